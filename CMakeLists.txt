@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(tensorcmp VERSION 0.1.0 LANGUAGES CXX)
+
+option(TENSORCMP_TESTS "Build the tests and benchmarks" ON)
+include(cmake/settings.cmake)
+include(cmake/layers.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(proto)
+add_subdirectory(core)
+add_subdirectory(server)
+add_subdirectory(client)
+
+tensorcmp_check_layer(tensorcmp_kernels NEVER "^(gRPC|protobuf)::|^tensorcmp_")
+tensorcmp_check_layer(tensorcmp_messages NEVER "^gRPC::|^tensorcmp_")
+tensorcmp_check_layer(tensorcmp_core NEVER "^gRPC::|^tensorcmp_(stubs|server|client)")
+tensorcmp_check_layer(tensorcmp-server NEVER "^tensorcmp_client")
+tensorcmp_check_layer(tensorcmp NEVER "^tensorcmp_server")
+
+if(TENSORCMP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+include(cmake/install.cmake)

@@ -1,0 +1,24 @@
+# The builder needs micromamba, mamba or conda, or else curl or wget to get one.
+# The runtime needs glibc 2.28 or later. The host's NVIDIA driver comes in with --gpus.
+ARG BUILD_IMAGE=buildpack-deps:bookworm-curl
+ARG RUNTIME_IMAGE=debian:bookworm-slim
+
+FROM ${BUILD_IMAGE} AS build
+USER root
+WORKDIR /src
+COPY dev toolchain.txt ./
+COPY scripts/install-toolchain scripts/
+RUN ./dev setup
+COPY . .
+RUN ./dev run cmake --preset release \
+    && ./dev run cmake --build --preset release --parallel "$(nproc)" \
+    && ./dev run cmake --install build-release --prefix /opt/tensorcmp
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /opt/tensorcmp /opt/tensorcmp
+ENV PATH=/opt/tensorcmp/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 65532:65532
+EXPOSE 50051
+HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["tensorcmp", "health"]
+CMD ["tensorcmp-server", "--listen", "0.0.0.0:50051"]

@@ -1,0 +1,7 @@
+if(TENSORCMP_CUDA)
+  find_package(absl CONFIG REQUIRED)
+  add_executable(gpu_bench gpu_bench.cc plain_sum.cu)
+  set_target_properties(gpu_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  tensorcmp_export_headers(gpu_bench)
+  target_link_libraries(gpu_bench PRIVATE tensorcmp_kernels CUDA::cudart absl::str_format)
+endif()

@@ -1,0 +1,27 @@
+// `tensorcmp compare`, once its flags are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/formats/tensor_file.h"
+
+namespace tensorcmp {
+
+enum ExitStatus : uint8_t { kPassed = 0, kFailed = 1, kCouldNotCompare = 2 };
+
+struct CompareCommand {
+  ByRole<std::optional<std::string>> paths;
+  ByRole<FileHints> hints;  // From --actual-dtype and the like.
+  FileHints shared_hints;
+  v1::Options options;
+  std::optional<std::string> server;
+  std::string backend = "auto";
+  int threads = 0;
+  bool json = false;
+};
+
+// Prints the report. An error is the reason for exit status 2.
+absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command);
+
+}  // namespace tensorcmp

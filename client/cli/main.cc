@@ -1,0 +1,78 @@
+// tensorcmp: picks the command, and turns every failure into one line and exit status 2.
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "absl/log/globals.h"
+#include "client/cli/flags.h"
+#include "client/lib/client.h"
+#include "core/process.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+int Refuse(std::string_view reason) {
+  std::cerr << "tensorcmp: " << Printable(reason) << '\n';
+  return kCouldNotCompare;
+}
+
+// Reading a mapped page that has left its file raises SIGBUS.
+void OnFileShrank(int /*signal*/) {
+  static constexpr char kLine[] =
+      "tensorcmp: a file shrank or became unreadable while it was compared\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kLine, sizeof(kLine) - 1);
+  _exit(kCouldNotCompare);
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Compares tensors: every error metric in one pass, on the CPU or a GPU.",
+               "tensorcmp");
+  app.set_version_flag("--version", "tensorcmp " TENSORCMP_VERSION);
+  app.get_formatter()->column_width(32);
+  app.get_formatter()->right_column_width(68);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.footer("Examples:\n  tensorcmp compare out.npy ref.npy\n  tensorcmp compare --help");
+  app.require_subcommand(0, 1);
+
+  CompareCommand command;
+  CLI::App* compare = app.add_subcommand("compare", "Compare the tensors in two files.");
+  AddCompareFlags(*compare, command);
+  std::string address = "127.0.0.1:50051";
+  CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
+  health->add_option("--server", address, "The server's HOST:PORT or unix:PATH.")
+      ->option_text("ADDRESS [" + address + "]");
+  health->footer("Example:\n  tensorcmp health --server unix:/run/tensorcmp.sock");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  }
+
+  KeepFreedMemory();
+  std::signal(SIGBUS, OnFileShrank);
+  // Whatever gRPC would log also comes back as a status.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  if (health->parsed()) {
+    const absl::Status status = CheckHealth(address);
+    if (!status.ok()) return Refuse(status.message());
+    std::cout << "serving\n";
+    return kPassed;
+  }
+  if (!compare->parsed()) return Refuse("name a command, such as compare; --help lists them");
+  const absl::StatusOr<ExitStatus> status = RunCompare(command);
+  return status.ok() ? *status : Refuse(status.status().message());
+}
+
+}  // namespace
+}  // namespace tensorcmp
+
+int main(int argc, char** argv) {
+  try {
+    return tensorcmp::Main(argc, argv);
+  } catch (const std::exception& error) {
+    return tensorcmp::Refuse(error.what());
+  }
+}

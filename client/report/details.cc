@@ -1,0 +1,155 @@
+#include "client/report/details.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/report/phrases.h"
+#include "client/report/table.h"
+#include "core/rules.h"
+#include "core/text.h"
+#include "core/types.h"
+
+namespace tensorcmp {
+namespace {
+
+using absl::StrCat;
+
+std::string Heading(const v1::Summary& summary, TextStyle style) {
+  return StrCat(VerdictText(summary.verdict(), style), "  ", NameText(summary), "  ",
+                TypesText(summary), " ", ShapesText(summary));
+}
+
+// ONE's "tolerance level": the symmetric relative difference in units of fp32's epsilon.
+std::string ToleranceLevel(double symmetric_difference) {
+  return std::isnan(symmetric_difference) ? "-" : NumberText(symmetric_difference / kNnfwEpsilon);
+}
+
+std::string MismatchText(const v1::Summary& summary) {
+  const double share =
+      static_cast<double>(summary.mismatch_count()) / static_cast<double>(summary.element_count());
+  return absl::StrFormat("%s of %s elements (%.3g%%)", CountText(summary.mismatch_count()),
+                         CountText(summary.element_count()), 100 * share);
+}
+
+std::string Place(const v1::Element& element) {
+  return StrCat("at ", DimsText(element.index()), ": actual ", Printable(element.actual_text()),
+                ", expected ", Printable(element.expected_text()));
+}
+
+std::string RuleText(const v1::Options& options) {
+  const RuleInfo& rule = RuleOf(options);
+  std::string text = StrCat(rule.name, ": ", rule.describe(options));
+  if (options.equal_nan()) text += ", NaNs match";
+  if (options.has_max_mismatch_fraction()) {
+    absl::StrAppend(&text, ", ", NumberText(100 * options.max_mismatch_fraction()),
+                    "% may mismatch");
+  }
+  return text;
+}
+
+// Labelled lines under a heading.
+class Block {
+ public:
+  explicit Block(const std::string& heading) : text_(heading + "\n") {}
+
+  void Add(std::string_view label, std::string_view line) {
+    if (!line.empty()) absl::StrAppendFormat(&text_, "  %-11s %s\n", label, line);
+  }
+  void Add(std::string_view label, const Phrases& phrases) {
+    Add(label, absl::StrJoin(phrases, ", "));
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+void AddExtrema(const v1::Summary& summary, Block& block) {
+  if (!summary.has_max_abs() || summary.max_abs().value() == 0) return;
+  if (summary.has_worst()) {
+    // Where only NaNs or infinities mismatch, this element is not one of the failures.
+    const bool fails = summary.worst().value() > 1;
+    block.Add(fails ? "worst" : "nearest",
+              StrCat(NumberText(summary.worst().value()), fails ? " times" : " of",
+                     " the allowance ", Place(summary.worst())));
+  }
+  if (summary.options().rule() == v1::RULE_NNFW) {
+    const v1::Element& element = summary.max_sym_rel();
+    block.Add("maxSymRel", StrCat(NumberText(element.value()), " (tolerance level ",
+                                  ToleranceLevel(element.value()), ") ", Place(element)));
+  }
+  block.Add("maxAbs", StrCat(NumberText(summary.max_abs().value()), " ", Place(summary.max_abs())));
+}
+
+void AddMetrics(const v1::Summary& summary, Block& block) {
+  block.Add("errors",
+            FigureTexts(summary, {"mae", "rms", "maxRel", "maxUlp", "meanMismatchError"}));
+  block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
+  Phrases sums = FigureTexts(summary, {"biasRatio", "varianceRatio"});
+  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
+    sums.push_back(StrCat(CountText(unchecked), " unchecked"));
+  }
+  block.Add("dot-product", sums);
+}
+
+void AddMismatches(const v1::Summary& summary, Block& block) {
+  if (summary.mismatches().empty()) return;
+  const bool is_nnfw = summary.options().rule() == v1::RULE_NNFW;
+  Table table("lrrrrrr");
+  table.AddRow({"index", "actual", "expected", "|diff|", "level", "bound", "error units"});
+  for (const v1::Element& e : summary.mismatches()) {
+    const double larger = std::max(std::abs(e.actual()), std::abs(e.expected()));
+    table.AddRow({DimsText(e.index()), Printable(e.actual_text()), Printable(e.expected_text()),
+                  NumberText(e.value()), is_nnfw ? ToleranceLevel(e.value() / larger) : "",
+                  e.has_bound() ? NumberText(e.bound()) : "",
+                  e.has_error_units() ? NumberText(e.error_units()) : ""});
+  }
+  const int64_t unlisted = summary.mismatch_count() - summary.mismatches_size();
+  std::string_view label = unlisted > 0 ? "first ones" : "they are";
+  for (const std::string& line : table.Lines()) block.Add(std::exchange(label, ""), line);
+  if (unlisted > 0) block.Add("", StrCat("and ", CountText(unlisted), " more"));
+}
+
+}  // namespace
+
+std::string PassLine(const v1::Summary& summary, TextStyle style) {
+  Phrases parts = FigureTexts(summary, {"maxAbs", "meanMismatchError"});
+  const auto add = [&](const Phrases& more) {
+    parts.insert(parts.end(), more.begin(), more.end());
+  };
+  if (summary.element_count() == 0) parts.emplace_back("no elements");
+  if (summary.has_worst())
+    add({StrCat("worst ", NumberText(summary.worst().value()), " of the allowance")});
+  if (summary.mismatch_count() > 0) add({StrCat(MismatchText(summary), " mismatch")});
+  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
+    add({StrCat(CountText(unchecked), " unchecked")});
+  }
+  add(NonFiniteTexts(summary));
+  for (const v1::GateResult& gate : summary.gates()) add({GateText(gate)});
+  std::string line = StrCat(Heading(summary, style), "  ", RuleOf(summary.options()).name, ": ",
+                            absl::StrJoin(parts, ", "));
+  for (const int warning : summary.warnings()) {
+    absl::StrAppend(&line, "  (warning: ", WarningText(static_cast<v1::Warning>(warning)), ")");
+  }
+  return line + "\n";
+}
+
+std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
+  Block block(Heading(summary, style));
+  block.Add("error", Printable(summary.error().message()));
+  if (summary.has_element_count()) block.Add("rule", RuleText(summary.options()));
+  for (const int reason : summary.reasons()) {
+    block.Add("reason", ReasonText(static_cast<v1::Reason>(reason), summary));
+  }
+  for (const v1::GateResult& gate : summary.gates()) block.Add("gate", GateText(gate));
+  if (summary.mismatch_count() > 0) block.Add("mismatches", MismatchText(summary));
+  block.Add("non-finite", NonFiniteTexts(summary));
+  AddExtrema(summary, block);
+  AddMetrics(summary, block);
+  for (const int warning : summary.warnings()) {
+    block.Add("warning", WarningText(static_cast<v1::Warning>(warning)));
+  }
+  AddMismatches(summary, block);
+  return block.text();
+}
+
+}  // namespace tensorcmp

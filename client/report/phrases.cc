@@ -1,0 +1,137 @@
+#include "client/report/phrases.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "core/figures.h"
+#include "core/text.h"
+#include "core/types.h"
+
+namespace tensorcmp {
+namespace {
+
+// Empty where a side is missing.
+std::string TypeName(v1::DataType type) {
+  if (type == v1::DATA_TYPE_UNSPECIFIED) return "";
+  return v1::DataType_IsValid(type) ? Info(FromWire(type)).name : "unknown";
+}
+
+std::string Versus(const std::string& actual, const std::string& expected) {
+  if (actual.empty() || actual == expected) return expected;
+  return expected.empty() ? actual : absl::StrCat(actual, " vs ", expected);
+}
+
+}  // namespace
+
+std::string NumberText(double value) {
+  const double from_one = std::abs(std::abs(value) - 1);
+  const bool near_one = from_one > 0 && from_one < 0.01;
+  const int digits =
+      near_one ? std::min(17, 2 - static_cast<int>(std::floor(std::log10(from_one)))) : 4;
+  return absl::StrFormat("%.*g", digits, value);
+}
+
+std::string CountText(int64_t count) {
+  std::string text = absl::StrCat(count);
+  for (ptrdiff_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
+  return text;
+}
+
+Phrases FigureTexts(const google::protobuf::Message& message,
+                    std::initializer_list<std::string_view> names) {
+  Phrases texts;
+  for (const std::string_view name : names) {
+    if (const std::optional<double> value = FindFigure(name)->In(message)) {
+      texts.push_back(absl::StrCat(name.substr(name.find('.') + 1), " ", NumberText(*value)));
+    }
+  }
+  return texts;
+}
+
+std::string VerdictText(v1::Verdict verdict, TextStyle style) {
+  const auto [word, colour] = verdict == v1::VERDICT_PASS ? std::pair<const char*, int>("PASS", 32)
+                              : verdict == v1::VERDICT_FAIL
+                                  ? std::pair<const char*, int>("FAIL", 31)
+                                  : std::pair<const char*, int>("ERROR", 33);
+  return style.colour ? absl::StrCat("\x1b[1;", colour, "m", word, "\x1b[0m") : word;
+}
+
+std::string NameText(const v1::Summary& summary) {
+  return summary.name().empty() ? absl::StrCat("#", summary.pair_id()) : Printable(summary.name());
+}
+
+std::string TypesText(const v1::Summary& summary) {
+  return Versus(TypeName(summary.actual_dtype()), TypeName(summary.expected_dtype()));
+}
+
+std::string ShapesText(const v1::Summary& summary) {
+  return Versus(summary.has_actual_shape() ? DimsText(summary.actual_shape().dims()) : "",
+                summary.has_shape() ? DimsText(summary.shape().dims()) : "");
+}
+
+Phrases NonFiniteTexts(const v1::Summary& summary) {
+  Phrases texts;
+  const auto add = [&](int64_t count, const char* what) {
+    if (count > 0) texts.push_back(absl::StrCat(CountText(count), what));
+  };
+  add(summary.actual_nan_count(), " NaN in actual");
+  add(summary.actual_inf_count(), " inf in actual");
+  add(summary.expected_nan_count(), " NaN in expected");
+  add(summary.expected_inf_count(), " inf in expected");
+  return texts;
+}
+
+std::string GateText(const v1::GateResult& gate) {
+  return absl::StrCat(
+      Printable(gate.gate()), gate.passed() ? " holds" : " fails", " (",
+      gate.has_value() ? absl::StrFormat("%.10g", gate.value()) : "no such figure here", ")");
+}
+
+std::string WarningLabel(v1::Warning warning) {
+  switch (warning) {
+    case v1::WARNING_NARROWER_ACTUAL:
+      return "default rtol";
+    case v1::WARNING_ATOL_EXCEEDS_DATA:
+      return "atol exceeds data";
+    default:
+      return absl::StrCat("warning ", warning);
+  }
+}
+
+std::string WarningText(v1::Warning warning) {
+  switch (warning) {
+    case v1::WARNING_NARROWER_ACTUAL:
+      return "default rtol comes from actual's narrower type; set rtol to choose it yourself";
+    case v1::WARNING_ATOL_EXCEEDS_DATA:
+      return "atol exceeds data, so zeros would do about as well; lower atol";
+    default:
+      return WarningLabel(warning);
+  }
+}
+
+std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
+  switch (reason) {
+    case v1::REASON_MISMATCH:
+    case v1::REASON_GATE:
+      return "";
+    case v1::REASON_SHAPE:
+      return "the shapes differ";
+    case v1::REASON_DTYPE:
+      return "the types differ";
+    case v1::REASON_MISSING:
+      if (summary.has_shape()) return "missing from actual";
+      return summary.has_actual_shape() ? "missing from expected" : "missing from both sides";
+    case v1::REASON_EMPTY:
+      return "no element could be checked";
+    case v1::REASON_MEAN_MISMATCH_ERROR:
+      return "meanMismatchError is over the threshold";
+    case v1::REASON_BIAS:
+      return "the errors lean one way (biasRatio is over 1)";
+    case v1::REASON_VARIANCE:
+      return "the errors are too large as a whole (varianceRatio is over 1)";
+    default:
+      return absl::StrCat("reason ", reason);
+  }
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "client/report/details.h"
+#include "client/report/phrases.h"
+#include "client/report/report.h"
+#include "client/report/table.h"
+#include "core/figures.h"
+
+namespace tensorcmp {
+namespace {
+
+using absl::StrCat;
+
+// When a whole model fails, more details than this would push the table out of sight.
+constexpr int kFailuresInDetail = 5;
+
+std::string Cell(const v1::Summary& summary, std::string_view figure) {
+  const std::optional<double> value = FindFigure(figure)->In(summary);
+  return value ? NumberText(*value) : "";
+}
+
+std::string Notes(const v1::Summary& summary) {
+  Phrases notes;
+  if (summary.has_error()) notes.emplace_back("could not be compared");
+  for (const int reason : summary.reasons()) {
+    notes.push_back(ReasonText(static_cast<v1::Reason>(reason), summary));
+  }
+  std::erase(notes, "");
+  for (const v1::GateResult& gate : summary.gates()) {
+    if (!gate.passed()) notes.push_back(GateText(gate));
+  }
+  std::ranges::copy(NonFiniteTexts(summary), std::back_inserter(notes));
+  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
+    notes.push_back(StrCat(CountText(unchecked), " unchecked"));
+  }
+  for (const int warning : summary.warnings())
+    notes.push_back(WarningLabel(static_cast<v1::Warning>(warning)));
+  return absl::StrJoin(notes, ", ");
+}
+
+std::string Overview(const Report& report, TextStyle style) {
+  Table table("llllrrrrl");
+  table.AddRow({"", "tensor", "type", "shape", "mismatches", "worst", "maxAbs", "cosine", "notes"});
+  std::set<int> warnings;
+  for (const v1::Summary& s : report.summaries()) {
+    table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
+                  s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", Cell(s, "worst"),
+                  Cell(s, "maxAbs"), Cell(s, "cosine"), Notes(s)});
+    warnings.insert(s.warnings().begin(), s.warnings().end());
+  }
+  std::string text = absl::StrJoin(table.Lines(), "\n") + "\n";
+  for (const int warning : warnings) {
+    absl::StrAppend(&text, "warning: ", WarningText(static_cast<v1::Warning>(warning)), "\n");
+  }
+  return text;
+}
+
+std::string Failures(const Report& report, TextStyle style) {
+  std::string text;
+  int failures = 0, left_out = 0;
+  for (const v1::Summary& summary : report.summaries()) {
+    // For a pair with no figures, the table has already said all there is.
+    const bool has_details = summary.has_error() || summary.has_element_count();
+    if (summary.verdict() == v1::VERDICT_PASS || !has_details) continue;
+    const bool asked_for = summary.options().listing_case() != v1::Options::LISTING_NOT_SET;
+    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail) {
+      absl::StrAppend(&text, "\n", FailureDetails(summary, style));
+    } else {
+      ++left_out;
+    }
+  }
+  if (left_out > 0) {
+    absl::StrAppend(&text, "\n", CountText(left_out),
+                    " more failed; --list-mismatches N shows every one in detail\n");
+  }
+  return text;
+}
+
+std::string TotalLine(const Report& report, TextStyle style) {
+  Phrases counts;
+  const auto add_count = [&](v1::Verdict verdict, const char* what) {
+    const int64_t count = std::ranges::count(report.summaries(), verdict, &v1::Summary::verdict);
+    if (count > 0) counts.push_back(StrCat(CountText(count), what));
+  };
+  add_count(v1::VERDICT_PASS, " passed");
+  add_count(v1::VERDICT_FAIL, " failed");
+  add_count(v1::VERDICT_ERROR, " could not be compared");
+  Phrases figures =
+      FigureTexts(report.total(), {"total.mae", "total.meanCosine", "total.meanMismatchError"});
+  for (const v1::GateResult& gate : report.total().gates()) figures.push_back(GateText(gate));
+  return StrCat(VerdictText(report.verdict(), style), "  total: ", absl::StrJoin(counts, ", "),
+                figures.empty() ? "" : "; ", absl::StrJoin(figures, ", "), "\n");
+}
+
+}  // namespace
+
+std::string TextReport(const Report& report, TextStyle style) {
+  if (report.summaries_size() != 1) {
+    return StrCat(Overview(report, style), Failures(report, style), "\n", TotalLine(report, style));
+  }
+  const v1::Summary& only = report.summaries(0);
+  return StrCat(
+      only.verdict() == v1::VERDICT_PASS ? PassLine(only, style) : FailureDetails(only, style),
+      report.total().gates().empty() ? "" : TotalLine(report, style));
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,35 @@
+# Compiler settings for every target.
+include_guard(GLOBAL)
+
+option(TENSORCMP_CUDA "Build the CUDA backend" ON)
+option(TENSORCMP_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${TENSORCMP_WERROR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+# Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
+add_compile_definitions(NDEBUG TENSORCMP_VERSION="${CMAKE_PROJECT_VERSION}")
+# The backends agree to the bit only if neither compiler fuses a multiply and an add by itself.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-std=c++20>")
+add_link_options(LINKER:--as-needed)
+
+if(TENSORCMP_CUDA)
+  # Machine code for Hopper, and PTX that the driver compiles for any card from Turing on.
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "GPU generations to compile for")
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 13 REQUIRED)
+  add_compile_definitions(TENSORCMP_CUDA)
+endif()

@@ -1,0 +1,6 @@
+add_library(tensorcmp_core STATIC
+  comparison.cc elements.cc figures.cc metrics.cc options.cc pair_run.cc process.cc
+  report_builder.cc rules.cc summary.cc text.cc totals.cc types.cc unary.cc wire_check.cc
+  sources/literal.cc sources/operand.cc sources/retiler.cc)
+tensorcmp_export_headers(tensorcmp_core)
+target_link_libraries(tensorcmp_core PUBLIC tensorcmp_kernels tensorcmp_messages)

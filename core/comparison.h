@@ -1,0 +1,60 @@
+// One call, from its options to its outcome. The server and the in-process client both drive it.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <limits>
+
+#include "core/pair_run.h"
+#include "core/totals.h"
+
+namespace tensorcmp {
+
+// Work gathers into batches, so that many small pairs share a launch. Nothing runs between calls
+// to its methods, so destroying it aborts the call. An error from any method ends the call; a fault
+// in one pair is that pair's summary instead. It is not thread-safe.
+class Comparison {
+ public:
+  struct Hooks {
+    // Gets the mismatch batches, the summaries and last the outcome.
+    std::function<absl::Status(v1::CompareStreamResponse)> respond;
+    // Told how many elements each batch will compare. An error stops the call.
+    std::function<absl::Status(int64_t elements)> before_batch = [](int64_t) {
+      return absl::OkStatus();
+    };
+  };
+
+  // `max_listed` caps each pair's list of mismatches, whatever its options say.
+  Comparison(Backend& backend, Hooks hooks,
+             int64_t max_listed = std::numeric_limits<int64_t>::max())
+      : backend_(backend), hooks_(std::move(hooks)), max_listed_(max_listed) {}
+
+  // Only before anything else.
+  absl::Status SetOptions(const v1::Options& options);
+  absl::Status Begin(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local = {});
+  absl::Status Feed(const std::shared_ptr<const v1::Chunk>& chunk);
+  absl::Status Finish(int64_t pair_count);
+  // Whichever of those four the message asks for.
+  absl::Status Handle(const std::shared_ptr<const v1::CompareStreamRequest>& request);
+
+  // Compares what has gathered, and responds for every pair that is complete. Call it before
+  // waiting for more input.
+  absl::Status Flush();
+
+ private:
+  absl::Status QueueReady();
+  absl::Status Respond(PairRun& pair);
+
+  Backend& backend_;
+  Hooks hooks_;
+  int64_t max_listed_;
+  CheckedOptions options_;
+  bool has_options_ = false;
+  int64_t pair_count_ = 0;
+  std::shared_ptr<PairRun> current_;
+  std::deque<std::shared_ptr<PairRun>> unanswered_;
+  Batch batch_;
+  Totals totals_;
+};
+
+}  // namespace tensorcmp

@@ -1,0 +1,15 @@
+// Single elements, as reports give them.
+#pragma once
+
+#include <optional>
+
+#include "kernels/plan.h"
+#include "tensorcmp/v1/report.pb.h"
+
+namespace tensorcmp {
+
+// Without a `value` the element is a mismatch, whose value is abs(d).
+v1::Element DescribeElement(const Element& element, const Plan& plan, const v1::Shape& shape,
+                            std::optional<double> value = std::nullopt);
+
+}  // namespace tensorcmp

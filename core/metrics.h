@@ -1,0 +1,15 @@
+// From sums to metrics.
+#pragma once
+
+#include "kernels/partial.h"
+#include "tensorcmp/v1/report.pb.h"
+
+namespace tensorcmp {
+
+// `finite_count` is at least 1. A metric whose sums left fp64's range is left out.
+v1::Metrics MakeMetrics(const Partial& partial, int64_t finite_count);
+
+// Whether some finite pair has a non-zero expected value.
+bool ExpectedIsNonZero(const Partial& partial);
+
+}  // namespace tensorcmp

@@ -1,0 +1,97 @@
+#include "core/options.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_join.h"
+#include "core/rules.h"
+#include "core/text.h"
+#include "core/types.h"
+
+namespace tensorcmp {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+absl::Status CheckUsed(std::string_view option, const RuleInfo& rule) {
+  std::vector<std::string_view> users;
+  for (const RuleInfo& other : Rules()) {
+    if (std::ranges::count(other.options, option) > 0) users.push_back(other.name);
+  }
+  if (users.empty() || std::ranges::count(users, rule.name) > 0) return absl::OkStatus();
+  return Invalid("the rule ", rule.name, " does not use ", option, "; leave it out, or choose ",
+                 users.size() > 1 ? "one of the rules " : "the rule ", absl::StrJoin(users, ", "));
+}
+
+// No numeric option may be negative or NaN.
+absl::Status CheckSign(const v1::Options& options, const FieldDescriptor* field) {
+  const auto* reflection = v1::Options::GetReflection();
+  double value = 0;
+  if (field->type() == FieldDescriptor::TYPE_DOUBLE) value = reflection->GetDouble(options, field);
+  if (field->type() == FieldDescriptor::TYPE_INT32) value = reflection->GetInt32(options, field);
+  if (field->type() == FieldDescriptor::TYPE_INT64) {
+    value = static_cast<double>(reflection->GetInt64(options, field));
+  }
+  if (value >= 0) return absl::OkStatus();
+  return Invalid(field->name(), " is ", Shortest(value), "; it must be a number, 0 or more");
+}
+
+absl::Status CheckRanges(const v1::Options& options) {
+  if (std::isinf(options.rtol())) {
+    return Invalid("rtol is infinite, which means nothing where expected is 0; use the rule none");
+  }
+  if (options.max_mismatch_fraction() > 1) {
+    return Invalid("max_mismatch_fraction is ", Shortest(options.max_mismatch_fraction()),
+                   "; it must be from 0 to 1");
+  }
+  if (options.rule() == v1::RULE_NONE && options.require().empty()) {
+    return Invalid(
+        "the rule none checks nothing by itself; require a gate such as 'cosine>=0.995'");
+  }
+  if (options.rule() == v1::RULE_DOT_PRODUCT && options.ks() < 1) {
+    return Invalid("dot-product needs ks, the number of products summed, of at least 1");
+  }
+  if (options.data_set() > 5) {
+    return Invalid("data_set is ", options.data_set(), "; TOSA's data sets are 0 to 5");
+  }
+  constexpr std::array kAccumulators = {v1::DATA_TYPE_UNSPECIFIED, v1::DATA_TYPE_F32,
+                                        v1::DATA_TYPE_F16, v1::DATA_TYPE_BF16};
+  if (std::ranges::count(kAccumulators, options.accumulator()) == 0) {
+    return Invalid("the accumulator must be f32, f16 or bf16");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options) {
+  std::vector<const FieldDescriptor*> fields;
+  v1::Options::GetReflection()->ListFields(options, &fields);
+  for (const FieldDescriptor* field : fields) {
+    TENSORCMP_RETURN_IF_ERROR(CheckUsed(field->name(), RuleOf(options)));
+    TENSORCMP_RETURN_IF_ERROR(CheckSign(options, field));
+  }
+  TENSORCMP_RETURN_IF_ERROR(CheckRanges(options));
+  CheckedOptions checked{options};
+  for (const std::string& text : options.require()) {
+    TENSORCMP_ASSIGN_OR_RETURN(Gate gate, Gate::Parse(text));
+    (gate.is_total() ? checked.total_gates : checked.gates).push_back(std::move(gate));
+  }
+  return checked;
+}
+
+absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types) {
+  const RuleInfo& rule = RuleOf(checked.options);
+  PairPlan pair{PlanFor(types), checked.options, checked.gates, !checked.options.has_rtol()};
+  pair.in_force.set_rule(rule.rule);
+  pair.plan.equal_nan = checked.options.equal_nan();
+  TENSORCMP_RETURN_IF_ERROR(rule.resolve(pair.in_force, pair.plan));
+  return pair;
+}
+
+int64_t ListLimit(const v1::Options& options) {
+  if (options.list_all_mismatches()) return std::numeric_limits<int64_t>::max();
+  return options.has_list_mismatches() ? options.list_mismatches() : 10;
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,200 @@
+#include "core/pair_run.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/elements.h"
+#include "core/summary.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+absl::StatusOr<CheckedOptions> CheckPairOptions(const v1::Options& options) {
+  TENSORCMP_ASSIGN_OR_RETURN(CheckedOptions checked, CheckOptions(options));
+  if (checked.total_gates.empty()) return checked;
+  return Invalid("a gate on total judges the whole request; move it to the request's options");
+}
+
+}  // namespace
+
+v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,
+                    v1::ErrorReason reason) {
+  v1::Error error;
+  error.set_code(status.raw_code());
+  error.set_reason(reason);
+  error.set_message(absl::StrCat("tensor ", Quoted(name), ": ", field, field.empty() ? "" : ": ",
+                                 Printable(status.message())));
+  return error;
+}
+
+PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+                 const CheckedOptions& request_options, int64_t max_listed) {
+  summary_.set_pair_id(header->pair_id());
+  summary_.set_name(header->name());
+  Prepare(header, request_options);
+  if (!is_settled()) Start(local, max_listed);
+}
+
+void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header,
+                      const CheckedOptions& request_options) {
+  const ByRole<const v1::Operand*> messages = {&header->actual(), &header->expected(),
+                                               &header->bound()};
+  OperandTypes types;
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (messages[role]->has_missing() || (role == kBound && !header->has_bound())) continue;
+    absl::StatusOr<OpenOperand> operand = Open(*messages[role], header);
+    if (!Holds(operand.status(), v1::ERROR_REASON_OPERAND, kRoleNames[role])) return;
+    types.of[role] = operand->type;
+    types.count = std::max(types.count, role + 1);
+    operands_[role] = *std::move(operand);
+  }
+  DescribeOperands();
+
+  const absl::StatusOr<CheckedOptions> options =
+      header->has_options() ? CheckPairOptions(header->options()) : request_options;
+  if (!Holds(options.status(), v1::ERROR_REASON_OPTIONS, "options")) return;
+  if (!operands_[kActual] || !operands_[kExpected]) return Fail(v1::REASON_MISSING);
+
+  absl::StatusOr<PairPlan> plan = MakePlan(*options, types);
+  if (!Holds(plan.status(), v1::ERROR_REASON_OPTIONS)) return;
+  plan_ = *std::move(plan);
+  *summary_.mutable_options() = plan_.in_force;
+  if (!Holds(CheckBound(plan_.in_force), v1::ERROR_REASON_BOUND)) return;
+  if (summary_.has_actual_shape()) return Fail(v1::REASON_SHAPE);
+  if (plan_.in_force.check_dtype() && types.of[kActual] != types.of[kExpected]) {
+    return Fail(v1::REASON_DTYPE);
+  }
+}
+
+void PairRun::DescribeOperands() {
+  const auto &actual = operands_[kActual], &expected = operands_[kExpected];
+  if (expected) {
+    summary_.set_expected_dtype(ToWire(expected->type));
+    summary_.mutable_shape()->mutable_dims()->Assign(expected->shape.begin(),
+                                                     expected->shape.end());
+    element_count_ = expected->count;
+  }
+  if (!actual) return;
+  summary_.set_actual_dtype(ToWire(actual->type));
+  if (!expected || actual->shape != expected->shape) {
+    summary_.mutable_actual_shape()->mutable_dims()->Assign(actual->shape.begin(),
+                                                            actual->shape.end());
+  }
+}
+
+absl::Status PairRun::CheckBound(const v1::Options& options) const {
+  const auto& bound = operands_[kBound];
+  if (options.rule() != v1::RULE_DOT_PRODUCT) {
+    return bound
+               ? Invalid("only dot-product uses a bound; choose that rule, or leave the bound out")
+               : absl::OkStatus();
+  }
+  if (!bound) {
+    return Invalid("it has no bound; dot-product needs the same operation run on absolute values");
+  }
+  if (std::ranges::equal(bound->shape, summary_.shape().dims())) return absl::OkStatus();
+  return Invalid("the bound has the shape ", DimsText(bound->shape), "; it must have expected's, ",
+                 DimsText(summary_.shape().dims()));
+}
+
+void PairRun::Start(const LocalSources& local, int64_t max_listed) {
+  tally_ = std::make_unique<Tally>(plan_.plan, std::min(ListLimit(plan_.in_force), max_listed));
+  ByRole<int64_t> streamed_bytes{};
+  for (int role = 0; role < plan_.plan.types.count; ++role) {
+    std::shared_ptr<const Source>& source = operands_[role]->source;
+    if (source == nullptr) source = local[role];
+    if (source == nullptr) streamed_bytes[role] = SizeBytes(plan_.plan.types.of[role]);
+  }
+  if (streamed_bytes != ByRole<int64_t>{}) {
+    retiler_ = std::make_unique<Retiler>(streamed_bytes, element_count_);
+  } else if (element_count_ > 0) {
+    ready_.push_back({.count = element_count_});
+  }
+}
+
+void PairRun::Feed(const std::shared_ptr<const v1::Chunk>& chunk) {
+  if (is_complete()) return;
+  absl::StatusOr<std::vector<Piece>> pieces = retiler_->Add(chunk);
+  if (Holds(pieces.status(), v1::ERROR_REASON_CHUNK)) ready_ = *std::move(pieces);
+}
+
+void PairRun::EndChunks() {
+  if (is_complete()) return;
+  Holds(Invalid("its chunks ended after ", retiler_->received(), " of ", element_count_,
+                " elements; send them all before the next header or finish"),
+        v1::ERROR_REASON_CHUNK);
+}
+
+bool PairRun::QueueNext(Batch& batch) {
+  if (is_settled() || ready_.empty()) return false;
+  const Piece& piece = ready_.front();
+  const OperandTypes& types = plan_.plan.types;
+  int64_t weight = tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) : 0;
+  for (int role = 0; role < types.count; ++role) weight += SizeBytes(types.of[role]);
+  const auto largest = static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / weight));
+
+  Span span{tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest)};
+  for (int role = 0; role < types.count; ++role) {
+    const Source* source = operands_[role]->source.get();
+    if (source == nullptr) {
+      span.data[role] = piece.data[role] + SizeBytes(types.of[role], queued_ - piece.first);
+      continue;
+    }
+    absl::StatusOr<Bytes> bytes = source->Read(span.first, span.count);
+    if (!Holds(bytes.status(), v1::ERROR_REASON_READ, kRoleNames[role])) return false;
+    span.data[role] = bytes->data;
+    span.memory[role] = bytes->memory;
+    batch.leases.push_back(std::move(bytes->lease));
+  }
+  batch.leases.push_back(piece.lease);
+  batch.spans.push_back(span);
+  batch.elements += span.count;
+  batch.bytes += span.count * weight;
+  queued_ += span.count;
+  if (queued_ == piece.first + piece.count) ready_.erase(ready_.begin());
+  return true;
+}
+
+std::optional<v1::MismatchBatch> PairRun::TakeMismatchBatch() {
+  if (is_settled()) return std::nullopt;
+  if (const std::vector<Element> more = tally_->TakeListed(); !more.empty()) {
+    listed_.erase(listed_.begin(),
+                  listed_.begin() + static_cast<ptrdiff_t>(std::exchange(listed_sent_, 0)));
+    listed_.insert(listed_.end(), more.begin(), more.end());
+  }
+  if (listed_.size() - listed_sent_ <= kMismatchesPerMessage) return std::nullopt;
+  v1::MismatchBatch batch;
+  batch.set_pair_id(summary_.pair_id());
+  MoveMismatches(kMismatchesPerMessage, *batch.mutable_mismatches());
+  return batch;
+}
+
+v1::Summary PairRun::TakeSummary(std::string_view backend) {
+  v1::Summary summary = summary_;
+  summary.set_backend(backend);
+  if (is_settled()) return summary;
+  Summarize(plan_, tally_->Total(), element_count_, summary);
+  MoveMismatches(listed_.size() - listed_sent_, *summary.mutable_mismatches());
+  return summary;
+}
+
+void PairRun::MoveMismatches(size_t count, google::protobuf::RepeatedPtrField<v1::Element>& out) {
+  for (; count > 0; --count) {
+    out.Add(DescribeElement(listed_[listed_sent_++], plan_.plan, summary_.shape()));
+  }
+}
+
+void PairRun::Fail(v1::Reason reason) {
+  summary_.set_verdict(v1::VERDICT_FAIL);
+  summary_.add_reasons(reason);
+}
+
+bool PairRun::Holds(const absl::Status& status, v1::ErrorReason reason, std::string_view field) {
+  if (status.ok()) return true;
+  summary_.set_verdict(v1::VERDICT_ERROR);
+  *summary_.mutable_error() = PairError(name(), field, status, reason);
+  return false;
+}
+
+}  // namespace tensorcmp

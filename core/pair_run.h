@@ -1,0 +1,81 @@
+// One pair, from its header to its summary.
+#pragma once
+
+#include <optional>
+
+#include "core/options.h"
+#include "core/sources/operand.h"
+#include "core/sources/retiler.h"
+
+namespace tensorcmp {
+
+// Sources in this process, which stand in for the chunks of streamed operands.
+using LocalSources = ByRole<std::shared_ptr<const Source>>;
+
+// Spans to be compared together, and the memory that they point into.
+struct Batch {
+  std::vector<Span> spans;
+  std::vector<Lease> leases;
+  int64_t elements = 0;
+  int64_t bytes = 0;  // Of the operands, and of the mismatches that they could list.
+};
+
+// A batch is run once it holds this much, which bounds both memory and the wait for a cancel.
+inline constexpr int64_t kBatchBytes = 16 << 20;
+
+// The most mismatches in one wire message.
+inline constexpr int kMismatchesPerMessage = 1000;
+
+// The error of the tensor `name`. `field` may be empty.
+v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,
+                    v1::ErrorReason reason);
+
+class PairRun {
+ public:
+  // The header's actual and expected have sources. A fault in it becomes the pair's summary.
+  PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+          const CheckedOptions& request_options, int64_t max_listed);
+
+  // Takes the next chunk. Once the pair is settled, chunks are dropped.
+  void Feed(const std::shared_ptr<const v1::Chunk>& chunk);
+  // No more chunks will come.
+  void EndChunks();
+  // Adds the next elements that are ready to the batch. Returns false if there were none.
+  bool QueueNext(Batch& batch);
+
+  // Whether the answer was known without reading every element.
+  bool is_settled() const { return summary_.verdict() != v1::VERDICT_UNSPECIFIED; }
+  // Whether there is nothing more to queue.
+  bool is_complete() const { return is_settled() || queued_ == element_count_; }
+  const std::string& name() const { return summary_.name(); }
+
+  // These two may be called only when everything queued has been run.
+  // Takes a full message of mismatches, if there are more than the summary could carry.
+  std::optional<v1::MismatchBatch> TakeMismatchBatch();
+  // The pair must be complete.
+  v1::Summary TakeSummary(std::string_view backend);
+
+ private:
+  void Prepare(const std::shared_ptr<const v1::Pair>& header,
+               const CheckedOptions& request_options);
+  absl::Status CheckBound(const v1::Options& options) const;
+  void DescribeOperands();
+  void Start(const LocalSources& local, int64_t max_listed);
+  void Fail(v1::Reason reason);
+  // Returns whether the status is OK. If not, it becomes the pair's error.
+  bool Holds(const absl::Status& status, v1::ErrorReason reason, std::string_view field = {});
+  void MoveMismatches(size_t count, google::protobuf::RepeatedPtrField<v1::Element>& out);
+
+  v1::Summary summary_;
+  ByRole<std::optional<OpenOperand>> operands_;
+  PairPlan plan_;
+  std::unique_ptr<Tally> tally_;
+  std::unique_ptr<Retiler> retiler_;  // Null unless chunks are expected.
+  std::vector<Piece> ready_;
+  int64_t element_count_ = 0;
+  int64_t queued_ = 0;
+  std::vector<Element> listed_;
+  size_t listed_sent_ = 0;
+};
+
+}  // namespace tensorcmp

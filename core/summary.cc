@@ -1,0 +1,71 @@
+#include "core/summary.h"
+
+#include "core/elements.h"
+#include "core/metrics.h"
+#include "core/rules.h"
+
+namespace tensorcmp {
+namespace {
+
+void AddCounts(const Partial& partial, int64_t element_count, v1::Summary& summary) {
+  summary.set_element_count(element_count);
+  summary.set_finite_count(element_count - partial.counts[kNonFinite]);
+  summary.set_mismatch_count(partial.counts[kMismatches]);
+  summary.set_actual_nan_count(partial.counts[kActualNans]);
+  summary.set_actual_inf_count(partial.counts[kActualInfinities]);
+  summary.set_expected_nan_count(partial.counts[kExpectedNans]);
+  summary.set_expected_inf_count(partial.counts[kExpectedInfinities]);
+}
+
+void AddExtrema(const Plan& plan, const Partial& partial, v1::Summary& summary) {
+  const auto describe = [&](ExtremumKind kind) {
+    const Extremum& extremum = partial.extrema[kind];
+    return DescribeElement(extremum.element, plan, summary.shape(), extremum.value);
+  };
+  *summary.mutable_max_abs() = describe(kMaxAbs);
+  *summary.mutable_max_rel() = describe(kMaxRel);
+  *summary.mutable_max_sym_rel() = describe(kMaxSymRel);
+  *summary.mutable_max_ulp() = describe(kMaxUlp);
+  if (plan.has_worst) *summary.mutable_worst() = describe(kWorst);
+}
+
+void AddWarnings(const PairPlan& pair, const Partial& partial, v1::Summary& summary) {
+  if (!pair.in_force.has_atol()) return;
+  const DType actual = pair.plan.types.of[kActual], expected = pair.plan.types.of[kExpected];
+  if (pair.rtol_is_default && IsFloat(actual) && IsFloat(expected) &&
+      Info(actual).fraction_bits < Info(expected).fraction_bits) {
+    summary.add_warnings(v1::WARNING_NARROWER_ACTUAL);
+  }
+  const double atol = pair.in_force.atol();
+  if (atol > 0 && ExpectedIsNonZero(partial) &&
+      std::sqrt(partial.sums[kSumRR] / static_cast<double>(summary.finite_count())) <= atol) {
+    summary.add_warnings(v1::WARNING_ATOL_EXCEEDS_DATA);
+  }
+}
+
+void ApplyGates(const std::vector<Gate>& gates, v1::Summary& summary) {
+  bool all_hold = true;
+  for (const Gate& gate : gates) {
+    v1::GateResult result = gate.Apply(summary);
+    all_hold &= result.passed();
+    *summary.add_gates() = std::move(result);
+  }
+  if (!all_hold) summary.add_reasons(v1::REASON_GATE);
+}
+
+}  // namespace
+
+void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
+               v1::Summary& summary) {
+  AddCounts(partial, element_count, summary);
+  if (summary.finite_count() > 0) {
+    *summary.mutable_metrics() = MakeMetrics(partial, summary.finite_count());
+    AddExtrema(pair.plan, partial, summary);
+  }
+  AddWarnings(pair, partial, summary);
+  RuleOf(pair.in_force).conclude(partial, summary);
+  if (element_count > 0) ApplyGates(pair.gates, summary);
+  summary.set_verdict(summary.reasons().empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
+}
+
+}  // namespace tensorcmp

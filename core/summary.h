@@ -1,0 +1,13 @@
+// From a pair's merged partial result to its summary.
+#pragma once
+
+#include "core/options.h"
+#include "kernels/partial.h"
+
+namespace tensorcmp {
+
+// Adds the figures, warnings, gates and verdict to a summary that has its shape and options.
+void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
+               v1::Summary& summary);
+
+}  // namespace tensorcmp

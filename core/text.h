@@ -1,0 +1,24 @@
+// Users' text and numbers, as messages show them.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <string>
+#include <string_view>
+
+namespace tensorcmp {
+
+// Valid UTF-8 on one line, with every control character escaped, so that it cannot steer a
+// terminal.
+std::string Printable(std::string_view text);
+// The same in quotes, and cut short if it is long.
+std::string Quoted(std::string_view text);
+
+// The shortest text that reads back as `value`.
+template <class Number>
+std::string Shortest(Number value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), value).ptr};
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,53 @@
+#include "core/types.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+
+static_assert(ToWire(kTypes.back().type) == v1::DataType_MAX);
+
+absl::StatusOr<DType> ParseType(std::string_view name) {
+  for (const TypeInfo& info : kTypes) {
+    if (name == info.name) return info.type;
+  }
+  return Invalid("unknown type ", Quoted(name), "; the types are ", TypeNames());
+}
+
+std::string TypeNames() {
+  return absl::StrJoin(kTypes, ", ", [](std::string* out, const TypeInfo& t) { *out += t.name; });
+}
+
+absl::StatusOr<int64_t> ElementCount(std::span<const int64_t> dims) {
+  constexpr int64_t kMaxElements = int64_t{1} << 56;
+  if (dims.size() > kMaxRank) {
+    return Invalid("the shape has ", dims.size(), " axes; the limit is ", kMaxRank);
+  }
+  if (std::ranges::any_of(dims, [](int64_t dim) { return dim < 0; })) {
+    return Invalid("the shape ", DimsText(dims), " has a negative size");
+  }
+  if (std::ranges::count(dims, 0) > 0) return 0;
+  int64_t count = 1;
+  for (const int64_t dim : dims) {
+    if (dim > kMaxElements / count) {
+      return Invalid("the shape ", DimsText(dims), " has more than 2^56 elements");
+    }
+    count *= dim;
+  }
+  return count;
+}
+
+absl::Status CheckSize(DType type, std::span<const int64_t> dims, int64_t size_bytes) {
+  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(dims));
+  if (SizeBytes(type, count) == size_bytes) return absl::OkStatus();
+  return Invalid(Info(type).name, " ", DimsText(dims), " needs ", SizeBytes(type, count),
+                 " bytes of data, but there are ", size_bytes);
+}
+
+std::string DimsText(std::span<const int64_t> dims) {
+  return absl::StrCat("[", absl::StrJoin(dims, ", "), "]");
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,38 @@
+// Element types and shapes, as messages and people name them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/dtype.h"
+#include "kernels/status.h"
+#include "tensorcmp/v1/tensor.pb.h"
+
+namespace tensorcmp {
+
+using Dims = std::vector<int64_t>;
+
+inline constexpr int kMaxRank = 64;
+
+// The wire numbers follow the type table.
+constexpr v1::DataType ToWire(DType type) {
+  return static_cast<v1::DataType>(static_cast<int>(type) + 1);
+}
+// `type` must not be unspecified.
+constexpr DType FromWire(v1::DataType type) { return static_cast<DType>(type - 1); }
+
+absl::StatusOr<DType> ParseType(std::string_view name);
+std::string TypeNames();
+
+// Refuses a negative size, too many axes, and a tensor whose bytes could not be counted.
+absl::StatusOr<int64_t> ElementCount(std::span<const int64_t> dims);
+
+// Fails unless a tensor of this type and shape takes exactly `size_bytes`.
+absl::Status CheckSize(DType type, std::span<const int64_t> dims, int64_t size_bytes);
+
+// "[2, 3]", for shapes and coordinates.
+std::string DimsText(std::span<const int64_t> dims);
+
+}  // namespace tensorcmp

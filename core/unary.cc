@@ -1,0 +1,77 @@
+#include "core/unary.h"
+
+#include "core/comparison.h"
+#include "core/text.h"
+#include "core/wire_check.h"
+
+namespace tensorcmp {
+namespace {
+
+// Lowers one cap on every summary's list, so that no pair loses its list to an earlier one.
+class ListBudget {
+ public:
+  void Admit(Report& report) {
+    v1::Summary& summary = *report.mutable_summaries()->rbegin();
+    Shorten(summary);
+    bytes_ += Size(summary);
+    while (bytes_ > kMaxReplyBytes && cap_ > 0) {
+      cap_ /= 2;
+      bytes_ = kRoomForTotal;
+      for (v1::Summary& each : *report.mutable_summaries()) {
+        Shorten(each);
+        bytes_ += Size(each);
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kRoomForTotal = 64 << 10;
+
+  static size_t Size(const v1::Summary& summary) {
+    return summary.ByteSizeLong() + 5;
+  }  // With its tag.
+
+  void Shorten(v1::Summary& summary) const {
+    const int extra = summary.mismatches_size() - cap_;
+    if (extra > 0) summary.mutable_mismatches()->DeleteSubrange(cap_, extra);
+    const int64_t asked = std::min(ListLimit(summary.options()), summary.mismatch_count());
+    summary.set_mismatches_shortened(summary.mismatches_size() < asked);
+  }
+
+  int cap_ = kMismatchesPerMessage;
+  size_t bytes_ = kRoomForTotal;
+};
+
+}  // namespace
+
+absl::StatusOr<Report> CompareUnary(Backend& backend, const v1::CompareRequest& request,
+                                    const std::function<bool()>& is_cancelled) {
+  ReportBuilder builder;
+  ListBudget budget;
+  const auto respond = [&](v1::CompareStreamResponse response) {
+    const bool is_summary = response.has_summary();
+    builder.Add(std::move(response));
+    if (is_summary) budget.Admit(builder.report());
+    return absl::OkStatus();
+  };
+  const auto before_batch = [&](int64_t) {
+    return is_cancelled() ? absl::CancelledError("the call was cancelled") : absl::OkStatus();
+  };
+  Comparison comparison(backend, {respond, before_batch}, kMismatchesPerMessage);
+
+  TENSORCMP_RETURN_IF_ERROR(CheckOwnFieldsKnown(request));
+  TENSORCMP_RETURN_IF_ERROR(comparison.SetOptions(request.options()));
+  for (const v1::Pair& pair : request.pairs()) {
+    if (pair.actual().has_streamed() || pair.expected().has_streamed() ||
+        pair.bound().has_streamed()) {
+      return Invalid("tensor ", Quoted(pair.name()),
+                     ": only CompareStream takes streamed operands");
+    }
+    // The request outlives the comparison, so the pointer needs no owner.
+    TENSORCMP_RETURN_IF_ERROR(comparison.Begin({Lease{}, &pair}));
+  }
+  TENSORCMP_RETURN_IF_ERROR(comparison.Finish(request.pairs_size()));
+  return builder.Finish(request.pairs_size());
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,27 @@
+"""Runs a tensorcmp-server for as long as an example needs it."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def server(programs: Path, backend: str = "auto") -> Iterator[str]:
+    """Yields the address of a new server, and prints its start-up log."""
+    with tempfile.TemporaryDirectory() as folder:
+        address = f"unix:{folder}/socket"
+        command = [str(programs / "tensorcmp-server"), "--listen", address, "--backend", backend]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                for line in process.stderr or []:
+                    print(line, end="", file=sys.stderr)
+                    if f"listening on {address}" in line:
+                        break
+                else:
+                    raise SystemExit("the server did not start")
+                yield address
+            finally:
+                process.terminate()

@@ -1,0 +1,24 @@
+# Also builds by itself: cmake -S kernels -B build-kernels
+cmake_minimum_required(VERSION 3.25)
+project(tensorcmp_kernels LANGUAGES CXX)
+include(../cmake/settings.cmake)
+include(../cmake/layers.cmake)
+
+find_package(absl CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+
+add_library(tensorcmp_kernels STATIC
+  cpu/cpu_backend.cc cpu/scan.cc slice.cc tally.cc workers.cc)
+tensorcmp_export_headers(tensorcmp_kernels)
+target_link_libraries(tensorcmp_kernels
+  PUBLIC absl::status absl::statusor absl::strings
+  PRIVATE hwy::hwy TBB::tbb)
+
+if(TENSORCMP_CUDA)
+  target_sources(tensorcmp_kernels PRIVATE
+    cuda/cuda_backend.cc cuda/slot.cc cuda/list.cu cuda/merge.cu cuda/sample.cu cuda/scan.cu)
+  target_link_libraries(tensorcmp_kernels PRIVATE CUDA::cudart)
+else()
+  target_sources(tensorcmp_kernels PRIVATE cuda/no_cuda.cc)
+endif()

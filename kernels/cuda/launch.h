@@ -1,0 +1,64 @@
+// What the host hands to the kernels, and the four launches. Each is asynchronous on `stream`.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/cuda/tuning.h"
+#include "kernels/partial.h"
+
+namespace tensorcmp::cuda {
+
+inline constexpr int kLoadBytes = 16;
+
+// One slice.
+struct alignas(kLoadBytes) Job {
+  Plan plan;
+  ByRole<const std::byte*> data{};  // In device memory, aligned to kLoadBytes.
+  int64_t first = 0;
+  int count = 0;
+  int first_tile = 0;    // Its place in Scratch's per-tile arrays.
+  int sample_job = 0;    // The job whose `sampled` serves every slice of this pair.
+  Thresholds earlier{};  // The extrema of elements that come before the launch's.
+  // The bits of the largest values that the pre-pass saw. They may come from anywhere in the
+  // launch.
+  std::array<unsigned long long, kExtremumCount> sampled{};  // NOLINT: atomicMax takes this type.
+};
+
+struct TileMismatches {
+  RunMask runs;
+  int before;  // In the slice's earlier tiles.
+};
+
+// Asks for a slice's mismatches number `skip` to `skip + take - 1`.
+struct ListJob {
+  int job;
+  int skip;
+  int take;
+  int first_listed;  // Their place in Scratch::listed.
+};
+
+// One slot's arrays in device memory.
+struct Scratch {
+  Job* jobs;
+  Partial* tile_partials;
+  TileMismatches* tile_mismatches;
+  Partial* results;  // One for each job.
+  ListJob* list_jobs;
+  Element* listed;
+};
+
+// Jobs with the same kernel are scanned in one launch.
+using ScanKernel = void (*)(Scratch scratch, int first_job);
+ScanKernel ScanKernelFor(const Plan& plan);
+
+// `max_tiles` is the size of the largest of the jobs.
+cudaError_t LaunchSample(const Scratch& scratch, int jobs, int max_tiles, cudaStream_t stream);
+cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_job, int jobs,
+                       int max_tiles, cudaStream_t stream);
+cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
+cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
+
+// Loads every scan kernel, so that no request waits for that or needs memory for it.
+cudaError_t LoadScanKernels();
+
+}  // namespace tensorcmp::cuda

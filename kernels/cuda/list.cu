@@ -1,0 +1,53 @@
+// Lists mismatches in index order, reading again only the runs that hold the ones asked for.
+#include <cub/util_type.cuh>
+
+#include "kernels/cuda/stage.cuh"
+
+namespace tensorcmp::cuda {
+namespace {
+
+struct ListStorage {
+  Stage<SharedFormat<true>> stage;
+  Job job;
+};
+
+__global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
+  __shared__ cub::Uninitialized<ListStorage> storage;
+  auto& [stage, job] = storage.Alias();
+  const ListJob list = scratch.list_jobs[blockIdx.y];
+  WarpCopy(job, scratch.jobs[list.job]);
+  const int tile = static_cast<int>(blockIdx.x);
+  if (tile * kTileElements >= job.count) return;
+
+  auto [runs, seen] = scratch.tile_mismatches[job.first_tile + tile];
+  seen -= list.skip;
+  if (seen + kTileElements <= 0) return;
+  const OperandTypes types = job.plan.types;
+  for (; runs != 0 && seen < list.take; runs &= runs - 1) {
+    const int start = tile * kTileElements + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
+    stage.Fetch(job, types, start);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncwarp();
+#pragma unroll 1
+    for (int position = Lane(); position < kRunElements; position += kWarp) {
+      const Element element = stage.ElementAt(types, job.first + start, position);
+      const bool mismatch = Judge(job.plan, Decode(types, element)).mismatch;
+      const unsigned lanes = __ballot_sync(kAllLanes, mismatch);
+      const int rank = seen + __popc(lanes & ((1U << Lane()) - 1));
+      if (mismatch && rank >= 0 && rank < list.take)
+        scratch.listed[list.first_listed + rank] = element;
+      seen += __popc(lanes);
+    }
+    __syncwarp();
+  }
+}
+
+}  // namespace
+
+cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream) {
+  ListMismatches<<<dim3(max_tiles, list_jobs), kWarp, 0, stream>>>(scratch);
+  return cudaGetLastError();
+}
+
+}  // namespace tensorcmp::cuda

@@ -1,0 +1,70 @@
+// Merges each job's tiles into one partial result: a block for each job, a thread for each tile.
+#include <cub/block/block_scan.cuh>
+#include <cub/warp/warp_reduce.cuh>
+
+#include "kernels/cuda/stage.cuh"
+
+namespace tensorcmp::cuda {
+namespace {
+
+constexpr int kThreads = kResidentSliceTiles;
+constexpr int kWarps = kThreads / kWarp;
+
+// WarpReduce joins neighbours, then pairs of them, and so on: the tree that PartialTree goes on
+// with. BlockReduce would fold its warps one after another, so two WarpReduce steps stand in for
+// it.
+using Reduce = cub::WarpReduce<Partial>;
+using Scan = cub::BlockScan<int, kThreads>;
+
+struct MergeStorage {
+  Partial warp_partials[kWarps];
+  Reduce::TempStorage reduce[kWarps];
+  Scan::TempStorage scan;
+};
+
+struct MergePartials {
+  __device__ Partial operator()(const Partial& a, const Partial& b) const { return Merge(a, b); }
+};
+
+__global__ void __launch_bounds__(kThreads) MergeTiles(Scratch scratch) {
+  __shared__ cub::Uninitialized<MergeStorage> storage;
+  __shared__ int count, first_tile;
+  MergeStorage& shared = storage.Alias();
+  const int tile = static_cast<int>(threadIdx.x), warp = tile / kWarp;
+  if (tile == 0) {
+    count = scratch.jobs[blockIdx.x].count;
+    first_tile = scratch.jobs[blockIdx.x].first_tile;
+  }
+  __syncthreads();
+  const int tiles = (count + kTileElements - 1) / kTileElements;
+  if (tiles == 1) {
+    if (warp == 0) WarpCopy(scratch.results[blockIdx.x], scratch.tile_partials[first_tile]);
+    return;
+  }
+
+  Partial partial;
+  if (tile < tiles) partial = scratch.tile_partials[first_tile + tile];
+  int before = 0;
+  Scan(shared.scan).ExclusiveSum(static_cast<int>(partial.counts[kMismatches]), before);
+  if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = before;
+
+  if (warp * kWarp < tiles) partial = Reduce(shared.reduce[warp]).Reduce(partial, MergePartials{});
+  if (tiles > kWarp) {
+    if (tile % kWarp == 0) shared.warp_partials[warp] = partial;
+    __syncthreads();
+    if (warp > 0) return;
+    partial = {};
+    if (tile < kWarps) partial = shared.warp_partials[tile];
+    partial = Reduce(shared.reduce[0]).Reduce(partial, MergePartials{});
+  }
+  if (tile == 0) scratch.results[blockIdx.x] = partial;
+}
+
+}  // namespace
+
+cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream) {
+  MergeTiles<<<jobs, kThreads, 0, stream>>>(scratch);
+  return cudaGetLastError();
+}
+
+}  // namespace tensorcmp::cuda

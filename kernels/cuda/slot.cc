@@ -1,0 +1,206 @@
+#include "kernels/cuda/slot.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "kernels/slice.h"
+
+namespace tensorcmp::cuda {
+namespace {
+
+static_assert(int64_t{kStagedSliceTiles} * kTileElements * kRoleCount * 8 <= kSlotBytes);
+
+// The room that one operand of a slice takes in the staging buffers.
+int64_t StagedBytes(const Span& slice, int role) {
+  if (!NeedsStaging(slice, role)) return 0;
+  const int64_t bytes = SizeBytes(slice.tally->plan().types.of[role], slice.count);
+  return (bytes + kLoadBytes - 1) / kLoadBytes * kLoadBytes;
+}
+
+size_t CountFitting(std::span<const Span> slices) {
+  int64_t bytes = 0, tiles = 0;
+  size_t fitting = 0;
+  for (const Span& slice : slices) {
+    for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(slice, role);
+    tiles += TileCount(slice.count);
+    if (bytes > kSlotBytes || tiles > kSlotTiles || fitting == kSlotJobs) break;
+    ++fitting;
+  }
+  return fitting;
+}
+
+}  // namespace
+
+bool NeedsStaging(const Span& span, int role) {
+  return role < span.tally->plan().types.count &&
+         (span.memory[role] == Memory::kHost ||
+          reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
+}
+
+absl::Status Slot::Allocate() {
+  cudaStream_t stream = nullptr;
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
+  stream_.reset(stream);
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(staging_, kSlotBytes));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(jobs_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(results_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, kSlotTiles));
+  return cuda::Allocate(tile_mismatches_, kSlotTiles);
+}
+
+absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& workers) {
+  slices_ = slices.first(CountFitting(slices));
+  AssignJobs();
+  TENSORCMP_RETURN_IF_ERROR(StageOperands(workers));
+  TENSORCMP_RETURN_IF_ERROR(Launch());
+  return slices_.size();
+}
+
+void Slot::AssignJobs() {
+  std::vector<std::pair<ScanKernel, size_t>> order;
+  for (size_t i = 0; i < slices_.size(); ++i) {
+    order.emplace_back(ScanKernelFor(slices_[i].tally->plan()), i);
+  }
+  std::ranges::stable_sort(order, std::less<>{}, [](const auto& entry) { return entry.first; });
+
+  job_of_slice_.resize(slices_.size());
+  kernel_of_job_.clear();
+  max_tiles_ = 0;
+  int job = 0, first_tile = 0, sample_job = 0;
+  for (const auto& [kernel, index] : order) {
+    const Span& slice = slices_[index];
+    if (slice.tally != slices_[order[sample_job].second].tally) sample_job = job;
+    jobs_.host[job] = {.plan = slice.tally->plan(),
+                       .data = slice.data,
+                       .first = slice.first,
+                       .count = static_cast<int>(slice.count),
+                       .first_tile = first_tile,
+                       .sample_job = sample_job,
+                       .earlier = slice.tally->thresholds()};
+    const auto tiles = static_cast<int>(TileCount(slice.count));
+    first_tile += tiles;
+    max_tiles_ = std::max(max_tiles_, tiles);
+    kernel_of_job_.push_back(kernel);
+    job_of_slice_[index] = job++;
+  }
+}
+
+absl::Status Slot::StageOperands(Workers& workers) {
+  struct Copy {
+    const std::byte* from;
+    int64_t offset;
+    size_t bytes;
+  };
+  // Host operands fill the buffer from its start and go up in one copy. Misaligned device operands
+  // fill it from its end.
+  std::vector<Copy> from_host;
+  int64_t low = 0, high = kSlotBytes;
+  for (size_t i = 0; i < slices_.size(); ++i) {
+    const Span& slice = slices_[i];
+    Job& job = jobs_.host[job_of_slice_[i]];
+    for (int role = 0; role < kRoleCount; ++role) {
+      const int64_t room = StagedBytes(slice, role);
+      if (room == 0) continue;
+      const size_t bytes = SizeBytes(job.plan.types.of[role], slice.count);
+      if (slice.memory[role] == Memory::kHost) {
+        from_host.push_back({slice.data[role], low, bytes});
+        job.data[role] = &staging_.device[low];
+        low += room;
+      } else {
+        high -= room;
+        job.data[role] = &staging_.device[high];
+        TENSORCMP_RETURN_IF_ERROR(
+            Check(cudaMemcpyAsync(&staging_.device[high], slice.data[role], bytes,
+                                  cudaMemcpyDeviceToDevice, stream_.get()),
+                  "aligning an operand"));
+      }
+    }
+  }
+  workers.ForEach(from_host.size(), [&](size_t i) {
+    std::memcpy(&staging_.host[from_host[i].offset], from_host[i].from, from_host[i].bytes);
+  });
+  return low > 0 ? staging_.Upload(low, stream_.get()) : absl::OkStatus();
+}
+
+absl::Status Slot::Launch() {
+  const auto jobs = static_cast<int>(slices_.size());
+  cudaStream_t stream = stream_.get();
+  TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(jobs, stream));
+  TENSORCMP_RETURN_IF_ERROR(Check(LaunchSample(scratch(), jobs, max_tiles_, stream), "sampling"));
+  for (int first = 0, end = 0; first < jobs; first = end) {
+    const ScanKernel kernel = kernel_of_job_[first];
+    while (end < jobs && kernel_of_job_[end] == kernel) ++end;
+    TENSORCMP_RETURN_IF_ERROR(
+        Check(LaunchScan(kernel, scratch(), first, end - first, max_tiles_, stream), "scanning"));
+  }
+  TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), jobs, stream), "merging"));
+  return results_.Download(jobs, stream);
+}
+
+absl::Status Slot::Finish() {
+  if (slices_.empty()) return absl::OkStatus();
+  TENSORCMP_RETURN_IF_ERROR(Wait());
+  for (size_t i = 0; i < slices_.size(); ++i) {
+    slices_[i].tally->Add(TileCount(slices_[i].count), results_.host[job_of_slice_[i]]);
+  }
+  TENSORCMP_RETURN_IF_ERROR(ListMismatches());
+  slices_ = {};
+  return absl::OkStatus();
+}
+
+// Fills the list buffer as many times as it takes.
+absl::Status Slot::ListMismatches() {
+  std::vector<Tally*> tallies;  // One for each list job.
+  int listed = 0;
+  for (size_t i = 0; i < slices_.size(); ++i) {
+    const int job = job_of_slice_[i];
+    Tally* tally = slices_[i].tally;
+    const auto wanted = static_cast<int>(tally->Reserve(results_.host[job].counts[kMismatches]));
+    for (int skip = 0; skip < wanted;) {
+      const int take = std::min(wanted - skip, kSlotListed - listed);
+      list_jobs_.host[tallies.size()] = {job, skip, take, listed};
+      tallies.push_back(tally);
+      skip += take;
+      listed += take;
+      if (listed == kSlotListed) {
+        TENSORCMP_RETURN_IF_ERROR(RunListJobs(tallies, std::exchange(listed, 0)));
+      }
+    }
+  }
+  return listed > 0 ? RunListJobs(tallies, listed) : absl::OkStatus();
+}
+
+absl::Status Slot::RunListJobs(std::vector<Tally*>& tallies, int listed) {
+  const auto count = static_cast<int>(tallies.size());
+  TENSORCMP_RETURN_IF_ERROR(list_jobs_.Upload(count, stream_.get()));
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(LaunchList(scratch(), count, max_tiles_, stream_.get()), "listing"));
+  TENSORCMP_RETURN_IF_ERROR(listed_.Download(listed, stream_.get()));
+  TENSORCMP_RETURN_IF_ERROR(Wait());
+  for (int i = 0; i < count; ++i) {
+    const ListJob& job = list_jobs_.host[i];
+    tallies[i]->List({&listed_.host[job.first_listed], static_cast<size_t>(job.take)});
+  }
+  tallies.clear();
+  return absl::OkStatus();
+}
+
+void Slot::Abandon() {
+  Wait().IgnoreError();
+  slices_ = {};
+}
+
+absl::Status Slot::Wait() {
+  return Check(cudaStreamSynchronize(stream_.get()), "comparing on the GPU");
+}
+
+Scratch Slot::scratch() const {
+  return {jobs_.device.get(),    tile_partials_.get(),    tile_mismatches_.get(),
+          results_.device.get(), list_jobs_.device.get(), listed_.device.get()};
+}
+
+}  // namespace tensorcmp::cuda

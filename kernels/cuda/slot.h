@@ -1,0 +1,52 @@
+// One place in the CUDA backend's ring: a stream, and the memory for one group of launches.
+#pragma once
+
+#include <vector>
+
+#include "kernels/backend.h"
+#include "kernels/cuda/launch.h"
+#include "kernels/cuda/resources.h"
+#include "kernels/workers.h"
+
+namespace tensorcmp::cuda {
+
+// Whether an operand must be copied before the kernels can read it in 16-byte loads.
+bool NeedsStaging(const Span& span, int role);
+
+class Slot {
+ public:
+  absl::Status Allocate();
+
+  // Takes as many of the leading slices as fit, at least one, and starts comparing them without
+  // waiting. They must stay valid until Finish or Abandon. Returns how many it took.
+  absl::StatusOr<size_t> Start(std::span<const Span> slices, Workers& workers);
+  // Waits for what was started, if anything, and adds the results to the tallies.
+  absl::Status Finish();
+  // Waits for what was started, and drops it.
+  void Abandon();
+
+ private:
+  void AssignJobs();
+  absl::Status StageOperands(Workers& workers);
+  absl::Status Launch();
+  absl::Status ListMismatches();
+  absl::Status RunListJobs(std::vector<Tally*>& tallies, int listed);
+  absl::Status Wait();
+  Scratch scratch() const;
+
+  Stream stream_;
+  MirroredArray<std::byte> staging_;
+  MirroredArray<Job> jobs_;
+  MirroredArray<Partial> results_;
+  MirroredArray<ListJob> list_jobs_;
+  MirroredArray<Element> listed_;
+  DeviceArray<Partial> tile_partials_;
+  DeviceArray<TileMismatches> tile_mismatches_;
+
+  std::span<const Span> slices_;
+  std::vector<int> job_of_slice_;  // Jobs are sorted by kernel.
+  std::vector<ScanKernel> kernel_of_job_;
+  int max_tiles_ = 0;
+};
+
+}  // namespace tensorcmp::cuda

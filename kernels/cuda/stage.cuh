@@ -1,0 +1,169 @@
+// Brings runs into shared memory in 16-byte loads, and reads a lane's share of them back.
+// Kernels that use it have one warp to a block.
+#pragma once
+
+#include <cuda_pipeline.h>
+
+#include "kernels/cuda/launch.h"
+#include "kernels/pairings.h"
+
+namespace tensorcmp::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xFFFF'FFFF;
+inline constexpr int kItems = kRunElements / kWarp;
+// A lane's items come in groups of four neighbours, so that the warp reads adjacent banks.
+inline constexpr int kGroup = 4;
+
+__device__ __forceinline__ int Lane() { return static_cast<int>(threadIdx.x); }
+
+// Where in its run one of this lane's items is. It rises with `item`.
+__device__ __forceinline__ int Position(int item) {
+  return item / kGroup * (kWarp * kGroup) + Lane() * kGroup + item % kGroup;
+}
+
+// The warp copies one object between global and shared memory.
+template <class T>
+__device__ __forceinline__ void WarpCopy(T& to, const T& from) {
+  static_assert(alignof(T) == sizeof(uint4) && sizeof(T) <= kWarp * sizeof(uint4));
+  __syncwarp();
+  if (Lane() * sizeof(uint4) < sizeof(T)) {
+    reinterpret_cast<uint4*>(&to)[Lane()] = reinterpret_cast<const uint4*>(&from)[Lane()];
+  }
+  __syncwarp();
+}
+
+template <class T>
+__device__ __forceinline__ void WidenItems(const std::byte* run, double (&out)[kItems]) {
+  struct alignas(T::kBytes * kGroup < 16 ? T::kBytes * kGroup : 16) Group {
+    typename T::Bits bits[kGroup];
+  };
+#pragma unroll
+  for (int item = 0; item < kItems; item += kGroup) {
+    const Group group = reinterpret_cast<const Group*>(run)[Position(item) / kGroup];
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) out[item + i] = Widen<T>(group.bits[i]);
+  }
+}
+
+// A format tells the kernel its types. This one fixes them, with an f64 bound if there is one.
+template <class Actual, class Expected, bool kBounded>
+struct TunedFormat {
+  static constexpr bool kHasBound = kBounded;
+  static constexpr bool kMayBeNonFinite = Actual::kKind == Kind::kFloat;
+  static constexpr bool kMayBeF64 = Expected::kType == DType::kF64;
+  static constexpr bool kMayBeBitwise = Actual::kType == Expected::kType;
+  static constexpr bool kDropTies = kTiesOften<Actual, Expected>;
+  static constexpr int kActualBytes = Actual::kBytes, kExpectedBytes = Expected::kBytes;
+
+  __device__ static OperandTypes Types(const Plan& /*plan*/) {
+    return {{Actual::kType, Expected::kType, DType::kF64}, kHasBound ? 3 : 2};
+  }
+};
+
+// This one takes them from the plan, and leaves room for the widest.
+template <bool kBounded>
+struct SharedFormat {
+  static constexpr bool kHasBound = kBounded;
+  static constexpr bool kMayBeNonFinite = true;
+  static constexpr bool kMayBeF64 = true;
+  static constexpr bool kMayBeBitwise = !kBounded;
+  static constexpr bool kDropTies = false;
+  static constexpr int kActualBytes = 8, kExpectedBytes = 8;
+
+  __device__ static OperandTypes Types(const Plan& plan) { return plan.types; }
+};
+
+// One run of each operand.
+template <class Format>
+struct alignas(kLoadBytes) Stage {
+  static constexpr int kOperands = Format::kHasBound ? 3 : 2;
+  static constexpr int kExpectedAt = Format::kActualBytes * kRunElements;
+  static constexpr int kBoundAt = kExpectedAt + Format::kExpectedBytes * kRunElements;
+
+  std::byte bytes[kBoundAt + (Format::kHasBound ? 8 * kRunElements : 0)];
+
+  __device__ std::byte* Operand(int role) {
+    return bytes + (role == kActual ? 0 : role == kExpected ? kExpectedAt : kBoundAt);
+  }
+
+  // Starts to copy the run at element `start` of the job. Beyond the job's end it writes zeros,
+  // which match under every rule and add nothing to any sum.
+  __device__ __forceinline__ void Fetch(const Job& job, const OperandTypes& types, int start) {
+    const int count = job.count - start;
+#pragma unroll
+    for (int role = 0; role < kOperands; ++role) {
+      if (role >= types.count) continue;
+      const int size = ElementBytes(types.of[role]);
+      const std::byte* from = job.data[role] + (start * size + Lane() * kLoadBytes);
+      std::byte* to = Operand(role) + Lane() * kLoadBytes;
+      if (count < kRunElements) {
+        FetchTail(to, from, count * size, kRunElements * size);
+        continue;
+      }
+      for (int at = 0; at < kRunElements * size; at += kWarp * kLoadBytes) {
+        if (size > 1 || Lane() * kLoadBytes < kRunElements) {
+          __pipeline_memcpy_async(to + at, from + at, kLoadBytes);
+        }
+      }
+    }
+  }
+
+  __device__ __forceinline__ Element ElementAt(const OperandTypes& types, int64_t first,
+                                               int position) {
+    return LoadElement(types, {Operand(kActual), Operand(kExpected), Operand(kBound)}, first,
+                       position);
+  }
+
+  __device__ __forceinline__ Values ValuesOf(const OperandTypes& types, int item) {
+    return Decode(types, ElementAt(types, 0, Position(item)));
+  }
+
+  __device__ __forceinline__ void Clear(const OperandTypes& types, int item) {
+#pragma unroll
+    for (int role = 0; role < kOperands; ++role) {
+      const int size = ElementBytes(types.of[role]);
+      for (int i = 0; i < size; ++i) Operand(role)[Position(item) * size + i] = std::byte{0};
+    }
+  }
+
+  // All of this lane's items, but for Values::same_bits.
+  __device__ __forceinline__ void Read(const OperandTypes& types, Values (&items)[kItems]) {
+    double wide[kRoleCount][kItems] = {};
+#pragma unroll
+    for (int role = 0; role < kOperands; ++role) {
+      VisitType(types.of[role],
+                [&](auto t) { WidenItems<decltype(t)>(Operand(role), wide[role]); });
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const double x = wide[kActual][i], r = wide[kExpected][i];
+      items[i] = {x, r, x - r, wide[kBound][i]};
+    }
+    if (!HasWideIntegers(types)) return;
+#pragma unroll 1
+    for (int i = 0; i < kItems; ++i) {
+      const double exact = ValuesOf(types, i).d;
+#pragma unroll
+      for (int j = 0; j < kItems; ++j) items[j].d = j == i ? exact : items[j].d;
+    }
+  }
+
+ private:
+  // `to` and `from` already point at this lane's first load.
+  __device__ static void FetchTail(std::byte* to, const std::byte* from, int valid, int total) {
+#pragma unroll 1
+    for (int at = 0; at + Lane() * kLoadBytes < total; at += kWarp * kLoadBytes) {
+      const int left = valid - at - Lane() * kLoadBytes;
+      if (left >= kLoadBytes) {
+        __pipeline_memcpy_async(to + at, from + at, kLoadBytes);
+        continue;
+      }
+      *reinterpret_cast<uint4*>(to + at) = {};
+#pragma unroll 1
+      for (int i = 0; i < left; ++i) to[at + i] = from[at + i];
+    }
+  }
+};
+
+}  // namespace tensorcmp::cuda

@@ -1,0 +1,33 @@
+// Which pairings of types get a loop of their own. The others share one that decodes at run time.
+#pragma once
+
+#include "kernels/decode.h"
+
+namespace tensorcmp {
+
+constexpr bool IsTuned(DType actual, DType expected) {
+  const int bits = Info(actual).bits;
+  if (!IsFloat(actual)) return actual == expected && bits < 64;
+  return actual == expected || (expected == DType::kF32 && bits < 32) ||
+         (expected == DType::kF64 && bits > 8);
+}
+
+// Whether quotients of these types tie often enough to pay for TieMargin in the fast loop.
+template <class Actual, class Expected>
+inline constexpr bool kTiesOften = Actual::kBits <= 16 && Expected::kBits <= 16;
+
+// Returns tuned(Type<actual>{}, Type<expected>{}) for a tuned pairing, and otherwise `shared`.
+template <class Result, class Tuned>
+Result ChooseLoop(const OperandTypes& types, const Tuned& tuned, Result shared) {
+  return VisitType(types.of[kActual], [&](auto actual) {
+    return VisitType(types.of[kExpected], [&](auto expected) -> Result {
+      if constexpr (IsTuned(decltype(actual)::kType, decltype(expected)::kType)) {
+        return tuned(actual, expected);
+      } else {
+        return shared;
+      }
+    });
+  });
+}
+
+}  // namespace tensorcmp

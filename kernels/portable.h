@@ -1,0 +1,41 @@
+// What code that runs on both host and device needs.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#ifdef __CUDACC__
+#define TENSORCMP_HD __host__ __device__ __forceinline__
+#else
+#define TENSORCMP_HD inline
+#endif
+
+namespace tensorcmp {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr uint64_t kExponentBits = 0x7FF0'0000'0000'0000;
+
+template <class To, class From>
+TENSORCMP_HD To BitCast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+// The larger of two numbers, neither of them NaN.
+template <class T>
+TENSORCMP_HD T Larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+constexpr double PowerOfTwo(int exponent) {
+  double power = 1;
+  for (int i = 0; i < exponent; ++i) power *= 2;
+  for (int i = 0; i > exponent; --i) power /= 2;
+  return power;
+}
+
+}  // namespace tensorcmp

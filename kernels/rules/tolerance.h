@@ -1,0 +1,28 @@
+// The rules that compare abs(d) with an allowance: close, either, ulp, exact and none.
+#pragma once
+
+#include "kernels/decode.h"
+#include "kernels/rules/judgement.h"
+#include "kernels/ulp.h"
+
+namespace tensorcmp {
+
+// allowance = max(floor, base + slope * (per_ulp ? ulp(r) : abs(r)))
+struct Tolerance {
+  double floor = 0;
+  double base = 0;
+  double slope = 0;
+  bool per_ulp = false;
+};
+
+TENSORCMP_HD double Allowance(const Tolerance& t, const UlpScale& ulp, double r) {
+  return Larger(t.base + t.slope * (t.per_ulp ? Ulp(ulp, r) : std::fabs(r)), t.floor);
+}
+
+TENSORCMP_HD Judgement JudgeTolerance(const Tolerance& t, const UlpScale& ulp, bool equal_nan,
+                                      const Values& v) {
+  if (IsFinite(v)) return {std::fabs(v.d) > Allowance(t, ulp, v.r)};
+  return {v.x != v.r && !(equal_nan && std::isnan(v.x) && std::isnan(v.r))};
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,55 @@
+// One pair's results so far.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "kernels/partial.h"
+
+namespace tensorcmp {
+
+// Merges partial results in the fixed tree, in memory logarithmic in their number.
+class PartialTree {
+ public:
+  // Adds the next `tiles` tiles: a power of two that divides the number added so far.
+  void Add(int64_t tiles, const Partial& partial);
+  Partial Total() const;
+
+ private:
+  struct Subtree {
+    int64_t tiles;
+    Partial partial;
+  };
+  std::vector<Subtree> subtrees_;  // Largest first.
+};
+
+// Backends add to a tally in index order. It is not thread-safe.
+class Tally {
+ public:
+  Tally(const Plan& plan, int64_t list_limit);
+
+  const Plan& plan() const { return plan_; }
+  // The extrema so far, which later elements must beat.
+  const Thresholds& thresholds() const { return thresholds_; }
+  // How many more mismatches are to be listed.
+  int64_t wanted() const { return wanted_; }
+
+  void Add(int64_t tiles, const Partial& partial);
+  Partial Total() const { return tree_.Total(); }
+
+  // Sets aside room for up to `available` more mismatches, and returns how many are to be listed.
+  int64_t Reserve(int64_t available);
+  void List(std::span<const Element> mismatches);
+  // The mismatches listed since the last call.
+  std::vector<Element> TakeListed() { return std::exchange(listed_, {}); }
+
+ private:
+  Plan plan_;
+  PartialTree tree_;
+  Thresholds thresholds_{};
+  int64_t wanted_;
+  std::vector<Element> listed_;
+};
+
+}  // namespace tensorcmp

@@ -1,0 +1,35 @@
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set(messages tensorcmp/v1/tensor tensorcmp/v1/options tensorcmp/v1/report tensorcmp/v1/service)
+set(services tensorcmp/v1/service grpc/health/v1/health)
+
+list(TRANSFORM services APPEND .proto OUTPUT_VARIABLE service_protos)
+list(TRANSFORM messages APPEND .proto OUTPUT_VARIABLE protos)
+list(APPEND protos grpc/health/v1/health.proto)
+list(TRANSFORM messages REPLACE ".+" "${generated}/\\0.pb.cc" OUTPUT_VARIABLE message_sources)
+list(TRANSFORM services REPLACE ".+" "${generated}/\\0.grpc.pb.cc" OUTPUT_VARIABLE stub_sources)
+list(APPEND stub_sources ${generated}/grpc/health/v1/health.pb.cc)
+list(TRANSFORM message_sources REPLACE "cc$" "h" OUTPUT_VARIABLE message_headers)
+list(TRANSFORM stub_sources REPLACE "cc$" "h" OUTPUT_VARIABLE stub_headers)
+
+add_custom_command(
+  OUTPUT ${message_sources} ${message_headers} ${stub_sources} ${stub_headers}
+  COMMAND protobuf::protoc --cpp_out=${generated} ${protos}
+  COMMAND protobuf::protoc --grpc_out=${generated}
+    --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${service_protos}
+  DEPENDS ${protos}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_custom_target(tensorcmp_generated DEPENDS ${message_sources} ${stub_sources})
+
+add_library(tensorcmp_messages STATIC ${message_sources})
+add_dependencies(tensorcmp_messages tensorcmp_generated)
+target_include_directories(tensorcmp_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(tensorcmp_messages PUBLIC protobuf::libprotobuf)
+
+add_library(tensorcmp_stubs STATIC ${stub_sources})
+target_link_libraries(tensorcmp_stubs PUBLIC tensorcmp_messages gRPC::grpc++)
+
+set_target_properties(tensorcmp_messages tensorcmp_stubs PROPERTIES COMPILE_WARNING_AS_ERROR OFF)

@@ -1,0 +1,63 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_program(GRPCURL grpcurl REQUIRED)
+
+# Each test program links only what its folder may use.
+add_library(tensorcmp_test_backends STATIC support/backends.cc)
+tensorcmp_export_headers(tensorcmp_test_backends)
+target_link_libraries(tensorcmp_test_backends
+  PUBLIC tensorcmp_kernels GTest::gmock GTest::gtest_main PRIVATE hwy::hwy)
+add_library(tensorcmp_test_support STATIC support/data.cc support/files.cc support/process.cc)
+target_link_libraries(tensorcmp_test_support PUBLIC tensorcmp_test_backends tensorcmp_core)
+
+# Registers NAME, and with CUDA also NAME.cuda: the tests with "cuda" in their names.
+function(tensorcmp_add_test name)
+  cmake_parse_arguments(arg CUDA "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name}_test ${arg_SOURCES})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES})
+  # Tests do not need to be fast, and their builds do.
+  target_compile_options(${name}_test PRIVATE -O0)
+  set(environment TENSORCMP_BIN=${CMAKE_BINARY_DIR}/bin GRPCURL=${GRPCURL})
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_filter=-*cuda*)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+  if(arg_CUDA)
+    add_test(NAME ${name}.cuda COMMAND ${name}_test --gtest_filter=*cuda*)
+    set_tests_properties(${name}.cuda PROPERTIES ENVIRONMENT "${environment}" LABELS cuda
+      SKIP_REGULAR_EXPRESSION "CUDA test skipped")
+  endif()
+endfunction()
+
+tensorcmp_add_test(kernels CUDA
+  SOURCES kernels/backend_test.cc kernels/tally_test.cc
+  LIBRARIES tensorcmp_test_backends)
+if(TENSORCMP_CUDA)
+  target_sources(kernels_test PRIVATE kernels/cuda_test.cc)
+  target_link_libraries(kernels_test PRIVATE CUDA::cudart nlohmann_json::nlohmann_json)
+  target_link_options(kernels_test PRIVATE LINKER:--wrap=cudaMalloc,--wrap=cudaMallocHost)
+  set_property(TEST kernels.cuda APPEND PROPERTY
+    ENVIRONMENT CUDASIM_STATS=${CMAKE_CURRENT_BINARY_DIR}/launches.jsonl)
+endif()
+
+tensorcmp_add_test(core CUDA
+  SOURCES core/comparison_test.cc core/literal_test.cc core/model.cc core/model_test.cc
+    core/request_test.cc
+  LIBRARIES tensorcmp_test_support)
+set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)
+tensorcmp_add_test(server
+  SOURCES server/server_test.cc
+  LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
+tensorcmp_add_test(client
+  SOURCES client/formats_test.cc client/report_test.cc
+  LIBRARIES tensorcmp_test_support tensorcmp_client)
+tensorcmp_add_test(e2e CUDA
+  SOURCES e2e/cli_test.cc e2e/service_test.cc
+  LIBRARIES tensorcmp_test_support tensorcmp_client)
+add_dependencies(e2e_test tensorcmp tensorcmp-server)
+
+add_test(NAME python
+  COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(python PROPERTIES
+  ENVIRONMENT "TENSORCMP_BIN=${CMAKE_BINARY_DIR}/bin;GRPCURL=${GRPCURL}")

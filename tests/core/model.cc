@@ -1,0 +1,305 @@
+#include "tests/core/model.h"
+
+#include <map>
+#include <set>
+
+#include "absl/numeric/int128.h"
+#include "core/figures.h"
+#include "core/options.h"
+#include "core/sources/literal.h"
+
+namespace tensorcmp {
+namespace {
+
+using Wide = long double;
+using std::abs;
+using std::isfinite;
+using std::isinf;
+using std::isnan;
+
+absl::int128 Integer(DType type, uint64_t bits) {
+  const TypeInfo& info = Info(type);
+  if (info.kind == Kind::kBool) return bits != 0;
+  const bool negative = info.kind == Kind::kSigned && bits >> (info.bits - 1) != 0;
+  return absl::int128{bits} - (negative ? absl::int128{1} << info.bits : 0);
+}
+
+// A long double holds 64 bits, so only the 65th needs care: it is folded into the last.
+double RoundOnce(absl::int128 value) {
+  const absl::int128 size = value < 0 ? -value : value;
+  const bool is_long = size >> 64 != 0;
+  const auto kept = static_cast<uint64_t>(is_long ? (size >> 1) | (size & 1) : size);
+  return static_cast<double>(kept) * (is_long ? 2 : 1) * (value < 0 ? -1 : 1);
+}
+
+double UlpIn(const TypeInfo& info, double value) {
+  return std::ldexp(1, std::max(std::ilogb(value), info.min_exponent) - info.fraction_bits);
+}
+
+double Divide(double top, double bottom) { return top == 0 || isinf(bottom) ? 0 : top / bottom; }
+
+double Rounded(DType type, double value) {
+  return ModelValue(type, RoundToFloat(type, static_cast<float>(value)));
+}
+
+struct Pair {
+  double x, r, d, b, ulp;
+  bool same_bits;
+
+  bool finite() const { return isfinite(x) && isfinite(r); }
+};
+
+struct Verdict {
+  bool matches;
+  std::optional<double> worst;
+  double term = 0;
+  bool unchecked = false;
+};
+
+Pair PairAt(const Operands& operands, int64_t i) {
+  const DType actual = operands.actual.type, expected = operands.expected.type;
+  const uint64_t x_bits = operands.actual.Bits(i), r_bits = operands.expected.Bits(i);
+  Pair p{ModelValue(actual, x_bits), ModelValue(expected, r_bits), 0, 0, 0, x_bits == r_bits};
+  if (operands.bound) p.b = ModelValue(operands.bound->type, operands.bound->Bits(i));
+  if (!IsFloat(actual) && !IsFloat(expected)) {
+    p.d = RoundOnce(Integer(actual, x_bits) - Integer(expected, r_bits));
+    p.ulp = 1;
+    return p;
+  }
+  p.d = p.x - p.r;
+  const auto precision = [](DType type) { return IsFloat(type) ? Info(type).fraction_bits : 99; };
+  if (p.finite())
+    p.ulp = UlpIn(Info(precision(actual) < precision(expected) ? actual : expected), p.r);
+  return p;
+}
+
+Verdict JudgeDot(const v1::Options& o, DType actual, const Pair& p) {
+  const TypeInfo& accumulator = Info(FromWire(o.accumulator()));
+  const bool newer = o.edition() == v1::EDITION_1_0;
+  const double limit = static_cast<double>(o.ks()) * (newer ? 2 : 1);
+  const double half = std::ldexp(1, -1 - accumulator.fraction_bits);
+  const auto without_number = [](bool matches, bool unchecked = false) {
+    return Verdict{matches, matches ? 0 : kInfinity, 0, unchecked};
+  };
+  if (newer && isnan(p.r)) return without_number(isnan(p.x));
+  if (newer && isnan(p.b)) return without_number(true, true);
+  if (isinf(Rounded(accumulator.type, newer ? p.b * (1 + limit * half) : p.b)))
+    return without_number(true, true);
+  if (p.b == 0) return without_number(p.x == 0 && p.r == 0);
+  if (isnan(p.b) || isnan(p.x)) return without_number(false);
+  const double unit = std::max(p.b * half, std::ldexp(1, accumulator.min_exponent));
+  double d = p.d;
+  if (accumulator.fraction_bits > Info(actual).fraction_bits) {
+    if (isinf(p.x))
+      return without_number(Rounded(actual, p.r + std::copysign(limit * unit, p.x)) == p.x);
+    const double shift = UlpIn(Info(actual), p.x) / 2;
+    d = abs(d) <= shift ? 0 : d - std::copysign(shift, d);
+  }
+  const double e = d / unit;
+  return {abs(e) <= limit, isnan(e) ? kInfinity : abs(e) / limit, e};
+}
+
+Verdict JudgeNnfwPair(const v1::Options& o, const Pair& p) {
+  const auto x = static_cast<float>(p.x), r = static_cast<float>(p.r);
+  if (!isfinite(x) || !isfinite(r)) return {x == r || (isnan(x) && isnan(r))};
+  const float scale = std::max(abs(x), abs(r)) * 0x1p-23F;
+  return {abs(x - r) <= 0.001F || abs(x - r) <= scale * static_cast<float>(o.nnfw_tolerance())};
+}
+
+Verdict JudgePair(const v1::Options& o, const Operands& operands, const Pair& p) {
+  const v1::Rule rule = o.rule();
+  const double size = abs(p.d), r = abs(p.r);
+  if (rule == v1::RULE_DOT_PRODUCT) return JudgeDot(o, operands.actual.type, p);
+  if (rule == v1::RULE_BITWISE) return {p.same_bits};
+  if (rule == v1::RULE_NNFW && (IsFloat(operands.actual.type) || IsFloat(operands.expected.type))) {
+    return JudgeNnfwPair(o, p);
+  }
+  if (rule == v1::RULE_MINDSPORE) {
+    if (!p.finite()) return {false};
+    const bool tiny = r < 0x1p-23;
+    if (size <= 1e-8 + 1e-5 * r || (tiny && size <= 1e-5)) return {true};
+    return {false, std::nullopt, tiny ? size : size / (r + 0x1p-126)};
+  }
+  if (!p.finite()) return {p.x == p.r || (o.equal_nan() && isnan(p.x) && isnan(p.r))};
+  if (rule == v1::RULE_NONE) return {true};
+  if (rule == v1::RULE_EXACT || rule == v1::RULE_NNFW) return {size == 0};
+  const double allowance = rule == v1::RULE_CLOSE    ? o.atol() + o.rtol() * r
+                           : rule == v1::RULE_EITHER ? std::max(o.atol(), o.rtol() * r)
+                                                     : o.ulps() * p.ulp;
+  return {size <= allowance, Divide(size, allowance)};
+}
+
+// What the summary should hold.
+class Model {
+ public:
+  Model(const v1::Options& options, const Operands& operands) : options_(options) {
+    for (int64_t i = 0; i < operands.actual.size(); ++i) {
+      const Pair p = PairAt(operands, i);
+      Add(i, p, JudgePair(options, operands, p));
+    }
+    if (!finite_.empty()) AddMetrics();
+    Conclude();
+  }
+
+  std::map<std::string, double> counts = {
+      {"elementCount", 0},   {"finiteCount", 0},      {"mismatchCount", 0},   {"actualNanCount", 0},
+      {"actualInfCount", 0}, {"expectedNanCount", 0}, {"expectedInfCount", 0}};
+  std::map<std::string, std::pair<double, int64_t>> extrema;
+  std::map<std::string, std::pair<Wide, Wide>> metrics;  // The value, and the error allowed.
+  bool metrics_may_be_absent = false;
+  std::vector<int64_t> mismatches;
+  std::set<int> reasons;
+
+ private:
+  void Add(int64_t i, const Pair& p, const Verdict& verdict) {
+    counts["elementCount"] += 1;
+    counts["actualNanCount"] += isnan(p.x);
+    counts["actualInfCount"] += isinf(p.x);
+    counts["expectedNanCount"] += isnan(p.r);
+    counts["expectedInfCount"] += isinf(p.r);
+    if (options_.has_ks()) counts["uncheckedCount"] += verdict.unchecked;
+    if (!verdict.matches) mismatches.push_back(i);
+    non_finite_mismatches_ += !verdict.matches && !p.finite();
+    if (!p.finite()) return;
+    finite_.push_back(p);
+    terms_ += verdict.term;
+    squared_terms_ += Wide{verdict.term} * verdict.term;
+    const auto offer = [&](const char* name, double value) {
+      auto& best = extrema.try_emplace(name, value, i).first->second;
+      if (value > best.first) best = {value, i};
+    };
+    offer("maxAbs", abs(p.d));
+    offer("maxRel", Divide(abs(p.d), abs(p.r)));
+    offer("maxSymRel", Divide(abs(p.d), std::max(abs(p.x), abs(p.r))));
+    offer("maxUlp", abs(p.d) / p.ulp);
+    if (verdict.worst) offer("worst", *verdict.worst);
+  }
+
+  void SetMetric(const char* name, Wide value, Wide slack = 0) {
+    metrics[name] = {value, slack + 1e-11L * abs(value)};
+  }
+
+  void AddMetrics() {
+    const Wide n = finite_.size();
+    Wide abs_d = 0, sum_d = 0, dd = 0, xx = 0, rr = 0, xr = 0, mean_x = 0, mean_r = 0;
+    for (const Pair& p : finite_) {
+      const Wide x = p.x, r = p.r, d = isinf(p.d) ? x - r : p.d;
+      abs_d += abs(d), sum_d += d, dd += d * d, xx += x * x, rr += r * r, xr += x * r;
+      mean_x += x / n, mean_r += r / n;
+      for (const Wide size : {abs(x), abs(r), abs(d)}) {
+        metrics_may_be_absent |= size > 1e150 || (size > 0 && size < 1e-150);
+      }
+    }
+    const Wide relative = dd == 0 ? 0 : std::sqrt(dd / rr);
+    SetMetric("mae", abs_d / n);
+    SetMetric("meanError", sum_d / n, 1e-11L * abs_d / n);
+    SetMetric("rms", std::sqrt(dd / n));
+    SetMetric("relativeL2", relative);
+    SetMetric("normalizedRms", relative / std::sqrt(n));
+    SetMetric("snrDb", -20 * std::log10(relative), 1e-9);
+    SetMetric("cosine", dd == 0 ? 1 : xx == 0 || rr == 0 ? 0 : xr / std::sqrt(xx * rr), 1e-11);
+    Wide vx = 0, vr = 0, covariance = 0;
+    for (const Pair& p : finite_) {
+      const Wide x = p.x - mean_x, r = p.r - mean_r;
+      vx += x * x, vr += r * r, covariance += x * r;
+    }
+    if (vx > 1e-9 * xx && vr > 1e-9 * rr) {
+      SetMetric("pearson", covariance / std::sqrt(vx * vr), 1e-11 * std::max(xx / vx, rr / vr));
+    }
+  }
+
+  void Conclude() {
+    const double wrong = counts["mismatchCount"] = static_cast<double>(mismatches.size());
+    const double finite = counts["finiteCount"] = static_cast<double>(finite_.size());
+    const bool is_mindspore = options_.rule() == v1::RULE_MINDSPORE;
+    if (non_finite_mismatches_ > 0 ||
+        (!is_mindspore && wrong > options_.max_mismatch_fraction() * finite)) {
+      reasons.insert(v1::REASON_MISMATCH);
+    }
+    if (is_mindspore && finite > 0) {
+      const Wide mean = terms_ / std::max(1.0, wrong - non_finite_mismatches_);
+      SetMetric("meanMismatchError", mean);
+      if (mean > options_.mindspore_threshold()) reasons.insert(v1::REASON_MEAN_MISMATCH_ERROR);
+    }
+    if (!options_.has_ks()) return;
+    const Wide k = options_.ks(), count = counts["elementCount"];
+    if (!options_.has_data_set() && counts["uncheckedCount"] == count)
+      reasons.insert(v1::REASON_EMPTY);
+    if (wrong > 0) return;
+    const bool newer = options_.edition() == v1::EDITION_1_0;
+    const Wide variance = (newer ? 1.6L : 0.4L) * k;
+    const Wide bias =
+        abs(terms_) / (newer ? std::sqrt(10 * variance * count) : 2 * std::sqrt(k * count));
+    SetMetric("biasRatio", bias, 1e-9);
+    SetMetric("varianceRatio", squared_terms_ / (variance * count));
+    if (options_.data_set() >= 3 && bias > 1) reasons.insert(v1::REASON_BIAS);
+    if (squared_terms_ > variance * count) reasons.insert(v1::REASON_VARIANCE);
+  }
+
+  const v1::Options& options_;
+  std::vector<Pair> finite_;
+  double non_finite_mismatches_ = 0;
+  Wide terms_ = 0, squared_terms_ = 0;
+};
+
+void ExpectElement(const v1::Element& element, int64_t index, const Operands& operands) {
+  ASSERT_EQ(element.flat_index(), index);
+  const Pair p = PairAt(operands, index);
+  EXPECT_TRUE(element.actual() == p.x || (isnan(element.actual()) && isnan(p.x)));
+  EXPECT_TRUE(element.expected() == p.r || (isnan(element.expected()) && isnan(p.r)));
+}
+
+}  // namespace
+
+double ModelValue(DType type, uint64_t bits) {
+  const TypeInfo& info = Info(type);
+  if (!IsFloat(type)) return RoundOnce(Integer(type, bits));
+  const uint64_t one = uint64_t{1} << info.fraction_bits, fraction = bits % one;
+  const uint64_t top = (uint64_t{1} << (info.bits - 1 - info.fraction_bits)) - 1;
+  const uint64_t exponent = bits / one & top;
+  const double sign = bits >> (info.bits - 1) != 0 ? -1 : 1;
+  if (exponent == top && info.has_infinity) return fraction == 0 ? sign * kInfinity : std::nan("");
+  if (exponent == top && fraction == one - 1) return std::nan("");
+  const int scale =
+      info.min_exponent - info.fraction_bits + std::max(static_cast<int>(exponent) - 1, 0);
+  return sign * std::ldexp(static_cast<double>(exponent == 0 ? fraction : one + fraction), scale);
+}
+
+void ExpectMatchesModel(const v1::Summary& summary, const Operands& operands) {
+  ASSERT_FALSE(summary.has_error()) << summary.error().message();
+  const Model model(summary.options(), operands);
+  std::set<int> reasons(summary.reasons().begin(), summary.reasons().end());
+  EXPECT_EQ(summary.verdict(), reasons.empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
+  reasons.erase(v1::REASON_GATE);
+  EXPECT_EQ(reasons, model.reasons);
+
+  for (const Figure& figure : Figures()) {
+    if (figure.is_total) continue;
+    SCOPED_TRACE(figure.name);
+    const std::optional<double> got = figure.In(summary);
+    if (const auto count = model.counts.find(figure.name); count != model.counts.end()) {
+      EXPECT_EQ(got, count->second);
+    } else if (const auto best = model.extrema.find(figure.name); best != model.extrema.end()) {
+      EXPECT_EQ(got, best->second.first);
+      const auto& element = v1::Summary::GetReflection()->GetMessage(summary, figure.parent);
+      ExpectElement(google::protobuf::DownCastMessage<v1::Element>(element), best->second.second,
+                    operands);
+    } else if (const auto metric = model.metrics.find(figure.name); metric == model.metrics.end()) {
+      EXPECT_EQ(got, std::nullopt);
+    } else if (got) {
+      const auto [value, slack] = metric->second;
+      EXPECT_TRUE(*got == static_cast<double>(value) ||
+                  (isfinite(value) && abs(*got - value) <= slack))
+          << *got << " is not " << value;
+    } else {
+      EXPECT_TRUE(model.metrics_may_be_absent);
+    }
+  }
+  ASSERT_EQ(summary.mismatches_size(),
+            std::min(ListLimit(summary.options()), std::ssize(model.mismatches)));
+  for (int i = 0; i < summary.mismatches_size() && !testing::Test::HasFailure(); ++i) {
+    ExpectElement(summary.mismatches(i), model.mismatches[i], operands);
+  }
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,280 @@
+// Every rule and type, on every backend, against the model.
+#include "tests/core/model.h"
+
+#include <functional>
+#include <numeric>
+#include <random>
+
+#include "core/comparison.h"
+
+namespace tensorcmp {
+namespace {
+
+using enum DType;
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// The options of every rule but bitwise and dot-product, which restrict the types.
+std::vector<std::string> AnyTypeRules() {
+  return {"{}",
+          R"({"atol": 0, "rtol": 0.01, "equalNan": true, "maxMismatchFraction": 0.4})",
+          R"({"rule": "RULE_EITHER", "atol": 0.3, "rtol": 0.02})",
+          R"({"rule": "RULE_ULP", "ulps": 1.5})",
+          R"({"rule": "RULE_EXACT"})",
+          R"({"rule": "RULE_NONE", "require": ["finiteCount>=0"]})",
+          R"({"rule": "RULE_NNFW", "nnfwTolerance": 3})",
+          R"({"rule": "RULE_MINDSPORE"})"};
+}
+
+class Model : public BackendTest {
+ protected:
+  // Compares all the cases in one call.
+  std::vector<v1::Summary> Check(const std::vector<Operands>& cases, const std::string& options) {
+    ReportBuilder builder;
+    Comparison comparison(backend(), {[&](const v1::CompareStreamResponse& response) {
+                            builder.Add(response);
+                            return absl::OkStatus();
+                          }});
+    absl::Status status = comparison.SetOptions(FromJson<v1::Options>(options));
+    for (const Operands& operands : cases) {
+      const auto pair = std::make_shared<v1::Pair>();
+      *pair->mutable_actual() = operands.actual.Inline();
+      *pair->mutable_expected() = operands.expected.Inline();
+      if (operands.bound) *pair->mutable_bound() = operands.bound->Inline();
+      status.Update(comparison.Begin(pair));
+    }
+    status.Update(comparison.Finish(std::ssize(cases)));
+    EXPECT_EQ(status, absl::OkStatus());
+    const Report report = builder.Finish(std::ssize(cases)).value();
+    for (int i = 0; i < report.summaries_size() && !HasFailure(); ++i) {
+      SCOPED_TRACE(absl::StrCat("case ", i, ", ", Info(cases[i].actual.type).name, " against ",
+                                Info(cases[i].expected.type).name, ", ", options));
+      ExpectMatchesModel(report.summaries(i), cases[i]);
+    }
+    return {report.summaries().begin(), report.summaries().end()};
+  }
+
+  static std::vector<double> Fill(int64_t count, const std::function<double(int64_t)>& value) {
+    std::vector<double> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = value(i);
+    return values;
+  }
+
+  double Normal() { return std::normal_distribution<double>()(random_); }
+  bool OneIn(unsigned n) { return random_() % n == 0; }
+
+  Operands Noisy(DType actual, DType expected, int64_t count, double noise) {
+    const auto r = Fill(count, [&](int64_t) { return OneIn(16) ? 0 : 30 * Normal(); });
+    const auto x = Fill(count, [&](int64_t i) { return r[i] * (1 + noise * Normal()); });
+    return {MakeData(actual, x), MakeData(expected, r)};
+  }
+
+  Data RandomBits(DType type, int64_t count) {
+    std::vector<uint64_t> bits(count);
+    for (uint64_t& word : bits) word = random_();
+    return MakeBits(type, bits);
+  }
+
+  // Errors of `bias` plus `spread` times a normal variable, in the accumulator's units.
+  Operands DotProducts(DType actual, DType accumulator, double bias, double spread) {
+    const auto b = Fill(9000, [&](int64_t) { return OneIn(50) ? 0 : 4 + std::abs(20 * Normal()); });
+    const Data x = MakeData(actual, Fill(9000, [&](int64_t i) { return b[i] * Normal() / 8; }));
+    const auto r = Fill(9000, [&](int64_t i) {
+      const double unit = std::ldexp(b[i], -1 - Info(accumulator).fraction_bits);
+      return ModelValue(actual, x.Bits(i)) - unit * (bias + spread * Normal());
+    });
+    return {x, MakeData(kF64, r), MakeData(kF64, b)};
+  }
+
+ private:
+  std::mt19937_64 random_{GetParam().size()};
+};
+
+TEST_P(Model, EveryPairingUnderEveryRule) {
+  std::vector<Operands> cases;
+  for (const TypeInfo& actual : kTypes) {
+    for (const TypeInfo& expected : kTypes)
+      cases.push_back(Noisy(actual.type, expected.type, 301, 0.01));
+  }
+  for (const std::string& options : AnyTypeRules()) Check(cases, options);
+}
+
+TEST_P(Model, ArbitraryBits) {
+  std::vector<Operands> cases, same_types;
+  for (const TypeInfo& actual : kTypes) {
+    for (const TypeInfo& expected : kTypes) {
+      cases.push_back({RandomBits(actual.type, 70), RandomBits(expected.type, 70)});
+    }
+    Operands& similar = same_types.emplace_back(RandomBits(actual.type, 9000));
+    similar.expected = similar.actual;
+    for (int64_t i = 300; i < 9000; i += 7) {
+      similar.actual.SetBits(i, similar.actual.Bits(i) ^ uint64_t{1} << i % actual.bits);
+    }
+  }
+  for (const char* options : {"{}", R"({"rule": "RULE_NNFW"})"}) Check(cases, options);
+  for (const char* options : {R"({"equalNan": true})", R"({"rule": "RULE_BITWISE"})"})
+    Check(same_types, options);
+}
+
+TEST_P(Model, EveryCodeOfTheNarrowFloatsDecodesExactly) {
+  std::vector<Operands> cases;
+  for (const DType type : {kF16, kBf16, kF8e4m3fn, kF8e5m2}) {
+    std::vector<uint64_t> codes(1 << Info(type).bits);
+    std::iota(codes.begin(), codes.end(), 0);
+    const auto values = Fill(std::ssize(codes), [&](int64_t i) { return ModelValue(type, i); });
+    cases.push_back({MakeBits(type, codes), MakeData(kF32, values)});
+    cases.push_back({MakeData(kF64, values), MakeBits(type, codes)});
+  }
+  for (const v1::Summary& summary : Check(cases, R"({"rule": "RULE_EXACT", "equalNan": true})")) {
+    EXPECT_EQ(summary.verdict(), v1::VERDICT_PASS);
+  }
+}
+
+TEST_P(Model, FindsALastElementAtEveryKindOfTail) {
+  std::vector<Operands> cases;
+  for (const DType type : {kF64, kF32, kBf16, kI8}) {
+    for (const int64_t count :
+         {1, 2, 3, 15, 16, 17, 127, 129, 255, 256, 257, 8191, 8192, 8193, 16385}) {
+      cases.push_back(Noisy(type, type, count, 0));
+      cases.back().actual.Set(count - 1, -127);
+    }
+  }
+  for (const v1::Summary& summary : Check(cases, "{}")) {
+    EXPECT_EQ(summary.max_abs().flat_index(), summary.element_count() - 1);
+  }
+}
+
+TEST_P(Model, TiesNearTiesAndRisingErrors) {
+  constexpr int64_t kCount = 70'001;
+  const auto ones = Fill(kCount, [](int64_t) { return 1; });
+  const auto r = Fill(kCount, [&](int64_t) { return 1 + std::abs(Normal()); });
+  const auto scaled = [&](DType type, double size, double factor) {
+    return MakeData(type, Fill(kCount, [&](int64_t i) { return r[i] * size * factor; }));
+  };
+  const auto against_ones = [&](const std::function<double(int64_t)>& value) {
+    return Operands{MakeData(kF32, Fill(kCount, value)), MakeData(kF32, ones)};
+  };
+  Check({against_ones([](int64_t) { return 1; }),
+         against_ones([](int64_t) { return 3; }),
+         against_ones([](int64_t i) { return i > 5000 && i % 97 == 0 ? 3 : 1; }),
+         against_ones([](int64_t i) { return 1 + static_cast<double>(i) / kCount; }),
+         against_ones([](int64_t i) { return i < 20'000 ? kNan : 1; }),
+         {scaled(kF64, 1, 1.1), scaled(kF64, 1, 1)},
+         {scaled(kF64, 1e-307, 1.1), scaled(kF64, 1e-307, 1)},
+         {scaled(kF32, 1, 1.1), scaled(kF32, 1, 1)},
+         {scaled(kF32, 1, 1),
+          MakeData(kF32, Fill(kCount, [](int64_t i) { return i % 9000 != 8999; }))},
+         Noisy(kBf16, kBf16, kCount, 2e-3),
+         Noisy(kF16, kF16, kCount, 3e-4),
+         Noisy(kI8, kI8, kCount, 0.02)},
+        "{}");
+}
+
+TEST_P(Model, NonFiniteValuesHideNothing) {
+  const std::vector<double> specials = {kNan, kInfinity, -kInfinity, 0.0, -0.0, 1, 3e38, 1e39};
+  std::vector<Operands> cases;
+  for (const DType type : {kF64, kF32, kBf16, kF8e5m2}) {
+    Operands scattered = Noisy(type, type, 20'000, 1e-5);
+    for (int64_t i = 0; i < 64; ++i) {
+      scattered.actual.Set(i * 301, specials[i / 8]);
+      scattered.expected.Set(i * 301, specials[i % 8]);
+      cases.push_back({MakeData(type, {specials[i / 8]}), MakeData(type, {specials[i % 8]})});
+    }
+    cases.push_back(scattered);
+  }
+  for (const std::string& options : AnyTypeRules()) Check(cases, options);
+  Check(cases, R"({"rule": "RULE_BITWISE"})");
+  Check(cases, R"({"atol": "Infinity"})");
+  Check(cases, R"({"atol": -0.0, "rtol": -0.0})");
+}
+
+TEST_P(Model, ErrorsAroundEachLimit) {
+  std::vector<Operands> cases;
+  for (const double noise : {1e-7, 3e-7, 1e-5, 1e-2}) {
+    const auto r = Fill(9000, [&](int64_t i) { return Normal() * std::pow(10, i % 18 - 10); });
+    const auto x = Fill(9000, [&](int64_t i) { return r[i] * (1 + noise * Normal()); });
+    for (const DType expected : {kF32, kF64})
+      cases.push_back({MakeData(kF32, x), MakeData(expected, r)});
+  }
+  for (const std::string& options : AnyTypeRules()) Check(cases, options);
+}
+
+TEST_P(Model, MetricsBeyondRangeAreRightOrAbsent) {
+  const auto pair = [](const std::vector<double>& x, const std::vector<double>& r) {
+    return Operands{MakeData(kF64, x), MakeData(kF64, r)};
+  };
+  const auto summaries = Check(
+      {pair({1, 2}, {1e-170, -1e-170}), pair({1, 2}, {0, -0.0}), pair({1e-170, -1e-170}, {1, 2}),
+       pair({1e200, 3e200}, {2e200, 1e200}), pair({1e308, 1}, {-1e308, 2}), pair({5e-324}, {0}),
+       pair({1e-160, 3e-160}, {2e-160, 1e-160}), pair({1e150}, {1e-150})},
+      "{}");
+  EXPECT_FALSE(summaries[0].metrics().has_relative_l2());
+  EXPECT_EQ(summaries[1].metrics().relative_l2(), kInfinity);
+}
+
+TEST_P(Model, IntegerDifferencesAreExact) {
+  constexpr uint64_t kLarge = uint64_t{1} << 60;
+  const auto summaries = Check({{MakeBits(kI64, {kLarge + 21}), MakeBits(kI64, {kLarge + 11})},
+                                {MakeBits(kU64, {~uint64_t{0}}), MakeData(kI64, {-1})},
+                                {MakeData(kI8, {127}), MakeData(kI8, {-128})},
+                                {MakeBits(kBool, {2}), MakeBits(kBool, {1})}},
+                               "{}");
+  EXPECT_EQ(summaries[0].max_abs().value(), 10);
+  EXPECT_EQ(summaries[0].max_abs().actual_text(), "1152921504606846997");
+  EXPECT_EQ(summaries[1].max_abs().value(), 0x1p64);
+  EXPECT_EQ(summaries[1].max_abs().expected_text(), "-1");
+  EXPECT_EQ(summaries[2].max_abs().value(), 255);
+  EXPECT_EQ(summaries[3].verdict(), v1::VERDICT_PASS);
+}
+
+TEST_P(Model, ListsAnyNumberOfMismatchesInOrder) {
+  const std::vector<Operands> cases = {Noisy(kF32, kF32, 40'000, 1e-5), Noisy(kI8, kU16, 3000, 1)};
+  for (const char* options : {R"({"listAllMismatches": true})", R"({"listMismatches": 0})",
+                              R"({"listMismatches": 1000})", R"({"listMismatches": 17000})"}) {
+    Check(cases, options);
+  }
+}
+
+TEST_P(Model, DotProductTellsBiasVarianceAndMismatchesApart) {
+  for (const std::string edition : {"EDITION_0_90", "EDITION_1_0"}) {
+    std::vector<Operands> cases;
+    for (const DType type : {kF32, kF16, kBf16}) {
+      for (const auto [bias, spread] : {std::pair{0.0, 0.5}, {1, 0.5}, {0, 12}, {0, 60}}) {
+        cases.push_back(DotProducts(type, type, bias, spread));
+      }
+    }
+    const auto summaries =
+        Check(cases, R"({"rule": "RULE_DOT_PRODUCT", "ks": 64, "dataSet": 4, "edition": ")" +
+                         edition + "\"}");
+    EXPECT_THAT(summaries[0].reasons(), testing::IsEmpty());
+    EXPECT_THAT(summaries[1].reasons(), testing::ElementsAre(v1::REASON_BIAS));
+    EXPECT_THAT(summaries[2].reasons(), testing::Contains(v1::REASON_VARIANCE));
+    EXPECT_THAT(summaries[3].reasons(), testing::ElementsAre(v1::REASON_MISMATCH));
+  }
+}
+
+TEST_P(Model, DotProductAtEveryUnusualBound) {
+  const std::vector<double> values = {0, 1, 1.001, 65519.9, kInfinity, -kInfinity, kNan};
+  const std::vector<double> bounds = {0, 1e-50, 1, -1, 65300, 65520, 1e6, 3.4e38, kInfinity, kNan};
+  const auto x = Fill(490, [&](int64_t i) { return values[i % 7]; });
+  const auto r = Fill(490, [&](int64_t i) { return values[i / 7 % 7]; });
+  const auto b = Fill(490, [&](int64_t i) { return bounds[i / 49]; });
+  std::vector<Operands> cases;
+  for (const DType type : {kF32, kF16, kBf16, kF8e4m3fn, kF8e5m2}) {
+    cases.push_back({MakeData(type, x), MakeData(kF64, r), MakeData(kF64, b)});
+    cases.push_back({MakeData(type, x), MakeData(kF32, r), MakeData(kF32, b)});
+    cases.push_back({MakeData(type, {7}), MakeData(kF64, {1}), MakeData(kF64, {kInfinity})});
+    cases.push_back(DotProducts(type, kF32, 0, 1));
+  }
+  for (const char* edition : {"EDITION_0_90", "EDITION_1_0"}) {
+    for (const char* choice : {R"("dataSet": 0)", R"("accumulator": "DATA_TYPE_F32")"}) {
+      Check(cases,
+            absl::StrCat(R"({"rule": "RULE_DOT_PRODUCT", "ks": 8, "listAllMismatches": true, )",
+                         choice, R"(, "edition": ")", edition, "\"}"));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Model, testing::ValuesIn(BackendNames()), ParamName);
+
+}  // namespace
+}  // namespace tensorcmp

@@ -1,0 +1,103 @@
+// Properties of a backend that hold for any data. tests/core checks the figures themselves.
+#include <xmmintrin.h>
+
+#include <thread>
+
+#include "kernels/slice.h"
+#include "tests/kernels/noise.h"
+#include "tests/support/backends.h"
+
+namespace tensorcmp {
+namespace {
+
+class Engine : public BackendTest {
+ protected:
+  std::vector<uint64_t> RunWhole(const NoisyPair& pair) {
+    Tally tally(ClosePlan(), 100);
+    EXPECT_EQ(backend().Run({{pair.Whole(tally)}}), absl::OkStatus());
+    return Fingerprint(tally);
+  }
+};
+
+TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+    const int64_t count = int64_t{20} * kTileElements + below(int64_t{30} * kTileElements);
+    NoisyPair pair(count, seed, 4e-6);
+    for (int i = 0; i < 20; ++i) pair.actual[below(count)] = std::nanf("");
+
+    Tally tally(ClosePlan(), 100);
+    const std::unique_ptr<Backend> other = MakeBackend(1 + static_cast<int>(seed));
+    ByRole<std::vector<std::byte>> copies;
+    ByRole<const std::byte*> moved{};
+    for (const Role role : {kActual, kExpected}) {
+      const int64_t shift = 1 + below(63);
+      copies[role].resize(shift + count * 4);
+      moved[role] = static_cast<std::byte*>(
+          std::memcpy(&copies[role][shift], pair.Whole(tally).data[role], count * 4));
+    }
+    std::vector<Span> batch;
+    for (int64_t first = 0; first < count;) {
+      const int64_t size = std::min(count - first, (1 + below(11)) * kTileElements);
+      batch.push_back(
+          {&tally, first, size, {moved[kActual] + first * 4, moved[kExpected] + first * 4}});
+      first += size;
+      if (first == count || below(2) == 0) ASSERT_OK(other->Run(std::exchange(batch, {})));
+    }
+    EXPECT_EQ(Fingerprint(tally), RunWhole(pair));
+  }
+}
+
+TEST_P(Engine, KeepsThePairsOfOneBatchApart) {
+  std::vector<NoisyPair> pairs;
+  std::vector<Tally> tallies(30, Tally(ClosePlan(), 100));
+  std::vector<Span> batch;
+  for (unsigned i = 0; i < tallies.size(); ++i) {
+    batch.push_back(pairs.emplace_back(1 + 1500 * i, i, 1.0 / (1 + i * i)).Whole(tallies[i]));
+  }
+  ASSERT_OK(backend().Run(batch));
+  for (size_t i = 0; i < pairs.size(); ++i) EXPECT_EQ(Fingerprint(tallies[i]), RunWhole(pairs[i]));
+}
+
+TEST_P(Engine, ServesSeveralThreadsAtOnce) {
+  const std::vector<NoisyPair> pairs = {{70'000, 1, 1e-3}, {90'000, 2, 1e-5}, {80'000, 3, 0}};
+  std::vector<std::vector<uint64_t>> results(pairs.size());
+  std::vector<std::thread> threads(pairs.size());
+  for (size_t i = 0; i < pairs.size(); ++i)
+    threads[i] = std::thread([&, i] { results[i] = RunWhole(pairs[i]); });
+  for (std::thread& thread : threads) thread.join();
+  for (size_t i = 0; i < pairs.size(); ++i) EXPECT_EQ(results[i], RunWhole(pairs[i]));
+}
+
+TEST_P(Engine, CountsIndicesBeyond32Bits) {
+  NoisyPair pair(20'000, 1, 0);
+  pair.actual[17'000] += 1;
+  Tally tally(ClosePlan(), 10);
+  Span span = pair.Whole(tally);
+  span.first = int64_t{5} << 32;
+  ASSERT_OK(backend().Run({{span}}));
+  EXPECT_EQ(tally.Total().extrema[kMaxAbs].element.index, span.first + 17'000);
+  EXPECT_EQ(tally.TakeListed().at(0).index, span.first + 17'000);
+}
+
+TEST_P(Engine, SeesSubnormalsOnAThreadThatFlushesThem) {
+  NoisyPair pair(1, 0, 0);
+  pair.actual = {1e-45F};
+  pair.expected = {0};
+  Tally tally(ClosePlan(), 0);
+  constexpr unsigned kFlushToZero = 0x8040;
+  const unsigned saved = _mm_getcsr();
+  // An emulated GPU computes on this thread, and a real one does not care.
+  if (GetParam() != "cuda") _mm_setcsr(saved | kFlushToZero);
+  const absl::Status status = backend().Run({{pair.Whole(tally)}});
+  _mm_setcsr(saved);
+  ASSERT_OK(status);
+  EXPECT_EQ(tally.Total().extrema[kMaxAbs].value, 0x1p-149);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Engine, testing::ValuesIn(BackendNames()), ParamName);
+
+}  // namespace
+}  // namespace tensorcmp

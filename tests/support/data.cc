@@ -1,0 +1,47 @@
+#include "tests/support/data.h"
+
+#include "core/sources/literal.h"
+#include "core/unary.h"
+
+namespace tensorcmp {
+
+uint64_t Data::Bits(int64_t i) const {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &bytes[SizeBytes(type, i)], SizeBytes(type));
+  return bits;
+}
+
+void Data::SetBits(int64_t i, uint64_t bits) {
+  std::memcpy(&bytes[SizeBytes(type, i)], &bits, SizeBytes(type));
+}
+
+void Data::Set(int64_t i, double value) {
+  if (IsFloat(type)) return SetBits(i, RoundToFloat(type, value));
+  SetBits(i, std::abs(value) < 0x1p63 ? static_cast<int64_t>(value) : 0);
+}
+
+v1::Operand Data::Inline() const {
+  v1::Operand operand;
+  operand.set_dtype(ToWire(type));
+  operand.set_data(bytes);
+  return operand;
+}
+
+Data MakeData(DType type, const std::vector<double>& values) {
+  Data data{type, std::string(SizeBytes(type, std::ssize(values)), '\0')};
+  for (int64_t i = 0; i < data.size(); ++i) data.Set(i, values[i]);
+  return data;
+}
+
+Data MakeBits(DType type, const std::vector<uint64_t>& bits) {
+  Data data{type, std::string(SizeBytes(type, std::ssize(bits)), '\0')};
+  for (int64_t i = 0; i < data.size(); ++i) data.SetBits(i, bits[i]);
+  return data;
+}
+
+absl::StatusOr<Report> CompareJson(const std::string& request) {
+  return CompareUnary(*MakeCpuBackend(), FromJson<v1::CompareRequest>(request),
+                      [] { return false; });
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,52 @@
+// Tensors and messages for tests.
+#pragma once
+
+#include <google/protobuf/util/json_util.h>
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "core/report_builder.h"
+#include "core/types.h"
+#include "tests/support/backends.h"
+
+namespace tensorcmp {
+
+// A vector of elements.
+struct Data {
+  DType type = DType::kF32;
+  std::string bytes;
+
+  int64_t size() const { return std::ssize(bytes) / SizeBytes(type); }
+  uint64_t Bits(int64_t i) const;
+  void SetBits(int64_t i, uint64_t bits);
+  // Rounds to a float type, and truncates and wraps to an integer type.
+  void Set(int64_t i, double value);
+  v1::Operand Inline() const;
+};
+
+Data MakeData(DType type, const std::vector<double>& values);
+Data MakeBits(DType type, const std::vector<uint64_t>& bits);
+
+template <class Message>
+Message FromJson(const std::string& json) {
+  Message message;
+  const absl::Status status = google::protobuf::util::JsonStringToMessage(json, &message);
+  if (!status.ok()) throw std::invalid_argument(status.ToString() + " in " + json);
+  return message;
+}
+
+// Answers a CompareRequest, given as JSON, on the CPU.
+absl::StatusOr<Report> CompareJson(const std::string& request);
+
+MATCHER_P2(IsError, code, text, "") {
+  *result_listener << "which is " << arg;
+  return arg.code() == code && arg.message().find(text) != std::string_view::npos;
+}
+
+inline auto IsInvalid(const std::string& text) {
+  return IsError(absl::StatusCode::kInvalidArgument, text);
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,106 @@
+#include "tests/support/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+namespace tensorcmp {
+namespace {
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) throw std::runtime_error(std::string(name) + " is not set; use ctest");
+  return value;
+}
+
+std::vector<char*> Pointers(Arguments& texts, char** more = nullptr) {
+  std::vector<char*> pointers;
+  for (std::string& text : texts) pointers.push_back(text.data());
+  while (more != nullptr && *more != nullptr) pointers.push_back(*more++);
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+Process::Process(Arguments command, const std::string& input, Arguments environment) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, 0, folder_.Write("in", input).c_str(), O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, 1, folder_.Write("out", "").c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, 2, folder_.Write("err", "").c_str(), O_WRONLY, 0);
+  const int error = posix_spawn(&id_, command[0].c_str(), &actions, nullptr,
+                                Pointers(command).data(), Pointers(environment, environ).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw std::runtime_error("cannot run " + command[0]);
+}
+
+Process::~Process() {
+  if (id_ == 0) return;
+  kill(id_, SIGKILL);
+  waitpid(id_, nullptr, 0);
+}
+
+bool Process::HasExited() const {
+  siginfo_t info{};
+  waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT);
+  return info.si_pid != 0;
+}
+
+Finished Process::Wait() {
+  int status = 0;
+  waitpid(std::exchange(id_, 0), &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), folder_.Read("out"),
+          err()};
+}
+
+std::string ProgramPath(const std::string& name) { return Variable("TENSORCMP_BIN") + "/" + name; }
+
+Finished Tensorcmp(Arguments arguments) {
+  arguments.insert(arguments.begin(), ProgramPath("tensorcmp"));
+  return Process(arguments).Wait();
+}
+
+Finished Grpcurl(Arguments arguments, const std::string& input) {
+  arguments.insert(arguments.begin(), {Variable("GRPCURL"), "-plaintext", "-max-time", "120"});
+  return Process(arguments, input).Wait();
+}
+
+ServerProcess::ServerProcess(const std::string& backend, const Arguments& environment)
+    : process_({ProgramPath("tensorcmp-server"), "--backend", backend, "--listen", "127.0.0.1:0",
+                "--listen", socket()},
+               "", environment) {
+  for (int tries = 0; process_.err().find(socket()) == std::string::npos; ++tries) {
+    if (process_.HasExited() || tries == 6000)
+      throw std::runtime_error("the server did not start: " + process_.err());
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  const std::string log = process_.err();
+  const size_t start = log.find("127.0.0.1:");
+  tcp_ = log.substr(start, log.find('\n', start) - start);
+}
+
+Finished ServerProcess::Stop() {
+  if (process_.id() == 0) return {-1};
+  kill(process_.id(), SIGTERM);
+  return process_.Wait();
+}
+
+int64_t ServerProcess::PeakMemoryBytes() const {
+  std::ifstream status("/proc/" + std::to_string(process_.id()) + "/status");
+  for (std::string word; status >> word;) {
+    if (int64_t kibibytes = 0; word == "VmHWM:" && status >> kibibytes) return kibibytes << 10;
+  }
+  return -1;
+}
+
+}  // namespace tensorcmp
