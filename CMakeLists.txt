@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(tensorcmp VERSION 0.1.0 LANGUAGES CXX)
 
-option(TENSORCMP_TESTS "Build the tests and benchmarks" ON)
+option(TENSORCMP_TESTS "Build the tests, benchmarks and examples" ON)
 include(cmake/settings.cmake)
 include(cmake/layers.cmake)
 
@@ -21,6 +21,7 @@ if(TENSORCMP_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+  add_subdirectory(examples)
 endif()
 
 include(cmake/install.cmake)

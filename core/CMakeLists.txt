@@ -1,5 +1,5 @@
 add_library(tensorcmp_core STATIC
-  comparison.cc elements.cc figures.cc metrics.cc options.cc pair_run.cc process.cc
+  address.cc comparison.cc elements.cc figures.cc metrics.cc options.cc pair_run.cc process.cc
   report_builder.cc rules.cc summary.cc text.cc totals.cc types.cc unary.cc wire_check.cc
   sources/literal.cc sources/operand.cc sources/retiler.cc)
 tensorcmp_export_headers(tensorcmp_core)

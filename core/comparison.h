@@ -1,4 +1,4 @@
-// One call, from its options to its outcome. The server and the in-process client both drive it.
+// One call, from its options to its outcome. Every transport is a thin layer over this.
 #pragma once
 
 #include <deque>

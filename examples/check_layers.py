@@ -46,7 +46,7 @@ def disagreements(summary: dict[str, Any], x: Doubles, r: Doubles) -> Iterator[s
     for name, bottom in bottoms.items():
         quotients = np.where(size == 0, 0, size / bottom)
         found = float(summary[name]["value"]), int(summary[name]["flatIndex"])
-        if found != (quotients.max(), quotients.argmax()):
+        if found != (float(quotients.max()), int(quotients.argmax())):
             yield name
     wrong = np.flatnonzero(size > allowance)
     listed = [int(element["flatIndex"]) for element in summary.get("mismatches", [])]

@@ -12,7 +12,8 @@ from serving import server
 def write_outputs(folder: Path) -> None:
     random = np.random.default_rng(0)
     a, b = (random.normal(size=s).astype(np.float32) / 8 for s in ((512, 256), (256, 768)))
-    np.save(folder / "reference.npy", a.astype(np.float64) @ b.astype(np.float64))
+    exact = a.astype(np.float64) @ b.astype(np.float64)
+    np.save(folder / "reference.npy", exact.astype(np.float32))
     product = a @ b
     np.save(folder / "good.npy", product)
     # The bug: one tile of the kernel stops a step early along the inner dimension.

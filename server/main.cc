@@ -60,6 +60,7 @@ int Main(int argc, char** argv) {
                  "auto uses a GPU if it can; cuda refuses to start without one.")
       ->check(CLI::IsMember({"auto", "cuda", "cpu"}))
       ->option_text("auto|cuda|cpu [auto]");
+  app.get_formatter()->enable_footer_formatting(false);
   app.footer("Example:\n  tensorcmp-server --listen unix:/run/tensorcmp.sock --backend cuda");
   try {
     app.parse(argc, argv);

@@ -10,8 +10,8 @@
 
 #include <chrono>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "core/address.h"
 #include "core/text.h"
 #include "grpc/health/v1/health.pb.h"
 #include "kernels/status.h"
@@ -21,7 +21,6 @@ namespace {
 
 constexpr int kMaxMessageBytes = 16 << 20;
 constexpr std::chrono::seconds kShutdownGrace{5};
-constexpr std::string_view kUnix = "unix:";
 
 bool SocketIsServed(std::string_view path) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -33,19 +32,12 @@ bool SocketIsServed(std::string_view path) {
   return served;
 }
 
-absl::Status CheckAddress(std::string_view address) {
-  if (address.starts_with(kUnix)) {
-    // gRPC would replace a live socket, and leave its server unreachable.
-    if (!SocketIsServed(address.substr(kUnix.size()))) return absl::OkStatus();
+absl::Status CheckCanListen(std::string_view address) {
+  // gRPC would replace a live socket, and leave its server unreachable.
+  if (address.starts_with(kUnixPrefix) && SocketIsServed(address.substr(kUnixPrefix.size()))) {
     return Invalid("cannot listen on ", Printable(address), ": another process already does");
   }
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  if (colon != std::string_view::npos && absl::SimpleAtoi(address.substr(colon + 1), &port) &&
-      port <= 65535) {
-    return absl::OkStatus();
-  }
-  return Invalid("cannot listen on ", Quoted(address), ": write HOST:PORT or unix:PATH");
+  return Within("cannot listen", CheckAddress(address));
 }
 
 void Configure(grpc::ServerBuilder& builder) {
@@ -73,7 +65,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
   builder.RegisterService(&server->service_);
   std::vector<int> ports(addresses.size());
   for (size_t i = 0; i < addresses.size(); ++i) {
-    TENSORCMP_RETURN_IF_ERROR(CheckAddress(addresses[i]));
+    TENSORCMP_RETURN_IF_ERROR(CheckCanListen(addresses[i]));
     builder.AddListeningPort(addresses[i], grpc::InsecureServerCredentials(), &ports[i]);
   }
   server->server_ = builder.BuildAndStart();
@@ -86,7 +78,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
   for (size_t i = 0; i < addresses.size(); ++i) {
     const std::string& address = addresses[i];
     server->addresses_.push_back(
-        address.starts_with(kUnix)
+        address.starts_with(kUnixPrefix)
             ? address
             : absl::StrCat(address.substr(0, address.rfind(':') + 1), ports[i]));
   }

@@ -43,7 +43,7 @@ endif()
 
 tensorcmp_add_test(core CUDA
   SOURCES core/comparison_test.cc core/literal_test.cc core/model.cc core/model_test.cc
-    core/request_test.cc
+    core/names_test.cc core/request_test.cc
   LIBRARIES tensorcmp_test_support)
 set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)
 tensorcmp_add_test(server

@@ -19,7 +19,7 @@ constexpr std::string_view kExamples = R"(Examples:
   tensorcmp compare out.bin ref.npy --actual-dtype bf16 --actual-shape 8,4096
   tensorcmp compare out.npy ref.npy --server 127.0.0.1:50051 --format json
 
-The exit status is 0 for pass, 1 for fail and 2 for could not compare.)";
+Exit status: 0 if everything passed, 1 if something failed, 2 if something could not be compared.)";
 
 // The parsers are stricter than CLI11's own, which take "" as 0 and "010" as 8.
 absl::StatusOr<double> ParseNumber(std::string_view text) {
@@ -129,7 +129,7 @@ void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
   v1::Options& o = command.options;
   group.Value("--bound", "FILE", "The same operation run on its operands' absolute values.",
               ParseText, [&command](const std::string& path) { command.paths[kBound] = path; });
-  group.Value("--ks", "N", "The number of products summed, plus one for a bias.",
+  group.Value("--ks", "N", "How many products each sum has; a bias counts as one.",
               ParseWhole<int64_t>, [&o](int64_t n) { o.set_ks(n); });
   group.Value("--accumulator", "TYPE", "f32, f16 or bf16. The default is ACTUAL's type.", ParseType,
               [&o](DType type) { o.set_accumulator(ToWire(type)); });

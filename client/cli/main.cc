@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "absl/log/globals.h"
+#include "absl/strings/strip.h"
 #include "client/cli/flags.h"
 #include "client/lib/client.h"
 #include "core/process.h"
@@ -49,6 +50,8 @@ int Main(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return Refuse(absl::StripPrefix(error.what(), "tensorcmp: "));  // Some start with our name.
   }
 
   KeepFreedMemory();

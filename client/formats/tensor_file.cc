@@ -31,23 +31,35 @@ constexpr std::array kLookalikes = {
     Lookalike{"version https://", "it is a Git LFS pointer, not the data; run git lfs pull"},
 };
 
-absl::StatusOr<TensorFile> Read(const std::string& path, const FileHints& hints) {
-  TENSORCMP_ASSIGN_OR_RETURN(const SharedFile file, File::Open(path));
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string start,
-                             file->Read(0, std::min(kSignatureBytes, file->size())));
+// Empty if the file starts with no signature that we know.
+std::optional<absl::StatusOr<TensorFile>> ReadBySignature(const SharedFile& file,
+                                                          std::string_view start,
+                                                          const FileHints& hints) {
   for (const Format& format : kFormats) {
     if (format.has_signature(start)) return format.read(file, hints);
   }
   for (const Lookalike& lookalike : kLookalikes) {
     if (start.starts_with(lookalike.signature)) return Invalid(lookalike.message);
   }
+  return std::nullopt;
+}
+
+absl::StatusOr<TensorFile> Read(const std::string& path, const FileHints& hints) {
+  TENSORCMP_ASSIGN_OR_RETURN(const SharedFile file, File::Open(path));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string start,
+                             file->Read(0, std::min(kSignatureBytes, file->size())));
+  std::optional<absl::StatusOr<TensorFile>> signed_file = ReadBySignature(file, start, hints);
+  if (signed_file && signed_file->ok()) return *std::move(signed_file);
   for (const Format& format : kFormats) {
     if (!absl::EndsWithIgnoreCase(path, format.extension)) continue;
+    if (signed_file) return signed_file->status();
     if (start.empty()) return Invalid("the file is empty");
     return Invalid("it does not start as a ", format.extension,
                    " file does; it is truncated or of another format");
   }
-  return ReadRaw(file, hints);
+  // Raw integers can start like a signature by chance.
+  absl::StatusOr<TensorFile> raw = ReadRaw(file, hints);
+  return raw.ok() || !signed_file ? std::move(raw) : signed_file->status();
 }
 
 }  // namespace

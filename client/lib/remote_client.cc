@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "client/lib/client.h"
+#include "core/address.h"
 #include "core/pair_run.h"
 #include "core/text.h"
 #include "grpc/health/v1/health.grpc.pb.h"
@@ -34,7 +35,7 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
 
 absl::Status Unreachable(const std::string& address, std::string_view cause) {
   return absl::UnavailableError(
-      absl::StrCat("cannot reach the server at ", Printable(address), ": ", cause));
+      absl::StrCat("the server at ", Printable(address), " is not available: ", cause));
 }
 
 // Waits for the first attempt to end. If it failed, the call that follows gets gRPC's reason.
@@ -157,7 +158,12 @@ class Upload {
   }
 
   // Once a write fails the call is over, and Finish says why.
-  void Write() { is_open_ = is_open_ && stream_->Write(request_); }
+  void Write() {
+    // Small messages gather until gRPC's buffer is full, or until the finish.
+    grpc::WriteOptions options;
+    if (request_.has_header() || request_.has_chunk()) options.set_buffer_hint();
+    is_open_ = is_open_ && stream_->Write(request_, options);
+  }
 
   void ReadResponses() {
     for (v1::CompareStreamResponse response; stream_->Read(&response);) {
@@ -185,6 +191,7 @@ class RemoteClient final : public Client {
  protected:
   absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, std::span<const v1::Pair> headers,
                              const v1::Options& options, const Advance& advance) override {
+    TENSORCMP_RETURN_IF_ERROR(CheckAddress(address_));
     TENSORCMP_RETURN_IF_ERROR(Connect(*channel_, address_));
     Upload upload(stub_);
     upload.SendOptions(options);
@@ -205,6 +212,7 @@ std::unique_ptr<Client> MakeRemoteClient(const std::string& address) {
 }
 
 absl::Status CheckHealth(const std::string& address) {
+  TENSORCMP_RETURN_IF_ERROR(CheckAddress(address));
   namespace health = grpc::health::v1;
   health::HealthCheckRequest request;
   request.set_service(v1::ComparisonService::service_full_name());

@@ -103,7 +103,7 @@ std::string WarningText(v1::Warning warning) {
     case v1::WARNING_NARROWER_ACTUAL:
       return "default rtol comes from actual's narrower type; set rtol to choose it yourself";
     case v1::WARNING_ATOL_EXCEEDS_DATA:
-      return "atol exceeds data, so zeros would do about as well; lower atol";
+      return "atol exceeds data, so an output of zeros could pass; lower atol";
     default:
       return WarningLabel(warning);
   }

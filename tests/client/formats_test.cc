@@ -114,6 +114,15 @@ TEST_F(Formats, RawBytesMustFitExactly) {
   EXPECT_THAT(Open("r.bin", "wxyz", {DType::kF16, Dims{1}}).status(), IsInvalid("there are 4"));
 }
 
+TEST_F(Formats, RawBytesMayStartLikeASignature) {
+  const std::string token_ids = MakeBits(DType::kI64, {101, 8827, 102}).bytes;
+  EXPECT_THAT(Open("ids.bin", token_ids).status().message(), testing::HasSubstr("truncated"));
+  EXPECT_EQ(
+      ReadBytes(Open("ids.bin", token_ids, {DType::kI64, Dims{3}}).value().tensors.at(0), 0, 3),
+      token_ids);
+  EXPECT_FALSE(Open("ids.safetensors", token_ids, {DType::kI64, Dims{3}}).ok());
+}
+
 TEST_F(Formats, AFileThatShrinksAfterOpeningIsAnError) {
   const Tensor tensor =
       Open("s.npy", Npy("|u1", "(1000000,)", std::string(1'000'000, 'x'))).value().tensors.at(0);

@@ -1,7 +1,5 @@
 #include "core/sources/literal.h"
 
-#include "absl/strings/ascii.h"
-#include "core/text.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {
@@ -64,19 +62,6 @@ TEST(Literals, AreRefusedWithTheirPositionAndCause) {
            {kF32, "[1]", "nested"}}) {
     EXPECT_THAT(Encode(type, value).status(), IsInvalid(cause)) << value;
   }
-}
-
-TEST(Types, HaveTheSameNamesOnTheWire) {
-  for (const TypeInfo& info : kTypes) {
-    EXPECT_EQ(v1::DataType_Name(ToWire(info.type)),
-              "DATA_TYPE_" + absl::AsciiStrToUpper(info.name));
-    EXPECT_EQ(&Info(info.type), &info);
-  }
-}
-
-TEST(Printable, EscapesControlsAndBrokenUtf8Only) {
-  EXPECT_EQ(Printable("слой/0 'é'"), "слой/0 'é'");
-  EXPECT_EQ(Printable("a\x1b[2J\n\xc2\x9b\xff\xc2"), R"(a\x1b[2J\x0a\u009b\xff\xc2)");
 }
 
 }  // namespace

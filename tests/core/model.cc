@@ -126,7 +126,7 @@ Verdict JudgePair(const v1::Options& o, const Operands& operands, const Pair& p)
   const double allowance = rule == v1::RULE_CLOSE    ? o.atol() + o.rtol() * r
                            : rule == v1::RULE_EITHER ? std::max(o.atol(), o.rtol() * r)
                                                      : o.ulps() * p.ulp;
-  return {size <= allowance, Divide(size, allowance)};
+  return {size <= allowance, Divide(size, abs(allowance))};
 }
 
 // What the summary should hold.

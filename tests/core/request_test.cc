@@ -141,7 +141,7 @@ TEST(Gates, HoldExactlyAtTheirLimits) {
   }
 }
 
-TEST(Warnings, PointAtPassesThatMeanLittle) {
+TEST(Warnings, PointAtLooseTolerances) {
   const std::string narrow = Pair(Literals("[1]", "BF16"), Literals("[1]", "F32"));
   const std::string tiny = Pair(Literals("[0]", "F32"), Literals("[1e-6]", "F32"));
   EXPECT_THAT(Only(narrow).warnings(), ElementsAre(v1::WARNING_NARROWER_ACTUAL));

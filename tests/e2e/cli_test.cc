@@ -105,9 +105,12 @@ TEST_F(Cli, APairsErrorIsInTheReportAndOnStandardError) {
 }
 
 TEST_F(Cli, AServerThatIsAbsentOrSilentGivesOneLine) {
-  ExpectRefused(Compare(good_, {"--server", "unix:" + folder_.Path("none")}),
-                "cannot reach the server");
-  ExpectRefused(Tensorcmp({"health", "--server", "unix:" + folder_.Path("none")}), "cannot reach");
+  ExpectRefused(Compare(good_, {"--server", "unix:" + folder_.Path("none")}), "is not available");
+  ExpectRefused(Tensorcmp({"health", "--server", "unix:" + folder_.Path("none")}),
+                "is not available");
+  for (const char* malformed : {"localhost", "127.0.0.1:99999", "unix:", "http://127.0.0.1:1"}) {
+    ExpectRefused(Compare(good_, {"--server", malformed}), "write HOST:PORT");
+  }
 
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};

@@ -104,7 +104,7 @@ TEST(StartUp, RefusesAnAddressThatIsTakenOrMalformed) {
     const Finished second =
         Process({ProgramPath("tensorcmp-server"), "--backend=cpu", "--listen", address}).Wait();
     EXPECT_EQ(second.status, 2);
-    EXPECT_THAT(second.err, HasSubstr("cannot listen on"));
+    EXPECT_THAT(second.err, HasSubstr("cannot listen"));
   }
   EXPECT_EQ(CheckHealth(first.socket()), absl::OkStatus());
 }

@@ -44,7 +44,8 @@ TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
       batch.push_back(
           {&tally, first, size, {moved[kActual] + first * 4, moved[kExpected] + first * 4}});
       first += size;
-      if (first == count || below(2) == 0) ASSERT_OK(other->Run(std::exchange(batch, {})));
+      if (first < count && below(2) == 0) continue;
+      ASSERT_OK(other->Run(std::exchange(batch, {})));
     }
     EXPECT_EQ(Fingerprint(tally), RunWhole(pair));
   }

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 INSTALLER = b'#!/bin/sh\necho "$0 $*" >>"$CALLS"\n'
-TOOLS = ["bash", "realpath", "cat", "uname", "mkdir", "rm", "mv", "chmod", "sha256sum"]
+TOOLS = ["bash", "curl", "realpath", "cat", "uname", "mkdir", "rm", "mv", "chmod", "sha256sum"]
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def install(root, tmp_path):
     (tmp_path / "served/micromamba").write_bytes(INSTALLER)
     (tmp_path / "list").write_text("zlib=1=0\n")
     (tmp_path / "calls").touch()
-    for tool in [*TOOLS, "curl" if shutil.which("curl") else "wget"]:
+    for tool in TOOLS:
         (tmp_path / "path" / tool).symlink_to(shutil.which(tool))
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")
     server = http.server.HTTPServer(("127.0.0.1", 0), handler)
