@@ -21,4 +21,4 @@ ENV PATH=/opt/tensorcmp/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 USER 65532:65532
 EXPOSE 50051
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["tensorcmp", "health"]
-CMD ["tensorcmp-server", "--listen", "0.0.0.0:50051"]
+ENTRYPOINT ["tensorcmp-server", "--listen", "0.0.0.0:50051"]

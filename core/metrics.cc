@@ -48,7 +48,7 @@ v1::Metrics MakeMetrics(const Partial& partial, int64_t finite_count) {
   if (dd.is_right()) metrics.set_rms(static_cast<double>(std::sqrt(dd.value / n)));
 
   if (!dd.non_zero || !rr.non_zero) {
-    SetRelative(dd.non_zero ? kInfinity : 0, n, metrics);
+    SetRelative(dd.non_zero ? std::numeric_limits<Wide>::infinity() : 0, n, metrics);
   } else if (dd.is_right() && rr.is_right()) {
     SetRelative(std::sqrt(dd.value / rr.value), n, metrics);
   }

@@ -158,12 +158,7 @@ class Upload {
   }
 
   // Once a write fails the call is over, and Finish says why.
-  void Write() {
-    // Small messages gather until gRPC's buffer is full, or until the finish.
-    grpc::WriteOptions options;
-    if (request_.has_header() || request_.has_chunk()) options.set_buffer_hint();
-    is_open_ = is_open_ && stream_->Write(request_, options);
-  }
+  void Write() { is_open_ = is_open_ && stream_->Write(request_); }
 
   void ReadResponses() {
     for (v1::CompareStreamResponse response; stream_->Read(&response);) {

@@ -62,6 +62,7 @@ absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& worker
 
 void Slot::AssignJobs() {
   std::vector<std::pair<ScanKernel, size_t>> order;
+  order.reserve(slices_.size());
   for (size_t i = 0; i < slices_.size(); ++i) {
     order.emplace_back(ScanKernelFor(slices_[i].tally->plan()), i);
   }

@@ -27,7 +27,7 @@ absl::int128 Integer(DType type, uint64_t bits) {
 // A long double holds 64 bits, so only the 65th needs care: it is folded into the last.
 double RoundOnce(absl::int128 value) {
   const absl::int128 size = value < 0 ? -value : value;
-  const bool is_long = size >> 64 != 0;
+  const bool is_long = (size >> 64) != 0;
   const auto kept = static_cast<uint64_t>(is_long ? (size >> 1) | (size & 1) : size);
   return static_cast<double>(kept) * (is_long ? 2 : 1) * (value < 0 ? -1 : 1);
 }

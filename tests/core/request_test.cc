@@ -83,13 +83,15 @@ TEST(PairErrors, NameTheTensorAndOutrankFailures) {
   const std::string one = Literals("[1]", "F32"), half = Literals("[1]", "F16");
   const std::string dot = R"(, "options": {"rule": "RULE_DOT_PRODUCT", "ks": 2)",
                     bound = R"(, "bound": )" + one;
+  const std::string dot_and_bound = dot + "}" + bound;
+  const std::string narrow_and_bound = dot + R"(, "accumulator": "DATA_TYPE_F16"})" + bound;
   for (const auto& [pair, cause] : std::vector<std::pair<std::string, std::string>>{
            {Pair(one, one, dot + "}"), "no bound"},
-           {Pair(one, Literals("[]"), dot + "}" + bound), "bound has the shape [1]"},
+           {Pair(one, Literals("[]"), dot_and_bound), "bound has the shape [1]"},
            {Pair(one, one, bound), "only dot-product"},
-           {Pair(half, one, dot + "}" + bound), "name the accumulator"},
-           {Pair(Literals("[1]"), one, dot + "}" + bound), "not f64"},
-           {Pair(one, one, dot + R"(, "accumulator": "DATA_TYPE_F16"})" + bound), "narrower"},
+           {Pair(half, one, dot_and_bound), "name the accumulator"},
+           {Pair(Literals("[1]"), one, dot_and_bound), "not f64"},
+           {Pair(one, one, narrow_and_bound), "narrower"},
            {Pair(one, one, R"(, "options": {"require": ["total.mae<1"]})"), "whole request"},
            {Pair(one, R"({"data": "AAAA"})"), "expected: dtype is not set"},
            {Pair(R"({"dtype": "DATA_TYPE_F32", "data": "AAAA"})", one), "there are 3"},

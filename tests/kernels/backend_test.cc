@@ -54,9 +54,9 @@ TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
 TEST_P(Engine, KeepsThePairsOfOneBatchApart) {
   std::vector<NoisyPair> pairs;
   std::vector<Tally> tallies(30, Tally(ClosePlan(), 100));
-  std::vector<Span> batch;
+  std::vector<Span> batch(tallies.size());
   for (unsigned i = 0; i < tallies.size(); ++i) {
-    batch.push_back(pairs.emplace_back(1 + 1500 * i, i, 1.0 / (1 + i * i)).Whole(tallies[i]));
+    batch[i] = pairs.emplace_back(1 + 1500 * i, i, 1.0 / (1 + i * i)).Whole(tallies[i]);
   }
   ASSERT_OK(backend().Run(batch));
   for (size_t i = 0; i < pairs.size(); ++i) EXPECT_EQ(Fingerprint(tallies[i]), RunWhole(pairs[i]));
