@@ -1,4 +1,4 @@
-# Installs programs that run anywhere: bin/, with every library but glibc beside it in lib/.
+# Installs programs that run anywhere: bin/, with every library but glibc in lib/tensorcmp/.
 #   cmake --install build --prefix DIR                       the server and the CLI
 #   cmake --install build --prefix DIR --component checks    adds what gpu-check runs
 
@@ -9,14 +9,15 @@ function(tensorcmp_install component destination)
     RUNTIME DESTINATION ${destination} ${common})
   install(RUNTIME_DEPENDENCY_SET ${component}
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so"
-    LIBRARY DESTINATION lib ${common})
-  # The toolchain's compiler adds its own folder to the RPATH, which would hide a missing library.
+    LIBRARY DESTINATION lib/tensorcmp ${common})
+  # The RPATH still names the toolchain's folders, which would hide a missing library.
   install(CODE "
     set(root \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
-    file(GLOB files \"\${root}/lib/*.so*\")
+    file(GLOB files \"\${root}/lib/tensorcmp/*.so*\")
     foreach(program ${arg_TARGETS})
       list(APPEND files \"\${root}/${destination}/\${program}\")
-      file(RPATH_SET FILE \"\${root}/${destination}/\${program}\" NEW_RPATH \"$ORIGIN/../lib\")
+      file(RPATH_SET FILE \"\${root}/${destination}/\${program}\"
+        NEW_RPATH \"$ORIGIN/../lib/tensorcmp\")
     endforeach()
     execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-unneeded \${files} COMMAND_ERROR_IS_FATAL ANY)"
     ${common})

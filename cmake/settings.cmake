@@ -15,6 +15,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TENSORCMP_WERROR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+# Otherwise CMake pads the RPATH with an empty entry, which loads libraries from the working folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/tensorcmp")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
 add_compile_definitions(NDEBUG TENSORCMP_VERSION="${CMAKE_PROJECT_VERSION}")
@@ -31,5 +35,6 @@ if(TENSORCMP_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
   find_package(CUDAToolkit 13 REQUIRED)
+  list(APPEND CMAKE_INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
   add_compile_definitions(TENSORCMP_CUDA)
 endif()
