@@ -19,7 +19,8 @@ function(tensorcmp_install component destination)
       file(RPATH_SET FILE \"\${root}/${destination}/\${program}\"
         NEW_RPATH \"$ORIGIN/../lib/tensorcmp\")
     endforeach()
-    execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-unneeded \${files} COMMAND_ERROR_IS_FATAL ANY)"
+    execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-unneeded \${files}
+      COMMAND_ERROR_IS_FATAL ANY)"
     ${common})
 endfunction()
 

@@ -25,7 +25,7 @@ TENSORCMP_HD Fraction ExtremumFraction(int kind, const Plan& plan, const Values&
     case kMaxRel:
       return {size, std::fabs(v.r)};
     case kMaxSymRel:
-      return {size, std::fmax(std::fabs(v.x), std::fabs(v.r))};
+      return {size, std::fabs(std::fabs(v.x) > std::fabs(v.r) ? v.x : v.r)};
     case kMaxUlp:
       return {size, Ulp(plan.ulp, v.r)};
     default:

@@ -107,20 +107,13 @@ class TileScanner {
     Items items;
     int mismatches = 0;
     unsigned non_finite = 0;
-    double abs_d = 0;
-    while (true) {  // Goes round again only after zeroing non-finite pairs.
-      stage.Read(types_, items);
-      abs_d = 0;
+    double abs_d = ReadItems(stage, items);
+    if (Format::kMayBeNonFinite && !__all_sync(kAllLanes, abs_d < kInfinity)) {
 #pragma unroll
-      for (const Values& v : items) abs_d += std::fabs(v.d);
-      if (!Format::kMayBeNonFinite || __all_sync(kAllLanes, abs_d < kInfinity)) break;
-      unsigned found = 0;
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) found |= IsFinite(items[i]) ? 0 : 1 << i;
-      if (!__any_sync(kAllLanes, found != 0)) break;  // Only a difference overflowed.
-      non_finite = found;
-      mismatches = ClearNonFinite(stage, found);
+      for (int i = 0; i < kItems; ++i) non_finite |= IsFinite(items[i]) ? 0 : 1 << i;
+      mismatches = ClearNonFinite(stage, non_finite);
       __syncwarp();
+      abs_d = ReadItems(stage, items);
     }
     sums_[kSumAbsD] += abs_d;
 
@@ -159,6 +152,15 @@ class TileScanner {
       if (IsScreened(plan_.test) && over > 0) over = JudgeScreened(stage);
     }
     return mismatches + over;
+  }
+
+  // Returns the sum of abs(d), which is not finite if any of the items is not.
+  __device__ __forceinline__ double ReadItems(Stage<Format>& stage, Items& items) const {
+    stage.Read(types_, items);
+    double abs_d = 0;
+#pragma unroll
+    for (const Values& v : items) abs_d += std::fabs(v.d);
+    return abs_d;
   }
 
   __device__ __forceinline__ void AddToSums(const Values& v) {

@@ -16,7 +16,8 @@ struct Tolerance {
 };
 
 TENSORCMP_HD double Allowance(const Tolerance& t, const UlpScale& ulp, double r) {
-  return Larger(t.base + t.slope * (t.per_ulp ? Ulp(ulp, r) : std::fabs(r)), t.floor);
+  const double spacing = Ulp(ulp, r);  // Outside the choice, or nvcc branches for each element.
+  return Larger(t.base + t.slope * std::fabs(t.per_ulp ? spacing : r), t.floor);
 }
 
 TENSORCMP_HD Judgement JudgeTolerance(const Tolerance& t, const UlpScale& ulp, bool equal_nan,

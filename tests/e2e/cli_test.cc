@@ -54,7 +54,8 @@ TEST_F(Cli, FlagsReachTheOptions) {
       FromJson<Report>(run.out).summaries(0).options().DebugString(),
       FromJson<v1::Options>(
           R"({"rule": "RULE_EITHER", "atol": 0.5, "rtol": 0, "equalNan": true, "checkDtype": true,
-                "require": ["mae<1", "rms<1"], "listAllMismatches": true, "maxMismatchFraction": 0.25})")
+                "require": ["mae<1", "rms<1"], "listAllMismatches": true,
+                "maxMismatchFraction": 0.25})")
           .DebugString());
 }
 

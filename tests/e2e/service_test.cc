@@ -11,7 +11,8 @@ using testing::HasSubstr;
 constexpr const char* kCompare = "tensorcmp.v1.ComparisonService/Compare";
 constexpr const char* kCompareStream = "tensorcmp.v1.ComparisonService/CompareStream";
 constexpr const char* kRequest =
-    R"({"pairs": [{"name": "y", "actual": {"values": [1, 2, 3.5]}, "expected": {"values": [1, 2, 3]}}]})";
+    R"({"pairs": [{"name": "y", "actual": {"values": [1, 2, 3.5]},
+                   "expected": {"values": [1, 2, 3]}}]})";
 
 class Service : public testing::TestWithParam<std::string> {
  protected:
