@@ -66,11 +66,13 @@ class Block {
 void AddExtrema(const v1::Summary& summary, Block& block) {
   if (!summary.has_max_abs() || summary.max_abs().value() == 0) return;
   if (summary.has_worst()) {
-    // Where only NaNs or infinities mismatch, this element is not one of the failures.
-    const bool fails = summary.worst().value() > 1;
-    block.Add(fails ? "worst" : "nearest",
-              StrCat(NumberText(summary.worst().value()), fails ? " times" : " of",
-                     " the allowance ", Place(summary.worst())));
+    // At 1 or less this element matches, and the tensor failed for another reason.
+    const double ratio = summary.worst().value();
+    const std::string size =
+        std::isinf(ratio)
+            ? "past the allowance"
+            : StrCat(NumberText(ratio), ratio > 1 ? " times" : " of", " the allowance");
+    block.Add(ratio > 1 ? "worst" : "nearest", StrCat(size, " ", Place(summary.worst())));
   }
   if (summary.options().rule() == v1::RULE_NNFW) {
     const v1::Element& element = summary.max_sym_rel();
@@ -104,7 +106,7 @@ void AddMismatches(const v1::Summary& summary, Block& block) {
                   e.has_error_units() ? NumberText(e.error_units()) : ""});
   }
   const int64_t unlisted = summary.mismatch_count() - summary.mismatches_size();
-  std::string_view label = unlisted > 0 ? "first ones" : "they are";
+  std::string_view label = unlisted > 0 ? "first ones" : "all of them";
   for (const std::string& line : table.Lines()) block.Add(std::exchange(label, ""), line);
   if (unlisted > 0) block.Add("", StrCat("and ", CountText(unlisted), " more"));
 }

@@ -75,6 +75,13 @@ TEST(TextReport, ALoneTensorCannotHideAFailedTotalGate) {
               HasSubstr("FAIL  total: 1 passed; mae 0, meanCosine 1, total.mae>1 fails (0)"));
 }
 
+TEST(TextReport, TheWorstElementReadsWellAtEitherExtreme) {
+  EXPECT_THAT(Text(Pair("y", "[2]", "[1]"), R"({"atol": 0, "rtol": 0})"),
+              HasSubstr("worst       past the allowance at [0]"));
+  EXPECT_THAT(Text(Pair("y", R"([2, "NaN"])", "[1, 1]"), R"({"atol": 2, "rtol": 0})"),
+              HasSubstr("nearest     0.5 of the allowance at [0]"));
+}
+
 TEST(TextReport, NnfwGivesToleranceLevels) {
   const std::string text = Text(Pair("y", "[1048575.5]", "[1048576]"), R"({"rule": "RULE_NNFW"})");
   EXPECT_THAT(text, HasSubstr("(tolerance level 4)"));
