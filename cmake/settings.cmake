@@ -20,13 +20,12 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/tensorcmp")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
-# Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
-add_compile_definitions(NDEBUG TENSORCMP_VERSION="${CMAKE_PROJECT_VERSION}")
+add_compile_definitions(NDEBUG TENSORCMP_VERSION="${tensorcmp_VERSION}")
 # The backends agree to the bit only if neither compiler fuses a multiply and an add by itself.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-std=c++20>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>")
 add_link_options(LINKER:--as-needed)
 
 if(TENSORCMP_CUDA)
@@ -34,6 +33,11 @@ if(TENSORCMP_CUDA)
   set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "GPU generations to compile for")
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_EXTENSIONS OFF)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12's CMake does not know this flag.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  endif()
   find_package(CUDAToolkit 13 REQUIRED)
   list(APPEND CMAKE_INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
   add_compile_definitions(TENSORCMP_CUDA)

@@ -11,6 +11,9 @@ find_package(TBB CONFIG REQUIRED)
 add_library(tensorcmp_kernels STATIC
   cpu/cpu_backend.cc cpu/scan.cc slice.cc tally.cc workers.cc)
 tensorcmp_export_headers(tensorcmp_kernels)
+target_compile_features(tensorcmp_kernels INTERFACE cxx_std_20)
+# Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
+target_compile_definitions(tensorcmp_kernels INTERFACE NDEBUG)
 target_link_libraries(tensorcmp_kernels
   PUBLIC absl::status absl::statusor absl::strings
   PRIVATE hwy::hwy TBB::tbb)
