@@ -73,8 +73,8 @@ double Now() {
 absl::Status Measure(Backend& gpu, const Case& c, int64_t count, int rounds) {
   const std::vector<uint32_t> words = MakeWords(c, count);
   const uint32_t right_sum = std::accumulate(words.begin(), words.end(), uint32_t{0});
-  TENSORCMP_ASSIGN_OR_RETURN(
-      const Partial right, Compare(*MakeCpuBackend(), c.type, words.data(), count, Memory::kHost));
+  TENSORCMP_ASSIGN_OR_RETURN(const Partial right,
+                             Compare(*MakeCpuBackend(), c.type, words.data(), count, Memory{}));
 
   cuda::DeviceArray<uint32_t> device;
   cuda::DeviceArray<std::byte> scratch;
@@ -100,7 +100,7 @@ absl::Status Measure(Backend& gpu, const Case& c, int64_t count, int rounds) {
     TENSORCMP_RETURN_IF_ERROR(Check(cudaDeviceSynchronize(), "summing"));
     const double middle = Now();
     TENSORCMP_ASSIGN_OR_RETURN(const Partial got,
-                               Compare(gpu, c.type, device.get(), count, Memory::kDevice));
+                               Compare(gpu, c.type, device.get(), count, Memory{.gpu = 0}));
     const double ours = Now() - middle, limit = middle - start;
     if (sum.host[0] != right_sum || !Agree(got, right))
       return absl::InternalError("an answer is wrong");
@@ -122,7 +122,8 @@ absl::Status Run(std::string_view argument) {
   if (!absl::SimpleAtoi(argument, &log2_pairs) || log2_pairs < 4 || log2_pairs > 32) {
     return Invalid("LOG2_PAIRS must be from 4 to 32");
   }
-  TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> gpu, MakeCudaBackend());
+  TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> gpu,
+                             MakeCudaBackend(0, Claim::kAllNow));
   const bool emulated = std::getenv("CUDASIM") != nullptr;
   std::cout << gpu->description() << "; 2^" << log2_pairs << " pairs in GPU memory\n"
             << (emulated ? "EMULATED: these times say nothing about a GPU\n" : "");

@@ -8,4 +8,6 @@ if(EXISTS ${pinned}/bin/x86_64-conda-linux-gnu-g++)
   set(CUDAToolkit_ROOT ${pinned}/targets/x86_64-linux)
   set(Python3_EXECUTABLE ${pinned}/bin/python)
   list(APPEND CMAKE_PREFIX_PATH ${pinned})
+  # The Python package is built only with the pinned toolchain.
+  cmake_path(GET pinned PARENT_PATH TENSORCMP_TOOLCHAIN)
 endif()

@@ -1,6 +1,8 @@
 add_library(tensorcmp_core STATIC
-  address.cc comparison.cc elements.cc figures.cc metrics.cc options.cc pair_run.cc process.cc
-  report_builder.cc rules.cc summary.cc text.cc totals.cc types.cc unary.cc wire_check.cc
-  sources/literal.cc sources/operand.cc sources/retiler.cc)
+  address.cc comparison.cc elements.cc figures.cc metrics.cc options.cc pair_run.cc placement.cc
+  process.cc report_builder.cc routes.cc rules.cc summary.cc text.cc totals.cc types.cc unary.cc
+  wire_check.cc
+  sources/allowed_folders.cc sources/device_handles.cc sources/file.cc sources/literal.cc
+  sources/operand.cc sources/retiler.cc sources/strided.cc)
 tensorcmp_export_headers(tensorcmp_core)
 target_link_libraries(tensorcmp_core PUBLIC tensorcmp_kernels tensorcmp_messages)

@@ -10,12 +10,12 @@ namespace {
 constexpr size_t kMaxUnanswered = 1024;
 
 absl::Status CheckHasSources(const v1::Pair& header) {
-  const ByRole<const v1::Operand*> operands = {&header.actual(), &header.expected(),
-                                               &header.bound()};
+  const ByRole<const v1::Operand*> operands = OperandsOf(header);
   for (int role = 0; role < (header.has_bound() ? kRoleCount : kBound); ++role) {
     if (operands[role]->source_case() != v1::Operand::SOURCE_NOT_SET) continue;
-    return Invalid("tensor ", Quoted(header.name()), ": ", kRoleNames[role],
-                   " has no source; set values, data, streamed or missing");
+    return Invalid(
+        "tensor ", Quoted(header.name()), ": ", kRoleNames[role],
+        " has no source; set values, data, streamed, device_handle, file_range or missing");
   }
   return absl::OkStatus();
 }
@@ -36,7 +36,7 @@ absl::Status Comparison::Begin(const std::shared_ptr<const v1::Pair>& header,
   TENSORCMP_RETURN_IF_ERROR(CheckAllKnown(*header));
   TENSORCMP_RETURN_IF_ERROR(CheckHasSources(*header));
   if (current_ != nullptr) current_->EndChunks();
-  current_ = std::make_shared<PairRun>(header, local, options_, max_listed_);
+  current_ = std::make_shared<PairRun>(header, local, opener_, options_, max_listed_);
   unanswered_.push_back(current_);
   ++pair_count_;
   batch_.bytes += static_cast<int64_t>(header->ByteSizeLong());
@@ -115,7 +115,7 @@ absl::Status Comparison::Respond(PairRun& pair) {
   }
   if (!pair.is_complete()) return absl::OkStatus();
   v1::CompareStreamResponse response;
-  *response.mutable_summary() = pair.TakeSummary(backend_.name());
+  *response.mutable_summary() = pair.TakeSummary(backend_);
   totals_.Add(response.summary());
   return hooks_.respond(std::move(response));
 }

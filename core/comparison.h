@@ -11,8 +11,9 @@
 namespace tensorcmp {
 
 // Work gathers into batches, so that many small pairs share a launch. Nothing runs between calls
-// to its methods, so destroying it aborts the call. An error from any method ends the call; a fault
-// in one pair is that pair's summary instead. It is not thread-safe.
+// to its methods, so destroying it aborts the call, and closes the call's device handles. An error
+// from any method ends the call; a fault in one pair is that pair's summary instead. It is not
+// thread-safe.
 class Comparison {
  public:
   struct Hooks {
@@ -25,9 +26,12 @@ class Comparison {
   };
 
   // `max_listed` caps each pair's list of mismatches, whatever its options say.
-  Comparison(Backend& backend, Hooks hooks,
+  Comparison(Backend& backend, Hooks hooks, Access access = {},
              int64_t max_listed = std::numeric_limits<int64_t>::max())
-      : backend_(backend), hooks_(std::move(hooks)), max_listed_(max_listed) {}
+      : backend_(backend),
+        hooks_(std::move(hooks)),
+        opener_(std::move(access)),
+        max_listed_(max_listed) {}
 
   // Only before anything else.
   absl::Status SetOptions(const v1::Options& options);
@@ -47,6 +51,7 @@ class Comparison {
 
   Backend& backend_;
   Hooks hooks_;
+  Opener opener_;
   int64_t max_listed_;
   CheckedOptions options_;
   bool has_options_ = false;

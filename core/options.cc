@@ -89,6 +89,12 @@ absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTy
   return pair;
 }
 
+absl::StatusOr<v1::Edition> ParseEdition(std::string_view text) {
+  if (text == "0.90") return v1::EDITION_0_90;
+  if (text == "1.0") return v1::EDITION_1_0;
+  return Invalid("unknown edition ", Quoted(text), "; the editions are 0.90 and 1.0");
+}
+
 int64_t ListLimit(const v1::Options& options) {
   if (options.list_all_mismatches()) return std::numeric_limits<int64_t>::max();
   return options.has_list_mismatches() ? options.list_mismatches() : 10;

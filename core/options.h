@@ -27,6 +27,8 @@ struct PairPlan {
 
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types);
 
+absl::StatusOr<v1::Edition> ParseEdition(std::string_view text);
+
 // How many mismatches the options ask to have listed.
 int64_t ListLimit(const v1::Options& options);
 

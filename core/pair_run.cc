@@ -23,28 +23,35 @@ v1::Error PairError(std::string_view name, std::string_view field, const absl::S
   v1::Error error;
   error.set_code(status.raw_code());
   error.set_reason(reason);
+  error.set_field(field);
   error.set_message(absl::StrCat("tensor ", Quoted(name), ": ", field, field.empty() ? "" : ": ",
                                  Printable(status.message())));
   return error;
 }
 
 PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-                 const CheckedOptions& request_options, int64_t max_listed) {
+                 Opener& opener, const CheckedOptions& request_options, int64_t max_listed) {
   summary_.set_pair_id(header->pair_id());
   summary_.set_name(header->name());
-  Prepare(header, request_options);
-  if (!is_settled()) Start(local, max_listed);
+  Prepare(header, local, opener, request_options);
+  if (!is_settled()) Start(max_listed);
+  if (is_complete()) CloseSources();
 }
 
-void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header,
-                      const CheckedOptions& request_options) {
-  const ByRole<const v1::Operand*> messages = {&header->actual(), &header->expected(),
-                                               &header->bound()};
+void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+                      Opener& opener, const CheckedOptions& request_options) {
+  const ByRole<const v1::Operand*> messages = OperandsOf(*header);
   OperandTypes types;
   for (int role = 0; role < kRoleCount; ++role) {
     if (messages[role]->has_missing() || (role == kBound && !header->has_bound())) continue;
-    absl::StatusOr<OpenOperand> operand = Open(*messages[role], header);
-    if (!Holds(operand.status(), v1::ERROR_REASON_OPERAND, kRoleNames[role])) return;
+    absl::StatusOr<OpenOperand> operand = opener.Open(*messages[role], header);
+    if (!Holds(operand.status(), Opener::FaultOf(*messages[role]), kRoleNames[role])) return;
+    if (local[role] != nullptr) {
+      operand->source = local[role];
+      operand->route = v1::ROUTE_IN_PROCESS;
+    }
+    if (operand->source != nullptr) memory_[role] = operand->source->memory();
+    SetRoute(summary_, role, operand->route);
     types.of[role] = operand->type;
     types.count = std::max(types.count, role + 1);
     operands_[role] = *std::move(operand);
@@ -98,19 +105,33 @@ absl::Status PairRun::CheckBound(const v1::Options& options) const {
                  DimsText(summary_.shape().dims()));
 }
 
-void PairRun::Start(const LocalSources& local, int64_t max_listed) {
+void PairRun::Start(int64_t max_listed) {
   tally_ = std::make_unique<Tally>(plan_.plan, std::min(ListLimit(plan_.in_force), max_listed));
   ByRole<int64_t> streamed_bytes{};
   for (int role = 0; role < plan_.plan.types.count; ++role) {
-    std::shared_ptr<const Source>& source = operands_[role]->source;
-    if (source == nullptr) source = local[role];
-    if (source == nullptr) streamed_bytes[role] = SizeBytes(plan_.plan.types.of[role]);
+    if (operands_[role]->source == nullptr)
+      streamed_bytes[role] = SizeBytes(plan_.plan.types.of[role]);
   }
   if (streamed_bytes != ByRole<int64_t>{}) {
     retiler_ = std::make_unique<Retiler>(streamed_bytes, element_count_);
   } else if (element_count_ > 0) {
     ready_.push_back({.count = element_count_});
   }
+}
+
+void PairRun::CloseSources() {
+  for (std::optional<OpenOperand>& operand : operands_) operand.reset();
+}
+
+// In bytes times kResidentDiscount.
+int64_t PairRun::ElementWeight() const {
+  int64_t weight =
+      tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
+  for (int role = 0; role < plan_.plan.types.count; ++role) {
+    const bool resident = !memory_[role].is_host() && operands_[role]->source->address() != nullptr;
+    weight += SizeBytes(plan_.plan.types.of[role], resident ? 1 : kResidentDiscount);
+  }
+  return weight;
 }
 
 void PairRun::Feed(const std::shared_ptr<const v1::Chunk>& chunk) {
@@ -130,11 +151,12 @@ bool PairRun::QueueNext(Batch& batch) {
   if (is_settled() || ready_.empty()) return false;
   const Piece& piece = ready_.front();
   const OperandTypes& types = plan_.plan.types;
-  int64_t weight = tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) : 0;
-  for (int role = 0; role < types.count; ++role) weight += SizeBytes(types.of[role]);
-  const auto largest = static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / weight));
+  const int64_t weight = ElementWeight();
+  const auto largest =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes * kResidentDiscount / weight));
 
-  Span span{tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest)};
+  Span span{
+      tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest), {}, memory_};
   for (int role = 0; role < types.count; ++role) {
     const Source* source = operands_[role]->source.get();
     if (source == nullptr) {
@@ -144,15 +166,15 @@ bool PairRun::QueueNext(Batch& batch) {
     absl::StatusOr<Bytes> bytes = source->Read(span.first, span.count);
     if (!Holds(bytes.status(), v1::ERROR_REASON_READ, kRoleNames[role])) return false;
     span.data[role] = bytes->data;
-    span.memory[role] = bytes->memory;
     batch.leases.push_back(std::move(bytes->lease));
   }
   batch.leases.push_back(piece.lease);
   batch.spans.push_back(span);
   batch.elements += span.count;
-  batch.bytes += span.count * weight;
+  batch.bytes += span.count * weight / kResidentDiscount;
   queued_ += span.count;
   if (queued_ == piece.first + piece.count) ready_.erase(ready_.begin());
+  if (is_complete()) CloseSources();
   return true;
 }
 
@@ -170,9 +192,9 @@ std::optional<v1::MismatchBatch> PairRun::TakeMismatchBatch() {
   return batch;
 }
 
-v1::Summary PairRun::TakeSummary(std::string_view backend) {
+v1::Summary PairRun::TakeSummary(const Backend& backend) {
   v1::Summary summary = summary_;
-  summary.set_backend(backend);
+  summary.set_backend(backend.NameFor(memory_));
   if (is_settled()) return summary;
   Summarize(plan_, tally_->Total(), element_count_, summary);
   MoveMismatches(listed_.size() - listed_sent_, *summary.mutable_mismatches());
@@ -194,6 +216,7 @@ bool PairRun::Holds(const absl::Status& status, v1::ErrorReason reason, std::str
   if (status.ok()) return true;
   summary_.set_verdict(v1::VERDICT_ERROR);
   *summary_.mutable_error() = PairError(name(), field, status, reason);
+  CloseSources();
   return false;
 }
 

@@ -17,11 +17,14 @@ struct Batch {
   std::vector<Span> spans;
   std::vector<Lease> leases;
   int64_t elements = 0;
-  int64_t bytes = 0;  // Of the operands, and of the mismatches that they could list.
+  // Of the operands, and of the mismatches that they could list. See kResidentDiscount.
+  int64_t bytes = 0;
 };
 
 // A batch is run once it holds this much, which bounds both memory and the wait for a cancel.
 inline constexpr int64_t kBatchBytes = 16 << 20;
+// Bytes that are read in place on a GPU take no memory and little time, so this many count as one.
+inline constexpr int64_t kResidentDiscount = 128;
 
 // The most mismatches in one wire message.
 inline constexpr int kMismatchesPerMessage = 1000;
@@ -33,7 +36,7 @@ v1::Error PairError(std::string_view name, std::string_view field, const absl::S
 class PairRun {
  public:
   // The header's actual and expected have sources. A fault in it becomes the pair's summary.
-  PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+  PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local, Opener& opener,
           const CheckedOptions& request_options, int64_t max_listed);
 
   // Takes the next chunk. Once the pair is settled, chunks are dropped.
@@ -53,14 +56,17 @@ class PairRun {
   // Takes a full message of mismatches, if there are more than the summary could carry.
   std::optional<v1::MismatchBatch> TakeMismatchBatch();
   // The pair must be complete.
-  v1::Summary TakeSummary(std::string_view backend);
+  v1::Summary TakeSummary(const Backend& backend);
 
  private:
-  void Prepare(const std::shared_ptr<const v1::Pair>& header,
-               const CheckedOptions& request_options);
+  void Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+               Opener& opener, const CheckedOptions& request_options);
   absl::Status CheckBound(const v1::Options& options) const;
   void DescribeOperands();
-  void Start(const LocalSources& local, int64_t max_listed);
+  void Start(int64_t max_listed);
+  int64_t ElementWeight() const;
+  // Files must not stay open while the pair waits for its batch.
+  void CloseSources();
   void Fail(v1::Reason reason);
   // Returns whether the status is OK. If not, it becomes the pair's error.
   bool Holds(const absl::Status& status, v1::ErrorReason reason, std::string_view field = {});
@@ -68,6 +74,7 @@ class PairRun {
 
   v1::Summary summary_;
   ByRole<std::optional<OpenOperand>> operands_;
+  ByRole<Memory> memory_{};
   PairPlan plan_;
   std::unique_ptr<Tally> tally_;
   std::unique_ptr<Retiler> retiler_;  // Null unless chunks are expected.

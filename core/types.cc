@@ -21,7 +21,6 @@ std::string TypeNames() {
 }
 
 absl::StatusOr<int64_t> ElementCount(std::span<const int64_t> dims) {
-  constexpr int64_t kMaxElements = int64_t{1} << 56;
   if (dims.size() > kMaxRank) {
     return Invalid("the shape has ", dims.size(), " axes; the limit is ", kMaxRank);
   }

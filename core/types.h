@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/dtype.h"
+#include "kernels/layout.h"
 #include "kernels/status.h"
 #include "tensorcmp/v1/tensor.pb.h"
 
@@ -14,7 +15,7 @@ namespace tensorcmp {
 
 using Dims = std::vector<int64_t>;
 
-inline constexpr int kMaxRank = 64;
+inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 
 // The wire numbers follow the type table.
 constexpr v1::DataType ToWire(DType type) {

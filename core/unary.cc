@@ -1,5 +1,7 @@
 #include "core/unary.h"
 
+#include <algorithm>
+
 #include "core/comparison.h"
 #include "core/text.h"
 #include "core/wire_check.h"
@@ -27,9 +29,8 @@ class ListBudget {
  private:
   static constexpr size_t kRoomForTotal = 64 << 10;
 
-  static size_t Size(const v1::Summary& summary) {
-    return summary.ByteSizeLong() + 5;
-  }  // With its tag.
+  // With its tag and length.
+  static size_t Size(const v1::Summary& summary) { return summary.ByteSizeLong() + 5; }
 
   void Shorten(v1::Summary& summary) const {
     const int extra = summary.mismatches_size() - cap_;
@@ -45,7 +46,7 @@ class ListBudget {
 }  // namespace
 
 absl::StatusOr<Report> CompareUnary(Backend& backend, const v1::CompareRequest& request,
-                                    const std::function<bool()>& is_cancelled) {
+                                    const std::function<bool()>& is_cancelled, Access access) {
   ReportBuilder builder;
   ListBudget budget;
   const auto respond = [&](v1::CompareStreamResponse response) {
@@ -57,13 +58,12 @@ absl::StatusOr<Report> CompareUnary(Backend& backend, const v1::CompareRequest& 
   const auto before_batch = [&](int64_t) {
     return is_cancelled() ? absl::CancelledError("the call was cancelled") : absl::OkStatus();
   };
-  Comparison comparison(backend, {respond, before_batch}, kMismatchesPerMessage);
+  Comparison comparison(backend, {respond, before_batch}, std::move(access), kMismatchesPerMessage);
 
   TENSORCMP_RETURN_IF_ERROR(CheckOwnFieldsKnown(request));
   TENSORCMP_RETURN_IF_ERROR(comparison.SetOptions(request.options()));
   for (const v1::Pair& pair : request.pairs()) {
-    if (pair.actual().has_streamed() || pair.expected().has_streamed() ||
-        pair.bound().has_streamed()) {
+    if (std::ranges::any_of(OperandsOf(pair), &v1::Operand::has_streamed)) {
       return Invalid("tensor ", Quoted(pair.name()),
                      ": only CompareStream takes streamed operands");
     }

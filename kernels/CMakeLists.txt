@@ -9,7 +9,7 @@ find_package(hwy CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
 add_library(tensorcmp_kernels STATIC
-  cpu/cpu_backend.cc cpu/scan.cc slice.cc tally.cc workers.cc)
+  auto_backend.cc cpu/cpu_backend.cc cpu/scan.cc slice.cc tally.cc workers.cc)
 tensorcmp_export_headers(tensorcmp_kernels)
 target_compile_features(tensorcmp_kernels INTERFACE cxx_std_20)
 # Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
@@ -20,7 +20,8 @@ target_link_libraries(tensorcmp_kernels
 
 if(TENSORCMP_CUDA)
   target_sources(tensorcmp_kernels PRIVATE
-    cuda/cuda_backend.cc cuda/slot.cc cuda/list.cu cuda/merge.cu cuda/sample.cu cuda/scan.cu)
+    cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc
+    cuda/gather.cu cuda/list.cu cuda/merge.cu cuda/sample.cu cuda/scan.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE CUDA::cudart)
 else()
   target_sources(tensorcmp_kernels PRIVATE cuda/no_cuda.cc)

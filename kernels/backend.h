@@ -1,17 +1,20 @@
 // The engine's interface: spans of operands in, partial results out.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "absl/status/statusor.h"
+#include "kernels/gpu.h"
 #include "kernels/tally.h"
 
 namespace tensorcmp {
 
-enum class Memory : uint8_t { kHost, kDevice };
+inline bool AllOnHost(const ByRole<Memory>& memory) {
+  return std::ranges::all_of(memory, &Memory::is_host);
+}
 
 // A range of one pair's elements. It starts on a tile, right after the pair's previous span, and
 // only the pair's last span may end inside a tile.
@@ -29,19 +32,32 @@ class Backend {
 
   // "cpu" or "cuda", as reports give it.
   virtual std::string_view name() const = 0;
+  // The same, for a pair whose operands lie there.
+  virtual std::string_view NameFor(const ByRole<Memory>& /*memory*/) const { return name(); }
   // The hardware in use, for logs.
   virtual std::string description() const = 0;
 
   // Compares a batch of spans and adds the results to their tallies. Nothing reads the operands
   // after it returns. On an error the tallies are incomplete. Any thread may call it at any time.
   virtual absl::Status Run(std::span<const Span> spans) = 0;
+
+  // Whether a Run has failed in a way that only a new process can cure.
+  virtual bool is_dead() const { return false; }
 };
 
 // With `threads` 0, one for each core. It never uses more threads than there are cores.
 std::unique_ptr<Backend> MakeCpuBackend(int threads = 0);
 
-// Uses the first visible GPU, and allocates all that it will ever need. If there is no usable GPU,
-// the status says why. `threads` copy host memory into the pinned buffers.
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads = 0);
+// When the CUDA backend takes a context and its fixed memory on a GPU.
+enum class Claim : uint8_t { kOnFirstUse, kAllNow };
+
+// Compares a pair on the GPU that holds its first GPU operand, and copies the others there. Pairs
+// in host memory go to the least busy of the claimed GPUs, or else to the first. If there is no
+// usable GPU, the status says why. `threads` copy host memory into the pinned buffers.
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads = 0,
+                                                         Claim claim = Claim::kOnFirstUse);
+
+// CUDA for pairs that have an operand on a GPU, and the CPU for the rest, which never start CUDA.
+std::unique_ptr<Backend> MakeAutoBackend(int threads = 0);
 
 }  // namespace tensorcmp

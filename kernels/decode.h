@@ -54,12 +54,12 @@ TENSORCMP_HD float WidenSmallFloat(uint32_t bits) {
     return __half2float(__ushort_as_half(bits << (16 - T::kBits)));
   }
 #endif
-  using Layout = SmallFloat<T>;
+  using Small = SmallFloat<T>;
   constexpr auto kRebias = static_cast<float>(PowerOfTwo(126 + T::kMinExponent));
-  const uint32_t magnitude = bits & Layout::kMagnitudeBits;
-  auto wide = BitCast<uint32_t>(BitCast<float>(magnitude << Layout::kShiftToF32) * kRebias);
-  if (magnitude >= Layout::kFirstSpecial) {
-    wide = T::kHasInfinity && magnitude == Layout::kFirstSpecial ? 0x7F80'0000 : 0x7FC0'0000;
+  const uint32_t magnitude = bits & Small::kMagnitudeBits;
+  auto wide = BitCast<uint32_t>(BitCast<float>(magnitude << Small::kShiftToF32) * kRebias);
+  if (magnitude >= Small::kFirstSpecial) {
+    wide = T::kHasInfinity && magnitude == Small::kFirstSpecial ? 0x7F80'0000 : 0x7FC0'0000;
   }
   return BitCast<float>(wide | (bits >> (T::kBits - 1) << 31));
 }

@@ -2,7 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
-add_library(tensorcmp_server STATIC server.cc service.cc stream_call.cc)
+add_library(tensorcmp_server STATIC access.cc info.cc server.cc service.cc stream_call.cc)
 tensorcmp_export_headers(tensorcmp_server)
 target_link_libraries(tensorcmp_server
   PUBLIC tensorcmp_core tensorcmp_stubs spdlog::spdlog

@@ -19,7 +19,6 @@
 namespace tensorcmp {
 namespace {
 
-constexpr int kMaxMessageBytes = 16 << 20;
 constexpr std::chrono::seconds kShutdownGrace{5};
 
 bool SocketIsServed(std::string_view path) {
@@ -54,12 +53,12 @@ void Configure(grpc::ServerBuilder& builder) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::string>& addresses,
-                                                      Backend& backend) {
+                                                      Backend& backend, Settings settings) {
   grpc::EnableDefaultHealthCheckService(true);
   google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
-  auto server = std::make_unique<Server>(backend);
+  auto server = std::make_unique<Server>(backend, std::move(settings));
   grpc::ServerBuilder builder;
   Configure(builder);
   builder.RegisterService(&server->service_);

@@ -15,8 +15,8 @@ class Server {
  public:
   // Listens on every address (HOST:PORT or unix:PATH), or on none. `backend` must outlive it.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const std::vector<std::string>& addresses,
-                                                       Backend& backend);
-  explicit Server(Backend& backend) : service_(backend) {}
+                                                       Backend& backend, Settings settings = {});
+  Server(Backend& backend, Settings settings) : service_(backend, std::move(settings)) {}
   // Gives the calls under way a few seconds, then cancels them.
   ~Server();
 

@@ -1,11 +1,8 @@
 #include "server/stream_call.h"
 
-#include <spdlog/spdlog.h>
-
 #include <thread>
 
 #include "core/comparison.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
@@ -19,17 +16,29 @@ absl::Status Cancelled() { return absl::CancelledError("the call was cancelled")
 
 }  // namespace
 
-StreamCall* StreamCall::Start(Backend& backend) {
+StreamCall* StreamCall::Start(Backend& backend, Access access, absl::StatusOr<Slots::Slot> slot,
+                              Conclude conclude) {
   const auto call = std::make_shared<StreamCall>();
   call->self_ = call;
+  if (!slot.ok()) {
+    call->End(conclude(slot.status()));
+    return call.get();
+  }
   call->ReadIfRoom();
-  std::thread([call, &backend] { call->End(call->Work(backend)); }).detach();
+  std::thread([call, &backend, access = std::move(access), slot = *std::move(slot),
+               conclude = std::move(conclude)]() mutable {
+    const absl::Status status = call->Work(backend, access);
+    slot.reset();
+    call->End(conclude(status));
+  }).detach();
   return call.get();
 }
 
-absl::Status StreamCall::Work(Backend& backend) {
-  Comparison comparison(backend, {[this](const auto& response) { return Write(response); },
-                                  [this](int64_t) { return CheckCancelled(); }});
+absl::Status StreamCall::Work(Backend& backend, const Access& access) {
+  Comparison comparison(backend,
+                        {[this](const auto& response) { return Write(response); },
+                         [this](int64_t) { return CheckCancelled(); }},
+                        access);
   while (true) {
     if (InboxIsEmpty()) TENSORCMP_RETURN_IF_ERROR(comparison.Flush());
     TENSORCMP_ASSIGN_OR_RETURN(const Request request, Take());
@@ -39,11 +48,10 @@ absl::Status StreamCall::Work(Backend& backend) {
   }
 }
 
-void StreamCall::End(const absl::Status& status) {
-  if (!status.ok()) spdlog::warn("CompareStream ended with {}", Printable(status.ToString()));
+void StreamCall::End(const grpc::Status& status) {
   const std::scoped_lock starting(start_mutex_);
   ended_ = true;
-  Finish(ToGrpc(status));
+  Finish(status);
 }
 
 void StreamCall::ReadIfRoom() {

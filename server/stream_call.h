@@ -5,17 +5,15 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 
-#include "kernels/backend.h"
+#include "core/sources/operand.h"
+#include "server/slots.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {
-
-inline grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.raw_code()), std::string(status.message())};
-}
 
 // gRPC's threads read messages into a small inbox while a thread of the call's own compares them.
 // So the network and the engine overlap, and the engine can tell whether more input is waiting: if
@@ -23,8 +21,13 @@ inline grpc::Status ToGrpc(const absl::Status& status) {
 class StreamCall final
     : public grpc::ServerBidiReactor<v1::CompareStreamRequest, v1::CompareStreamResponse> {
  public:
-  // The call frees itself once gRPC and its own thread have both finished with it.
-  static StreamCall* Start(Backend& backend);
+  // Turns the call's result into its status, once it holds no handle and no slot.
+  using Conclude = std::function<grpc::Status(const absl::Status&)>;
+
+  // Without a slot, the call ends before it reads anything. It frees itself once gRPC and its own
+  // thread have both finished with it.
+  static StreamCall* Start(Backend& backend, Access access, absl::StatusOr<Slots::Slot> slot,
+                           Conclude conclude);
 
   void OnReadDone(bool ok) override;
   void OnWriteDone(bool ok) override;
@@ -34,7 +37,7 @@ class StreamCall final
  private:
   using Request = std::shared_ptr<v1::CompareStreamRequest>;
 
-  absl::Status Work(Backend& backend);
+  absl::Status Work(Backend& backend, const Access& access);
   void ReadIfRoom();
   bool InboxIsEmpty();
   // Waits for the next message.
@@ -42,7 +45,7 @@ class StreamCall final
   // Waits until the response has been sent.
   absl::Status Write(const v1::CompareStreamResponse& response);
   absl::Status CheckCancelled();
-  void End(const absl::Status& status);
+  void End(const grpc::Status& status);
 
   std::shared_ptr<StreamCall> self_;
   // Held while starting a read or finishing, so that no read starts after the finish.

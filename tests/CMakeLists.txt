@@ -25,8 +25,8 @@ function(tensorcmp_add_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
   if(arg_CUDA)
     add_test(NAME ${name}.cuda COMMAND ${name}_test --gtest_filter=*cuda*)
-    set_tests_properties(${name}.cuda PROPERTIES ENVIRONMENT "${environment}" LABELS cuda
-      SKIP_REGULAR_EXPRESSION "CUDA test skipped")
+    set_tests_properties(${name}.cuda PROPERTIES LABELS cuda
+      ENVIRONMENT "${environment};CUDASIM_DEVICES=2" SKIP_REGULAR_EXPRESSION "CUDA test skipped")
   endif()
 endfunction()
 
@@ -42,22 +42,35 @@ if(TENSORCMP_CUDA)
 endif()
 
 tensorcmp_add_test(core CUDA
-  SOURCES core/comparison_test.cc core/literal_test.cc core/model.cc core/model_test.cc
-    core/names_test.cc core/request_test.cc
+  SOURCES core/comparison_test.cc core/file_range_test.cc core/literal_test.cc core/model.cc
+    core/model_test.cc core/names_test.cc core/request_test.cc core/strided_test.cc
   LIBRARIES tensorcmp_test_support)
 set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)
-tensorcmp_add_test(server
-  SOURCES server/server_test.cc
+tensorcmp_add_test(server CUDA
+  SOURCES server/access_test.cc server/fallback_test.cc server/server_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
 tensorcmp_add_test(client
-  SOURCES client/formats_test.cc client/report_test.cc
+  SOURCES client/formats_test.cc client/report_test.cc client/view_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_client)
 tensorcmp_add_test(e2e CUDA
-  SOURCES e2e/cli_test.cc e2e/service_test.cc
+  SOURCES e2e/cli_test.cc e2e/doctor_test.cc e2e/file_range_test.cc e2e/service_test.cc support/relay.cc
   LIBRARIES tensorcmp_test_support tensorcmp_client)
 add_dependencies(e2e_test tensorcmp tensorcmp-server)
+if(TENSORCMP_CUDA)
+  target_sources(e2e_test PRIVATE e2e/handle_test.cc e2e/raw_handle_test.cc support/gpu_fixture.cc)
+  target_link_libraries(e2e_test PRIVATE CUDA::cudart tensorcmp_stubs)
+  add_executable(stalled_client e2e/stalled_client.cc)
+  set_target_properties(stalled_client PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  target_link_libraries(stalled_client PRIVATE tensorcmp_client)
+  add_dependencies(e2e_test stalled_client)
+endif()
 
-add_test(NAME python
-  COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(python PROPERTIES
-  ENVIRONMENT "TENSORCMP_BIN=${CMAKE_BINARY_DIR}/bin;GRPCURL=${GRPCURL}")
+set(pytest -B -m pytest -q -p no:cacheprovider)
+set(environment TENSORCMP_BIN=${CMAKE_BINARY_DIR}/bin GRPCURL=${GRPCURL})
+add_test(NAME python COMMAND Python3::Interpreter ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}
+  --ignore ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(python PROPERTIES ENVIRONMENT "${environment}")
+if(TENSORCMP_TOOLCHAIN)
+  add_subdirectory(python)
+endif()

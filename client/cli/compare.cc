@@ -11,7 +11,7 @@
 #include "client/lib/pairing.h"
 #include "client/report/report.h"
 #include "core/options.h"
-#include "core/sources/retiler.h"
+#include "core/routes.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -65,7 +65,7 @@ absl::Status CheckFlags(const CompareCommand& command) {
 }
 
 absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command) {
-  if (command.server) return MakeRemoteClient(*command.server);
+  if (command.server) return MakeRemoteClient(*command.server, command.remote);
   // Files are in host memory, where the CPU is done before a GPU would have started.
   if (command.backend != "cuda") return MakeLocalClient(MakeCpuBackend(command.threads));
   TENSORCMP_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, MakeCudaBackend(command.threads));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "client/formats/tensor_file.h"
+#include "client/lib/client.h"
 
 namespace tensorcmp {
 
@@ -16,6 +17,7 @@ struct CompareCommand {
   FileHints shared_hints;
   v1::Options options;
   std::optional<std::string> server;
+  RemoteOptions remote;
   std::string backend = "auto";
   int threads = 0;
   bool json = false;

@@ -4,8 +4,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "core/options.h"
+#include "core/routes.h"
 #include "core/rules.h"
-#include "core/sources/retiler.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -18,6 +19,7 @@ constexpr std::string_view kExamples = R"(Examples:
   tensorcmp compare c.npy ref.npy --rule dot-product --bound abs.npy --ks 1024 --accumulator f32
   tensorcmp compare out.bin ref.npy --actual-dtype bf16 --actual-shape 8,4096
   tensorcmp compare out.npy ref.npy --server 127.0.0.1:50051 --format json
+  tensorcmp compare /data/out.npy /data/ref.npy --server unix:/run/tensorcmp.sock --file-ranges
 
 Exit status: 0 if everything passed, 1 if something failed, 2 if something could not be compared.)";
 
@@ -57,12 +59,6 @@ absl::StatusOr<Dims> ParseShape(std::string_view text) {
   return dims;
 }
 
-absl::StatusOr<v1::Edition> ParseEdition(std::string_view text) {
-  if (text == "0.90") return v1::EDITION_0_90;
-  if (text == "1.0") return v1::EDITION_1_0;
-  return Invalid("unknown edition ", Quoted(text), "; the editions are 0.90 and 1.0");
-}
-
 // Empty for "all".
 absl::StatusOr<std::optional<int64_t>> ParseListing(std::string_view text) {
   if (text == "all") return std::optional<int64_t>();
@@ -89,9 +85,9 @@ class Group {
         ->group(heading_);
   }
 
-  void Switch(const std::string& name, const std::string& help,
-              const std::function<void()>& store) {
-    app_.add_flag_callback(name, store, help)->group(heading_);
+  CLI::Option* Switch(const std::string& name, const std::string& help,
+                      const std::function<void()>& store) {
+    return app_.add_flag_callback(name, store, help)->group(heading_);
   }
 
  private:
@@ -160,6 +156,10 @@ void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
   CLI::Option* server =
       group.Value("--server", "ADDRESS", "A server at HOST:PORT or unix:PATH, not this process.",
                   ParseText, [&command](const std::string& address) { command.server = address; });
+  group
+      .Switch("--file-ranges", "Let the server read the files itself; it needs --allow-dir.",
+              [&command] { command.remote.file_ranges = true; })
+      ->needs(server);
   group
       .Value("--backend", "auto|cuda|cpu", "In this process. For files, auto is the CPU.",
              ParseText, [&command](const std::string& name) { command.backend = name; })

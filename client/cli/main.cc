@@ -7,6 +7,7 @@
 
 #include "absl/log/globals.h"
 #include "absl/strings/strip.h"
+#include "client/cli/doctor.h"
 #include "client/cli/flags.h"
 #include "client/lib/client.h"
 #include "core/process.h"
@@ -46,6 +47,17 @@ int Main(int argc, char** argv) {
   health->add_option("--server", address, "The server's HOST:PORT or unix:PATH.")
       ->option_text("ADDRESS [" + address + "]");
   health->footer("Example:\n  tensorcmp health --server unix:/run/tensorcmp.sock");
+  std::vector<std::string> folders;
+  CLI::App* doctor = app.add_subcommand(
+      "doctor", "Try each route to a server, and say what to change where one fails.");
+  doctor->add_option("--server", address, "The server's HOST:PORT or unix:PATH.")
+      ->envname("TENSORCMP_SERVER")
+      ->option_text("ADDRESS [$TENSORCMP_SERVER, or " + address + "]");
+  doctor->add_option("--dir", folders, "Where to try a file range; may be repeated.")
+      ->option_text("DIR [the server's --allow-dir folders]");
+  doctor->footer(
+      "Example:\n  tensorcmp doctor --server unix:/run/tensorcmp.sock --dir /data\n\n"
+      "Exit status: 0 if every route works, 1 if one fails, 2 if the server does not answer.");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -64,8 +76,11 @@ int Main(int argc, char** argv) {
     std::cout << "serving\n";
     return kPassed;
   }
-  if (!compare->parsed()) return Refuse("name a command, such as compare; --help lists them");
-  const absl::StatusOr<ExitStatus> status = RunCompare(command);
+  if (!compare->parsed() && !doctor->parsed()) {
+    return Refuse("name a command, such as compare; --help lists them");
+  }
+  const absl::StatusOr<ExitStatus> status =
+      doctor->parsed() ? RunDoctor(address, folders) : RunCompare(command);
   return status.ok() ? *status : Refuse(status.status().message());
 }
 

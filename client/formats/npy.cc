@@ -3,8 +3,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "client/formats/column_major.h"
+#include "client/formats/byte_order.h"
 #include "client/formats/readers.h"
+#include "core/sources/strided.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -128,6 +129,20 @@ absl::StatusOr<DType> TypeOf(const Header& header, const FileHints& hints, Tenso
                  TypeNames());
 }
 
+// Every range touches pages all over the file, so the file stays mapped. Those pages are the
+// kernel's cache, which it takes back when memory is short.
+absl::StatusOr<std::shared_ptr<const Source>> ReadFortranOrder(const SharedFile& file,
+                                                               int64_t offset, DType type,
+                                                               const Dims& shape) {
+  Dims strides;
+  int64_t size = SizeBytes(type);
+  for (const int64_t dim : shape) strides.push_back(std::exchange(size, size * dim));
+  const Layout layout = Layout::Of(static_cast<int>(SizeBytes(type)), shape, strides);
+  if (layout.is_dense()) return MakeFileSource(file, offset, type);
+  TENSORCMP_ASSIGN_OR_RETURN(const Bytes whole, file->Map(offset, size));
+  return MakeStridedSource(type, layout, whole);
+}
+
 }  // namespace
 
 bool LooksLikeNpy(std::string_view start) { return start.starts_with(kSignature); }
@@ -158,9 +173,10 @@ absl::StatusOr<TensorFile> ReadNpy(const SharedFile& file, const FileHints& hint
                                        : "the file goes on after its array",
                                    CheckSize(type, header.shape, available)));
 
-  std::shared_ptr<const Source> source =
-      header.fortran_order ? MakeColumnMajorSource(file, offset, type, header.shape)
-                           : MakeFileSource(file, offset, type);
+  std::shared_ptr<const Source> source = MakeFileSource(file, offset, type);
+  if (header.fortran_order && count > 0) {
+    TENSORCMP_ASSIGN_OR_RETURN(source, ReadFortranOrder(file, offset, type, header.shape));
+  }
   if (header.descr.starts_with('>')) source = SwapBytes(source, type);
   out.tensors.push_back({file->stem(), type, header.shape, source});
   return out;

@@ -1,8 +1,8 @@
 // The file formats. tensor_file.cc lists them.
 #pragma once
 
-#include "client/formats/file.h"
 #include "client/formats/tensor_file.h"
+#include "core/sources/file.h"
 
 namespace tensorcmp {
 

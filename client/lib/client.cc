@@ -35,26 +35,22 @@ v1::Pair MakeHeader(const TensorPair& pair, int64_t id) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ViewTensor(DType type, Dims shape, std::span<const std::byte> bytes) {
-  TENSORCMP_RETURN_IF_ERROR(CheckSize(type, shape, std::ssize(bytes)));
-  return Tensor{"", type, std::move(shape),
-                std::make_shared<MemorySource>(type, Bytes{bytes.data()})};
-}
-
 absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,
                                        const v1::Options& options, const Progress& progress) {
+  if (pairs.empty()) return Invalid("there are no tensors to compare");
   std::vector<v1::Pair> headers;
   int64_t done = 0, total = 0;
   for (const TensorPair& pair : pairs) {
     for (const Tensor* tensor : pair.operands()) {
-      if (tensor != nullptr && tensor->source == nullptr) {
+      if (tensor == nullptr) continue;
+      if (tensor->source == nullptr) {
         return Invalid("tensor ", Quoted(pair.name), " has an operand with no source");
       }
+      if (tensor->wait)
+        TENSORCMP_RETURN_IF_ERROR(Within("tensor " + Quoted(pair.name), tensor->wait()));
     }
     headers.push_back(MakeHeader(pair, std::ssize(headers)));
-    if (pair.actual && pair.expected && pair.actual->shape == pair.expected->shape) {
-      total += ElementCount(pair.expected->shape).value_or(0);
-    }
+    total += pair.ComparedCount();
   }
   return Run(pairs, headers, options, [&](int64_t elements) {
     done = std::min(done + elements, total);

@@ -1,6 +1,7 @@
 // The C++ library: one interface for comparing in this process and through a server.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -12,6 +13,7 @@
 namespace tensorcmp {
 
 // Told now and then, on the calling thread, how many of all the pairs' elements are under way.
+// It may throw, to give the comparison up.
 using Progress = std::function<void(int64_t done, int64_t total)>;
 
 // A client may be used from several threads at once.
@@ -24,22 +26,37 @@ class Client {
   absl::StatusOr<Report> Compare(std::span<const TensorPair> pairs, const v1::Options& options = {},
                                  const Progress& progress = {});
 
- protected:
   // Told how many more elements are under way.
   using Advance = std::function<void(int64_t elements)>;
 
+ protected:
   // `headers` has one for each pair, in which every tensor that exists is marked as streamed.
   virtual absl::StatusOr<Report> Run(std::span<const TensorPair> pairs,
                                      std::span<const v1::Pair> headers, const v1::Options& options,
                                      const Advance& advance) = 0;
 };
 
-// Compares in this process. MakeCpuBackend and MakeCudaBackend give the backend.
-std::unique_ptr<Client> MakeLocalClient(std::shared_ptr<Backend> backend = MakeCpuBackend());
+// Compares in this process, by default wherever each pair's operands are.
+std::unique_ptr<Client> MakeLocalClient(std::shared_ptr<Backend> backend = MakeAutoBackend());
 
-// Streams to the server at HOST:PORT or unix:PATH. It connects when it is first used, and gives up
-// after a few seconds.
-std::unique_ptr<Client> MakeRemoteClient(const std::string& address);
+struct RemoteOptions {
+  // Lets the server read tensors that are in files by itself. It must allow their folders.
+  bool file_ranges = false;
+  // Lets a tensor that cannot go by handle go as a device copy or a stream, and one that is no
+  // plain range of a file go as a stream. Otherwise its pair is an error.
+  bool fallback = true;
+  // Device copies live until their call ends, so past this much the other pairs get a new call.
+  int64_t copy_bytes_per_call = 256 << 20;
+  // How long to keep trying a server that has no free slot or no free GPU memory.
+  std::chrono::milliseconds patience = std::chrono::minutes(1);
+};
+
+// Compares on the server at HOST:PORT or unix:PATH. GPU tensors go by handle, and the others are
+// streamed. It connects when it is first used, and gives up after a few seconds.
+std::unique_ptr<Client> MakeRemoteClient(const std::string& address,
+                                         const RemoteOptions& options = {});
+
+absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const std::string& address);
 
 // OK if the server at `address` answers its health check as serving.
 absl::Status CheckHealth(const std::string& address);

@@ -132,6 +132,9 @@ std::string PassLine(const v1::Summary& summary, TextStyle style) {
   for (const int warning : summary.warnings()) {
     absl::StrAppend(&line, "  (warning: ", WarningText(static_cast<v1::Warning>(warning)), ")");
   }
+  for (const std::string& fallback : summary.fallbacks()) {
+    absl::StrAppend(&line, "  (fallback: ", Printable(fallback), ")");
+  }
   return line + "\n";
 }
 
@@ -150,6 +153,8 @@ std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
   for (const int warning : summary.warnings()) {
     block.Add("warning", WarningText(static_cast<v1::Warning>(warning)));
   }
+  for (const std::string& fallback : summary.fallbacks())
+    block.Add("fallback", Printable(fallback));
   AddMismatches(summary, block);
   return block.text();
 }

@@ -7,6 +7,7 @@
 #include "client/report/report.h"
 #include "client/report/table.h"
 #include "core/figures.h"
+#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
@@ -37,6 +38,7 @@ std::string Notes(const v1::Summary& summary) {
   }
   for (const int warning : summary.warnings())
     notes.push_back(WarningLabel(static_cast<v1::Warning>(warning)));
+  if (!summary.fallbacks().empty()) notes.emplace_back("fallback");
   return absl::StrJoin(notes, ", ");
 }
 
@@ -44,15 +46,20 @@ std::string Overview(const Report& report, TextStyle style) {
   Table table("llllrrrrl");
   table.AddRow({"", "tensor", "type", "shape", "mismatches", "worst", "maxAbs", "cosine", "notes"});
   std::set<int> warnings;
+  std::set<std::string> fallbacks;
   for (const v1::Summary& s : report.summaries()) {
     table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
                   s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", Cell(s, "worst"),
                   Cell(s, "maxAbs"), Cell(s, "cosine"), Notes(s)});
     warnings.insert(s.warnings().begin(), s.warnings().end());
+    fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
   }
   std::string text = absl::StrJoin(table.Lines(), "\n") + "\n";
   for (const int warning : warnings) {
     absl::StrAppend(&text, "warning: ", WarningText(static_cast<v1::Warning>(warning)), "\n");
+  }
+  for (const std::string& fallback : fallbacks) {
+    absl::StrAppend(&text, "fallback: ", Printable(fallback), "\n");
   }
   return text;
 }

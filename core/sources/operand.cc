@@ -1,6 +1,8 @@
 #include "core/sources/operand.h"
 
 #include "core/sources/literal.h"
+#include "core/sources/range.h"
+#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
@@ -35,24 +37,75 @@ absl::Status OpenData(const v1::Operand& operand, const Lease& owner, OpenOperan
   return absl::OkStatus();
 }
 
+absl::Status OpenStreamed(const v1::Operand& operand, OpenOperand& open) {
+  if (!operand.has_shape()) return Invalid("shape is not set; a streamed operand needs one");
+  return SetShape(operand, 0, open);
+}
+
+absl::Status OpenHandle(const v1::Operand& operand, DeviceHandles& handles, OpenOperand& open) {
+  if (!operand.has_shape()) return Invalid("shape is not set; a device handle needs one");
+  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, 0, open));
+  TENSORCMP_ASSIGN_OR_RETURN(open.source,
+                             handles.Open(operand.device_handle(), open.type, open.count));
+  return absl::OkStatus();
+}
+
+absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
+                      OpenOperand& open) {
+  const v1::FileRange& range = operand.file_range();
+  TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, folders.Open(range.path()));
+  if (range.has_modified_nanos() && range.modified_nanos() != file->modified_nanos()) {
+    return absl::FailedPreconditionError(
+        "the server finds another modification time, so the file has changed or is not the one "
+        "that the client sees; mount the same volume at the same path on both sides");
+  }
+  const int64_t offset = range.offset_bytes();
+  TENSORCMP_RETURN_IF_ERROR(CheckRange(offset, range.size_bytes(), file->size(), "the file"));
+  const int64_t size = range.has_size_bytes() ? range.size_bytes() : file->size() - offset;
+  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, size / SizeBytes(open.type), open));
+  TENSORCMP_RETURN_IF_ERROR(Within(
+      range.has_size_bytes() ? "size_bytes" : "without size_bytes, the range runs to its end",
+      CheckSize(open.type, open.shape, size)));
+  open.source = MakeFileSource(file, offset, open.type, Reading::kCopied);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner) {
+absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease& owner) {
   OpenOperand open;
   if (operand.dtype() != v1::DATA_TYPE_UNSPECIFIED) {
     open.type = FromWire(operand.dtype());
   } else if (!operand.has_values()) {
     return Invalid("dtype is not set; only literal values have a default type");
   }
-  if (operand.has_values()) {
-    TENSORCMP_RETURN_IF_ERROR(OpenValues(operand, open));
-  } else if (operand.has_data()) {
-    TENSORCMP_RETURN_IF_ERROR(OpenData(operand, owner, open));
-  } else {
-    if (!operand.has_shape()) return Invalid("shape is not set; a streamed operand needs one");
-    TENSORCMP_RETURN_IF_ERROR(SetShape(operand, 0, open));
+  const auto finish = [&](v1::Route route, const absl::Status& status) {
+    open.route = route;
+    return status.ok() ? absl::StatusOr<OpenOperand>(std::move(open)) : status;
+  };
+  switch (operand.source_case()) {
+    case v1::Operand::kValues:
+      return finish(v1::ROUTE_INLINE, OpenValues(operand, open));
+    case v1::Operand::kData:
+      return finish(v1::ROUTE_INLINE, OpenData(operand, owner, open));
+    case v1::Operand::kStreamed:
+      return finish(v1::ROUTE_STREAM, OpenStreamed(operand, open));
+    case v1::Operand::kDeviceHandle:
+      TENSORCMP_RETURN_IF_ERROR(access_.handles);
+      return finish(v1::ROUTE_DEVICE_HANDLE, OpenHandle(operand, handles_, open));
+    case v1::Operand::kFileRange:
+      return finish(v1::ROUTE_FILE_RANGE, Within(Quoted(operand.file_range().path()),
+                                                 OpenFile(operand, access_.folders, open)));
+    case v1::Operand::kMissing:
+    case v1::Operand::SOURCE_NOT_SET:
+      break;
   }
-  return open;
+  return Invalid("there is nothing to open");
+}
+
+v1::ErrorReason Opener::FaultOf(const v1::Operand& operand) {
+  if (operand.has_device_handle()) return v1::ERROR_REASON_DEVICE_HANDLE;
+  return operand.has_file_range() ? v1::ERROR_REASON_FILE_RANGE : v1::ERROR_REASON_OPERAND;
 }
 
 }  // namespace tensorcmp

@@ -1,19 +1,41 @@
 // Opens an operand's source, as its message names it.
 #pragma once
 
-#include "core/sources/source.h"
+#include "core/sources/allowed_folders.h"
+#include "core/sources/device_handles.h"
 #include "core/types.h"
+#include "tensorcmp/v1/report.pb.h"
 
 namespace tensorcmp {
+
+// What a caller may name outside its request. Reports quote values, so naming memory is reading it.
+struct Access {
+  AllowedFolders folders;
+  // Why device handles are refused, if they are.
+  absl::Status handles = absl::PermissionDeniedError("device handles are not taken here");
+};
 
 struct OpenOperand {
   DType type = DType::kF64;
   Dims shape;
   int64_t count = 0;
+  v1::Route route = v1::ROUTE_UNSPECIFIED;
   std::shared_ptr<const Source> source;  // Null if the bytes come in chunks.
 };
 
-// `operand` has a source other than `missing`, and `owner` keeps it alive.
-absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner);
+// Opens the operands of one call.
+class Opener {
+ public:
+  explicit Opener(Access access) : access_(std::move(access)) {}
+
+  // `operand` has a source other than `missing`, and `owner` keeps it alive.
+  absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner);
+  // The reason to report when Open fails.
+  static v1::ErrorReason FaultOf(const v1::Operand& operand);
+
+ private:
+  Access access_;
+  DeviceHandles handles_;
+};
 
 }  // namespace tensorcmp

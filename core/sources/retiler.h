@@ -3,13 +3,12 @@
 
 #include <vector>
 
+#include "core/routes.h"
 #include "core/sources/source.h"
 #include "kernels/status.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {
-
-inline constexpr ByRole<std::string_view> kRoleNames = {"actual", "expected", "bound"};
 
 // A range of a pair's elements, with the bytes of its streamed operands.
 struct Piece {

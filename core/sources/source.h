@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "kernels/backend.h"
+#include "tensorcmp/v1/tensor.pb.h"
 
 namespace tensorcmp {
 
@@ -14,7 +16,6 @@ using Lease = std::shared_ptr<const void>;
 struct Bytes {
   const std::byte* data = nullptr;
   Lease lease;
-  Memory memory = Memory::kHost;
 };
 
 // A source can be read again, in any order and from any thread.
@@ -23,20 +24,36 @@ class Source {
   virtual ~Source() = default;
   // Elements `first` to `first + count - 1`, which must exist. `count` is at least 1.
   virtual absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const = 0;
+
+  // Where Read leaves the bytes.
+  virtual Memory memory() const { return {}; }
+  // The first element, if Read only ever points into one array that is already there.
+  virtual const std::byte* address() const { return nullptr; }
+  // The file and offset, if Read gives a file's bytes as they are.
+  virtual std::optional<v1::FileRange> file_range() const { return std::nullopt; }
 };
 
 // Elements that are already in memory.
 class MemorySource final : public Source {
  public:
-  MemorySource(DType type, Bytes all) : type_(type), all_(std::move(all)) {}
+  MemorySource(DType type, Bytes all, Memory memory = {})
+      : type_(type), all_(std::move(all)), memory_(memory) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t /*count*/) const override {
-    return Bytes{all_.data + SizeBytes(type_, first), all_.lease, all_.memory};
+    return Bytes{all_.data + SizeBytes(type_, first), all_.lease};
   }
+  Memory memory() const override { return memory_; }
+  const std::byte* address() const override { return all_.data; }
 
  private:
   DType type_;
   Bytes all_;
+  Memory memory_;
 };
+
+// Uninitialised host memory.
+inline std::shared_ptr<std::byte[]> MakeBuffer(int64_t size_bytes) {
+  return std::make_shared_for_overwrite<std::byte[]>(size_bytes);
+}
 
 }  // namespace tensorcmp

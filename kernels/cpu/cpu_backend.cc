@@ -56,7 +56,7 @@ class CpuBackend final : public Backend {
   absl::Status Run(std::span<const Span> spans) override {
     std::vector<Span> slices;
     for (const Span& span : spans) {
-      if (std::ranges::count(span.memory, Memory::kDevice) > 0) {
+      if (!AllOnHost(span.memory)) {
         return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
       }
       CutIntoSlices(span, cpu::kSliceTiles, slices);

@@ -30,20 +30,20 @@ HWY_INLINE auto LoadLanes(const std::byte* data) {
 
 template <class T>
 HWY_INLINE auto LoadSmallFloats(const std::byte* data) {
-  using Layout = SmallFloat<T>;
+  using Small = SmallFloat<T>;
   const hn::Rebind<int32_t, Doubles> words;
   const hn::Rebind<float, Doubles> floats;
   const auto word = [&](uint32_t value) { return hn::Set(words, static_cast<int32_t>(value)); };
   constexpr auto kStep = static_cast<float>(PowerOfTwo(T::kMinExponent - T::kFractionBits));
 
   const auto bits = hn::PromoteTo(words, LoadLanes<typename T::Bits>(data));
-  const auto magnitude = hn::And(bits, word(Layout::kMagnitudeBits));
-  const auto shifted = hn::ShiftLeft<Layout::kShiftToF32>(magnitude);
+  const auto magnitude = hn::And(bits, word(Small::kMagnitudeBits));
+  const auto shifted = hn::ShiftLeft<Small::kShiftToF32>(magnitude);
   const auto normal = hn::Add(shifted, word((126 + T::kMinExponent) << 23));
   const auto subnormal = hn::Mul(hn::ConvertTo(floats, magnitude), hn::Set(floats, kStep));
   auto wide = hn::IfThenElse(hn::Lt(magnitude, word(1 << T::kFractionBits)),
                              hn::BitCast(words, subnormal), normal);
-  wide = hn::IfThenElse(hn::Lt(magnitude, word(Layout::kFirstSpecial)), wide,
+  wide = hn::IfThenElse(hn::Lt(magnitude, word(Small::kFirstSpecial)), wide,
                         hn::Or(shifted, word(0x7F80'0000)));
   return hn::BitCast(floats, hn::Or(wide, hn::ShiftLeft<32 - T::kBits>(hn::Xor(bits, magnitude))));
 }

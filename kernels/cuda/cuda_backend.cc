@@ -1,106 +1,78 @@
-#include <array>
-#include <mutex>
+// Gives each span to one of the GPUs.
+#include <algorithm>
+#include <deque>
+#include <map>
 
+#include "absl/strings/str_join.h"
 #include "kernels/backend.h"
-#include "kernels/cuda/slot.h"
-#include "kernels/slice.h"
+#include "kernels/cuda/ring.h"
 
 namespace tensorcmp {
 namespace {
 
-using cuda::Check;
-
-constexpr int kDevice = 0;
-
-// Selects our GPU on this thread, and afterwards the one that the caller had.
-class DeviceScope {
- public:
-  DeviceScope() {
-    cudaGetDevice(&previous_);
-    status_ = Check(cudaSetDevice(kDevice), "selecting the GPU");
-  }
-  ~DeviceScope() { cudaSetDevice(previous_); }
-  const absl::Status& status() const { return status_; }
-
- private:
-  int previous_ = kDevice;
-  absl::Status status_;
-};
-
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int threads) : workers_(threads) {}
+  CudaBackend(std::span<const Gpu> gpus, int threads) : gpus_(gpus), workers_(threads) {
+    for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) rings_.emplace_back(gpu);
+  }
 
-  absl::Status Start() {
-    const DeviceScope device;
-    TENSORCMP_RETURN_IF_ERROR(device.status());
-    cudaDeviceProp properties{};
-    TENSORCMP_RETURN_IF_ERROR(
-        Check(cudaGetDeviceProperties(&properties, kDevice), "querying the GPU"));
-    description_ = absl::StrCat(properties.name, ", compute capability ", properties.major, ".",
-                                properties.minor, ", ", properties.totalGlobalMem >> 20, " MiB");
-    TENSORCMP_RETURN_IF_ERROR(
-        Check(cuda::LoadScanKernels(), absl::StrCat("loading kernels for ", description_)));
-    for (cuda::Slot& slot : ring_) TENSORCMP_RETURN_IF_ERROR(slot.Allocate());
-    return absl::OkStatus();
+  // One GPU is enough. The others are tried again when an operand lies there.
+  absl::Status ClaimAll() {
+    absl::Status first_failure;
+    for (cuda::Ring& ring : rings_) first_failure.Update(Within(Name(ring), ring.Claim()));
+    return std::ranges::any_of(rings_, &cuda::Ring::is_claimed) ? absl::OkStatus() : first_failure;
   }
 
   std::string_view name() const override { return "cuda"; }
-  std::string description() const override { return description_; }
 
-  absl::Status Run(std::span<const Span> spans) override {
-    std::vector<Span> slices;
-    for (const Span& span : spans) {
-      bool staged = false;
-      for (int role = 0; role < kRoleCount; ++role) staged |= cuda::NeedsStaging(span, role);
-      CutIntoSlices(span, staged ? cuda::kStagedSliceTiles : cuda::kResidentSliceTiles, slices);
-    }
-    const std::scoped_lock lock(mutex_);
-    const DeviceScope device;
-    TENSORCMP_RETURN_IF_ERROR(device.status());
-    absl::Status status = RunSlices(slices);
-    if (!status.ok()) {
-      for (cuda::Slot& slot : ring_) slot.Abandon();
-    }
-    return status;
+  std::string description() const override {
+    return absl::StrJoin(rings_, "; ", [this](std::string* out, const cuda::Ring& ring) {
+      const Gpu& gpu = gpus_[ring.gpu()];
+      absl::StrAppend(out, gpu.name, ", compute capability ", gpu.compute_capability, ", ",
+                      gpu.memory_bytes >> 20, " MiB", ring.is_claimed() ? "" : ", not in use");
+    });
   }
 
- private:
-  // Slots finish in the order in which they started, so tallies grow in index order.
-  absl::Status RunSlices(std::span<const Span> slices) {
-    size_t turn = 0;
-    for (; !slices.empty(); ++turn) {
-      cuda::Slot& slot = ring_[turn % ring_.size()];
-      TENSORCMP_RETURN_IF_ERROR(slot.Finish());
-      TENSORCMP_ASSIGN_OR_RETURN(const size_t taken, slot.Start(slices, workers_));
-      slices = slices.subspan(taken);
+  absl::Status Run(std::span<const Span> spans) override {
+    std::map<int, std::vector<Span>> by_gpu;
+    const int for_host = LeastLoaded();
+    for (const Span& span : spans) {
+      const auto* resident = std::ranges::find_if_not(span.memory, &Memory::is_host);
+      by_gpu[resident == span.memory.end() ? for_host : resident->gpu].push_back(span);
     }
-    for (size_t i = 0; i < ring_.size(); ++i) {
-      TENSORCMP_RETURN_IF_ERROR(ring_[(turn + i) % ring_.size()].Finish());
+    for (const auto& [gpu, its_spans] : by_gpu) {
+      const absl::Status status = rings_[gpu].Run(its_spans, workers_);
+      if (!status.ok()) return Within(Name(rings_[gpu]), status);
     }
     return absl::OkStatus();
   }
 
+  bool is_dead() const override { return std::ranges::any_of(rings_, &cuda::Ring::is_dead); }
+
+ private:
+  std::string Name(const cuda::Ring& ring) const {
+    return absl::StrCat(gpus_[ring.gpu()].name, " (", gpus_[ring.gpu()].uuid, ")");
+  }
+
+  int LeastLoaded() const {
+    const auto cost = [](const cuda::Ring& r) { return std::pair(!r.is_claimed(), r.load()); };
+    return std::ranges::min_element(rings_, {}, cost)->gpu();
+  }
+
+  std::span<const Gpu> gpus_;
   Workers workers_;
-  std::string description_;
-  std::mutex mutex_;  // Batches take turns with the ring.
-  std::array<cuda::Slot, cuda::kSlotCount> ring_;
+  std::deque<cuda::Ring> rings_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads) {
-  int devices = 0;
-  const cudaError_t error = cudaGetDeviceCount(&devices);
-  absl::Status status = Check(error, error == cudaErrorInsufficientDriver
-                                         ? "the NVIDIA driver is missing or older than CUDA 13"
-                                         : "looking for a GPU");
-  if (status.ok()) {
-    auto backend = std::make_unique<CudaBackend>(threads);
-    status = backend->Start();
-    if (status.ok()) return backend;
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads, Claim claim) {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::span<const Gpu> gpus, VisibleGpus());
+  auto backend = std::make_unique<CudaBackend>(gpus, threads);
+  if (claim == Claim::kAllNow) {
+    TENSORCMP_RETURN_IF_ERROR(Within("no usable GPU", backend->ClaimAll()));
   }
-  return Within("no usable GPU", status);
+  return backend;
 }
 
 }  // namespace tensorcmp

@@ -1,10 +1,28 @@
-// Takes the CUDA backend's place in a build without CUDA.
+// Takes the place of this folder in a build without CUDA.
 #include "kernels/backend.h"
 
 namespace tensorcmp {
+namespace {
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int /*threads*/) {
+absl::Status NoCuda() {
   return absl::FailedPreconditionError("no usable GPU: this build has CUDA turned off");
 }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int, Claim) { return NoCuda(); }
+absl::StatusOr<std::span<const Gpu>> VisibleGpus() { return NoCuda(); }
+absl::StatusOr<Memory> Locate(const void*) { return NoCuda(); }
+absl::Status WaitForStream(const void*, GpuStream) { return NoCuda(); }
+absl::Status WaitForAllStreams(const void*) { return NoCuda(); }
+absl::StatusOr<std::shared_ptr<std::byte>> AllocateOnGpu(int, int64_t) { return NoCuda(); }
+absl::Status CopyWithGpu(int, void*, const void*, int64_t) { return NoCuda(); }
+absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte*, const Layout&, int64_t,
+                                                       int64_t) {
+  return NoCuda();
+}
+absl::StatusOr<ExportedMemory> ExportMemory(const void*) { return NoCuda(); }
+absl::StatusOr<ImportedMemory> ImportMemory(int, std::string_view) { return NoCuda(); }
+int64_t OpenHandleCount() { return 0; }
 
 }  // namespace tensorcmp

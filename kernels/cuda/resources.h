@@ -12,6 +12,7 @@ namespace tensorcmp::cuda {
 // Running out of memory is UNAVAILABLE, since another try may succeed.
 inline absl::Status Check(cudaError_t error, std::string_view action) {
   if (error == cudaSuccess) return absl::OkStatus();
+  cudaGetLastError();  // Otherwise this thread's next launch would report it again.
   return {
       error == cudaErrorMemoryAllocation ? absl::StatusCode::kUnavailable
                                          : absl::StatusCode::kInternal,

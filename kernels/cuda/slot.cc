@@ -12,17 +12,17 @@ namespace {
 static_assert(int64_t{kStagedSliceTiles} * kTileElements * kRoleCount * 8 <= kSlotBytes);
 
 // The room that one operand of a slice takes in the staging buffers.
-int64_t StagedBytes(const Span& slice, int role) {
-  if (!NeedsStaging(slice, role)) return 0;
+int64_t StagedBytes(const Span& slice, int role, int gpu) {
+  if (!NeedsStaging(slice, role, gpu)) return 0;
   const int64_t bytes = SizeBytes(slice.tally->plan().types.of[role], slice.count);
   return (bytes + kLoadBytes - 1) / kLoadBytes * kLoadBytes;
 }
 
-size_t CountFitting(std::span<const Span> slices) {
+size_t CountFitting(std::span<const Span> slices, int gpu) {
   int64_t bytes = 0, tiles = 0;
   size_t fitting = 0;
   for (const Span& slice : slices) {
-    for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(slice, role);
+    for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(slice, role, gpu);
     tiles += TileCount(slice.count);
     if (bytes > kSlotBytes || tiles > kSlotTiles || fitting == kSlotJobs) break;
     ++fitting;
@@ -32,13 +32,14 @@ size_t CountFitting(std::span<const Span> slices) {
 
 }  // namespace
 
-bool NeedsStaging(const Span& span, int role) {
+bool NeedsStaging(const Span& span, int role, int gpu) {
   return role < span.tally->plan().types.count &&
-         (span.memory[role] == Memory::kHost ||
+         (span.memory[role].gpu != gpu || span.memory[role].other_context ||
           reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
 }
 
-absl::Status Slot::Allocate() {
+absl::Status Slot::Allocate(int gpu) {
+  gpu_ = gpu;
   cudaStream_t stream = nullptr;
   TENSORCMP_RETURN_IF_ERROR(
       Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
@@ -53,7 +54,7 @@ absl::Status Slot::Allocate() {
 }
 
 absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& workers) {
-  slices_ = slices.first(CountFitting(slices));
+  slices_ = slices.first(CountFitting(slices, gpu_));
   AssignJobs();
   TENSORCMP_RETURN_IF_ERROR(StageOperands(workers));
   TENSORCMP_RETURN_IF_ERROR(Launch());
@@ -96,28 +97,27 @@ absl::Status Slot::StageOperands(Workers& workers) {
     int64_t offset;
     size_t bytes;
   };
-  // Host operands fill the buffer from its start and go up in one copy. Misaligned device operands
-  // fill it from its end.
+  // Host operands fill the buffer from its start and go up in one copy. Device operands that are
+  // misaligned or on another GPU fill it from its end.
   std::vector<Copy> from_host;
   int64_t low = 0, high = kSlotBytes;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Span& slice = slices_[i];
     Job& job = jobs_.host[job_of_slice_[i]];
     for (int role = 0; role < kRoleCount; ++role) {
-      const int64_t room = StagedBytes(slice, role);
+      const int64_t room = StagedBytes(slice, role, gpu_);
       if (room == 0) continue;
       const size_t bytes = SizeBytes(job.plan.types.of[role], slice.count);
-      if (slice.memory[role] == Memory::kHost) {
+      if (slice.memory[role].is_host()) {
         from_host.push_back({slice.data[role], low, bytes});
         job.data[role] = &staging_.device[low];
         low += room;
       } else {
         high -= room;
         job.data[role] = &staging_.device[high];
-        TENSORCMP_RETURN_IF_ERROR(
-            Check(cudaMemcpyAsync(&staging_.device[high], slice.data[role], bytes,
-                                  cudaMemcpyDeviceToDevice, stream_.get()),
-                  "aligning an operand"));
+        TENSORCMP_RETURN_IF_ERROR(Check(cudaMemcpyAsync(&staging_.device[high], slice.data[role],
+                                                        bytes, cudaMemcpyDefault, stream_.get()),
+                                        "staging an operand"));
       }
     }
   }

@@ -10,12 +10,13 @@
 
 namespace tensorcmp::cuda {
 
-// Whether an operand must be copied before the kernels can read it in 16-byte loads.
-bool NeedsStaging(const Span& span, int role);
+// Whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
+bool NeedsStaging(const Span& span, int role, int gpu);
 
 class Slot {
  public:
-  absl::Status Allocate();
+  // The GPU is current, here and in every other call.
+  absl::Status Allocate(int gpu);
 
   // Takes as many of the leading slices as fit, at least one, and starts comparing them without
   // waiting. They must stay valid until Finish or Abandon. Returns how many it took.
@@ -24,6 +25,7 @@ class Slot {
   absl::Status Finish();
   // Waits for what was started, and drops it.
   void Abandon();
+  absl::Status Wait();
 
  private:
   void AssignJobs();
@@ -31,9 +33,9 @@ class Slot {
   absl::Status Launch();
   absl::Status ListMismatches();
   absl::Status RunListJobs(std::vector<Tally*>& tallies, int listed);
-  absl::Status Wait();
   Scratch scratch() const;
 
+  int gpu_ = 0;
   Stream stream_;
   MirroredArray<std::byte> staging_;
   MirroredArray<Job> jobs_;

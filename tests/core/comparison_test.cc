@@ -86,7 +86,9 @@ TEST_P(Chunking, NeverChangesASummary) {
     status.Update(stream.Send({Finish(1)}));
     EXPECT_EQ(status, absl::OkStatus());
     EXPECT_EQ(stream.responses.at(0).summary().mismatches_size(), 10);
-    return stream.responses.at(0).SerializeAsString();
+    Report report;
+    *report.add_summaries() = stream.responses.at(0).summary();
+    return WithoutRoutes(report);
   };
   const std::string whole = summarize(0, true);
   for (const int64_t largest : {7, 3000, 20'000, 50'000}) {

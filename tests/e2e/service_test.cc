@@ -39,7 +39,9 @@ TEST_P(Service, GivesGrpcurlTheReportThatTheCliPrints) {
        folder_.Write("x.npy", Npy("<f8", "(3,)", MakeData(DType::kF64, {1, 2, 3.5}).bytes)),
        folder_.Write("y.npy", Npy("<f8", "(3,)", MakeData(DType::kF64, {1, 2, 3}).bytes))});
   EXPECT_EQ(cli.status, 1);
-  EXPECT_EQ(FromJson<Report>(cli.out).SerializeAsString(), report.SerializeAsString());
+  EXPECT_EQ(WithoutRoutes(FromJson<Report>(cli.out)), WithoutRoutes(report));
+  EXPECT_EQ(report.summaries(0).actual_route(), v1::ROUTE_INLINE);
+  EXPECT_EQ(FromJson<Report>(cli.out).summaries(0).actual_route(), v1::ROUTE_STREAM);
 }
 
 TEST_P(Service, StreamsWithGrpcurl) {
@@ -70,7 +72,8 @@ TEST_P(Service, AStreamedPairGivesTheBitsOfALocalOne) {
   };
   const Finished remote = with("--server=" + server_->tcp());
   EXPECT_EQ(remote.status, 1) << remote.err;
-  EXPECT_EQ(remote.out, with("--backend=" + GetParam()).out);
+  EXPECT_EQ(WithoutRoutes(FromJson<Report>(remote.out)),
+            WithoutRoutes(FromJson<Report>(with("--backend=" + GetParam()).out)));
 }
 
 TEST_P(Service, DescribesItselfReportsHealthAndStopsCleanly) {

@@ -19,22 +19,30 @@ def test_the_demo_prints_the_readmes_report(root, programs):
 
 
 @pytest.fixture
-def address(programs):
-    command = [programs / "tensorcmp-server", "--backend=cpu", "--listen=127.0.0.1:0"]
+def address(programs, tmp_path):
+    """Of a server that allows tmp_path, which holds the manual's two sparse files."""
+    for name, element in (("actual.bin", b"\0\0\x80\x3f"), ("expected.bin", bytes(4))):
+        with open(tmp_path / name, "wb") as file:
+            file.truncate(4 << 27)
+            file.seek(4 * 100_000_000)
+            file.write(element)
+    flags = ["--backend=cpu", "--listen=127.0.0.1:0", f"--allow-dir={tmp_path}"]
+    command = [programs / "tensorcmp-server", *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         yield next(line.split()[-1] for line in server.stderr if "listening on" in line)
         server.terminate()
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_grpcurl_calls_print_what_the_page_shows(root, address, page):
+def test_grpcurl_calls_print_what_the_page_shows(root, address, page, tmp_path):
     pattern = r"```sh\n(grpcurl [^`]*)```\n\n```\w*\n([^`]*)```"
     examples = re.findall(pattern, (root / page).read_text())
     assert examples
     tools = Path(os.environ["GRPCURL"]).parent
     for command, shown in examples:
+        command = command.replace("127.0.0.1:50051", address).replace("/data/", f"{tmp_path}/")
         run = subprocess.run(
-            ["bash", "-c", command.replace("127.0.0.1:50051", address)],
+            ["bash", "-c", command],
             capture_output=True,
             text=True,
             env=os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"},

@@ -49,7 +49,7 @@ TEST_P(Gpu, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
       std::byte* data = &arrays[role][offsets[role]];
       ASSERT_EQ(cudaMemcpy(data, span.data[role], bytes, cudaMemcpyHostToDevice), cudaSuccess);
       span.data[role] = data;
-      span.memory[role] = Memory::kDevice;
+      span.memory[role] = Memory{.gpu = 0};
     }
     ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
     EXPECT_EQ(MakeCpuBackend()->Run({{span}}).code(), absl::StatusCode::kInvalidArgument);
@@ -73,6 +73,40 @@ TEST_P(Gpu, GoesRoundItsRingWithoutAllocating) {
   std::copy_n(&expected[kActualNonZero], kSumCount, &got[kActualNonZero]);
   EXPECT_EQ(got, expected);
   EXPECT_NEAR(gpu.Total().sums[kSumXR] / cpu.Total().sums[kSumXR], 1, 1e-11);
+}
+
+TEST_P(Gpu, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
+  const int last = static_cast<int>(VisibleGpus()->size()) - 1;
+  if (last == 0) GTEST_SKIP() << "there is only one GPU";
+  const NoisyPair pair(int64_t{20} * kTileElements + 5, 1, 4e-6);
+  const int64_t bytes = std::ssize(pair.actual) * 4;
+  Tally from_host(ClosePlan(), 100);
+  ASSERT_OK(backend().Run({{pair.Whole(from_host)}}));
+
+  // One batch, with a pair for each placing.
+  const std::vector<std::array<int, 2>> placings = {{last, last}, {0, last}, {last, 0}, {-1, last}};
+  std::vector<Tally> tallies(placings.size(), Tally(ClosePlan(), 100));
+  std::vector<std::shared_ptr<std::byte>> copies;
+  std::vector<Span> batch;
+  for (size_t i = 0; i < placings.size(); ++i) {
+    Span& span = batch.emplace_back(pair.Whole(tallies[i]));
+    for (const Role role : {kActual, kExpected}) {
+      const int gpu = placings[i][role];
+      if (gpu < 0) continue;
+      std::byte* copy = copies.emplace_back(AllocateOnGpu(gpu, bytes).value()).get();
+      ASSERT_OK(CopyWithGpu(gpu, copy, span.data[role], bytes));
+      span.data[role] = copy;
+      span.memory[role] = Locate(copy).value();
+      EXPECT_EQ(span.memory[role].gpu, gpu);
+    }
+  }
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  ASSERT_OK(MakeAutoBackend()->Run(batch));
+  const std::vector<uint64_t> expected = Fingerprint(from_host);
+  for (Tally& tally : tallies) EXPECT_EQ(Fingerprint(tally), expected);
+  int current = -1;
+  cudaGetDevice(&current);
+  EXPECT_EQ(current, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Gpu, testing::Values("cuda"), ParamName);
@@ -121,10 +155,7 @@ TEST_P(Counted, ScansManySmallPairsInOneLaunch) {
 }
 
 // A card has no such counts, so there these tests do not exist.
-INSTANTIATE_TEST_SUITE_P(, Counted,
-                         testing::ValuesIn(std::vector<std::string>(std::getenv("CUDASIM") ? 1 : 0,
-                                                                    "cuda")),
-                         ParamName);
+INSTANTIATE_TEST_SUITE_P(, Counted, testing::ValuesIn(OnlyEmulated()), ParamName);
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Counted);
 
 }  // namespace

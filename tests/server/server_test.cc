@@ -49,6 +49,11 @@ class ZeroSource final : public Source {
   int64_t readable_;
 };
 
+std::vector<TensorPair> ZeroPair() {
+  const Tensor zeros{"", DType::kU8, {100}, std::make_shared<ZeroSource>(100)};
+  return {{"y", zeros, zeros}};
+}
+
 class Served : public testing::Test {
  protected:
   using Stream = grpc::ClientReaderWriter<v1::CompareStreamRequest, v1::CompareStreamResponse>;
@@ -81,7 +86,7 @@ class Served : public testing::Test {
 
   WatchedBackend backend_;
   std::promise<void> started_, release_;
-  std::unique_ptr<Server> server_ = Server::Start({"127.0.0.1:0"}, backend_).value();
+  std::unique_ptr<Server> server_ = Server::Start({"127.0.0.1:0"}, backend_, {.slots = 2}).value();
   std::string address_ = server_->addresses()[0];
   v1::ComparisonService::Stub stub_{
       grpc::CreateChannel(address_, grpc::InsecureChannelCredentials())};
@@ -146,10 +151,49 @@ TEST_F(Served, ABackendsFaultEndsTheCallWithNoVerdict) {
   };
   const Tensor tensor{"", DType::kU8, {40 << 20}, std::make_shared<ZeroSource>(40 << 20)};
   const std::vector<TensorPair> pairs = {{"y", tensor, tensor}};
-  const auto client = MakeRemoteClient(address_);
+  const auto client = MakeRemoteClient(address_, {.patience = {}});
   EXPECT_THAT(client->Compare(pairs).status(),
               IsError(absl::StatusCode::kUnavailable, "out of GPU memory"));
   EXPECT_EQ(client->Compare(pairs).value().verdict(), v1::VERDICT_PASS);
+}
+
+TEST_F(Served, TheClientTriesAgainWhileTheGpuIsOutOfMemory) {
+  backend_.before_run = [](int run) {
+    return run < 3 ? absl::UnavailableError("out of GPU memory") : absl::OkStatus();
+  };
+  EXPECT_EQ(MakeRemoteClient(address_)->Compare(ZeroPair()).value().verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(backend_.runs, 3);
+}
+
+TEST_F(Served, AFullServerRefusesAtOnceAndStillDescribesItself) {
+  const auto free_slots = [this] { return GetServerInfo(address_)->free_slot_count(); };
+  EXPECT_EQ(free_slots(), 2);
+  grpc::ClientContext second_context, unary_context;
+  const auto first = Open(), second = stub_.CompareStream(&second_context);
+  ASSERT_TRUE(Eventually([&] { return free_slots() == 0; }));
+
+  EXPECT_THAT(MakeRemoteClient(address_, {.patience = {}})->Compare(ZeroPair()).status(),
+              IsError(absl::StatusCode::kUnavailable, "all 2 slots are in use"));
+  v1::CompareResponse response;
+  EXPECT_EQ(stub_.Compare(&unary_context, {}, &response).error_code(),
+            grpc::StatusCode::UNAVAILABLE);
+
+  auto patient = std::async([this] { return MakeRemoteClient(address_)->Compare(ZeroPair()); });
+  EXPECT_EQ(patient.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
+  context_.TryCancel();
+  EXPECT_EQ(patient.get().value().verdict(), v1::VERDICT_PASS);
+  second_context.TryCancel();
+  EXPECT_TRUE(Eventually([&] { return free_slots() == 2; }));
+}
+
+TEST_F(Served, AClientFindsARestartedServerAtOnce) {
+  const auto client = MakeRemoteClient(address_);
+  ASSERT_OK(client->Compare(ZeroPair()).status());
+  server_.reset();
+  for (int i = 0; i < 2; ++i)
+    EXPECT_TRUE(absl::IsUnavailable(client->Compare(ZeroPair()).status()));
+  server_ = Server::Start({address_}, backend_).value();
+  ASSERT_OK(client->Compare(ZeroPair()).status());
 }
 
 TEST_F(Served, BothClientsGiveTheSameReport) {
@@ -163,8 +207,8 @@ TEST_F(Served, BothClientsGiveTheSameReport) {
                                          {"empty", empty, empty}, {"bad\xff", one, one}};
   const auto options = FromJson<v1::Options>(R"({"listAllMismatches": true})");
   const Report remote = MakeRemoteClient(address_)->Compare(pairs, options).value();
-  EXPECT_EQ(remote.SerializeAsString(),
-            MakeLocalClient()->Compare(pairs, options).value().SerializeAsString());
+  EXPECT_EQ(WithoutRoutes(remote),
+            WithoutRoutes(MakeLocalClient()->Compare(pairs, options).value()));
   EXPECT_THAT(remote.summaries(0).mismatches(2499).index(), testing::ElementsAre(49, 49));
   EXPECT_EQ(remote.summaries(1).error().reason(), v1::ERROR_REASON_READ);
   EXPECT_THAT(remote.summaries(1).error().message(), HasSubstr("actual: the disk is gone"));

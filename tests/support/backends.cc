@@ -46,8 +46,12 @@ std::vector<std::string> BackendNames() {
   return names;
 }
 
+std::vector<std::string> OnlyEmulated() {
+  return std::vector<std::string>(std::getenv("CUDASIM") != nullptr ? 1 : 0, "cuda");
+}
+
 void RequireGpu() {
-  static const absl::Status status = MakeCudaBackend().status();
+  static const absl::Status status = MakeCudaBackend(0, Claim::kAllNow).status();
   if (status.ok()) return;
   if (GpuIsExpected()) FAIL() << status;
   GTEST_SKIP() << "CUDA test skipped: " << status.message();
@@ -67,7 +71,8 @@ void BackendTest::SetUp() {
 void BackendTest::TearDown() { hwy::SetSupportedTargetsForTest(0); }
 
 std::unique_ptr<Backend> BackendTest::MakeBackend(int threads) const {
-  return GetParam() == "cuda" ? MakeCudaBackend(threads).value() : MakeCpuBackend(threads);
+  return GetParam() == "cuda" ? MakeCudaBackend(threads, Claim::kAllNow).value()
+                              : MakeCpuBackend(threads);
 }
 
 }  // namespace tensorcmp

@@ -17,6 +17,9 @@ namespace tensorcmp {
 // "cuda", then the SIMD targets.
 std::vector<std::string> BackendNames();
 
+// "cuda" under the emulator, and otherwise nothing, for suites that a card cannot run.
+std::vector<std::string> OnlyEmulated();
+
 // Skips the test where there is no GPU. Where there should be one, it fails the test instead.
 void RequireGpu();
 

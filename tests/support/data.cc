@@ -1,5 +1,8 @@
 #include "tests/support/data.h"
 
+#include <thread>
+
+#include "core/routes.h"
 #include "core/sources/literal.h"
 #include "core/unary.h"
 
@@ -39,9 +42,25 @@ Data MakeBits(DType type, const std::vector<uint64_t>& bits) {
   return data;
 }
 
-absl::StatusOr<Report> CompareJson(const std::string& request) {
-  return CompareUnary(*MakeCpuBackend(), FromJson<v1::CompareRequest>(request),
-                      [] { return false; });
+absl::StatusOr<Report> CompareJson(const std::string& request, const Access& access) {
+  return CompareUnary(
+      *MakeCpuBackend(), FromJson<v1::CompareRequest>(request), [] { return false; }, access);
+}
+
+std::string WithoutRoutes(Report report) {
+  for (v1::Summary& summary : *report.mutable_summaries()) {
+    for (int role = 0; role < kRoleCount; ++role) SetRoute(summary, role, v1::ROUTE_UNSPECIFIED);
+    summary.clear_fallbacks();
+  }
+  return report.SerializeAsString();
+}
+
+bool Eventually(const std::function<bool()>& holds) {
+  for (int tries = 0; tries < 6000; ++tries) {
+    if (holds()) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return false;
 }
 
 }  // namespace tensorcmp

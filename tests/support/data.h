@@ -3,11 +3,13 @@
 
 #include <google/protobuf/util/json_util.h>
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "core/report_builder.h"
+#include "core/sources/operand.h"
 #include "core/types.h"
 #include "tests/support/backends.h"
 
@@ -38,7 +40,13 @@ Message FromJson(const std::string& json) {
 }
 
 // Answers a CompareRequest, given as JSON, on the CPU.
-absl::StatusOr<Report> CompareJson(const std::string& request);
+absl::StatusOr<Report> CompareJson(const std::string& request, const Access& access = {});
+
+// The report's bytes, less the routes, which are all that may depend on how the operands came.
+std::string WithoutRoutes(Report report);
+
+// Polls for up to a minute.
+bool Eventually(const std::function<bool()>& holds);
 
 MATCHER_P2(IsError, code, text, "") {
   *result_listener << "which is " << arg;

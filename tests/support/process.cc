@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <thread>
 #include <utility>
@@ -28,6 +29,11 @@ std::vector<char*> Pointers(Arguments& texts, char** more = nullptr) {
   while (more != nullptr && *more != nullptr) pointers.push_back(*more++);
   pointers.push_back(nullptr);
   return pointers;
+}
+
+Arguments Joined(Arguments first, const Arguments& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 }  // namespace
@@ -75,9 +81,11 @@ Finished Grpcurl(Arguments arguments, const std::string& input) {
   return Process(arguments, input).Wait();
 }
 
-ServerProcess::ServerProcess(const std::string& backend, const Arguments& environment)
-    : process_({ProgramPath("tensorcmp-server"), "--backend", backend, "--listen", "127.0.0.1:0",
-                "--listen", socket()},
+ServerProcess::ServerProcess(const std::string& backend, const Arguments& environment,
+                             const Arguments& flags)
+    : process_(Joined({ProgramPath("tensorcmp-server"), "--backend", backend, "--listen",
+                       "127.0.0.1:0", "--listen", socket()},
+                      flags),
                "", environment) {
   for (int tries = 0; process_.err().find(socket()) == std::string::npos; ++tries) {
     if (process_.HasExited() || tries == 6000)
@@ -95,8 +103,13 @@ Finished ServerProcess::Stop() {
   return process_.Wait();
 }
 
+std::string ServerProcess::ProcFile(const std::string& name) const {
+  std::ifstream file("/proc/" + std::to_string(process_.id()) + "/" + name);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
 int64_t ServerProcess::PeakMemoryBytes() const {
-  std::ifstream status("/proc/" + std::to_string(process_.id()) + "/status");
+  std::istringstream status(ProcFile("status"));
   for (std::string word; status >> word;) {
     if (int64_t kibibytes = 0; word == "VmHWM:" && status >> kibibytes) return kibibytes << 10;
   }

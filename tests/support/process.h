@@ -41,7 +41,8 @@ Finished Grpcurl(Arguments arguments, const std::string& input = "");
 // A server on a free loopback port and a Unix socket.
 class ServerProcess {
  public:
-  explicit ServerProcess(const std::string& backend, const Arguments& environment = {});
+  explicit ServerProcess(const std::string& backend, const Arguments& environment = {},
+                         const Arguments& flags = {});
   ~ServerProcess() { Stop(); }
 
   // Sends SIGTERM and waits. A second call returns status -1.
@@ -50,6 +51,8 @@ class ServerProcess {
   std::string socket() const { return "unix:" + folder_.Path("socket"); }
   Process& process() { return process_; }
   int64_t PeakMemoryBytes() const;
+  // The text of /proc/PID/NAME.
+  std::string ProcFile(const std::string& name) const;
 
  private:
   TempFolder folder_;

@@ -1,0 +1,90 @@
+#include "client/cli/doctor.h"
+
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "client/lib/probe.h"
+#include "client/lib/shipment.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+using absl::StrCat;
+
+class Findings {
+ public:
+  static void Say(std::string_view label, std::string_view text) {
+    std::cout << absl::StrFormat("%-6s  %s\n", label, Printable(text)) << std::flush;
+  }
+
+  void Add(std::string_view what, const absl::Status& status) {
+    Say(status.ok() ? "ok" : "FAIL", what);
+    if (!status.ok()) Say("", status.message());
+    all_work_ &= status.ok();
+  }
+
+  ExitStatus status() const { return all_work_ ? kPassed : kFailed; }
+
+ private:
+  bool all_work_ = true;
+};
+
+std::string GpuText(const std::string& uuid, const std::string& name) {
+  return StrCat(uuid, " (", name, ")");
+}
+
+void DescribeServer(const std::string& address, const v1::GetServerInfoResponse& server) {
+  Findings::Say("server",
+                StrCat(address, ": version ", server.version(), ", backend ", server.backend(),
+                       " (", server.hardware(), "), ", server.free_slot_count(), " of ",
+                       server.limits().slot_count(), " slots free"));
+  for (const v1::GpuInfo& gpu : server.gpus()) Findings::Say("", GpuText(gpu.uuid(), gpu.name()));
+}
+
+void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Findings& findings) {
+  const absl::StatusOr<std::span<const Gpu>> gpus = VisibleGpus();
+  if (!gpus.ok()) {
+    findings.Add("device handle",
+                 absl::FailedPreconditionError(
+                     StrCat("this side has ", gpus.status().message(),
+                            "; install a driver for CUDA 13, give this container the GPU (--gpus), "
+                            "and check CUDA_VISIBLE_DEVICES")));
+    const absl::Status offered = CheckServerOffers(v1::ROUTE_DEVICE_HANDLE, server);
+    if (!offered.ok()) Findings::Say("", offered.message());
+    return;
+  }
+  for (int gpu = 0; gpu < std::ssize(*gpus); ++gpu) {
+    findings.Add("device handle on " + GpuText((*gpus)[gpu].uuid, (*gpus)[gpu].name),
+                 probe.TryHandle(gpu));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, std::vector<std::string> folders) {
+  Findings findings;
+  findings.Add("in process, host memory", TryInProcess({}));
+  const std::span<const Gpu> gpus = VisibleGpus().value_or(std::span<const Gpu>());
+  for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) {
+    findings.Add("in process, on " + GpuText(gpus[gpu].uuid, gpus[gpu].name), TryInProcess({gpu}));
+  }
+
+  const absl::StatusOr<v1::GetServerInfoResponse> server = GetServerInfo(address);
+  if (!server.ok()) {
+    return absl::UnavailableError(
+        StrCat(server.status().message(), "; start tensorcmp-server, or name one with --server"));
+  }
+  DescribeServer(address, *server);
+  const Probe probe(address, *server);
+  findings.Add("stream", probe.TryStream());
+  if (folders.empty()) folders.assign(server->allowed_dirs().begin(), server->allowed_dirs().end());
+  if (folders.empty()) findings.Add("file range", CheckServerOffers(v1::ROUTE_FILE_RANGE, *server));
+  for (const std::string& folder : folders) {
+    findings.Add("file range in " + folder, probe.TryFileRange(folder));
+  }
+  TryHandles(probe, *server, findings);
+  return findings.status();
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,154 @@
+#include "client/lib/shipment.h"
+
+#include <algorithm>
+
+#include "absl/strings/strip.h"
+#include "core/pair_run.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+v1::Route Slower(v1::Route route) {
+  return route == v1::ROUTE_DEVICE_HANDLE ? v1::ROUTE_DEVICE_COPY : v1::ROUTE_STREAM;
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> CopyOnGpu(const Tensor& tensor, int64_t count) {
+  const int gpu = tensor.source->memory().gpu;
+  TENSORCMP_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> copy,
+                             AllocateOnGpu(gpu, SizeBytes(tensor.type, count)));
+  const int64_t step =
+      tensor.source->address() != nullptr ? count : kBatchBytes / SizeBytes(tensor.type);
+  for (int64_t first = 0; first < count; first += step) {
+    const int64_t size = std::min(step, count - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, tensor.source->Read(first, size));
+    TENSORCMP_RETURN_IF_ERROR(CopyWithGpu(gpu, copy.get() + SizeBytes(tensor.type, first),
+                                          bytes.data, SizeBytes(tensor.type, size)));
+  }
+  return copy;
+}
+
+absl::Status Export(const std::byte* address, int gpu, v1::Operand& operand) {
+  if (address == nullptr) return Invalid("its elements are not dense and row-major");
+  TENSORCMP_ASSIGN_OR_RETURN(const std::span<const Gpu> gpus, VisibleGpus());
+  TENSORCMP_ASSIGN_OR_RETURN(const ExportedMemory exported, ExportMemory(address));
+  v1::DeviceHandle& handle = *operand.mutable_device_handle();
+  handle.set_handle(exported.handle);
+  handle.set_offset_bytes(exported.offset_bytes);
+  handle.set_gpu_uuid(gpus[gpu].uuid);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckServerOffers(v1::Route route, const v1::GetServerInfoResponse& server) {
+  const auto found = std::ranges::find(server.routes(), route, &v1::RouteInfo::route);
+  if (found == server.routes().end()) return absl::UnimplementedError("the server lacks the route");
+  return found->available() ? absl::OkStatus() : absl::FailedPreconditionError(found->reason());
+}
+
+absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server) {
+  TENSORCMP_RETURN_IF_ERROR(CheckServerOffers(v1::ROUTE_DEVICE_HANDLE, server));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::span<const Gpu> own, VisibleGpus());
+  std::vector<std::string> uuids;
+  for (const v1::GpuInfo& theirs : server.gpus()) uuids.push_back(theirs.uuid());
+  return FindGpu(own[gpu].uuid, uuids).status();
+}
+
+Shipment::Shipment(const TensorPair& pair, const v1::Pair& header, const RemoteOptions& options,
+                   const v1::GetServerInfoResponse& server)
+    : pair_(&pair), header_(&header), may_fall_back_(options.fallback) {
+  for (int role = 0; role < kRoleCount; ++role) {
+    const Tensor* tensor = pair.operands()[role];
+    if (tensor == nullptr) continue;
+    routes_[role] = v1::ROUTE_STREAM;
+    // A pair that is answered from its header needs no bytes at all.
+    if (pair.ComparedCount() == 0) continue;
+    if (const Memory memory = tensor->source->memory(); !memory.is_host()) {
+      routes_[role] = v1::ROUTE_DEVICE_HANDLE;
+      const absl::Status shared = CheckServerShares(memory.gpu, server);
+      if (!shared.ok()) FallBack(role, v1::ROUTE_STREAM, shared);
+    } else if (options.file_ranges) {
+      routes_[role] = v1::ROUTE_FILE_RANGE;
+    }
+  }
+}
+
+Packed Shipment::Pack() {
+  Packed packed{*header_};
+  for (int role = 0; role < kRoleCount; ++role) {
+    for (absl::Status status; !(status = PackOperand(role, packed)).ok();) {
+      FallBack(role, Slower(routes_[role]), status);
+    }
+  }
+  packed.refusal = refusal_;
+  return packed;
+}
+
+// The header starts with every operand marked as streamed.
+absl::Status Shipment::PackOperand(int role, Packed& packed) const {
+  if (routes_[role] == v1::ROUTE_UNSPECIFIED || routes_[role] == v1::ROUTE_STREAM) {
+    return absl::OkStatus();
+  }
+  const Tensor& tensor = *pair_->operands()[role];
+  const int64_t count = pair_->ComparedCount();
+  v1::Operand& operand = role == kActual     ? *packed.header.mutable_actual()
+                         : role == kExpected ? *packed.header.mutable_expected()
+                                             : *packed.header.mutable_bound();
+  if (routes_[role] == v1::ROUTE_FILE_RANGE) {
+    std::optional<v1::FileRange> range = tensor.source->file_range();
+    if (!range) {
+      return Invalid("it is not little-endian and row-major in a file whose path is UTF-8");
+    }
+    range->set_size_bytes(SizeBytes(tensor.type, count));
+    *operand.mutable_file_range() = *std::move(range);
+    return absl::OkStatus();
+  }
+  const int gpu = tensor.source->memory().gpu;
+  if (routes_[role] == v1::ROUTE_DEVICE_HANDLE) {
+    TENSORCMP_RETURN_IF_ERROR(Export(tensor.source->address(), gpu, operand));
+    packed.held.push_back(tensor.source);
+    return absl::OkStatus();
+  }
+  TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> copy, CopyOnGpu(tensor, count));
+  TENSORCMP_RETURN_IF_ERROR(Export(copy.get(), gpu, operand));
+  packed.held.push_back(copy);
+  packed.copied_bytes += SizeBytes(tensor.type, count);
+  return absl::OkStatus();
+}
+
+void Shipment::FallBack(int role, v1::Route next, const absl::Status& cause) {
+  const v1::Route failed =
+      std::exchange(routes_[role], may_fall_back_ ? next : v1::ROUTE_UNSPECIFIED);
+  const std::string failure = absl::StrCat("no ", RouteName(failed));
+  if (may_fall_back_) {
+    fallbacks_.push_back(
+        absl::StrCat(kRoleNames[role], ": ", failure, ": ", Printable(cause.message())));
+  } else if (!refusal_) {
+    refusal_ = PairError(header_->name(), kRoleNames[role],
+                         Within(absl::StrCat(failure, ", and fallback is off"), cause),
+                         failed == v1::ROUTE_FILE_RANGE ? v1::ERROR_REASON_FILE_RANGE
+                                                        : v1::ERROR_REASON_DEVICE_HANDLE);
+  }
+}
+
+bool Shipment::Reroute(const v1::Summary& summary) {
+  const v1::Error& error = summary.error();
+  if (!may_fall_back_ || error.reason() != v1::ERROR_REASON_DEVICE_HANDLE) return false;
+  for (int role = 0; role < kRoleCount; ++role) {
+    const v1::Route route = routes_[role];
+    if (error.field() != kRoleNames[role]) continue;
+    if (route != v1::ROUTE_DEVICE_HANDLE && route != v1::ROUTE_DEVICE_COPY) continue;
+    const std::string prefix = PairError(header_->name(), error.field(), {}, {}).message();
+    FallBack(role, Slower(route), absl::UnknownError(absl::StripPrefix(error.message(), prefix)));
+    return true;
+  }
+  return false;
+}
+
+void Shipment::Annotate(v1::Summary& summary) const {
+  for (int role = 0; role < kRoleCount; ++role) SetRoute(summary, role, routes_[role]);
+  summary.mutable_fallbacks()->Assign(fallbacks_.begin(), fallbacks_.end());
+}
+
+}  // namespace tensorcmp

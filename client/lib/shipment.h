@@ -1,0 +1,53 @@
+// Chooses how one pair's operands get to a server, and what to try when a route fails.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/lib/client.h"
+
+namespace tensorcmp {
+
+// A pair, ready for one call.
+struct Packed {
+  v1::Pair header;
+  std::vector<Lease> held;  // The GPU memory that the header names.
+  int64_t copied_bytes = 0;
+  std::optional<v1::Error> refusal;  // Set if an operand has no route left.
+};
+
+// A GPU tensor goes by its own handle, or else by a copy's, or else in chunks.
+class Shipment {
+ public:
+  // The arguments must outlive it. `server` matters only if an operand is on a GPU.
+  Shipment(const TensorPair& pair, const v1::Pair& header, const RemoteOptions& options,
+           const v1::GetServerInfoResponse& server);
+
+  const TensorPair& pair() const { return *pair_; }
+  // Exports and copies what the current routes need, falling back where that fails.
+  Packed Pack();
+  // If the server could not open a handle, moves that operand to its next route. Returns whether
+  // the pair should be sent again.
+  bool Reroute(const v1::Summary& summary);
+  // Adds what only the client knows of the routes.
+  void Annotate(v1::Summary& summary) const;
+
+ private:
+  absl::Status PackOperand(int role, Packed& packed) const;
+  void FallBack(int role, v1::Route next, const absl::Status& cause);
+
+  const TensorPair* pair_;
+  const v1::Pair* header_;
+  bool may_fall_back_;
+  ByRole<v1::Route> routes_{};
+  std::vector<std::string> fallbacks_;
+  std::optional<v1::Error> refusal_;
+};
+
+// OK if the server would take this caller's handle to memory on the GPU with this ordinal.
+absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server);
+
+// OK if the server offers the route to this caller.
+absl::Status CheckServerOffers(v1::Route route, const v1::GetServerInfoResponse& server);
+
+}  // namespace tensorcmp

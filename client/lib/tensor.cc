@@ -1,0 +1,92 @@
+#include "client/lib/tensor.h"
+
+#include "core/sources/strided.h"
+
+namespace tensorcmp {
+namespace {
+
+// The offsets from element 0 of a tensor's lowest and highest bytes.
+struct Extent {
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+// Fills in the strides of a dense tensor. The shape has elements.
+absl::StatusOr<Extent> Measure(View& view) {
+  if (view.data == nullptr) return Invalid("the tensor has elements, but its address is null");
+  if (view.byte_strides.empty()) {
+    view.byte_strides.resize(view.shape.size());
+    int64_t stride = SizeBytes(view.type);
+    for (size_t axis = view.shape.size(); axis-- > 0; stride *= view.shape[axis]) {
+      view.byte_strides[axis] = stride;
+    }
+  }
+  if (view.byte_strides.size() != view.shape.size()) {
+    return Invalid("the strides ", DimsText(view.byte_strides), " do not fit the shape ",
+                   DimsText(view.shape));
+  }
+  Extent extent{0, SizeBytes(view.type) - 1};
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    const int64_t stride = view.byte_strides[axis];
+    int64_t& end = stride < 0 ? extent.low : extent.high;
+    int64_t reach = 0;
+    if (__builtin_mul_overflow(stride, view.shape[axis] - 1, &reach) ||
+        __builtin_add_overflow(end, reach, &end)) {
+      return Invalid("the strides ", DimsText(view.byte_strides), " reach outside all memory");
+    }
+  }
+  return extent;
+}
+
+// A kernel that reads outside an allocation would leave the caller's CUDA context unusable.
+absl::StatusOr<Memory> LocateAll(const std::byte* origin, const Extent& extent) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, Locate(origin));
+  for (const int64_t offset : {extent.low, extent.high}) {
+    if (offset == 0) continue;
+    TENSORCMP_RETURN_IF_ERROR(
+        Within("the shape reaches outside the tensor's memory", Locate(origin + offset).status()));
+  }
+  return memory;
+}
+
+// `wait` is empty for memory that CUDA has no part in.
+absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
+  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(view.shape));
+  if (count == 0) return ViewTensor(view.type, std::move(view.shape), {});
+  TENSORCMP_ASSIGN_OR_RETURN(const Extent extent, Measure(view));
+  const auto* origin = static_cast<const std::byte*>(view.data);
+  TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, wait ? LocateAll(origin, extent) : Memory{});
+  const Layout layout =
+      Layout::Of(static_cast<int>(SizeBytes(view.type)), view.shape, view.byte_strides);
+  return Tensor{"", view.type, std::move(view.shape),
+                MakeStridedSource(view.type, layout, {origin, std::move(view.owner)}, memory),
+                std::move(wait)};
+}
+
+}  // namespace
+
+int64_t TensorPair::ComparedCount() const {
+  if (!actual || !expected || actual->shape != expected->shape) return 0;
+  if (bound && bound->shape != expected->shape) return 0;
+  return ElementCount(expected->shape).value_or(0);
+}
+
+absl::StatusOr<Tensor> ViewTensor(DType type, Dims shape, std::span<const std::byte> bytes) {
+  TENSORCMP_RETURN_IF_ERROR(CheckSize(type, shape, std::ssize(bytes)));
+  return Tensor{"", type, std::move(shape),
+                std::make_shared<MemorySource>(type, Bytes{bytes.data()})};
+}
+
+absl::StatusOr<Tensor> ViewHostTensor(View view) { return MakeView(std::move(view), nullptr); }
+
+absl::StatusOr<Tensor> ViewGpuTensor(View view, GpuStream stream) {
+  const void* data = view.data;
+  return MakeView(std::move(view), [data, stream] { return WaitForStream(data, stream); });
+}
+
+absl::StatusOr<Tensor> ViewGpuTensor(View view) {
+  const void* data = view.data;
+  return MakeView(std::move(view), [data] { return WaitForAllStreams(data); });
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,40 @@
+# The native part of the Python package. scripts/package builds it and makes the wheel.
+#
+# One shared library holds the client. A thin module for each of Python's ABIs links it, since
+# nanobind can use the stable one only from 3.12 on.
+set(site ${TENSORCMP_TOOLCHAIN}/env/lib/python3.12/site-packages)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+list(PREPEND CMAKE_INSTALL_RPATH $ORIGIN)
+
+add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
+foreach(layer client core kernels messages stubs)
+  target_sources(tensorcmp_shared PRIVATE $<TARGET_OBJECTS:tensorcmp_${layer}>)
+endforeach()
+set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME client)
+target_link_libraries(tensorcmp_shared PUBLIC tensorcmp_client)
+add_custom_target(tensorcmp_python)
+
+function(tensorcmp_python_module abi headers)
+  set(module tensorcmp_python_${abi})
+  add_library(${module} MODULE EXCLUDE_FROM_ALL
+    native/clients.cc native/errors.cc native/module.cc native/options.cc native/reports.cc
+    native/tensors.cc ${site}/nanobind/src/nb_combined.cpp)
+  set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .${abi}.so
+    CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON)
+  target_include_directories(${module} SYSTEM PRIVATE
+    ${headers} ${site}/nanobind/include ${site}/nanobind/ext/robin_map/include)
+  # The domain keeps our types apart from those of other nanobind modules, such as JAX's.
+  target_compile_definitions(${module} PRIVATE NB_DOMAIN=tensorcmp NB_COMPACT_ASSERTIONS ${ARGN})
+  target_compile_options(${module} PRIVATE -Os -fno-strict-aliasing)
+  target_link_libraries(${module} PRIVATE tensorcmp_shared)
+  add_dependencies(tensorcmp_python ${module})
+endfunction()
+set_source_files_properties(${site}/nanobind/src/nb_combined.cpp PROPERTIES
+  COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
+
+tensorcmp_python_module(abi3 ${TENSORCMP_TOOLCHAIN}/env/include/python3.12
+  Py_LIMITED_API=0x030C0000)
+foreach(minor 10 11)
+  tensorcmp_python_module(cpython-3${minor}-x86_64-linux-gnu
+    ${TENSORCMP_TOOLCHAIN}/python-3.${minor}/env/include/python3.${minor})
+endforeach()

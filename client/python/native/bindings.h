@@ -1,0 +1,36 @@
+// The parts of the module tensorcmp._native. tensorcmp/_native.pyi describes it to Python.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "client/lib/client.h"
+
+namespace tensorcmp::python {
+
+namespace nb = nanobind;
+
+void BindErrors(nb::module_& module);
+void BindTensors(nb::module_& module);
+void BindReports(nb::module_& module);
+void BindClients(nb::module_& module);
+
+// Raises the status as a Python exception. This and all that follows needs the GIL.
+[[noreturn]] void Raise(const absl::Status& status);
+
+template <class T>
+T OrRaise(absl::StatusOr<T> result) {
+  if (!result.ok()) Raise(result.status());
+  return *std::move(result);
+}
+
+// From keyword arguments that are named as the message's fields. None leaves a field unset.
+v1::Options ToOptions(const nb::dict& arguments);
+
+nb::object WrapReport(Report report);
+
+}  // namespace tensorcmp::python

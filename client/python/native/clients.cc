@@ -1,0 +1,72 @@
+// Runs a comparison without the GIL.
+#include <chrono>
+
+#include "client/python/native/bindings.h"
+#include "core/address.h"
+#include "core/text.h"
+
+namespace tensorcmp::python {
+namespace {
+
+struct ClientHolder {
+  std::shared_ptr<Client> client;
+};
+
+ClientHolder MakeLocal(std::string_view backend, int threads) {
+  if (threads < 0) Raise(Invalid("threads is ", threads, "; it must be 0 or more"));
+  if (backend == "auto") return {MakeLocalClient(MakeAutoBackend(threads))};
+  if (backend == "cpu") return {MakeLocalClient(MakeCpuBackend(threads))};
+  if (backend == "cuda") return {MakeLocalClient(OrRaise(MakeCudaBackend(threads)))};
+  Raise(Invalid("unknown backend ", Quoted(backend), "; the backends are auto, cuda and cpu"));
+}
+
+ClientHolder MakeRemote(const std::string& address, bool fallback) {
+  if (const absl::Status status = CheckAddress(address); !status.ok()) Raise(status);
+  return {MakeRemoteClient(address, {.fallback = fallback})};
+}
+
+// Lets Ctrl-C and test runners' alarms through, a few times a second.
+class SignalCheck {
+ public:
+  void operator()(int64_t /*done*/, int64_t /*total*/) {
+    if (Clock::now() - last_ < std::chrono::milliseconds(100)) return;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    last_ = Clock::now();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point last_ = Clock::now();
+};
+
+using MaybeTensor = std::optional<Tensor>;
+using PairTuple =
+    std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor, std::optional<nb::dict>>;
+
+nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments) {
+  const v1::Options options = ToOptions(arguments);
+  std::vector<TensorPair> pairs;
+  pairs.reserve(tuples.size());
+  for (const nb::handle tuple : tuples) {
+    auto [name, actual, expected, bound, own] = nb::cast<PairTuple>(tuple);
+    pairs.push_back({std::move(name), std::move(actual), std::move(expected), std::move(bound)});
+    if (own) pairs.back().options = ToOptions(*own);
+  }
+  return WrapReport(OrRaise([&] {
+    const nb::gil_scoped_release released;
+    return self.client->Compare(pairs, options, SignalCheck());
+  }()));
+}
+
+}  // namespace
+
+void BindClients(nb::module_& module) {
+  nb::class_<ClientHolder>(module, "Client")
+      .def_static("local", MakeLocal)
+      .def_static("remote", MakeRemote)
+      .def("compare", Compare);
+}
+
+}  // namespace tensorcmp::python

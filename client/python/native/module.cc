@@ -1,0 +1,16 @@
+#include "absl/log/globals.h"
+#include "client/python/native/bindings.h"
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param, readability-identifier-naming): nanobind's.
+NB_MODULE(_native, module) {
+  namespace python = tensorcmp::python;
+  // Whatever gRPC would log also comes back as an exception.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  // A test that ends with a report still referenced has not leaked it.
+  nanobind::set_leak_warnings(false);
+  module.attr("VERSION") = TENSORCMP_VERSION;
+  python::BindErrors(module);
+  python::BindTensors(module);
+  python::BindReports(module);
+  python::BindClients(module);
+}

@@ -1,0 +1,89 @@
+// Keyword arguments as an Options message. A new field needs no code here.
+#include "core/options.h"
+
+#include "absl/strings/str_join.h"
+#include "client/python/native/bindings.h"
+#include "core/rules.h"
+#include "core/text.h"
+
+namespace tensorcmp::python {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+template <class T>
+T Expect(const FieldDescriptor& field, nb::handle value, std::string_view kind) {
+  T result{};
+  // float("1") and int(True) would succeed, and hide a slip.
+  const bool is_slip = std::is_arithmetic_v<T> && !std::is_same_v<T, bool> &&
+                       (nb::isinstance<nb::str>(value) || nb::isinstance<nb::bool_>(value));
+  if (!is_slip && nb::try_cast(value, result)) return result;
+  const std::string message =
+      absl::StrCat(field.name(), " must be ", kind, ", not ", nb::repr(value).c_str());
+  throw nb::type_error(message.c_str());
+}
+
+// A switch follows Python's truth, but "false" would then mean true.
+bool ToSwitch(const FieldDescriptor& field, nb::handle value) {
+  if (nb::isinstance<nb::str>(value)) return Expect<bool>(field, value, "True or False");
+  return static_cast<bool>(nb::bool_(value));
+}
+
+int ToEnum(const FieldDescriptor& field, nb::handle value) {
+  const auto name = Expect<std::string>(field, value, "a string");
+  if (field.enum_type() == v1::Rule_descriptor()) return OrRaise(ParseRule(name));
+  if (field.enum_type() == v1::Edition_descriptor()) return OrRaise(ParseEdition(name));
+  return ToWire(OrRaise(ParseType(name)));
+}
+
+void SetField(const FieldDescriptor& field, nb::handle value, v1::Options& options) {
+  const auto& reflection = *v1::Options::GetReflection();
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return reflection.SetDouble(&options, &field, Expect<double>(field, value, "a number"));
+    case FieldDescriptor::CPPTYPE_INT64:
+      return reflection.SetInt64(&options, &field, Expect<int64_t>(field, value, "a whole number"));
+    case FieldDescriptor::CPPTYPE_INT32:
+      return reflection.SetInt32(&options, &field, Expect<int32_t>(field, value, "a whole number"));
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return reflection.SetBool(&options, &field, ToSwitch(field, value));
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return reflection.SetEnumValue(&options, &field, ToEnum(field, value));
+    default:
+      break;
+  }
+  const nb::object texts =
+      nb::isinstance<nb::str>(value) ? nb::make_tuple(value) : nb::borrow(value);
+  for (std::string& text :
+       Expect<std::vector<std::string>>(field, texts, "a string or a list of strings")) {
+    reflection.AddString(&options, &field, std::move(text));
+  }
+}
+
+[[noreturn]] void RefuseOption(std::string_view name) {
+  const auto& fields = *v1::Options::descriptor();
+  std::vector<std::string_view> names(fields.field_count());
+  for (int i = 0; i < fields.field_count(); ++i) names[i] = fields.field(i)->name();
+  const std::string message = absl::StrCat("unknown option ", Quoted(name), "; the options are ",
+                                           absl::StrJoin(names, ", "));
+  throw nb::type_error(message.c_str());
+}
+
+}  // namespace
+
+v1::Options ToOptions(const nb::dict& arguments) {
+  v1::Options options;
+  for (const auto& [key, value] : arguments) {
+    const auto name = nb::cast<std::string_view>(key);
+    const FieldDescriptor* field = v1::Options::descriptor()->FindFieldByName(name);
+    if (field == nullptr) RefuseOption(name);
+    if (name == "list_mismatches" && nb::str("all").equal(value)) {
+      options.set_list_all_mismatches(true);
+    } else if (!value.is_none()) {
+      SetField(*field, value, options);
+    }
+  }
+  return options;
+}
+
+}  // namespace tensorcmp::python

@@ -1,0 +1,101 @@
+// Memory that Python objects own, as tensors.
+#include <dlpack/dlpack.h>
+
+#include <bit>
+
+#include "client/python/native/bindings.h"
+
+namespace tensorcmp::python {
+namespace {
+
+// The last copy may be dropped on any thread.
+Lease Hold(nb::object owner) {
+  return {owner.release().ptr(), [](PyObject* object) {
+            const nb::gil_scoped_acquire gil;
+            Py_DECREF(object);
+          }};
+}
+
+View MakeView(std::string_view type, Dims shape, Dims byte_strides, uintptr_t address,
+              nb::object owner) {
+  return {OrRaise(ParseType(type)), std::move(shape), std::bit_cast<const void*>(address),
+          std::move(byte_strides), Hold(std::move(owner))};
+}
+
+Tensor OnHost(std::string_view type, Dims shape, Dims byte_strides, uintptr_t address,
+              nb::object owner) {
+  return OrRaise(ViewHostTensor(
+      MakeView(type, std::move(shape), std::move(byte_strides), address, std::move(owner))));
+}
+
+Tensor OnGpu(std::string_view type, Dims shape, Dims byte_strides, uintptr_t address,
+             nb::object owner, std::optional<uintptr_t> stream) {
+  View view = MakeView(type, std::move(shape), std::move(byte_strides), address, std::move(owner));
+  // A driver call may wait for a host callback that needs the GIL.
+  return OrRaise([&] {
+    const nb::gil_scoped_release released;
+    return stream ? ViewGpuTensor(std::move(view), std::bit_cast<GpuStream>(*stream))
+                  : ViewGpuTensor(std::move(view));
+  }());
+}
+
+// As NumPy and ml_dtypes name it.
+std::string DlpackTypeName(DLDataType type) {
+  if (type.lanes != 1) return absl::StrCat("a vector of ", type.lanes, " lanes");
+  switch (type.code) {
+    case kDLInt:
+      return absl::StrCat("int", type.bits);
+    case kDLUInt:
+      return absl::StrCat("uint", type.bits);
+    case kDLFloat:
+      return absl::StrCat("float", type.bits);
+    case kDLBfloat:
+      return absl::StrCat("bfloat", type.bits);
+    case kDLComplex:
+      return absl::StrCat("complex", type.bits);
+    case kDLBool:
+      return type.bits == 8 ? "bool" : absl::StrCat("bool", type.bits);
+    case kDLFloat8_e4m3fn:
+      return "float8_e4m3fn";
+    case kDLFloat8_e5m2:
+      return "float8_e5m2";
+    default:
+      return absl::StrCat("DLPack type ", type.code, " of ", type.bits, " bits");
+  }
+}
+
+// The capsule is not consumed, so it keeps the memory alive and frees it in the end.
+nb::tuple ReadDlpack(const nb::capsule& capsule) {
+  const std::string_view name = capsule.name() != nullptr ? capsule.name() : "";
+  const DLTensor* tensor = nullptr;
+  if (name == "dltensor") {
+    tensor = &static_cast<const DLManagedTensor*>(capsule.data())->dl_tensor;
+  } else if (name == "dltensor_versioned") {
+    const auto* managed = static_cast<const DLManagedTensorVersioned*>(capsule.data());
+    if (managed->version.major == DLPACK_MAJOR_VERSION) tensor = &managed->dl_tensor;
+  }
+  if (tensor == nullptr) Raise(Invalid("it is not an unused capsule of DLPack 0 or 1"));
+  const int strided = tensor->strides != nullptr ? tensor->ndim : 0;
+  return nb::make_tuple(DlpackTypeName(tensor->dtype),
+                        Dims(tensor->shape, tensor->shape + tensor->ndim),
+                        Dims(tensor->strides, tensor->strides + strided),
+                        reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset);
+}
+
+}  // namespace
+
+void BindTensors(nb::module_& module) {
+  nb::dict types;
+  for (const TypeInfo& info : kTypes) {
+    types[info.name] = nb::make_tuple(info.bits / 8, info.default_rtol, info.default_atol);
+  }
+  module.attr("TYPES") = types;
+  nb::class_<Tensor>(module, "Tensor")
+      .def_static("on_host", OnHost)
+      .def_static("on_gpu", OnGpu, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg().none())
+      .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });
+  module.def("read_dlpack", ReadDlpack);
+}
+
+}  // namespace tensorcmp::python

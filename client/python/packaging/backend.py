@@ -1,0 +1,29 @@
+"""The build backend that pip calls in a checkout. It makes the wheel with `./dev package`."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from shutil import move
+
+# pip sets these to isolate its own interpreter, and they would mislead the toolchain's.
+_PIP_ISOLATION = ("PYTHONPATH", "PYTHONNOUSERSITE")
+
+
+class UnsupportedOperation(Exception):
+    """Tells a front end to build the wheel straight from the checkout."""
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: object = None, metadata_directory: object = None
+) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _PIP_ISOLATION}
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["./dev", "package", folder], check=True, env=environment)
+        (wheel,) = Path(folder).iterdir()
+        move(wheel, Path(wheel_directory, wheel.name))
+    return wheel.name
+
+
+def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
+    raise UnsupportedOperation("tensorcmp has no source archive; build the wheel from a checkout")

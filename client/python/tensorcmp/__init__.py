@@ -1,0 +1,41 @@
+"""Compare tensors where they are: in host or GPU memory, in this process or through a server.
+
+    import tensorcmp
+
+    tensorcmp.assert_close(output, reference)
+    report = tensorcmp.compare(output, reference, rule="none", require="cosine>=0.999")
+
+These functions work in this process, or on the server that TENSORCMP_SERVER names.
+"""
+
+from typing import TYPE_CHECKING
+
+from ._client import Client
+from ._native import VERSION, Error, InvalidArgumentError, Report, UnavailableError
+
+if TYPE_CHECKING:
+    from ._messages import Element, Summary
+else:
+    from ._native import Message as Element
+    from ._native import Message as Summary
+
+__all__ = [
+    "Client",
+    "Element",
+    "Error",
+    "InvalidArgumentError",
+    "Report",
+    "Summary",
+    "UnavailableError",
+    "assert_close",
+    "assert_dot_product",
+    "compare",
+    "compare_dot_product",
+]
+__version__: str = VERSION
+
+_default = Client()
+assert_close = _default.assert_close
+compare = _default.compare
+assert_dot_product = _default.assert_dot_product
+compare_dot_product = _default.compare_dot_product

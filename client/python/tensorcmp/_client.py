@@ -1,0 +1,165 @@
+"""The public functions, and the choice of where they run."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from . import _native
+from ._dot_product import make_reference
+from ._like_torch import TorchRules
+from ._native import Error, InvalidArgumentError, Report
+from ._operand import our_dtype
+from ._pairs import make_pairs
+
+Message = str | Callable[[str], str] | None
+
+
+class Client:
+    """Compares in this process or on a server. Several threads may use one client.
+
+    Args:
+        address: A server's HOST:PORT or unix:PATH. With none and no `backend`, each call uses the
+            server that TENSORCMP_SERVER then names, or else this process.
+        backend: Compares in this process. "auto" uses a GPU for the pairs that have an operand on
+            one; "cuda" and "cpu" use that backend for all.
+        threads: In this process, the most CPU threads to use. 0 is one for each core.
+        fallback: With a server, lets a GPU tensor that cannot go by handle go as a device copy or
+            a stream. Otherwise its pair is an error.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        backend: str | None = None,
+        threads: int = 0,
+        fallback: bool = True,
+    ) -> None:
+        if address is not None and (backend is not None or threads != 0):
+            raise InvalidArgumentError("backend and threads are for a client without an address")
+        self._address, self._backend = address, backend
+        self._threads, self._fallback = threads, bool(fallback)
+        if address is not None or backend is not None:
+            self._native()
+
+    def _native(self) -> _native.Client:
+        address = self._address
+        if address is None and self._backend is None:
+            address = os.environ.get("TENSORCMP_SERVER", "").strip() or None
+        if address is None:
+            return _local(self._backend or "auto", self._threads)
+        if _first_grpc_process() != os.getpid():
+            raise Error(
+                "this process was forked from one that had a server's client, which gRPC does not "
+                "survive; use multiprocessing's spawn or forkserver method"
+            )
+        return _remote(address, self._fallback)
+
+    def compare(
+        self, actual: Any, expected: Any, *, bound: Any = None, name: str = "", **options: Any
+    ) -> Report:
+        """Compares two tensors, or two nests of them, and returns the report.
+
+        A failure raises nothing: test the report, which is true only if everything passed.
+
+        Args:
+            actual: The output under test.
+            expected: The reference. It may be another framework's, or on another device.
+            bound: For the rule "dot-product", nested as `expected` is.
+            name: What the report calls the tensor, or the nest.
+            **options: The command's flags in snake case, such as `rule="ulp"`, `ulps=2`,
+                `equal_nan=True`, `require=["cosine>=0.999"]` or `list_mismatches="all"`.
+
+        Raises:
+            TypeError: A tensor is of a kind that is not supported, or an option is unknown.
+            Error: There is no report, as when the options are refused or the server is not there.
+        """
+        if options.get("accumulator") is not None:
+            options["accumulator"] = our_dtype(options["accumulator"])
+        return self._native().compare([*make_pairs(actual, expected, bound, name)], options)
+
+    def assert_close(
+        self,
+        actual: Any,
+        expected: Any,
+        *,
+        allow_subclasses: bool = True,
+        rtol: float | None = None,
+        atol: float | None = None,
+        equal_nan: bool = False,
+        check_device: bool = True,
+        check_dtype: bool = True,
+        check_layout: bool = True,
+        check_stride: bool = False,
+        msg: Message = None,
+    ) -> None:
+        """Stands in for torch.testing.assert_close, for the tensors of any framework.
+
+        `check_layout` has no effect, since only strided tensors are taken.
+
+        Raises:
+            AssertionError: They differ. Its `report` is the Report, if values were compared.
+            TypeError: The two sides are of unrelated kinds, or of one that is not supported.
+            ValueError: Only one tolerance is given, or one is negative.
+            Error: They could not be compared.
+        """
+        __tracebackhide__ = True
+        rules = TorchRules(
+            allow_subclasses, rtol, atol, equal_nan, check_device, check_dtype, check_stride
+        )
+        rules.collect(actual, expected)
+        report = self._native().compare([*rules.pairs], rules.options()) if rules.pairs else None
+        _conclude(report, rules.failures, msg)
+
+    def compare_dot_product(
+        self,
+        actual: Any,
+        operation: Callable[..., Any],
+        *operands: Any,
+        ks: int | None = None,
+        **options: Any,
+    ) -> Report:
+        """Judges the output of a sum of products by the error that its rounding may cause.
+
+        Args:
+            actual: The output under test.
+            operation: A function such as torch.matmul, numpy.einsum or a convolution. It is run in
+                f64 on the operands, on their absolute values and, to find `ks`, on ones.
+            *operands: Its arguments. Those that are not tensors are passed on as they are.
+            ks: How many products each sum has. Give it if the operation also scales them.
+            **options: As for `compare`. An output narrower than f32 needs `accumulator`.
+        """
+        expected, bound, ks = make_reference(operation, operands, ks)
+        return self.compare(actual, expected, bound=bound, rule="dot-product", ks=ks, **options)
+
+    def assert_dot_product(
+        self,
+        actual: Any,
+        operation: Callable[..., Any],
+        *operands: Any,
+        msg: Message = None,
+        **options: Any,
+    ) -> None:
+        """Raises AssertionError unless `compare_dot_product` passes."""
+        __tracebackhide__ = True
+        _conclude(self.compare_dot_product(actual, operation, *operands, **options), [], msg)
+
+
+_local = functools.cache(_native.Client.local)
+_remote = functools.cache(_native.Client.remote)
+_first_grpc_process = functools.cache(os.getpid)
+
+
+def _conclude(report: Report | None, failures: list[str], msg: Message) -> None:
+    __tracebackhide__ = True
+    # Never an AssertionError, which a test that expects a mismatch would take for one.
+    if report is not None and report.verdict == "VERDICT_ERROR":
+        raise Error(str(report))
+    lines = failures if report is None or report.passed else [*failures, str(report)]
+    if not lines:
+        return
+    text = "\n".join(lines)
+    error = AssertionError(msg if isinstance(msg, str) else msg(text) if msg else text)
+    error.report = report  # type: ignore[attr-defined]
+    raise error

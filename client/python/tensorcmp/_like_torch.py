@@ -1,0 +1,137 @@
+"""Where assert_close follows torch.testing.assert_close: what pairs up, and under which options."""
+
+import math
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _native
+from ._numbers import plain_number, read_numbers
+from ._operand import Operand, Pair, size_of
+from ._readers import read, type_name
+from ._trees import MISSING, name_of, walk
+
+
+@dataclass
+class TorchRules:
+    allow_subclasses: bool
+    rtol: float | None
+    atol: float | None
+    equal_nan: bool
+    check_device: bool
+    check_dtype: bool
+    check_stride: bool
+    # What `collect` finds: the pairs whose values decide, and the failures that need no values.
+    pairs: list[Pair] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def options(self) -> dict[str, Any]:
+        rtol, atol = self.rtol, self.atol
+        # In torch inf * 0 is NaN, so an expected 0 must be met exactly and any other error passes.
+        if rtol == math.inf:
+            rtol, atol = sys.float_info.max, 0
+        return {
+            "rtol": rtol,
+            "atol": atol,
+            "equal_nan": self.equal_nan,
+            "check_dtype": self.check_dtype,
+        }
+
+    def collect(self, actual: Any, expected: Any) -> None:
+        """Raises AssertionError at once if the containers differ."""
+        missing = []
+        for path, left, right in walk(actual, expected, _are_number_vectors):
+            name = name_of(path)
+            if left is MISSING or right is MISSING:
+                side = "actual" if left is MISSING else "expected"
+                missing.append(_failure(name, f"missing from {side}"))
+            elif left is None or right is None:
+                self._require(left is right, name, "only one side is None")
+            elif _are_number_vectors(left, right):
+                self._add_numbers(name, left, right, (len(left),), (len(right),))
+            elif (x := plain_number(left)) is not None and (r := plain_number(right)) is not None:
+                self._add_numbers(name, [x], [r], (), ())
+            else:
+                self._add_tensors(name, left, right)
+        if missing:
+            raise AssertionError("\n".join(missing))
+
+    def _add_numbers(self, name: str, left: Any, right: Any, *shapes: tuple[int, ...]) -> None:
+        kinds = type(left[0]), type(right[0])
+        if kinds == (bool, bool):
+            options: dict[str, Any] = {"rule": "exact"}
+        elif bool in kinds:
+            raise TypeError(f"tensor {name!r}: a bool is compared only with another bool")
+        else:
+            self._check_tolerances()
+            options = self.options() | {
+                "check_dtype": self.check_dtype and kinds[0] is not kinds[1]
+            }
+        actual, expected = read_numbers(left, shapes[0]), read_numbers(right, shapes[1])
+        self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options))
+
+    def _add_tensors(self, name: str, left: Any, right: Any) -> None:
+        related = isinstance(left, type(right)) or isinstance(right, type(left))
+        if not (type(left) is type(right) or (self.allow_subclasses and related)):
+            raise TypeError(
+                f"tensor {name!r}: actual is a {type_name(left)} and expected a "
+                f"{type_name(right)}; convert one, or use compare, which mixes kinds of tensor"
+            )
+        actual = read(left, f"tensor {name!r}: actual")
+        expected = read(right, f"tensor {name!r}: expected")
+        self._check_tolerances()
+        if self.check_device:
+            self._require_same(name, "devices", actual.device, expected.device)
+        if self.check_stride:
+            self._require_same(name, "strides", actual.strides(), expected.strides())
+        if actual.tensor and expected.tensor:
+            options = self._fp8_options(name, actual, expected)
+            self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options))
+            return
+        self._require_same(name, "shapes", actual.shape, expected.shape)
+        if self.check_dtype:
+            self._require_same(name, "types", actual.dtype, expected.dtype)
+
+    def _fp8_options(self, name: str, actual: Operand, expected: Operand) -> dict[str, Any] | None:
+        """fp8 has no default tolerance, and two tensors of one fp8 type may be given none."""
+        others = [side.dtype for side in (actual, expected) if not _is_fp8(side.dtype)]
+        if len(others) == 2:
+            return None
+        if self.rtol is None:
+            _, rtol, atol = _native.TYPES[others[0]] if others else (1, 0, 0)
+            return self.options() | {"rtol": rtol, "atol": atol}
+        self._require(
+            actual.dtype != expected.dtype or self.rtol == self.atol == 0,
+            name,
+            "assert_close compares fp8 exactly; set rtol and atol to 0, or use compare",
+        )
+        return None
+
+    def _check_tolerances(self) -> None:
+        if (self.rtol is None) != (self.atol is None):
+            absent = "rtol" if self.rtol is None else "atol"
+            raise ValueError(f"give both rtol and atol, or neither; {absent} is missing")
+
+    def _require(self, holds: bool, name: str, otherwise: str) -> None:
+        if not holds:
+            self.failures.append(_failure(name, otherwise))
+
+    def _require_same(self, name: str, what: str, actual: object, expected: object) -> None:
+        if actual != expected:
+            self.failures.append(_failure(name, f"the {what} differ: {actual} vs {expected}"))
+
+
+def _failure(name: str, cause: str) -> str:
+    return f"FAIL  {name if name.isprintable() else repr(name)}  {cause}"
+
+
+def _is_fp8(dtype: str) -> bool:
+    return dtype.startswith("f") and size_of(dtype) == 1
+
+
+def _are_number_vectors(*sides: Any) -> bool:
+    """Whether comparing two lists as vectors gives what comparing their items one by one would."""
+    return all(
+        isinstance(side, list | tuple) and set(map(type, side)) in ({bool}, {int}, {float})
+        for side in sides
+    )

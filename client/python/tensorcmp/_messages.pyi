@@ -1,0 +1,99 @@
+# The parts of a report, for type checkers. proto/tensorcmp/v1 explains each field, and a test holds
+# this file to it.
+
+class Element:
+    value: float
+    flat_index: int
+    index: tuple[int, ...]
+    actual: float
+    expected: float
+    actual_text: str
+    expected_text: str
+    bound: float | None
+    error_units: float | None
+
+class Metrics:
+    mae: float | None
+    mean_error: float | None
+    rms: float | None
+    normalized_rms: float | None
+    relative_l2: float | None
+    snr_db: float | None
+    cosine: float | None
+    pearson: float | None
+    mean_mismatch_error: float | None
+
+class DotProductFigures:
+    bias_ratio: float | None
+    variance_ratio: float | None
+    unchecked_count: int
+
+class GateResult:
+    gate: str
+    value: float | None
+    passed: bool
+
+class Error:
+    code: int
+    reason: str
+    message: str
+    field: str
+
+class Options:
+    rule: str
+    atol: float | None
+    rtol: float | None
+    ulps: float | None
+    equal_nan: bool
+    max_mismatch_fraction: float | None
+    check_dtype: bool
+    require: list[str]
+    list_mismatches: int | None
+    list_all_mismatches: bool | None
+    nnfw_tolerance: int | None
+    mindspore_threshold: float | None
+    ks: int | None
+    accumulator: str | None
+    data_set: int | None
+    edition: str | None
+
+class Summary:
+    pair_id: int
+    name: str
+    verdict: str
+    reasons: list[str]
+    warnings: list[str]
+    gates: list[GateResult]
+    error: Error | None
+    shape: tuple[int, ...] | None
+    actual_shape: tuple[int, ...] | None
+    actual_dtype: str | None
+    expected_dtype: str | None
+    options: Options | None
+    backend: str
+    element_count: int | None
+    finite_count: int | None
+    mismatch_count: int | None
+    actual_nan_count: int | None
+    actual_inf_count: int | None
+    expected_nan_count: int | None
+    expected_inf_count: int | None
+    metrics: Metrics | None
+    max_abs: Element | None
+    max_rel: Element | None
+    max_sym_rel: Element | None
+    max_ulp: Element | None
+    worst: Element | None
+    mismatches: list[Element]
+    mismatches_shortened: bool
+    dot_product: DotProductFigures | None
+    actual_route: str | None
+    expected_route: str | None
+    bound_route: str | None
+    fallbacks: list[str]
+
+class Total:
+    mae: float | None
+    mean_cosine: float | None
+    mean_mismatch_error: float | None
+    gates: list[GateResult]

@@ -1,0 +1,61 @@
+from collections.abc import Sequence
+from typing import Any
+
+from ._messages import Summary, Total
+
+VERSION: str
+# Each type's size in bytes, default rtol and default atol.
+TYPES: dict[str, tuple[int, float, float]]
+
+class Error(RuntimeError): ...
+class InvalidArgumentError(Error, ValueError): ...
+class UnavailableError(Error): ...
+
+class Tensor:
+    @staticmethod
+    def on_host(
+        dtype: str,
+        shape: Sequence[int],
+        byte_strides: Sequence[int],
+        address: int,
+        owner: object,
+        /,
+    ) -> Tensor: ...
+    @staticmethod
+    def on_gpu(
+        dtype: str,
+        shape: Sequence[int],
+        byte_strides: Sequence[int],
+        address: int,
+        owner: object,
+        stream: int | None,
+        /,
+    ) -> Tensor: ...
+    @property
+    def gpu(self) -> int: ...
+
+# The type's name, the shape, the strides in elements (or none) and the address.
+def read_dlpack(capsule: object, /) -> tuple[str, list[int], list[int], int]: ...
+
+class Message: ...
+
+class Report(Message):
+    verdict: str
+    summaries: list[Summary]
+    total: Total
+    @property
+    def passed(self) -> bool: ...
+    def __bool__(self) -> bool: ...
+    def to_json(self) -> str: ...
+
+class Client:
+    @staticmethod
+    def local(backend: str, threads: int, /) -> Client: ...
+    @staticmethod
+    def remote(address: str, fallback: bool, /) -> Client: ...
+    def compare(
+        self,
+        pairs: list[tuple[str, Tensor | None, Tensor | None, Tensor | None, dict[str, Any] | None]],
+        options: dict[str, Any],
+        /,
+    ) -> Report: ...

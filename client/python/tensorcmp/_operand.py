@@ -1,0 +1,71 @@
+"""One tensor as the native part takes it, whatever it came from."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import _native
+
+
+class Operand(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    byte_strides: Sequence[int]  # Empty if dense and row-major.
+    device: str
+    tensor: _native.Tensor | None  # None if it has no data, as on PyTorch's meta device.
+
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+        if self.byte_strides:
+            return tuple(stride // size_of(self.dtype) for stride in self.byte_strides)
+        strides = [1]
+        for size in reversed(self.shape):
+            strides.insert(0, strides[0] * max(size, 1))
+        return tuple(strides[1:])
+
+
+class Pair(NamedTuple):
+    name: str
+    actual: _native.Tensor | None
+    expected: _native.Tensor | None
+    bound: _native.Tensor | None = None
+    options: dict[str, Any] | None = None  # These replace the call's.
+
+
+def size_of(dtype: str) -> int:
+    return _native.TYPES[dtype][0]
+
+
+@functools.lru_cache(maxsize=256)
+def our_dtype(dtype: Any) -> str:
+    """Our name for a framework's type, or for its name: float8_e5m2 is f8e5m2, for example."""
+    theirs = str(getattr(dtype, "name", getattr(dtype, "__name__", dtype))).removeprefix("torch.")
+    ours = theirs.replace("float", "f").replace("uint", "u").replace("int", "i").replace("_", "")
+    if ours not in _native.TYPES:
+        raise TypeError(
+            f"the type {theirs} is not supported; the types are {', '.join(_native.TYPES)}"
+        )
+    return ours
+
+
+def on_host(
+    dtype: str, shape: Sequence[int], byte_strides: Sequence[int], address: int, owner: object
+) -> Operand:
+    shape = tuple(shape)
+    tensor = _native.Tensor.on_host(dtype, shape, byte_strides, address, owner)
+    return Operand(dtype, shape, byte_strides, "cpu", tensor)
+
+
+def on_gpu(
+    dtype: str,
+    shape: Sequence[int],
+    byte_strides: Sequence[int],
+    address: int,
+    owner: object,
+    stream: int | None,
+) -> Operand:
+    """A comparison first waits for `stream`, or for the whole GPU if it is None."""
+    shape = tuple(shape)
+    tensor = _native.Tensor.on_gpu(dtype, shape, byte_strides, address, owner, stream)
+    device = f"cuda:{tensor.gpu}" if tensor.gpu >= 0 else "cpu"
+    return Operand(dtype, shape, byte_strides, device, tensor)

@@ -1,0 +1,69 @@
+"""Pairs up the arguments of compare."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import _native
+from ._numbers import flatten
+from ._operand import Pair
+from ._readers import read
+from ._trees import MISSING, Path, children, name_of, walk
+
+
+def make_pairs(actual: Any, expected: Any, bound: Any, root: str) -> list[Pair]:
+    bounds = dict(_leaves(bound))
+    pairs = []
+    for path, left, right in walk(actual, expected, _has_number_list):
+        if left is None and right is None:
+            continue
+        name = name_of(path, root)
+        if left is MISSING or right is MISSING or left is None or right is None:
+            pairs += _unpartnered(path, left, right, root)
+            continue
+        own_bound = bounds.get(path)
+        pairs.append(
+            Pair(
+                name,
+                _tensor(left, name, "actual"),
+                _tensor(right, name, "expected"),
+                None if own_bound is None else _tensor(own_bound, name, "bound"),
+            )
+        )
+    whole = [pair for pair in pairs if pair.actual and pair.expected]
+    if bound is not None and whole and all(pair.bound is None for pair in whole):
+        raise _native.InvalidArgumentError("bound must be nested as expected is")
+    return pairs
+
+
+def _has_number_list(*sides: Any) -> bool:
+    return any(isinstance(side, list | tuple) and flatten(side) for side in sides)
+
+
+def _leaves(value: Any) -> Iterator[tuple[Path, Any]]:
+    return ((path, leaf) for path, leaf, _ in walk(value, value, _has_number_list))
+
+
+def _unpartnered(path: Path, actual: Any, expected: Any, root: str) -> list[Pair]:
+    """A failing pair for each tensor in the side that exists, and at least one."""
+    pairs = []
+    for role, side in (("actual", actual), ("expected", expected)):
+        for rest, leaf in _leaves(side):
+            if leaf is not None and leaf is not MISSING:
+                name = name_of(path + rest, root)
+                tensor = _tensor(leaf, name, role)
+                pairs.append(
+                    Pair(name, tensor, None) if side is actual else Pair(name, None, tensor)
+                )
+    return pairs or [Pair(name_of(path, root), None, None)]
+
+
+def _tensor(value: Any, name: str, role: str) -> _native.Tensor:
+    label = f"tensor {name!r}: {role}"
+    if children(value) and not _has_number_list(value):
+        raise TypeError(
+            f"{label} is a {type(value).__name__}, and the other side is nested otherwise"
+        )
+    tensor = read(value, label).tensor
+    if tensor is None:
+        raise TypeError(f"{label} is on the meta device, and so has no values")
+    return tensor

@@ -1,0 +1,142 @@
+"""Finds the memory of each kind of tensor. No framework is imported: a tensor's is already."""
+
+import sys
+from typing import Any
+
+from . import _native
+from ._numbers import flatten, read_numbers
+from ._operand import Operand, on_gpu, on_host, our_dtype, size_of
+
+_DLPACK_HOST = (1, 3)  # Plain and pinned.
+_DLPACK_CUDA = (2, 13)  # Plain and managed.
+_LEGACY_STREAM = 1
+_TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    kind = getattr(sys.modules.get(module), name, None)
+    return kind is not None and isinstance(value, kind)
+
+
+def type_name(value: object) -> str:
+    return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+
+
+def read(value: Any, label: str) -> Operand:
+    """`label` says where the value is, for errors."""
+    try:
+        return _read(value)
+    except (TypeError, _native.Error) as error:
+        kind = type(error) if isinstance(error, _native.Error) else TypeError
+        raise kind(f"{label}: {error}") from None
+
+
+def _read(value: Any) -> Operand:
+    if is_instance(value, "torch", "Tensor"):
+        return _read_torch(value)
+    if is_instance(value, "numpy", "ndarray"):
+        return _read_numpy(value)
+    if is_instance(value, "numpy", "generic"):
+        return _read_numpy(value.__array__())
+    if is_instance(value, "jax", "Array"):
+        return _read_jax(value)
+    if "sparse" in type(value).__module__.split("."):
+        raise TypeError(f"{type_name(value)} is sparse, which is not supported; make it dense")
+    if hasattr(value, "__dlpack__"):
+        return _read_dlpack(value)
+    if hasattr(value, "__cuda_array_interface__"):
+        return _read_cuda_array(value)
+    if hasattr(value, "__array__"):
+        return _read_numpy(value.__array__())
+    if numbers := flatten(value):
+        return read_numbers(*numbers)
+    raise TypeError(
+        f"{type_name(value)} is not a number or a tensor with __dlpack__, "
+        "__cuda_array_interface__ or __array__"
+    )
+
+
+# PyTorch's __dlpack__ refuses tensors that need gradients or are not on the current GPU.
+def _read_torch(tensor: Any) -> Operand:
+    torch = sys.modules["torch"]
+    if tensor.is_nested:
+        raise TypeError("nested tensors are not supported; call unbind()")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"the layout {tensor.layout} is not supported; call to_dense()")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(f"{type_name(tensor)} keeps its elements to itself; pass a plain tensor")
+    dtype, device = our_dtype(tensor.dtype), tensor.device
+    if device.type == "meta":
+        strides = [stride * size_of(dtype) for stride in tensor.stride()]
+        return Operand(dtype, tuple(tensor.shape), strides, "meta", None)
+    is_cuda = device.type == "cuda" and torch.version.hip is None
+    if tensor.is_neg():
+        tensor = tensor.resolve_neg()
+    if not is_cuda and device.type != "cpu":
+        tensor = tensor.cpu()
+    strides = [stride * size_of(dtype) for stride in tensor.stride()]
+    # A storage that was resized to nothing leaves only the offset as the address.
+    is_freed = tensor.storage_offset() > 0 and tensor.untyped_storage().nbytes() == 0
+    view = (dtype, tensor.shape, strides, 0 if is_freed else tensor.data_ptr(), tensor)
+    operand = (
+        on_gpu(*view, torch.cuda.current_stream(device).cuda_stream) if is_cuda else on_host(*view)
+    )
+    return operand if device.type == "cpu" else operand._replace(device=str(device))
+
+
+# NumPy's __dlpack__ refuses the types of ml_dtypes, and strides that are not whole elements.
+def _read_numpy(array: Any) -> Operand:
+    dtype = our_dtype(array.dtype)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return on_host(dtype, array.shape, array.strides, array.__array_interface__["data"][0], array)
+
+
+def _read_jax(array: Any) -> Operand:
+    our_dtype(array.dtype)
+    if is_instance(array, "jax.core", "Tracer"):
+        raise TypeError("a JAX tracer has no values yet; compare outside jit, grad and vmap")
+    array.block_until_ready()
+    if len(array.devices()) == 1 and array.__dlpack_device__()[0] in _DLPACK_HOST + _DLPACK_CUDA:
+        return _read_dlpack(array)
+    return _read_numpy(array.__array__())
+
+
+def _read_dlpack(value: Any) -> Operand:
+    kind, number = value.__dlpack_device__()
+    if kind not in _DLPACK_HOST + _DLPACK_CUDA:
+        raise TypeError(f"DLPack's device type {int(kind)} is not supported; copy it to the host")
+    is_cuda = kind in _DLPACK_CUDA
+    # The producer makes this stream wait for its work.
+    arguments = {"stream": _LEGACY_STREAM} if is_cuda else {}
+    try:
+        capsule = value.__dlpack__(**arguments, max_version=(1, 1))
+    except TypeError:
+        capsule = value.__dlpack__(**arguments)
+    name, shape, strides, address = _native.read_dlpack(capsule)
+    dtype = our_dtype(name)
+    view = (
+        dtype,
+        shape,
+        [stride * size_of(dtype) for stride in strides],
+        address,
+        (capsule, value),
+    )
+    if not is_cuda:
+        return on_host(*view)
+    return on_gpu(*view, _LEGACY_STREAM)._replace(device=f"cuda:{number}")
+
+
+def _read_cuda_array(value: Any) -> Operand:
+    interface = value.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise TypeError("a __cuda_array_interface__ with a mask is not supported")
+    typestr = interface["typestr"]
+    kind = _TYPESTR_KINDS.get(typestr[1])
+    if kind is None or typestr[0] == ">":
+        raise TypeError(f"the typestr {typestr!r} is not supported; offer __dlpack__ as well")
+    dtype = our_dtype(kind if typestr[1:] == "b1" else f"{kind}{8 * int(typestr[2:])}")
+    strides = tuple(interface.get("strides") or ())
+    return on_gpu(
+        dtype, interface["shape"], strides, interface["data"][0], value, interface.get("stream")
+    )

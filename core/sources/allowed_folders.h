@@ -1,0 +1,30 @@
+// The folders whose files a caller may name.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "core/sources/file.h"
+
+namespace tensorcmp {
+
+class AllowedFolders {
+ public:
+  // Fails unless each path is a folder.
+  static absl::StatusOr<AllowedFolders> Make(std::span<const std::string> paths);
+
+  // Absolute, with links resolved.
+  const std::vector<std::filesystem::path>& paths() const { return paths_; }
+  // Says what to change if there are none.
+  absl::Status CheckAny() const;
+
+  // Opens a regular file that is under one of the folders once links and ".." are resolved. The
+  // error for any other path is the same whether or not something is there.
+  absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& path) const;
+
+ private:
+  std::vector<std::filesystem::path> paths_;
+};
+
+}  // namespace tensorcmp

@@ -1,0 +1,128 @@
+#include "core/sources/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utf8_validity.h>
+
+#include <filesystem>
+#include <system_error>
+
+namespace tensorcmp {
+namespace {
+
+absl::Status Truncated(int64_t needed) {
+  return absl::DataLossError(absl::StrCat("the file is truncated: it ends before byte ", needed));
+}
+
+class FileSource final : public Source {
+ public:
+  FileSource(std::shared_ptr<const File> file, int64_t offset, DType type, Reading reading)
+      : file_(std::move(file)), offset_(offset), type_(type), reading_(reading) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    constexpr int64_t kWorthMapping = 128 << 10;
+    const int64_t offset = offset_ + SizeBytes(type_, first), size = SizeBytes(type_, count);
+    absl::StatusOr<Bytes> bytes = reading_ == Reading::kMapped && size >= kWorthMapping
+                                      ? file_->Map(offset, size)
+                                      : file_->Copy(offset, size);
+    return bytes.ok() ? bytes : Within(file_->path(), bytes.status());
+  }
+
+  std::optional<v1::FileRange> file_range() const override {
+    std::error_code error;
+    const std::string path = std::filesystem::canonical(file_->path(), error);
+    if (error || !utf8_range::IsStructurallyValid(path)) return std::nullopt;
+    v1::FileRange range;
+    range.set_path(path);
+    range.set_offset_bytes(offset_);
+    range.set_modified_nanos(file_->modified_nanos());
+    return range;
+  }
+
+ private:
+  std::shared_ptr<const File> file_;
+  int64_t offset_;
+  DType type_;
+  Reading reading_;
+};
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+absl::Status LastError() {
+  return {absl::ErrnoToStatusCode(errno), std::generic_category().message(errno)};
+}
+
+absl::StatusOr<std::shared_ptr<const File>> File::Open(const std::string& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for its writer.
+  return Adopt(path, Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+}
+
+absl::StatusOr<std::shared_ptr<const File>> File::Adopt(const std::string& path,
+                                                        Descriptor descriptor) {
+  struct stat info{};
+  if (descriptor.get() < 0 || fstat(descriptor.get(), &info) != 0) return LastError();
+  TENSORCMP_RETURN_IF_ERROR(CheckRegular(info.st_mode));
+  auto file = std::make_shared<File>(path, std::move(descriptor));
+  file->size_ = info.st_size;
+  file->modified_nanos_ = static_cast<int64_t>(
+      static_cast<uint64_t>(info.st_mtim.tv_sec) * 1'000'000'000 + info.st_mtim.tv_nsec);
+  return file;
+}
+
+absl::Status File::CheckRegular(unsigned mode) {
+  if (S_ISREG(mode)) return absl::OkStatus();
+  if (S_ISDIR(mode)) return Invalid("it is a folder; name a file in it");
+  if (S_ISLNK(mode)) return Invalid("it is a link that leads to no file");
+  return Invalid("it is a pipe or device; save the tensor to a file");
+}
+
+std::string File::stem() const { return std::filesystem::path(path_).stem(); }
+
+absl::StatusOr<std::string> File::Read(int64_t offset, int64_t size) const {
+  if (offset + size > size_) return Truncated(offset + size);
+  std::string bytes(size, '\0');
+  TENSORCMP_RETURN_IF_ERROR(ReadInto(bytes.data(), offset, size));
+  return bytes;
+}
+
+absl::StatusOr<Bytes> File::Copy(int64_t offset, int64_t size) const {
+  const auto buffer = MakeBuffer(size);
+  TENSORCMP_RETURN_IF_ERROR(ReadInto(buffer.get(), offset, size));
+  return Bytes{buffer.get(), buffer};
+}
+
+absl::Status File::ReadInto(void* out, int64_t offset, int64_t size) const {
+  for (int64_t done = 0; done < size;) {
+    const ssize_t got =
+        pread(descriptor_.get(), static_cast<std::byte*>(out) + done, size - done, offset + done);
+    if (got < 0) return LastError();
+    if (got == 0) return Truncated(offset + size);
+    done += got;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bytes> File::Map(int64_t offset, int64_t size) const {
+  struct stat info{};
+  if (fstat(descriptor_.get(), &info) != 0) return LastError();
+  if (offset + size > info.st_size) return Truncated(offset + size);
+  const int64_t lead = offset % sysconf(_SC_PAGESIZE);
+  const size_t length = lead + size;
+  void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor_.get(), offset - lead);
+  if (start == MAP_FAILED) return LastError();
+  return Bytes{static_cast<const std::byte*>(start) + lead,
+               Lease(start, [length](void* mapping) { munmap(mapping, length); })};
+}
+
+std::shared_ptr<const Source> MakeFileSource(std::shared_ptr<const File> file, int64_t offset,
+                                             DType type, Reading reading) {
+  return std::make_shared<FileSource>(std::move(file), offset, type, reading);
+}
+
+}  // namespace tensorcmp

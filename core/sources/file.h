@@ -1,0 +1,72 @@
+// An open file, and the source that reads a tensor from a range of it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/sources/source.h"
+#include "kernels/status.h"
+
+namespace tensorcmp {
+
+// Closes a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// errno as a status.
+absl::Status LastError();
+
+class File {
+ public:
+  // Only regular files, since a tensor may be read out of order or twice.
+  static absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& path);
+  // The same for the result of an open call that has just been made.
+  static absl::StatusOr<std::shared_ptr<const File>> Adopt(const std::string& path,
+                                                           Descriptor descriptor);
+  // Says what a file with this st_mode is, unless it is a regular one.
+  static absl::Status CheckRegular(unsigned mode);
+  File(std::string path, Descriptor descriptor)
+      : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
+
+  const std::string& path() const { return path_; }
+  // The file's name without its folder and last extension.
+  std::string stem() const;
+  // These two are as they were when it was opened.
+  int64_t size() const { return size_; }
+  int64_t modified_nanos() const { return modified_nanos_; }
+
+  // All fail if the file ends before the range does.
+  absl::StatusOr<std::string> Read(int64_t offset, int64_t size) const;
+  absl::StatusOr<Bytes> Copy(int64_t offset, int64_t size) const;
+  absl::StatusOr<Bytes> Map(int64_t offset, int64_t size) const;
+
+ private:
+  absl::Status ReadInto(void* out, int64_t offset, int64_t size) const;
+
+  std::string path_;
+  Descriptor descriptor_;
+  int64_t size_ = 0;
+  int64_t modified_nanos_ = 0;
+};
+
+// Mapping is faster, but raises SIGBUS if the file shrinks while its pages are being read.
+enum class Reading : uint8_t { kMapped, kCopied };
+
+// Dense elements that start at `offset`. Only the range that is being read is in memory.
+std::shared_ptr<const Source> MakeFileSource(std::shared_ptr<const File> file, int64_t offset,
+                                             DType type, Reading reading = Reading::kMapped);
+
+}  // namespace tensorcmp

@@ -1,0 +1,23 @@
+// The one check of a range that a caller names against what really exists.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "kernels/status.h"
+
+namespace tensorcmp {
+
+// Whether `size` bytes from `offset` lie inside `whole`, which has `available` bytes. It forms no
+// sum, so no value can wrap round.
+inline absl::Status CheckRange(int64_t offset, int64_t size, int64_t available,
+                               std::string_view whole) {
+  if (offset >= 0 && size >= 0 && offset <= available && size <= available - offset) {
+    return absl::OkStatus();
+  }
+  return absl::OutOfRangeError(absl::StrCat(size, " bytes at offset ", offset, " are not inside ",
+                                            whole, ", which has ", available,
+                                            " bytes; check offset_bytes, the shape and the type"));
+}
+
+}  // namespace tensorcmp

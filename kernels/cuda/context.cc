@@ -1,0 +1,93 @@
+#include "kernels/cuda/context.h"
+
+#include <bit>
+
+namespace tensorcmp::cuda {
+namespace {
+
+struct Driver {
+  decltype(&cuCtxGetCurrent) get_context;
+  decltype(&cuCtxSetCurrent) set_context;
+  decltype(&cuPointerGetAttribute) get_attribute;
+  decltype(&cuMemGetAddressRange) get_range;
+};
+
+template <class Function>
+absl::Status Find(const char* name, Function& function) {
+  constexpr unsigned kVersion = 12000;
+  void* found = nullptr;
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(cudaGetDriverEntryPointByVersion(name, &found, kVersion, cudaEnableDefault), name));
+  if (found == nullptr) return absl::InternalError(absl::StrCat("the driver has no ", name));
+  function = reinterpret_cast<Function>(found);
+  return absl::OkStatus();
+}
+
+const absl::StatusOr<Driver>& TheDriver() {
+  static const auto driver = []() -> absl::StatusOr<Driver> {
+    int count = 0;
+    TENSORCMP_RETURN_IF_ERROR(Check(cudaGetDeviceCount(&count), "starting the driver"));
+    Driver found{};
+    TENSORCMP_RETURN_IF_ERROR(Find("cuCtxGetCurrent", found.get_context));
+    TENSORCMP_RETURN_IF_ERROR(Find("cuCtxSetCurrent", found.set_context));
+    TENSORCMP_RETURN_IF_ERROR(Find("cuPointerGetAttribute", found.get_attribute));
+    TENSORCMP_RETURN_IF_ERROR(Find("cuMemGetAddressRange", found.get_range));
+    return found;
+  }();
+  return driver;
+}
+
+// The two APIs give their errors the same numbers.
+absl::Status CheckDriver(CUresult result, std::string_view action) {
+  return Check(static_cast<cudaError_t>(result), action);
+}
+
+}  // namespace
+
+ContextScope::ContextScope(int gpu) { status_ = Enter(gpu); }
+
+ContextScope::ContextScope(const void* address) { status_ = Enter(address); }
+
+ContextScope::~ContextScope() {
+  if (entered_) TheDriver()->set_context(previous_);
+}
+
+absl::Status ContextScope::Enter(int gpu) {
+  TENSORCMP_RETURN_IF_ERROR(TheDriver().status());
+  TENSORCMP_RETURN_IF_ERROR(
+      CheckDriver(TheDriver()->get_context(&previous_), "finding the current context"));
+  entered_ = true;
+  gpu_ = gpu;
+  return Check(cudaSetDevice(gpu), "selecting the GPU");
+}
+
+absl::Status ContextScope::Enter(const void* address) {
+  TENSORCMP_RETURN_IF_ERROR(TheDriver().status());
+  const Driver& driver = *TheDriver();
+  const auto pointer = reinterpret_cast<CUdeviceptr>(address);
+  int gpu = 0;
+  const CUresult known = driver.get_attribute(&gpu, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer);
+  if (known == CUDA_ERROR_INVALID_VALUE) {
+    return Invalid("the address 0x", absl::Hex(pointer), " is not in any CUDA allocation");
+  }
+  TENSORCMP_RETURN_IF_ERROR(CheckDriver(known, "finding the memory's GPU"));
+  TENSORCMP_RETURN_IF_ERROR(Enter(gpu));
+  CUcontext primary = nullptr, owner = nullptr;
+  driver.get_context(&primary);
+  driver.get_attribute(static_cast<void*>(&owner), CU_POINTER_ATTRIBUTE_CONTEXT, pointer);
+  is_primary_ = owner == nullptr || owner == primary;
+  return is_primary_ ? absl::OkStatus()
+                     : CheckDriver(driver.set_context(owner), "selecting the memory's context");
+}
+
+absl::StatusOr<AddressRange> AllocationOf(const void* address) {
+  CUdeviceptr base = 0;
+  size_t size = 0;
+  TENSORCMP_RETURN_IF_ERROR(
+      CheckDriver(TheDriver()->get_range(&base, &size, reinterpret_cast<CUdeviceptr>(address)),
+                  "finding the allocation"));
+  const auto* start = std::bit_cast<const std::byte*>(base);
+  return AddressRange{start, start + size};
+}
+
+}  // namespace tensorcmp::cuda

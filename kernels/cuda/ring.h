@@ -1,0 +1,44 @@
+// The slots of one GPU, which batches take turns with.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "kernels/cuda/slot.h"
+
+namespace tensorcmp::cuda {
+
+// Any thread may use it.
+class Ring {
+ public:
+  explicit Ring(int gpu) : gpu_(gpu) {}
+  ~Ring();
+
+  // Loads the kernels and allocates all that the ring will ever need, unless that has been done.
+  absl::Status Claim();
+  // Claims the GPU first, if it must.
+  absl::Status Run(std::span<const Span> spans, Workers& workers);
+
+  int gpu() const { return gpu_; }
+  bool is_claimed() const { return is_claimed_; }
+  // Batches that are running or waiting.
+  int load() const { return load_; }
+  // Whether an error has left the GPU's context unusable, which only a new process cures.
+  bool is_dead() const { return is_dead_; }
+
+ private:
+  using Slots = std::array<Slot, kSlotCount>;
+
+  absl::Status RunInTurn(std::span<const Span> slices, Workers& workers);
+  absl::Status RunSlices(std::span<const Span> slices, Workers& workers);
+
+  const int gpu_;
+  std::atomic<bool> is_claimed_ = false, is_dead_ = false;
+  std::atomic<int> load_ = 0;
+  std::mutex mutex_;  // Guards the slots.
+  std::unique_ptr<Slots> slots_;
+};
+
+}  // namespace tensorcmp::cuda

@@ -1,0 +1,14 @@
+// The answer to GetServerInfo.
+#pragma once
+
+#include "core/sources/operand.h"
+#include "server/slots.h"
+#include "tensorcmp/v1/server_info.pb.h"
+
+namespace tensorcmp {
+
+// `access` is the caller's.
+v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& access,
+                                         const Slots& slots);
+
+}  // namespace tensorcmp

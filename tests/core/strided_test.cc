@@ -1,0 +1,92 @@
+// Strided sources against one index calculation for each element.
+#include "core/sources/strided.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "tests/support/data.h"
+
+namespace tensorcmp {
+namespace {
+
+struct RandomView {
+  explicit RandomView(std::mt19937& random) {
+    const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+    type = std::array{DType::kU8, DType::kF16, DType::kF32, DType::kI64}[below(4)];
+    shape.resize(1 + below(4));
+    for (int64_t& size : shape) size = 1 + below(shape.size() > 2 ? 6 : 90);
+    // Axes in any order, each dense, padded (even by odd bytes), reversed or broadcast.
+    std::vector<size_t> order(shape.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    if (below(3) > 0) std::ranges::shuffle(order, random);
+    strides.resize(shape.size());
+    int64_t reach = SizeBytes(type);
+    origin = below(2) * below(8);
+    for (const size_t axis : order) {
+      const int64_t step = reach + (below(4) == 0 ? below(9) : 0);
+      strides[axis] = below(8) == 0 ? 0 : below(5) == 0 ? -step : step;
+      if (strides[axis] < 0) origin += step * (shape[axis] - 1);
+      reach = step * shape[axis];
+    }
+    memory.resize(reach + 8);
+    std::ranges::generate(memory, [&] { return static_cast<char>(random()); });
+  }
+
+  std::string Element(int64_t index) const {
+    int64_t offset = origin;
+    for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
+      offset += index % shape[axis] * strides[axis];
+    }
+    return memory.substr(offset, SizeBytes(type));
+  }
+
+  DType type;
+  Dims shape, strides;
+  int64_t origin;
+  std::string memory;
+};
+
+class Strided : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == "cuda") RequireGpu();
+  }
+};
+
+TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
+  const bool on_gpu = GetParam() == "cuda";
+  std::mt19937 random(3);
+  for (int round = 0; round < (on_gpu ? 200 : 2000); ++round) {
+    const RandomView view(random);
+    const auto* start = reinterpret_cast<const std::byte*>(view.memory.data());
+    std::shared_ptr<std::byte> copy;
+    if (on_gpu) {
+      copy = AllocateOnGpu(0, std::ssize(view.memory)).value();
+      ASSERT_OK(CopyWithGpu(0, copy.get(), start, std::ssize(view.memory)));
+      start = copy.get();
+    }
+    const auto source = MakeStridedSource(
+        view.type, Layout::Of(static_cast<int>(SizeBytes(view.type)), view.shape, view.strides),
+        {start + view.origin}, {on_gpu ? 0 : -1});
+    const int64_t total = ElementCount(view.shape).value();
+    const auto first = round % 3 == 0 ? 0 : static_cast<int64_t>(random() % total);
+    const auto count =
+        round % 3 == 0 ? total : static_cast<int64_t>(1 + random() % (total - first));
+
+    std::string expected, got(SizeBytes(view.type, count), '\0');
+    for (int64_t i = first; i < first + count; ++i) expected += view.Element(i);
+    const Bytes bytes = source->Read(first, count).value();
+    if (on_gpu) {
+      ASSERT_OK(CopyWithGpu(0, got.data(), bytes.data, std::ssize(got)));
+    } else {
+      std::memcpy(got.data(), bytes.data, got.size());
+    }
+    ASSERT_TRUE(got == expected) << DimsText(view.shape) << DimsText(view.strides) << first;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Strided, testing::Values("host", "cuda"), ParamName);
+
+}  // namespace
+}  // namespace tensorcmp

@@ -1,0 +1,117 @@
+"""GPU arrays, in process and by handle."""
+
+import functools
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from gpu_arrays import Allocation, DlpackArray, InterfaceArray, gpu_count
+
+import tensorcmp
+
+BOTH = np.tile(np.arange(1, 60_001, dtype=np.float32).reshape(1, 200, 300), (2, 1, 1))
+BOTH[0, 150, 7] += 8
+KINDS = [InterfaceArray, functools.partial(InterfaceArray, names_stream=False), DlpackArray]
+
+
+@pytest.fixture(scope="module")
+def gpu_address(serve):
+    expected = {"CUDASIM", "TENSORCMP_REQUIRE_GPU"} & os.environ.keys()
+    if gpu_count() == 0 and not expected and not os.path.exists("/dev/nvidiactl"):
+        pytest.skip("CUDA test skipped: there is no GPU")
+    return serve("cuda")
+
+
+def found(report):
+    (summary,) = report.summaries
+    assert summary.error is None, summary.error.message
+    assert summary.backend == "cuda"
+    assert summary.max_abs.value == 8
+    routes = (
+        route.removeprefix("ROUTE_") for route in (summary.actual_route, summary.expected_route)
+    )
+    return [e.index for e in summary.mismatches], *routes
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("route", ["IN_PROCESS", "DEVICE_HANDLE"])
+@pytest.mark.parametrize("gpu", [0, -1])
+def test_views_are_read_in_place_after_their_stream(gpu_address, kind, route, gpu):
+    client = tensorcmp.Client(gpu_address if route == "DEVICE_HANDLE" else None)
+    memory = Allocation(BOTH, gpu % gpu_count())
+    actual, expected = (kind(memory, side.ravel()[1:]) for side in BOTH)
+    assert found(client.compare(actual, expected)) == ([(150 * 300 + 6,)], route, route)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_strided_views_are_gathered_on_the_gpu(gpu_address, kind):
+    pair = kind(Allocation(BOTH), BOTH[0, ::2].T), BOTH[1, ::2].T
+    assert found(tensorcmp.compare(*pair)) == ([(7, 75)], "IN_PROCESS", "IN_PROCESS")
+    assert found(tensorcmp.Client(gpu_address).compare(*pair)) == (
+        [(7, 75)],
+        "DEVICE_COPY",
+        "STREAM",
+    )
+
+
+def test_one_call_compares_each_pair_where_it_is(gpu_address):
+    on_gpu = InterfaceArray(Allocation(BOTH), BOTH)
+    report = tensorcmp.compare([BOTH, on_gpu], [BOTH, BOTH])
+    assert [(s.backend, s.mismatch_count) for s in report.summaries] == [("cpu", 0), ("cuda", 0)]
+    assert tensorcmp.Client(backend="cuda").compare(BOTH, BOTH).summaries[0].backend == "cuda"
+    with pytest.raises(ValueError, match="cannot read GPU memory"):
+        tensorcmp.Client(backend="cpu").compare(on_gpu, BOTH)
+
+
+def test_the_fallback_shows_in_the_report_and_can_be_forbidden(gpu_address):
+    pooled = InterfaceArray(Allocation(BOTH, pooled=True), BOTH[0])
+    report = tensorcmp.Client(gpu_address).compare(pooled, BOTH[1])
+    assert found(report) == ([(150, 7)], "DEVICE_COPY", "STREAM")
+    assert "fallback    actual: no device handle" in str(report)
+    with pytest.raises(tensorcmp.Error, match="fallback is off") as caught:
+        tensorcmp.Client(gpu_address, fallback=False).assert_close(pooled, pooled)
+    assert not isinstance(caught.value, AssertionError)
+
+
+def test_assert_close_checks_the_device(gpu_address):
+    if gpu_count() < 2:
+        pytest.skip("there is only one GPU")
+    pair = [InterfaceArray(Allocation(BOTH, gpu), BOTH) for gpu in (0, 1)]
+    with pytest.raises(AssertionError, match="the devices differ: cuda:0 vs cuda:1"):
+        tensorcmp.assert_close(*pair)
+    tensorcmp.assert_close(*pair, check_device=False)
+
+
+def test_a_faulty_interface_is_refused(gpu_address):
+    array = InterfaceArray(Allocation(BOTH), BOTH)
+    sound = array.__cuda_array_interface__
+    for change, text in [
+        ({"typestr": "<c8"}, "complex64"),
+        ({"typestr": ">f4"}, ">f4"),
+        ({"mask": array}, "mask"),
+        ({"shape": (2**40,)}, "reaches outside"),
+        ({"data": (BOTH.ctypes.data, False)}, "not in any CUDA allocation"),
+    ]:
+        array.__cuda_array_interface__ = sound | change
+        with pytest.raises((TypeError, ValueError), match=text):
+            tensorcmp.compare(array, BOTH)
+
+
+def test_without_memory_for_a_copy_it_streams(gpu_address):
+    if "CUDASIM" not in os.environ:
+        pytest.skip("only the emulator can fail an allocation")
+    code = f"""
+from test_cuda import *
+pooled = InterfaceArray(Allocation(BOTH, pooled=True), BOTH[0])
+report = tensorcmp.Client({gpu_address!r}).compare(pooled, BOTH[1])
+assert found(report) == ([(150, 7)], "STREAM", "STREAM")
+assert "no device copy: allocating" in report.summaries[0].fallbacks[1]
+"""
+    subprocess.run(
+        [sys.executable, "-B", "-c", code],
+        cwd=os.path.dirname(__file__),
+        env=os.environ | {"CUDASIM_FAIL_ALLOC": "3"},
+        check=True,
+    )

@@ -1,0 +1,97 @@
+"""The wheel in clean environments, pip's way of building it, and the manual's examples."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+WHEEL = next(Path(os.environ["TENSORCMP_WHEELS"]).glob("*.whl"))
+TOOLCHAIN = Path(os.environ["TENSORCMP_TOOLCHAIN"])
+BARE = {"PATH": "/usr/bin:/bin"}
+CHECK = """
+import sys, tensorcmp
+for client in (tensorcmp, tensorcmp.Client(sys.argv[1])):
+    print(client.compare([1, 2, 3.5], [1, 2, 3]).summaries[0].max_abs.index)
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_pip_alone_installs_it_and_it_loads_nothing_from_the_checkout(tmp_path, address, root):
+    run(TOOLCHAIN / "env/bin/python", "-m", "venv", tmp_path, env=BARE)
+    run(tmp_path / "bin/pip", "install", "--no-index", WHEEL, env=BARE)
+    assert (
+        run(tmp_path / "bin/python", "-c", CHECK, address, env=BARE, cwd=tmp_path) == "(2,)\n" * 2
+    )
+    modules = list(tmp_path.glob("lib/*/site-packages/tensorcmp/*.so"))
+    assert modules
+    for module in modules:
+        for name, path in re.findall(r"(\S+) => (\S+)", run("ldd", module, env=BARE)):
+            is_system = re.match(r"lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so", name)
+            assert is_system or (name.startswith("tensorcmp-") and path.startswith(str(tmp_path)))
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.11"])
+def test_older_pythons_have_a_module_of_their_own(version, address, tmp_path):
+    python = TOOLCHAIN / f"python-{version}/env/bin/python"
+    environment = BARE | {"PYTHONPATH": os.environ["PYTHONPATH"]}
+    assert run(python, "-B", "-c", CHECK, address, env=environment, cwd=tmp_path) == "(2,)\n" * 2
+
+
+def test_pip_builds_the_same_wheel_from_the_checkout(tmp_path, root):
+    if Path(os.environ["TENSORCMP_BIN"]).parent != root / "build":
+        pytest.skip("pip uses the default preset's build")
+    run(TOOLCHAIN / "env/bin/python", "-m", "pip", "wheel", "--no-index", "-w", tmp_path, root)
+    ours, pips = (zipfile.ZipFile(path) for path in (WHEEL, tmp_path / WHEEL.name))
+    assert {i.filename: i.CRC for i in pips.infolist()} == {
+        i.filename: i.CRC for i in ours.infolist()
+    }
+
+
+@pytest.mark.parametrize("modules", ["tensorcmp, torch, jax", "jax, torch, tensorcmp"])
+def test_frameworks_may_be_imported_before_or_after(modules, address):
+    assert run(sys.executable, "-c", f"import {modules}\n{CHECK}", address) == "(2,)\n" * 2
+
+
+def test_it_shares_no_cpp_symbol_with_other_libraries():
+    libraries = list(Path(os.environ["PYTHONPATH"]).glob("tensorcmp/**/*.so*"))
+    listing = run(TOOLCHAIN / "env/bin/x86_64-conda-linux-gnu-nm", "-DP", *libraries)
+    defined = re.findall(r"^(_Z[^@ ]+)\S* [^Uwv] ", listing, re.M)
+    assert len(defined) > 10_000
+    assert [name for name in defined if not name.endswith(".tc")] == []
+
+
+def test_it_asks_no_more_of_the_system_than_its_tag_says():
+    libraries = list(Path(os.environ["PYTHONPATH"]).glob("tensorcmp/**/*.so*"))
+    listing = run(TOOLCHAIN / "env/bin/x86_64-conda-linux-gnu-objdump", "-p", *libraries)
+    needs = "".join(re.findall(r"required from lib\S+:\n((?:    .*\n)+)", listing))
+    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", needs)) <= 28
+    assert max(int(major) for major in re.findall(r"GCC_(\d+)", needs)) <= 7
+
+
+def test_importing_it_imports_no_framework():
+    code = "import sys, tensorcmp; print({'numpy', 'torch', 'jax', 'google'} & set(sys.modules))"
+    assert run(sys.executable, "-c", code) == "set()\n"
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_the_gpu_checks_script_passes_on_host_tensors(root, address, framework):
+    script = root / "scripts/gpu_frameworks.py"
+    printed = run(sys.executable, script, framework, address, "--device=cpu")
+    assert "transposed: cpu, ROUTE_STREAM" in printed
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_examples_print_what_it_shows(root, page):
+    examples = re.findall(r"```python\n([^`]*)```\n\n```\n([^`]*)```", (root / page).read_text())
+    assert examples
+    code, shown = ("".join(parts) for parts in zip(*examples, strict=True))
+    assert run(sys.executable, "-c", code) == shown
