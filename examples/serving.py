@@ -9,12 +9,12 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def server(programs: Path, backend: str = "auto") -> Iterator[str]:
+def server(programs: Path, backend: str = "auto", *flags: str) -> Iterator[str]:
     """Yields the address of a new server, and prints its start-up log."""
     with tempfile.TemporaryDirectory() as folder:
         address = f"unix:{folder}/socket"
         command = [str(programs / "tensorcmp-server"), "--listen", address, "--backend", backend]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
             try:
                 for line in process.stderr or []:
                     print(line, end="", file=sys.stderr)

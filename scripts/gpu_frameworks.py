@@ -47,7 +47,8 @@ def load_torch(device: str) -> Framework | None:
     return Framework(
         make,
         ("float32", "float16", "bfloat16", "float8_e4m3fn"),
-        ("ROUTE_DEVICE_COPY",) if expandable else ("ROUTE_DEVICE_HANDLE",),
+        # PyTorch ignores the setting on platforms that lack such segments.
+        ("ROUTE_DEVICE_COPY", "ROUTE_DEVICE_HANDLE") if expandable else ("ROUTE_DEVICE_HANDLE",),
         fill_late if device == "cuda" else None,
     )
 

@@ -105,7 +105,7 @@ absl::Status Probe::TryFileRange(const std::string& folder) const {
 
 absl::Status Probe::TryHandle(int gpu) const {
   const v1::Placement own = OwnPlacement();
-  const absl::Status shared = CheckServerShares(gpu, server_);
+  absl::Status shared = CheckServerShares(gpu, server_);
   if (!shared.ok() && !Differ(own.boot_id(), server_.placement().boot_id())) return shared;
   absl::Status status =
       Sample().CheckIn({gpu}, *MakeRemoteClient(address_, kStrict), v1::ROUTE_DEVICE_HANDLE);

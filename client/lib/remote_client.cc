@@ -54,6 +54,7 @@ class RemoteClient final : public Client {
     }
     Report report;
     std::vector<Waiting> waiting;
+    waiting.reserve(pairs.size());
     for (size_t i = 0; i < pairs.size(); ++i) {
       waiting.push_back({Shipment(pairs[i], headers[i], options_, server), report.add_summaries()});
     }

@@ -20,7 +20,7 @@ function(tensorcmp_python_module abi headers)
     native/clients.cc native/errors.cc native/module.cc native/options.cc native/reports.cc
     native/tensors.cc ${site}/nanobind/src/nb_combined.cpp)
   set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .${abi}.so
-    CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON)
+    CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${module} SYSTEM PRIVATE
     ${headers} ${site}/nanobind/include ${site}/nanobind/ext/robin_map/include)
   # The domain keeps our types apart from those of other nanobind modules, such as JAX's.
@@ -35,6 +35,9 @@ set_source_files_properties(${site}/nanobind/src/nb_combined.cpp PROPERTIES
 tensorcmp_python_module(abi3 ${TENSORCMP_TOOLCHAIN}/env/include/python3.12
   Py_LIMITED_API=0x030C0000)
 foreach(minor 10 11)
-  tensorcmp_python_module(cpython-3${minor}-x86_64-linux-gnu
+  set(abi cpython-3${minor}-x86_64-linux-gnu)
+  tensorcmp_python_module(${abi}
     ${TENSORCMP_TOOLCHAIN}/python-3.${minor}/env/include/python3.${minor})
+  # It compiles faster as one file. clang-tidy uses the first module's separate commands.
+  set_target_properties(tensorcmp_python_${abi} PROPERTIES UNITY_BUILD ON)
 endforeach()

@@ -24,6 +24,7 @@ std::string Versus(const std::string& actual, const std::string& expected) {
 }  // namespace
 
 std::string NumberText(double value) {
+  if (std::isnan(value)) return "nan";  // Whatever its sign bit.
   const double from_one = std::abs(std::abs(value) - 1);
   const bool near_one = from_one > 0 && from_one < 0.01;
   const int digits =

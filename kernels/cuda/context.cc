@@ -1,11 +1,15 @@
 #include "kernels/cuda/context.h"
 
 #include <bit>
+#include <map>
+#include <mutex>
 
 namespace tensorcmp::cuda {
 namespace {
 
 struct Driver {
+  decltype(&cuDeviceGet) get_device;
+  decltype(&cuDevicePrimaryCtxRetain) retain_context;
   decltype(&cuCtxGetCurrent) get_context;
   decltype(&cuCtxSetCurrent) set_context;
   decltype(&cuPointerGetAttribute) get_attribute;
@@ -24,22 +28,39 @@ absl::Status Find(const char* name, Function& function) {
 }
 
 const absl::StatusOr<Driver>& TheDriver() {
-  static const auto driver = []() -> absl::StatusOr<Driver> {
+  // Never destroyed, since a static object's destructor may still free GPU memory.
+  static const auto* const driver = new auto([]() -> absl::StatusOr<Driver> {
     int count = 0;
     TENSORCMP_RETURN_IF_ERROR(Check(cudaGetDeviceCount(&count), "starting the driver"));
     Driver found{};
+    TENSORCMP_RETURN_IF_ERROR(Find("cuDeviceGet", found.get_device));
+    TENSORCMP_RETURN_IF_ERROR(Find("cuDevicePrimaryCtxRetain", found.retain_context));
     TENSORCMP_RETURN_IF_ERROR(Find("cuCtxGetCurrent", found.get_context));
     TENSORCMP_RETURN_IF_ERROR(Find("cuCtxSetCurrent", found.set_context));
     TENSORCMP_RETURN_IF_ERROR(Find("cuPointerGetAttribute", found.get_attribute));
     TENSORCMP_RETURN_IF_ERROR(Find("cuMemGetAddressRange", found.get_range));
     return found;
-  }();
-  return driver;
+  }());
+  return *driver;
 }
 
 // The two APIs give their errors the same numbers.
 absl::Status CheckDriver(CUresult result, std::string_view action) {
   return Check(static_cast<cudaError_t>(result), action);
+}
+
+// Each is kept until the process ends, as the runtime keeps those that it uses.
+absl::StatusOr<CUcontext> PrimaryContext(int gpu) {
+  static std::mutex mutex;
+  static auto& contexts = *new std::map<int, CUcontext>;
+  const std::scoped_lock lock(mutex);
+  if (const auto known = contexts.find(gpu); known != contexts.end()) return known->second;
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  TENSORCMP_RETURN_IF_ERROR(CheckDriver(TheDriver()->get_device(&device, gpu), "finding the GPU"));
+  TENSORCMP_RETURN_IF_ERROR(
+      CheckDriver(TheDriver()->retain_context(&context, device), "taking a context on the GPU"));
+  return contexts[gpu] = context;
 }
 
 }  // namespace
@@ -56,9 +77,10 @@ absl::Status ContextScope::Enter(int gpu) {
   TENSORCMP_RETURN_IF_ERROR(TheDriver().status());
   TENSORCMP_RETURN_IF_ERROR(
       CheckDriver(TheDriver()->get_context(&previous_), "finding the current context"));
+  TENSORCMP_ASSIGN_OR_RETURN(CUcontext primary, PrimaryContext(gpu));
   entered_ = true;
   gpu_ = gpu;
-  return Check(cudaSetDevice(gpu), "selecting the GPU");
+  return CheckDriver(TheDriver()->set_context(primary), "selecting the GPU");
 }
 
 absl::Status ContextScope::Enter(const void* address) {

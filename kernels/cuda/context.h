@@ -8,7 +8,8 @@
 namespace tensorcmp::cuda {
 
 // Makes a context current, and afterwards the one that the thread had, which may be none.
-// Going back with cudaSetDevice would create a context on GPU 0 for a caller that never used it.
+// cudaSetDevice is no use here: going back with it would create a context on GPU 0 for a caller
+// that never used it.
 class ContextScope {
  public:
   // The GPU's primary context.

@@ -22,6 +22,8 @@ std::string Text(const std::string& pairs, const std::string& options = "{}",
       CompareJson(R"({"pairs": [)" + pairs + R"(], "options": )" + options + "}").value(), style);
 }
 
+TEST(NumberText, ANanHasNoSign) { EXPECT_EQ(NumberText(-std::nan("")), "nan"); }
+
 TEST(TextReport, APassIsOneLineWithWhatCouldMislead) {
   EXPECT_EQ(Text(Pair("y", R"([1, "Infinity"])", R"([1, "Infinity"])", "BF16")),
             "PASS  y  bf16 vs f32 [2]  close: maxAbs 0, worst 0 of the allowance, 1 inf in actual, "

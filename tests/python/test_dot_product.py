@@ -27,7 +27,7 @@ CASES = {
     "matmul": (torch.matmul, (A.clone().requires_grad_(), B), 256),
     "einsum": (torch.einsum, ("nchw,ochw->no", IMAGE[..., :3, :3], FILTERS), 72),
     "conv with bias": (functools.partial(functional.conv2d, padding=1), (IMAGE, FILTERS, BIAS), 73),
-    "conv with a zero bias": (functional.conv2d, (IMAGE, FILTERS, 0 * BIAS, 2), 72),
+    "conv with a zero bias": (functional.conv2d, (IMAGE, FILTERS, 0 * BIAS, np.int64(2)), 72),
     "conv in groups": (functional.conv2d, (IMAGE, FILTERS[:, :4], None, 1, 0, 1, 2), 36),
     "numpy": (np.einsum, ("ij,jk", A.numpy(), B.numpy()), 256),
     "jax": (jnp.matmul, (jnp.asarray(A.numpy()), jnp.asarray(B.numpy())), 256),

@@ -46,7 +46,9 @@ def make_reference(
 
 
 def _is_tensor(value: Any) -> bool:
-    return hasattr(value, "dtype") and hasattr(value, "shape")
+    """A NumPy integer is more likely a stride or an axis."""
+    has_elements = hasattr(value, "dtype") and hasattr(value, "shape")
+    return has_elements and not is_instance(value, "numpy", "integer")
 
 
 def _allow_f64(operands: Sequence[Any]) -> contextlib.AbstractContextManager[Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _native
-from ._numbers import plain_number, read_numbers
+from ._numbers import plain_number
 from ._operand import Operand, Pair, size_of
 from ._readers import read, type_name
 from ._trees import MISSING, name_of, walk
@@ -48,16 +48,15 @@ class TorchRules:
             elif left is None or right is None:
                 self._require(left is right, name, "only one side is None")
             elif _are_number_vectors(left, right):
-                self._add_numbers(name, left, right, (len(left),), (len(right),))
+                self._add_numbers(name, left, right, (type(left[0]), type(right[0])))
             elif (x := plain_number(left)) is not None and (r := plain_number(right)) is not None:
-                self._add_numbers(name, [x], [r], (), ())
+                self._add_numbers(name, x, r, (type(x), type(r)))
             else:
                 self._add_tensors(name, left, right)
         if missing:
             raise AssertionError("\n".join(missing))
 
-    def _add_numbers(self, name: str, left: Any, right: Any, *shapes: tuple[int, ...]) -> None:
-        kinds = type(left[0]), type(right[0])
+    def _add_numbers(self, name: str, left: Any, right: Any, kinds: tuple[type, type]) -> None:
         if kinds == (bool, bool):
             options: dict[str, Any] = {"rule": "exact"}
         elif bool in kinds:
@@ -67,7 +66,7 @@ class TorchRules:
             options = self.options() | {
                 "check_dtype": self.check_dtype and kinds[0] is not kinds[1]
             }
-        actual, expected = read_numbers(left, shapes[0]), read_numbers(right, shapes[1])
+        actual, expected = _read_both(name, left, right)
         self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options))
 
     def _add_tensors(self, name: str, left: Any, right: Any) -> None:
@@ -77,8 +76,7 @@ class TorchRules:
                 f"tensor {name!r}: actual is a {type_name(left)} and expected a "
                 f"{type_name(right)}; convert one, or use compare, which mixes kinds of tensor"
             )
-        actual = read(left, f"tensor {name!r}: actual")
-        expected = read(right, f"tensor {name!r}: expected")
+        actual, expected = _read_both(name, left, right)
         self._check_tolerances()
         if self.check_device:
             self._require_same(name, "devices", actual.device, expected.device)
@@ -119,6 +117,10 @@ class TorchRules:
     def _require_same(self, name: str, what: str, actual: object, expected: object) -> None:
         if actual != expected:
             self.failures.append(_failure(name, f"the {what} differ: {actual} vs {expected}"))
+
+
+def _read_both(name: str, actual: Any, expected: Any) -> tuple[Operand, Operand]:
+    return read(actual, f"tensor {name!r}: actual"), read(expected, f"tensor {name!r}: expected")
 
 
 def _failure(name: str, cause: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from . import _native
 from ._numbers import flatten
 from ._operand import Pair
-from ._readers import read
+from ._readers import read, type_name
 from ._trees import MISSING, Path, children, name_of, walk
 
 
@@ -61,7 +61,7 @@ def _tensor(value: Any, name: str, role: str) -> _native.Tensor:
     label = f"tensor {name!r}: {role}"
     if children(value) and not _has_number_list(value):
         raise TypeError(
-            f"{label} is a {type(value).__name__}, and the other side is nested otherwise"
+            f"{label} holds items ({type_name(value)}), and the other side is nested otherwise"
         )
     tensor = read(value, label).tensor
     if tensor is None:
