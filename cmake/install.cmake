@@ -29,7 +29,7 @@ install(FILES LICENSE DESTINATION share/tensorcmp COMPONENT programs)
 
 if(TENSORCMP_TESTS AND TENSORCMP_CUDA)
   tensorcmp_install(checks checks
-    TARGETS kernels_test core_test server_test e2e_test stalled_client gpu_bench
+    TARGETS kernels_test core_test server_test e2e_test stalled_client bench
     OPTIONS EXCLUDE_FROM_ALL)
   install(PROGRAMS ${GRPCURL} DESTINATION checks COMPONENT checks EXCLUDE_FROM_ALL)
   install(FILES scripts/gpu_frameworks.py DESTINATION checks COMPONENT checks EXCLUDE_FROM_ALL)

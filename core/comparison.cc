@@ -33,7 +33,12 @@ absl::Status Comparison::SetOptions(const v1::Options& options) {
 
 absl::Status Comparison::Begin(const std::shared_ptr<const v1::Pair>& header,
                                const LocalSources& local) {
-  TENSORCMP_RETURN_IF_ERROR(CheckAllKnown(*header));
+  // A header that comes with local sources was made here, all but its options.
+  if (local == LocalSources{}) {
+    TENSORCMP_RETURN_IF_ERROR(CheckAllKnown(*header));
+  } else if (header->has_options()) {
+    TENSORCMP_RETURN_IF_ERROR(CheckAllKnown(header->options()));
+  }
   TENSORCMP_RETURN_IF_ERROR(CheckHasSources(*header));
   if (current_ != nullptr) current_->EndChunks();
   current_ = std::make_shared<PairRun>(header, local, opener_, options_, max_listed_);
@@ -115,7 +120,7 @@ absl::Status Comparison::Respond(PairRun& pair) {
   }
   if (!pair.is_complete()) return absl::OkStatus();
   v1::CompareStreamResponse response;
-  *response.mutable_summary() = pair.TakeSummary(backend_);
+  pair.TakeSummary(backend_, *response.mutable_summary());
   totals_.Add(response.summary());
   return hooks_.respond(std::move(response));
 }

@@ -31,6 +31,7 @@ v1::Error PairError(std::string_view name, std::string_view field, const absl::S
 
 PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
                  Opener& opener, const CheckedOptions& request_options, int64_t max_listed) {
+  name_ = header->name();
   summary_.set_pair_id(header->pair_id());
   summary_.set_name(header->name());
   Prepare(header, local, opener, request_options);
@@ -58,12 +59,12 @@ void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const Local
   }
   DescribeOperands();
 
-  const absl::StatusOr<CheckedOptions> options =
-      header->has_options() ? CheckPairOptions(header->options()) : request_options;
-  if (!Holds(options.status(), v1::ERROR_REASON_OPTIONS, "options")) return;
+  std::optional<absl::StatusOr<CheckedOptions>> own;
+  if (header->has_options()) own = CheckPairOptions(header->options());
+  if (own && !Holds(own->status(), v1::ERROR_REASON_OPTIONS, "options")) return;
   if (!operands_[kActual] || !operands_[kExpected]) return Fail(v1::REASON_MISSING);
 
-  absl::StatusOr<PairPlan> plan = MakePlan(*options, types);
+  absl::StatusOr<PairPlan> plan = MakePlan(own ? **own : request_options, types);
   if (!Holds(plan.status(), v1::ERROR_REASON_OPTIONS)) return;
   plan_ = *std::move(plan);
   *summary_.mutable_options() = plan_.in_force;
@@ -128,8 +129,10 @@ int64_t PairRun::ElementWeight() const {
   int64_t weight =
       tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
   for (int role = 0; role < plan_.plan.types.count; ++role) {
-    const bool resident = !memory_[role].is_host() && operands_[role]->source->address() != nullptr;
-    weight += SizeBytes(plan_.plan.types.of[role], resident ? 1 : kResidentDiscount);
+    const Source* source = operands_[role]->source.get();
+    const bool in_place = source != nullptr && source->address() != nullptr;
+    const int64_t discount = memory_[role].is_host() ? kHostDiscount : kResidentDiscount;
+    weight += SizeBytes(plan_.plan.types.of[role], kResidentDiscount / (in_place ? discount : 1));
   }
   return weight;
 }
@@ -188,22 +191,23 @@ std::optional<v1::MismatchBatch> PairRun::TakeMismatchBatch() {
   if (listed_.size() - listed_sent_ <= kMismatchesPerMessage) return std::nullopt;
   v1::MismatchBatch batch;
   batch.set_pair_id(summary_.pair_id());
-  MoveMismatches(kMismatchesPerMessage, *batch.mutable_mismatches());
+  MoveMismatches(kMismatchesPerMessage, summary_.shape(), *batch.mutable_mismatches());
   return batch;
 }
 
-v1::Summary PairRun::TakeSummary(const Backend& backend) {
-  v1::Summary summary = summary_;
+void PairRun::TakeSummary(const Backend& backend, v1::Summary& summary) {
+  summary.Swap(&summary_);
+  summary_.set_verdict(summary.verdict());
   summary.set_backend(backend.NameFor(memory_));
-  if (is_settled()) return summary;
+  if (is_settled()) return;
   Summarize(plan_, tally_->Total(), element_count_, summary);
-  MoveMismatches(listed_.size() - listed_sent_, *summary.mutable_mismatches());
-  return summary;
+  MoveMismatches(listed_.size() - listed_sent_, summary.shape(), *summary.mutable_mismatches());
 }
 
-void PairRun::MoveMismatches(size_t count, google::protobuf::RepeatedPtrField<v1::Element>& out) {
+void PairRun::MoveMismatches(size_t count, const v1::Shape& shape,
+                             google::protobuf::RepeatedPtrField<v1::Element>& out) {
   for (; count > 0; --count) {
-    out.Add(DescribeElement(listed_[listed_sent_++], plan_.plan, summary_.shape()));
+    out.Add(DescribeElement(listed_[listed_sent_++], plan_.plan, shape));
   }
 }
 

@@ -23,8 +23,10 @@ struct Batch {
 
 // A batch is run once it holds this much, which bounds both memory and the wait for a cancel.
 inline constexpr int64_t kBatchBytes = 16 << 20;
-// Bytes that are read in place on a GPU take no memory and little time, so this many count as one.
+// Bytes that are read in place take no memory and little time, so this many count as one: on a
+// GPU, and on the host.
 inline constexpr int64_t kResidentDiscount = 128;
+inline constexpr int64_t kHostDiscount = 16;
 
 // The most mismatches in one wire message.
 inline constexpr int kMismatchesPerMessage = 1000;
@@ -50,13 +52,13 @@ class PairRun {
   bool is_settled() const { return summary_.verdict() != v1::VERDICT_UNSPECIFIED; }
   // Whether there is nothing more to queue.
   bool is_complete() const { return is_settled() || queued_ == element_count_; }
-  const std::string& name() const { return summary_.name(); }
+  const std::string& name() const { return name_; }
 
   // These two may be called only when everything queued has been run.
   // Takes a full message of mismatches, if there are more than the summary could carry.
   std::optional<v1::MismatchBatch> TakeMismatchBatch();
-  // The pair must be complete.
-  v1::Summary TakeSummary(const Backend& backend);
+  // Fills an empty summary, once. The pair must be complete.
+  void TakeSummary(const Backend& backend, v1::Summary& summary);
 
  private:
   void Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
@@ -70,8 +72,10 @@ class PairRun {
   void Fail(v1::Reason reason);
   // Returns whether the status is OK. If not, it becomes the pair's error.
   bool Holds(const absl::Status& status, v1::ErrorReason reason, std::string_view field = {});
-  void MoveMismatches(size_t count, google::protobuf::RepeatedPtrField<v1::Element>& out);
+  void MoveMismatches(size_t count, const v1::Shape& shape,
+                      google::protobuf::RepeatedPtrField<v1::Element>& out);
 
+  std::string name_;
   v1::Summary summary_;
   ByRole<std::optional<OpenOperand>> operands_;
   ByRole<Memory> memory_{};

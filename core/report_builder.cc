@@ -6,7 +6,8 @@ void ReportBuilder::Add(v1::CompareStreamResponse response) {
   if (response.has_mismatch_batch()) {
     early_mismatches_.MergeFrom(response.mismatch_batch().mismatches());
   } else if (response.has_summary()) {
-    v1::Summary& summary = *report_.add_summaries() = std::move(*response.mutable_summary());
+    v1::Summary& summary = *response.release_summary();
+    report_.mutable_summaries()->AddAllocated(&summary);
     if (!early_mismatches_.empty() && !summary.has_error()) {
       early_mismatches_.MergeFrom(summary.mismatches());
       summary.mutable_mismatches()->Swap(&early_mismatches_);
@@ -16,6 +17,14 @@ void ReportBuilder::Add(v1::CompareStreamResponse response) {
     report_.set_verdict(response.outcome().verdict());
     *report_.mutable_total() = response.outcome().total();
   }
+}
+
+void Conclude(std::span<const Gate> total_gates, Report& report) {
+  Totals totals;
+  for (const v1::Summary& summary : report.summaries()) totals.Add(summary);
+  const v1::Outcome outcome = totals.Conclude(total_gates);
+  report.set_verdict(outcome.verdict());
+  *report.mutable_total() = outcome.total();
 }
 
 absl::StatusOr<Report> ReportBuilder::Finish(int64_t pair_count) {

@@ -1,12 +1,16 @@
 // Puts a stream of responses together into one report.
 #pragma once
 
+#include "core/totals.h"
 #include "kernels/status.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {
 
 using Report = v1::CompareResponse;
+
+// Works out the verdict and the total from the summaries, for a request that was split up.
+void Conclude(std::span<const Gate> total_gates, Report& report);
 
 class ReportBuilder {
  public:

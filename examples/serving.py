@@ -9,19 +9,19 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def server(programs: Path, backend: str = "auto", *flags: str) -> Iterator[str]:
+def server(programs: Path, backend: str = "auto", *flags: str, listen: str = "") -> Iterator[str]:
     """Yields the address of a new server, and prints its start-up log."""
     with tempfile.TemporaryDirectory() as folder:
-        address = f"unix:{folder}/socket"
+        address = listen or f"unix:{folder}/socket"
         command = [str(programs / "tensorcmp-server"), "--listen", address, "--backend", backend]
         with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
             try:
                 for line in process.stderr or []:
                     print(line, end="", file=sys.stderr)
-                    if f"listening on {address}" in line:
+                    if "listening on " in line:
                         break
                 else:
                     raise SystemExit("the server did not start")
-                yield address
+                yield line.split()[-1]
             finally:
                 process.terminate()

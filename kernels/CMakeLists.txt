@@ -23,6 +23,8 @@ if(TENSORCMP_CUDA)
     cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc
     cuda/gather.cu cuda/list.cu cuda/merge.cu cuda/sample.cu cuda/scan.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE CUDA::cudart)
+  # The longest step of a build: compile it for each generation at once.
+  set_source_files_properties(cuda/scan.cu PROPERTIES COMPILE_OPTIONS --threads=0)
 else()
   target_sources(tensorcmp_kernels PRIVATE cuda/no_cuda.cc)
 endif()

@@ -18,12 +18,17 @@ class AutoBackend final : public Backend {
   std::string description() const override { return cpu_->description(); }
 
   absl::Status Run(std::span<const Span> spans) override {
+    if (std::ranges::all_of(spans, AllOnHost, &Span::memory)) return cpu_->Run(spans);
     std::vector<Span> on_host, on_gpu;
     for (const Span& span : spans) (AllOnHost(span.memory) ? on_host : on_gpu).push_back(span);
     TENSORCMP_RETURN_IF_ERROR(cpu_->Run(on_host));
-    if (on_gpu.empty()) return absl::OkStatus();
+
     std::call_once(made_, [this] { cuda_ = MakeCudaBackend(threads_); });
     return cuda_.ok() ? (*cuda_)->Run(on_gpu) : cuda_.status();
+  }
+
+  void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
+    cpu_->ForEach(tasks, task);
   }
 
  private:

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "kernels/cuda/tuning.h"
 #include "kernels/gpu.h"
 #include "kernels/tally.h"
 
@@ -41,6 +43,12 @@ class Backend {
   // after it returns. On an error the tallies are incomplete. Any thread may call it at any time.
   virtual absl::Status Run(std::span<const Span> spans) = 0;
 
+  // Calls task(0) to task(tasks - 1), and waits. A backend whose Run gains from being called on
+  // several threads at once lends its threads for that.
+  virtual void ForEach(size_t tasks, const std::function<void(size_t)>& task) {
+    for (size_t i = 0; i < tasks; ++i) task(i);
+  }
+
   // Whether a Run has failed in a way that only a new process can cure.
   virtual bool is_dead() const { return false; }
 };
@@ -55,7 +63,8 @@ enum class Claim : uint8_t { kOnFirstUse, kAllNow };
 // in host memory go to the least busy of the claimed GPUs, or else to the first. If there is no
 // usable GPU, the status says why. `threads` copy host memory into the pinned buffers.
 absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads = 0,
-                                                         Claim claim = Claim::kOnFirstUse);
+                                                         Claim claim = Claim::kOnFirstUse,
+                                                         const cuda::Tuning& tuning = {});
 
 // CUDA for pairs that have an operand on a GPU, and the CPU for the rest, which never start CUDA.
 std::unique_ptr<Backend> MakeAutoBackend(int threads = 0);

@@ -1,6 +1,7 @@
 // From an element's bytes to its value, on host and device.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -75,6 +76,13 @@ TENSORCMP_HD double Widen(typename T::Bits bits) {
   } else if constexpr (T::kBits == 64) {
     return BitCast<double>(bits);
   } else if constexpr (T::kMinExponent == -126) {  // The leading bits of an f32.
+#if __CUDA_ARCH__ >= 900
+    if constexpr (T::kBits == 16) {
+      double wide;
+      asm("cvt.f64.bf16 %0, %1;" : "=d"(wide) : "h"(bits));
+      return wide;
+    }
+#endif
     return BitCast<float>(static_cast<uint32_t>(bits) << (32 - T::kBits));
   } else {
     return WidenSmallFloat<T>(bits);
@@ -136,6 +144,17 @@ TENSORCMP_HD bool HasWideIntegers(const OperandTypes& types) {
   const DType actual = types.of[kActual], expected = types.of[kExpected];
   return KindOf(actual) != Kind::kFloat && KindOf(expected) != Kind::kFloat &&
          (ElementBytes(actual) == 8 || ElementBytes(expected) == 8);
+}
+
+// Whether f32 holds every x - r. The lowest bit of either side is at most 24 below the highest.
+constexpr bool DifferencesFitFloat(const OperandTypes& types) {
+  int highest = 0, lowest = 0;
+  for (const Role role : {kActual, kExpected}) {
+    const TypeInfo& info = Info(types.of[role]);
+    highest = std::max(highest, IsFloat(info.type) ? 3 - info.min_exponent : info.bits);
+    lowest = std::min(lowest, info.min_exponent - info.fraction_bits);
+  }
+  return highest + 1 - lowest <= 24;
 }
 
 // An integer as a sum of two doubles, each short enough to subtract exactly.

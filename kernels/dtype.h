@@ -66,6 +66,9 @@ constexpr const TypeInfo& Info(DType type) { return kTypes[static_cast<size_t>(t
 constexpr bool IsFloat(DType type) { return Info(type).kind == Kind::kFloat; }
 constexpr int64_t SizeBytes(DType type, int64_t count = 1) { return count * (Info(type).bits / 8); }
 
+// Whether f32 holds every value of the type.
+constexpr bool FitsFloat(DType type) { return Info(type).bits <= (IsFloat(type) ? 32 : 16); }
+
 // One row of the table as compile-time constants.
 template <DType kValue>
 struct Type {

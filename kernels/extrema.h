@@ -15,6 +15,12 @@ struct Extremum {
 // For each extremum, a value that an element must exceed to matter. Infinity turns one off.
 using Thresholds = std::array<double, kExtremumCount>;
 
+// The threshold that an element further on sets. A tie with it must still get through, since the
+// lowest index wins.
+TENSORCMP_HD double JustBelow(double value) {
+  return value > 0 ? BitCast<double>(BitCast<uint64_t>(value) - 1) : 0;
+}
+
 // What a finite pair offers to one extremum.
 template <bool kHasBound>
 TENSORCMP_HD Fraction ExtremumFraction(int kind, const Plan& plan, const Values& v) {

@@ -22,6 +22,8 @@ struct Memory {
   int gpu = -1;                // An ordinal, which means something in this process alone.
   bool other_context = false;  // Outside the GPU's primary context, where our kernels run.
 
+  bool is_pinned = false;  // Host memory that a GPU can copy by itself. Backends find that out.
+
   bool is_host() const { return gpu < 0; }
 };
 

@@ -30,13 +30,13 @@ enum Sum : uint8_t {
 
 enum Count : uint8_t {
   kNonFinite,
-  kMismatches,
   kNonFiniteMismatches,
   kActualNans,
   kActualInfinities,
   kExpectedNans,
   kExpectedInfinities,
   kUnchecked,
+  kMismatches,
   // Positive if that side has a non-zero value in a finite pair. Only kept for f64 operands, whose
   // sum of squares can underflow to zero.
   kActualNonZero,

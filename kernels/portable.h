@@ -25,6 +25,24 @@ TENSORCMP_HD To BitCast(From from) {
   return to;
 }
 
+// A double's sign, exponent and leading fraction bits, which a GPU keeps in a register of their
+// own.
+TENSORCMP_HD int UpperHalf(double value) {
+#ifdef __CUDA_ARCH__
+  return __double2hiint(value);
+#else
+  return static_cast<int>(BitCast<uint64_t>(value) >> 32);
+#endif
+}
+
+TENSORCMP_HD double FromUpperHalf(int bits) {
+#ifdef __CUDA_ARCH__
+  return __hiloint2double(bits, 0);
+#else
+  return BitCast<double>(static_cast<uint64_t>(bits) << 32);
+#endif
+}
+
 // The larger of two numbers, neither of them NaN.
 template <class T>
 TENSORCMP_HD T Larger(T a, T b) {

@@ -13,6 +13,7 @@ void PartialTree::Add(int64_t tiles, const Partial& partial) {
 }
 
 Partial PartialTree::Total() const {
+  if (subtrees_.size() == 1) return subtrees_[0].partial;
   Partial total;
   for (size_t i = subtrees_.size(); i > 0; --i) total = Merge(subtrees_[i - 1].partial, total);
   return total;

@@ -24,12 +24,14 @@ inline UlpScale UlpScaleOf(DType a, DType b) {
   return UlpScaleOf(use_a ? a : b);
 }
 
-TENSORCMP_HD double Ulp(const UlpScale& scale, double value) {
+TENSORCMP_HD double UlpPower(const UlpScale& scale, double value) {
   // A power of two fills only a double's upper half, which a GPU handles in one instruction.
-  const auto upper = [](uint64_t bits) { return static_cast<uint32_t>(bits >> 32); };
-  const uint32_t power = Larger(upper(BitCast<uint64_t>(value)) & upper(scale.exponent_bits),
-                                upper(BitCast<uint64_t>(scale.floor)));
-  return BitCast<double>(uint64_t{power} << 32) * scale.epsilon;
+  const auto mask = static_cast<int>(scale.exponent_bits >> 32);
+  return FromUpperHalf(Larger(UpperHalf(value) & mask, UpperHalf(scale.floor)));
+}
+
+TENSORCMP_HD double Ulp(const UlpScale& scale, double value) {
+  return UlpPower(scale, value) * scale.epsilon;
 }
 
 }  // namespace tensorcmp

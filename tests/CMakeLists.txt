@@ -35,9 +35,15 @@ tensorcmp_add_test(kernels CUDA
   LIBRARIES tensorcmp_test_backends)
 if(TENSORCMP_CUDA)
   target_sources(kernels_test PRIVATE kernels/cuda_test.cc)
-  target_link_libraries(kernels_test PRIVATE CUDA::cudart nlohmann_json::nlohmann_json)
+  target_link_libraries(kernels_test PRIVATE CUDA::cudart)
   target_link_options(kernels_test PRIVATE LINKER:--wrap=cudaMalloc,--wrap=cudaMallocHost)
-  set_property(TEST kernels.cuda APPEND PROPERTY
+  find_program(CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR} REQUIRED)
+  tensorcmp_add_test(budget CUDA
+    SOURCES bench/counted_test.cc bench/resources_test.cc
+    LIBRARIES tensorcmp_test_support tensorcmp_bench_data CUDA::cudart nlohmann_json::nlohmann_json)
+  add_dependencies(budget_test tensorcmp-server)
+  set_property(TEST budget APPEND PROPERTY ENVIRONMENT CUOBJDUMP=${CUOBJDUMP})
+  set_property(TEST budget.cuda APPEND PROPERTY
     ENVIRONMENT CUDASIM_STATS=${CMAKE_CURRENT_BINARY_DIR}/launches.jsonl)
 endif()
 
@@ -50,10 +56,12 @@ tensorcmp_add_test(server CUDA
   SOURCES server/access_test.cc server/fallback_test.cc server/server_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
 tensorcmp_add_test(client
-  SOURCES client/formats_test.cc client/report_test.cc client/view_test.cc
-  LIBRARIES tensorcmp_test_support tensorcmp_client)
+  SOURCES bench/answer_test.cc client/formats_test.cc client/many_pairs_test.cc
+    client/report_test.cc client/view_test.cc
+  LIBRARIES tensorcmp_test_support tensorcmp_bench_data)
 tensorcmp_add_test(e2e CUDA
-  SOURCES e2e/cli_test.cc e2e/doctor_test.cc e2e/file_range_test.cc e2e/service_test.cc support/relay.cc
+  SOURCES e2e/cli_test.cc e2e/doctor_test.cc e2e/file_range_test.cc e2e/service_test.cc
+    support/relay.cc
   LIBRARIES tensorcmp_test_support tensorcmp_client)
 add_dependencies(e2e_test tensorcmp tensorcmp-server)
 if(TENSORCMP_CUDA)
@@ -64,6 +72,13 @@ if(TENSORCMP_CUDA)
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
   target_link_libraries(stalled_client PRIVATE tensorcmp_client)
   add_dependencies(e2e_test stalled_client)
+endif()
+
+# The benchmarks check their own answers. These run every row at a small size, and judge no time.
+add_test(NAME bench COMMAND bench --shrink 12 --rounds 1 --benchmark_filter=^cpu/)
+if(TENSORCMP_CUDA)
+  add_test(NAME bench.cuda COMMAND bench --shrink 12 --rounds 1 --benchmark_filter=-^cpu/)
+  set_tests_properties(bench.cuda PROPERTIES LABELS cuda SKIP_REGULAR_EXPRESSION "no usable GPU")
 endif()
 
 set(pytest -B -m pytest -q -p no:cacheprovider)

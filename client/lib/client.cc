@@ -2,8 +2,6 @@
 
 #include <utf8_validity.h>
 
-#include <vector>
-
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -21,7 +19,9 @@ v1::Operand Describe(const std::optional<Tensor>& tensor) {
   return operand;
 }
 
-v1::Pair MakeHeader(const TensorPair& pair, int64_t id) {
+}  // namespace
+
+v1::Pair Client::MakeHeader(const TensorPair& pair, int64_t id) {
   v1::Pair header;
   header.set_pair_id(id);
   // A message's text must be UTF-8, and a file's name need not be.
@@ -33,12 +33,10 @@ v1::Pair MakeHeader(const TensorPair& pair, int64_t id) {
   return header;
 }
 
-}  // namespace
-
 absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,
                                        const v1::Options& options, const Progress& progress) {
   if (pairs.empty()) return Invalid("there are no tensors to compare");
-  std::vector<v1::Pair> headers;
+
   int64_t done = 0, total = 0;
   for (const TensorPair& pair : pairs) {
     for (const Tensor* tensor : pair.operands()) {
@@ -49,10 +47,10 @@ absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,
       if (tensor->wait)
         TENSORCMP_RETURN_IF_ERROR(Within("tensor " + Quoted(pair.name), tensor->wait()));
     }
-    headers.push_back(MakeHeader(pair, std::ssize(headers)));
+
     total += pair.ComparedCount();
   }
-  return Run(pairs, headers, options, [&](int64_t elements) {
+  return Run(pairs, options, [&](int64_t elements) {
     done = std::min(done + elements, total);
     if (progress) progress(done, total);
   });

@@ -26,13 +26,20 @@ class Client {
   absl::StatusOr<Report> Compare(std::span<const TensorPair> pairs, const v1::Options& options = {},
                                  const Progress& progress = {});
 
+  // A short cut for assertions on many small tensors, whose summaries cost more than their
+  // elements. True means that Compare would pass. False means nothing: call Compare.
+  virtual bool SurelyPasses(std::span<const TensorPair> /*pairs*/, const v1::Options& /*options*/) {
+    return false;
+  }
+
   // Told how many more elements are under way.
   using Advance = std::function<void(int64_t elements)>;
 
  protected:
-  // `headers` has one for each pair, in which every tensor that exists is marked as streamed.
-  virtual absl::StatusOr<Report> Run(std::span<const TensorPair> pairs,
-                                     std::span<const v1::Pair> headers, const v1::Options& options,
+  // Marks every tensor that exists as streamed.
+  static v1::Pair MakeHeader(const TensorPair& pair, int64_t id);
+
+  virtual absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
                                      const Advance& advance) = 0;
 };
 

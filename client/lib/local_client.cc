@@ -1,16 +1,69 @@
+#include <algorithm>
+#include <atomic>
+#include <map>
+
 #include "client/lib/client.h"
 #include "core/comparison.h"
+#include "core/wire_check.h"
 
 namespace tensorcmp {
 namespace {
+
+// For pairs up to this size, most of the time goes to what surrounds the backend. So whole groups
+// of them go to the threads, a round of groups between two calls of the progress function.
+constexpr int64_t kSmallElements = 1 << 16;
+constexpr size_t kGroupPairs = 64;
+constexpr size_t kRoundPairs = 128 * kGroupPairs;
+
+bool IsSmallAndInHostMemory(const TensorPair& pair) {
+  return pair.ComparedCount() <= kSmallElements &&
+         std::ranges::all_of(pair.operands(), [](const Tensor* tensor) {
+           return tensor == nullptr ||
+                  (tensor->source != nullptr && tensor->source->address() != nullptr &&
+                   tensor->source->memory().is_host());
+         });
+}
+
+size_t GroupCount(size_t pairs) { return (pairs + kGroupPairs - 1) / kGroupPairs; }
+
+std::span<const TensorPair> Part(std::span<const TensorPair> pairs, size_t first, size_t most) {
+  return pairs.subspan(first, std::min(most, pairs.size() - first));
+}
 
 class LocalClient final : public Client {
  public:
   explicit LocalClient(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
 
+  bool SurelyPasses(std::span<const TensorPair> pairs, const v1::Options& options) override {
+    const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
+    if (pairs.empty() || !IsForGroups() || !checked.ok() || !CheckAllKnown(options).ok() ||
+        !options.require().empty()) {
+      return false;
+    }
+    std::atomic<bool> all_match = std::ranges::all_of(pairs, IsSmallAndInHostMemory);
+    backend_->ForEach(GroupCount(pairs.size()), [&](size_t group) {
+      if (all_match && !AllMatch(Part(pairs, group * kGroupPairs, kGroupPairs), *checked)) {
+        all_match = false;
+      }
+    });
+    return all_match;
+  }
+
  protected:
-  absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, std::span<const v1::Pair> headers,
-                             const v1::Options& options, const Advance& advance) override {
+  absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
+                             const Advance& advance) override {
+    const bool in_groups = pairs.size() > kGroupPairs && IsForGroups() &&
+                           std::ranges::all_of(pairs, IsSmallAndInHostMemory);
+    return in_groups ? RunInGroups(pairs, options, advance)
+                     : RunTogether(pairs, 0, options, advance);
+  }
+
+ private:
+  // A GPU is better off with many pairs in one launch.
+  bool IsForGroups() const { return backend_->NameFor({}) == "cpu"; }
+
+  absl::StatusOr<Report> RunTogether(std::span<const TensorPair> pairs, size_t first_id,
+                                     const v1::Options& options, const Advance& advance) {
     ReportBuilder builder;
     const auto respond = [&](v1::CompareStreamResponse response) {
       builder.Add(std::move(response));
@@ -27,13 +80,67 @@ class LocalClient final : public Client {
       for (int role = 0; role < kRoleCount; ++role) {
         if (const Tensor* tensor = pairs[i].operands()[role]) sources[role] = tensor->source;
       }
-      TENSORCMP_RETURN_IF_ERROR(comparison.Begin({Lease{}, &headers[i]}, sources));
+      // Nothing points into a header whose operands are all streamed.
+      const v1::Pair header = MakeHeader(pairs[i], static_cast<int64_t>(first_id + i));
+      TENSORCMP_RETURN_IF_ERROR(comparison.Begin({Lease{}, &header}, sources));
     }
     TENSORCMP_RETURN_IF_ERROR(comparison.Finish(std::ssize(pairs)));
     return builder.Finish(std::ssize(pairs));
   }
 
- private:
+  absl::StatusOr<Report> RunInGroups(std::span<const TensorPair> pairs, const v1::Options& options,
+                                     const Advance& advance) {
+    TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
+    Report report;
+    for (size_t start = 0; start < pairs.size(); start += kRoundPairs) {
+      const std::span<const TensorPair> round = Part(pairs, start, kRoundPairs);
+      std::vector<absl::StatusOr<Report>> parts(GroupCount(round.size()));
+      std::atomic<int64_t> elements = 0;
+      backend_->ForEach(parts.size(), [&](size_t group) {
+        const size_t first = group * kGroupPairs;
+        parts[group] = RunTogether(Part(round, first, kGroupPairs), start + first, options,
+                                   [&](int64_t more) { elements += more; });
+      });
+      for (absl::StatusOr<Report>& part : parts) {
+        TENSORCMP_RETURN_IF_ERROR(part.status());
+        std::vector<v1::Summary*> taken(part->summaries_size());
+        part->mutable_summaries()->ExtractSubrange(0, part->summaries_size(), taken.data());
+        for (v1::Summary* summary : taken) report.mutable_summaries()->AddAllocated(summary);
+      }
+      advance(elements);
+    }
+    Conclude(checked.total_gates, report);
+    return report;
+  }
+
+  // Under a plain tolerance and with no gates, a pair passes if none of its elements mismatches.
+  bool AllMatch(std::span<const TensorPair> pairs, const CheckedOptions& options) {
+    std::map<std::pair<DType, DType>, Plan> plans;
+    std::vector<Tally> tallies;
+    std::vector<Span> spans;
+    tallies.reserve(pairs.size());
+    spans.reserve(pairs.size());
+    for (const TensorPair& pair : pairs) {
+      const int64_t count = pair.ComparedCount();
+      if (count == 0 || pair.bound || pair.options) return false;
+      const Tensor &actual = *pair.actual, &expected = *pair.expected;
+      if (actual.wait || expected.wait) return false;
+      const auto [known, is_new] = plans.try_emplace({actual.type, expected.type});
+      if (is_new) {
+        const absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual.type, expected.type}});
+        if (!plan.ok() || plan->plan.test != ElementTest::kTolerance) return false;
+        if (plan->in_force.check_dtype() && actual.type != expected.type) return false;
+        known->second = plan->plan;
+      }
+      spans.push_back({&tallies.emplace_back(known->second, 0),
+                       0,
+                       count,
+                       {actual.source->address(), expected.source->address()}});
+    }
+    const auto matches = [](const Tally& tally) { return tally.Total().counts[kMismatches] == 0; };
+    return backend_->Run(spans).ok() && std::ranges::all_of(tallies, matches);
+  }
+
   std::shared_ptr<Backend> backend_;
 };
 

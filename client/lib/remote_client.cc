@@ -44,8 +44,8 @@ class RemoteClient final : public Client {
       : connection_(address), options_(options) {}
 
  protected:
-  absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, std::span<const v1::Pair> headers,
-                             const v1::Options& options, const Advance& advance) override {
+  absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
+                             const Advance& advance) override {
     TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
     TENSORCMP_RETURN_IF_ERROR(connection_.Open());
     v1::GetServerInfoResponse server;
@@ -53,20 +53,18 @@ class RemoteClient final : public Client {
       TENSORCMP_ASSIGN_OR_RETURN(server, connection_.GetInfo());
     }
     Report report;
+    std::vector<v1::Pair> headers(pairs.size());
     std::vector<Waiting> waiting;
     waiting.reserve(pairs.size());
     for (size_t i = 0; i < pairs.size(); ++i) {
+      headers[i] = MakeHeader(pairs[i], static_cast<int64_t>(i));
       waiting.push_back({Shipment(pairs[i], headers[i], options_, server), report.add_summaries()});
     }
     while (!waiting.empty()) {
       TENSORCMP_ASSIGN_OR_RETURN(waiting, SendAll(waiting, options, advance));
     }
 
-    Totals totals;
-    for (const v1::Summary& summary : report.summaries()) totals.Add(summary);
-    const v1::Outcome outcome = totals.Conclude(checked.total_gates);
-    report.set_verdict(outcome.verdict());
-    *report.mutable_total() = outcome.total();
+    Conclude(checked.total_gates, report);
     return report;
   }
 

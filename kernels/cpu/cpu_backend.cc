@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <cfenv>
+#include <deque>
+#include <mutex>
 #include <vector>
 
 #include "kernels/backend.h"
@@ -25,11 +27,35 @@ class DefaultArithmetic {
   std::fenv_t saved_{};
 };
 
+// The best that any thread has found in one span so far. It only saves the others work.
+class Seeds {
+ public:
+  Thresholds For(const Span& slice) {
+    Thresholds thresholds = slice.tally->thresholds();
+    const std::scoped_lock lock(mutex_);
+    for (int kind = 0; kind < kExtremumCount; ++kind) {
+      const auto& [value, element] = best_.extrema[kind];
+      thresholds[kind] =
+          std::max(thresholds[kind], element.index < slice.first ? value : JustBelow(value));
+    }
+    return thresholds;
+  }
+
+  void Offer(const Partial& partial) {
+    const std::scoped_lock lock(mutex_);
+    best_ = Merge(best_, partial);
+  }
+
+ private:
+  std::mutex mutex_;
+  Partial best_;
+};
+
 // Lists the slice's first mismatches, reading again only the runs that hold them.
 void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
   const Plan& plan = slice.tally->plan();
   int64_t wanted = slice.tally->Reserve(result.partial.counts[kMismatches]);
-  for (int64_t tile = 0; tile < cpu::kSliceTiles; ++tile) {
+  for (int64_t tile = 0; tile < cpu::kSliceTiles && wanted > 0; ++tile) {
     for (RunMask runs = result.mismatch_runs[tile]; runs != 0 && wanted > 0; runs &= runs - 1) {
       const int64_t start = tile * kTileElements + int64_t{std::countr_zero(runs)} * kRunElements;
       const int64_t end = std::min(start + kRunElements, slice.count);
@@ -41,6 +67,20 @@ void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
       }
     }
   }
+}
+
+// Small slices share a task. The last start is the end.
+std::vector<size_t> TaskStarts(std::span<const Span> slices) {
+  constexpr int64_t kLeastElements = 2 * kTileElements;
+  std::vector<size_t> starts = {0};
+  int64_t elements = 0;
+  for (size_t i = 0; i < slices.size(); ++i) {
+    elements += std::max<int64_t>(slices[i].count, kRunElements);
+    if (elements < kLeastElements && i + 1 < slices.size()) continue;
+    starts.push_back(i + 1);
+    elements = 0;
+  }
+  return starts;
 }
 
 class CpuBackend final : public Backend {
@@ -55,16 +95,27 @@ class CpuBackend final : public Backend {
 
   absl::Status Run(std::span<const Span> spans) override {
     std::vector<Span> slices;
+    slices.reserve(spans.size());
+    std::deque<Seeds> seeds;
+    std::vector<Seeds*> seeds_of;  // Null for a span's only slice.
     for (const Span& span : spans) {
       if (!AllOnHost(span.memory)) {
         return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
       }
       CutIntoSlices(span, cpu::kSliceTiles, slices);
+      const bool has_several = slices.size() > seeds_of.size() + 1;
+      seeds_of.resize(slices.size(), has_several ? &seeds.emplace_back() : nullptr);
     }
     std::vector<cpu::SliceResult> results(slices.size());
-    workers_.ForEach(slices.size(), [&](size_t i) {
+    const std::vector<size_t> starts = TaskStarts(slices);
+    workers_.ForEach(starts.size() - 1, [&](size_t task) {
       const DefaultArithmetic arithmetic;
-      results[i] = cpu::ScanSlice(slices[i]);
+      for (size_t i = starts[task]; i < starts[task + 1]; ++i) {
+        Seeds* const shared = seeds_of[i];
+        results[i] = cpu::ScanSlice(
+            slices[i], shared != nullptr ? shared->For(slices[i]) : slices[i].tally->thresholds());
+        if (shared != nullptr) shared->Offer(results[i].partial);
+      }
     });
     const DefaultArithmetic arithmetic;
     for (size_t i = 0; i < slices.size(); ++i) {
@@ -72,6 +123,10 @@ class CpuBackend final : public Backend {
       ListMismatches(slices[i], results[i]);
     }
     return absl::OkStatus();
+  }
+
+  void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
+    workers_.ForEach(tasks, task);
   }
 
  private:

@@ -1,4 +1,4 @@
-// Widens elements to vectors of doubles. scan.cc includes it once for each instruction set.
+// One run as floats or doubles. Like every -inl.h, it is included once for each instruction set.
 #if defined(TENSORCMP_DECODE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORCMP_DECODE_INL
 #undef TENSORCMP_DECODE_INL
@@ -6,6 +6,7 @@
 #define TENSORCMP_DECODE_INL
 #endif
 
+#include <hwy/aligned_allocator.h>
 #include <hwy/highway.h>
 
 #include "kernels/partial.h"
@@ -20,23 +21,27 @@ using Mask = hn::Mask<Doubles>;
 inline constexpr Doubles kDoubles;
 inline constexpr int kLanes = hn::MaxLanes(kDoubles);
 
-// As many lanes of T as a vector has doubles, read as bytes since files have any alignment.
-template <class T>
-HWY_INLINE auto LoadLanes(const std::byte* data) {
-  const hn::Rebind<T, Doubles> lanes;
+HWY_INLINE Vec Splat(double value) { return hn::Set(kDoubles, value); }
+
+// As many lanes of T as D has, read as bytes since files have any alignment.
+template <class T, class D>
+HWY_INLINE auto LoadLanes(D /*tag*/, const void* data, int position) {
+  const hn::Rebind<T, D> lanes;
   const hn::Repartition<uint8_t, decltype(lanes)> bytes;
-  return hn::BitCast(lanes, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(data)));
+  return hn::BitCast(lanes,
+                     hn::LoadU(bytes, static_cast<const uint8_t*>(data) + position * sizeof(T)));
 }
 
-template <class T>
-HWY_INLINE auto LoadSmallFloats(const std::byte* data) {
+HWY_INLINE Vec LoadAt(const double* values, int i) { return hn::Load(kDoubles, values + i); }
+
+template <class T, class D>
+HWY_INLINE auto WidenSmallFloats(D floats, const std::byte* data, int position) {
   using Small = SmallFloat<T>;
-  const hn::Rebind<int32_t, Doubles> words;
-  const hn::Rebind<float, Doubles> floats;
+  const hn::RebindToSigned<D> words;
   const auto word = [&](uint32_t value) { return hn::Set(words, static_cast<int32_t>(value)); };
   constexpr auto kStep = static_cast<float>(PowerOfTwo(T::kMinExponent - T::kFractionBits));
 
-  const auto bits = hn::PromoteTo(words, LoadLanes<typename T::Bits>(data));
+  const auto bits = hn::PromoteTo(words, LoadLanes<typename T::Bits>(floats, data, position));
   const auto magnitude = hn::And(bits, word(Small::kMagnitudeBits));
   const auto shifted = hn::ShiftLeft<Small::kShiftToF32>(magnitude);
   const auto normal = hn::Add(shifted, word((126 + T::kMinExponent) << 23));
@@ -48,79 +53,162 @@ HWY_INLINE auto LoadSmallFloats(const std::byte* data) {
   return hn::BitCast(floats, hn::Or(wide, hn::ShiftLeft<32 - T::kBits>(hn::Xor(bits, magnitude))));
 }
 
-// The vector form of Widen, for the elements from `position` on.
-template <class T>
-HWY_INLINE Vec LoadWide(const std::byte* operand, int position) {
+// The vector form of Widen, for the elements from `position` on. D's lanes can hold them.
+template <class T, class D>
+HWY_INLINE hn::Vec<D> LoadWide(D tag, const std::byte* data, int position) {
   using Bits = typename T::Bits;
   using Integer = std::conditional_t<T::kKind == Kind::kSigned, std::make_signed_t<Bits>, Bits>;
-  const std::byte* data = operand + ptrdiff_t{position} * T::kBytes;
-  const hn::Rebind<int32_t, Doubles> words;
-  const hn::Rebind<float, Doubles> floats;
   constexpr bool kHasF16 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
-  if constexpr (T::kKind != Kind::kFloat) {
-    const auto integers = LoadLanes<Integer>(data);
-    if constexpr (T::kBits == 64) {
-      return hn::ConvertTo(kDoubles, integers);
-    } else if constexpr (T::kBits == 32) {
-      return hn::PromoteTo(kDoubles, integers);
-    } else if constexpr (T::kKind == Kind::kBool) {
-      return hn::PromoteTo(kDoubles, hn::Min(hn::PromoteTo(words, integers), hn::Set(words, 1)));
+  if constexpr (!FitsFloat(T::kType)) {
+    if constexpr (T::kKind == Kind::kFloat) {
+      return LoadLanes<double>(tag, data, position);
+    } else if constexpr (T::kBits == 64) {
+      return hn::ConvertTo(tag, LoadLanes<Integer>(tag, data, position));
     } else {
-      return hn::PromoteTo(kDoubles, hn::PromoteTo(words, integers));
+      return hn::PromoteTo(tag, LoadLanes<Integer>(tag, data, position));
     }
-  } else if constexpr (T::kType == DType::kF64) {
-    return LoadLanes<double>(data);
+  } else if constexpr (std::is_same_v<hn::TFromD<D>, double>) {
+    return hn::PromoteTo(tag, LoadWide<T>(hn::Rebind<float, D>(), data, position));
+  } else if constexpr (T::kKind != Kind::kFloat) {
+    const hn::RebindToSigned<D> words;
+    const auto integers = hn::PromoteTo(words, LoadLanes<Integer>(tag, data, position));
+    return hn::ConvertTo(tag,
+                         T::kKind == Kind::kBool ? hn::Min(integers, hn::Set(words, 1)) : integers);
   } else if constexpr (T::kType == DType::kF32) {
-    return hn::PromoteTo(kDoubles, LoadLanes<float>(data));
+    return LoadLanes<float>(tag, data, position);
   } else if constexpr (T::kType == DType::kBf16) {
-    return hn::PromoteTo(kDoubles, hn::PromoteTo(floats, LoadLanes<hwy::bfloat16_t>(data)));
+    return hn::PromoteTo(tag, LoadLanes<hwy::bfloat16_t>(tag, data, position));
   } else if constexpr (T::kType == DType::kF16 && kHasF16) {
-    return hn::PromoteTo(kDoubles, hn::PromoteTo(floats, LoadLanes<hwy::float16_t>(data)));
+    return hn::PromoteTo(tag, LoadLanes<hwy::float16_t>(tag, data, position));
   } else {
-    return hn::PromoteTo(kDoubles, LoadSmallFloats<T>(data));
+    return WidenSmallFloats<T>(tag, data, position);
   }
 }
 
-template <class T>
-void WidenRun(const std::byte* operand, double* out) {
-  for (int i = 0; i < kRunElements; i += kLanes) {
-    hn::Store(LoadWide<T>(operand, i), kDoubles, out + i);
+template <class Number>
+using Widener = void (*)(const std::byte* data, Number* out);
+
+template <class T, class Number>
+void WidenRun(const std::byte* data, Number* out) {
+  const hn::ScalableTag<Number> tag;
+  for (int i = 0; i < kRunElements; i += hn::MaxLanes(tag)) {
+    hn::Store(LoadWide<T>(tag, data, i), tag, out + i);
   }
 }
 
-// One run as doubles, for every step that is not compiled per pairing.
-struct DecodedRun {
-  alignas(HWY_ALIGNMENT) double x[kRunElements];
-  alignas(HWY_ALIGNMENT) double r[kRunElements];
-  alignas(HWY_ALIGNMENT) double d[kRunElements];
-  alignas(HWY_ALIGNMENT) double b[kRunElements];
+// The loops are compiled for these two kinds of Number, not for each pairing. Floats serve where
+// they can hold both sides and there is no bound.
+template <class Number>
+class Run {
+ public:
+  static constexpr bool kIsWide = std::is_same_v<Number, double>;
+  using Tag = hn::ScalableTag<Number>;
 
-  void Fill(const OperandTypes& types, const ByRole<const std::byte*>& data) {
-    const ByRole<double*> outs = {x, r, b};
+  explicit Run(const OperandTypes& types)
+      : types_(types), has_wide_integers_(kIsWide && HasWideIntegers(types)) {
     for (int role = 0; role < types.count; ++role) {
-      VisitType(types.of[role], [](auto t) { return &WidenRun<decltype(t)>; })(data[role],
-                                                                               outs[role]);
-    }
-    for (int i = 0; i < kRunElements; i += kLanes) {
-      hn::Store(hn::Sub(hn::Load(kDoubles, x + i), hn::Load(kDoubles, r + i)), kDoubles, d + i);
-    }
-    if (!HasWideIntegers(types)) return;
-    for (int i = 0; i < kRunElements; ++i) {
-      const bool maybe_rounded = std::fabs(x[i]) >= 0x1p53 || std::fabs(r[i]) >= 0x1p53;
-      if (maybe_rounded) d[i] = Decode(types, LoadElement(types, data, 0, i)).d;
+      wideners_[role] = VisitType(types.of[role], [](auto t) -> Widener<Number> {
+        using T = decltype(t);
+        constexpr bool kIsNumber = T::kKind == Kind::kFloat && T::kBytes == sizeof(Number);
+        if constexpr (!kIsNumber && (kIsWide || FitsFloat(T::kType))) return WidenRun<T, Number>;
+        return nullptr;
+      });
     }
   }
 
-  Values At(int i, bool has_bound) const { return {x[i], r[i], d[i], has_bound ? b[i] : 0}; }
-  // Zeros match under every rule and add nothing to any sum.
-  void Clear(int i) { x[i] = r[i] = d[i] = b[i] = 0; }
+  HWY_INLINE void Fill(const ByRole<const std::byte*>& data) {
+    for (int role = 0; role < (kIsWide ? kRoleCount : kBound); ++role) {
+      numbers_[role] = data[role];
+      if (wideners_[role] == nullptr) continue;
+      wideners_[role](data[role], buffers_[role]);
+      numbers_[role] = buffers_[role];
+    }
+    if constexpr (kIsWide) Subtract(data);
+  }
+
+  // What the loops read. It is a copy, so that the compiler can keep it in registers.
+  struct Reader {
+    ByRole<const void*> numbers;
+    const double* differences;
+
+    HWY_INLINE hn::Vec<Tag> Load(int role, int i) const {
+      return LoadLanes<Number>(Tag(), numbers[role], i);
+    }
+    // Rounded to Number.
+    HWY_INLINE hn::Vec<Tag> Difference(int i) const {
+      if constexpr (kIsWide) {
+        return LoadAt(differences, i);
+      } else {
+        return hn::Sub(Load(kActual, i), Load(kExpected, i));
+      }
+    }
+    HWY_INLINE void LoadDoubles(int i, Vec& x, Vec& r, Vec& d) const {
+      if constexpr (kIsWide) {
+        x = Load(kActual, i), r = Load(kExpected, i), d = Difference(i);
+      } else {
+        x = hn::PromoteTo(kDoubles, LoadLanes<float>(kDoubles, numbers[kActual], i));
+        r = hn::PromoteTo(kDoubles, LoadLanes<float>(kDoubles, numbers[kExpected], i));
+        d = hn::Sub(x, r);
+      }
+    }
+  };
+  Reader reader() const { return {numbers_, differences_}; }
+
+  Values At(int i) const {
+    const auto value = [&](int role) -> double {
+      return LoadAs<Number>(static_cast<const std::byte*>(numbers_[role]), i);
+    };
+    const double x = value(kActual), r = value(kExpected);
+    return {x, r, kIsWide ? differences_[i] : x - r, types_.count > kBound ? value(kBound) : 0};
+  }
+
+  // Replaces with zeros the pairs that keep(i, x, r) leaves out of its mask. Zeros match under
+  // every rule and add nothing to any sum.
+  template <class Keep>
+  HWY_INLINE void ClearAllBut(const Keep& keep) {
+    const Reader from = reader();
+    const bool has_bound = kIsWide && types_.count > kBound;
+    for (int i = 0; i < kRunElements; i += hn::MaxLanes(Tag())) {
+      const auto x = from.Load(kActual, i), r = from.Load(kExpected, i);
+      const auto kept = keep(i, x, r);
+      const auto store = [&](auto values, Number* to) HWY_ATTR {
+        hn::Store(hn::IfThenElseZero(kept, values), Tag(), to + i);
+      };
+      store(x, buffers_[kActual]);
+      store(r, buffers_[kExpected]);
+      if constexpr (kIsWide) store(from.Difference(i), differences_);
+      if (has_bound) store(from.Load(kBound, i), buffers_[kBound]);
+    }
+    numbers_ = {buffers_[kActual], buffers_[kExpected], buffers_[kBound]};
+  }
+
+ private:
+  HWY_INLINE void Subtract(const ByRole<const std::byte*>& data) {
+    const Reader from = reader();
+    for (int i = 0; i < kRunElements; i += kLanes) {
+      hn::Store(hn::Sub(from.Load(kActual, i), from.Load(kExpected, i)), kDoubles,
+                differences_ + i);
+    }
+    for (int i = 0; has_wide_integers_ && i < kRunElements; ++i) {
+      const bool maybe_rounded =
+          std::fabs(buffers_[kActual][i]) >= 0x1p53 || std::fabs(buffers_[kExpected][i]) >= 0x1p53;
+      if (maybe_rounded) differences_[i] = Decode(types_, LoadElement(types_, data, 0, i)).d;
+    }
+  }
+
+  alignas(HWY_ALIGNMENT) Number buffers_[kRoleCount][kRunElements];
+  alignas(HWY_ALIGNMENT) double differences_[kIsWide ? kRunElements : 1];
+  ByRole<const void*> numbers_{};
+  ByRole<Widener<Number>> wideners_{};  // Null for an operand that is read in place.
+  const OperandTypes types_;
+  const bool has_wide_integers_;
 };
 
 // Calls visit(position + lane) for each lane that is set.
-template <class Visit>
-HWY_INLINE void ForEachLane(Mask mask, int position, const Visit& visit) {
-  for (uint64_t lanes = hn::BitsFromMask(kDoubles, mask); lanes != 0; lanes &= lanes - 1) {
+template <class D, class Visit>
+HWY_INLINE void ForEachLane(D tag, hn::Mask<D> mask, int position, const Visit& visit) {
+  for (uint64_t lanes = hn::BitsFromMask(tag, mask); lanes != 0; lanes &= lanes - 1) {
     visit(position + static_cast<int>(hwy::Num0BitsBelowLS1Bit_Nonzero64(lanes)));
   }
 }

@@ -9,36 +9,48 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/scan.cc"
 #include <hwy/foreach_target.h>  // Includes this file again for each instruction set.
 //
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
+#include "kernels/cpu/non_finite-inl.h"
+#include "kernels/cpu/screen-inl.h"
 #include "kernels/cpu/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 namespace {
 
-using RawSweep = void (*)(const ByRole<const std::byte*>&, const Limits&, Swept&);
+// How far ahead of the sums memory is asked for.
+constexpr int kPrefetchBytes = 7 << 10;
+// When this many of a slice's runs have raised an extremum, its errors may be rising.
+constexpr int kRaisesBeforeLookingAhead = 3;
 
-// Takes a slice through the fast loop one run at a time, and decodes a run again, from the cache,
-// only when it needs more: a non-finite pair, a screened rule or a new extremum.
+// Takes a slice one run at a time. Each run is screened and summed, and goes through the other
+// loops, from the cache, only if the screen asks for them.
+template <class Number>
 class SliceScanner {
  public:
-  explicit SliceScanner(const Span& slice)
-      : limits_(slice.tally->plan()),
+  SliceScanner(const Span& slice, const Thresholds& thresholds)
+      : run_(slice.tally->plan().types),
+        bottoms_(slice.tally->plan()),
+        screen_(slice.tally->plan(), thresholds),
+        thresholds_(thresholds),
         slice_(slice),
         plan_(slice.tally->plan()),
-        thresholds_(slice.tally->thresholds()),
         has_bound_(plan_.test == ElementTest::kDotProduct),
         drop_ties_(plan_.types.of[kActual] != DType::kF64 &&
                    plan_.types.of[kExpected] != DType::kF64 && !has_bound_) {
-    for (int kind = 0; kind < kExtremumCount; ++kind) limits_.SetThreshold(kind, thresholds_[kind]);
-    raw_sweep_ = ChooseLoop<RawSweep>(
-        plan_.types, [](auto a, auto e) { return &SweepRaw<decltype(a), decltype(e)>; }, nullptr);
+    for (int role = 0; role < plan_.types.count; ++role) {
+      element_bytes_[role] = SizeBytes(plan_.types.of[role]);
+    }
   }
 
   SliceResult Scan() {
     SliceResult result;
+    if (slice_.count <= kTileElements) {
+      result.mismatch_runs[0] = ScanTile(0);
+      result.partial = partial_;
+      return result;
+    }
     PartialTree tree;
     for (int64_t tile = 0; tile * kTileElements < slice_.count; ++tile) {
       result.mismatch_runs[tile] = ScanTile(tile * kTileElements);
@@ -51,72 +63,64 @@ class SliceScanner {
  private:
   RunMask ScanTile(int64_t start) {
     partial_ = {};
-    std::ranges::fill(sums_, hn::Zero(kDoubles));
-    x_bits_ = r_bits_ = hn::Zero(kDoubles);
+    std::ranges::fill(sums_.of, hn::Zero(kDoubles));
+    sums_.x_bits = sums_.r_bits = hn::Zero(kDoubles);
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
-      SelectRun(start);
-      const int64_t mismatches = ScanRun();
+      const int64_t mismatches = ScanRun(SelectRun(start));
       partial_.counts[kMismatches] += mismatches;
       if (mismatches > 0) mismatch_runs |= run;
     }
-    for (int i = 0; i < kSumCount; ++i) partial_.sums[i] += hn::ReduceSum(kDoubles, sums_[i]);
-    partial_.counts[kActualNonZero] = !hn::AllTrue(kDoubles, hn::Eq(x_bits_, hn::Zero(kDoubles)));
-    partial_.counts[kExpectedNonZero] = !hn::AllTrue(kDoubles, hn::Eq(r_bits_, hn::Zero(kDoubles)));
+    for (int i = 0; i < kSumCount; ++i) partial_.sums[i] += hn::ReduceSum(kDoubles, sums_.of[i]);
+    const auto any = [](Vec bits) HWY_ATTR {
+      return !hn::AllTrue(kDoubles, hn::Eq(bits, hn::Zero(kDoubles)));
+    };
+    partial_.counts[kActualNonZero] = any(sums_.x_bits);
+    partial_.counts[kExpectedNonZero] = any(sums_.r_bits);
     return mismatch_runs;
   }
 
-  // Points data_ at a whole run. The slice's last one is copied and padded with zeros.
-  void SelectRun(int64_t start) {
+  // Decodes a whole run. The slice's last one is first copied and padded with zeros.
+  HWY_INLINE Ahead SelectRun(int64_t start) {
     first_ = slice_.first + start;
     count_ = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
-    is_decoded_ = false;
-    for (int role = 0; role < plan_.types.count; ++role) {
-      const DType type = plan_.types.of[role];
-      data_[role] = slice_.data[role] + SizeBytes(type, start);
-      if (count_ < kRunElements) {
-        padded_[role].fill({});
-        std::copy_n(data_[role], SizeBytes(type, count_), padded_[role].data());
+    Ahead ahead{{}, element_bytes_};
+    for (int role = 0; role < kRoleCount; ++role) {
+      const ptrdiff_t size = element_bytes_[role];
+      data_[role] = slice_.data[role] + start * size;
+      ahead.data[role] = size > 0 ? data_[role] + kPrefetchBytes : ahead.data[kActual];
+      if (HWY_UNLIKELY(count_ < kRunElements)) {
+        std::byte* end = std::copy_n(data_[role], count_ * size, padded_[role].data());
+        std::fill_n(end, (kRunElements - count_) * size, std::byte{0});
         data_[role] = padded_[role].data();
-      } else if (start + int64_t{2} * kRunElements <= slice_.count) {
-        const int64_t bytes = SizeBytes(type, kRunElements);
-        for (int64_t i = 0; i < bytes; i += 64) hwy::Prefetch(data_[role] + bytes + i);
       }
     }
-  }
-
-  DecodedRun& Decoded() {
-    if (!std::exchange(is_decoded_, true)) run_.Fill(plan_.types, data_);
-    return run_;
+    run_.Fill(data_);
+    return ahead;
   }
 
   // Returns the run's number of mismatches.
-  int64_t ScanRun() {
+  HWY_INLINE int64_t ScanRun(const Ahead& ahead) {
     if (partial_.extrema[kMaxAbs].value < 0) OfferFirstFinite();
-    Swept swept;
-    bool is_swept = false;
-    // Non-finite values come in company, so after one run with some the next is not tried raw.
-    if (raw_sweep_ != nullptr && !has_bound_ && !had_non_finite_) {
-      raw_sweep_(data_, limits_, swept);
-      is_swept = hn::AllTrue(kDoubles, hn::IsFinite(swept.sums[kSumAbsD]));
-    }
     int64_t mismatches = 0;
-    if (!is_swept) {
+    // Non-finite values come in company, so for a while after some, runs are not tried as they are.
+    unsigned flags = wary_runs_ > 0 ? kMayBeNonFinite : screen_(run_.reader());
+    if ((flags & kMayBeNonFinite) != 0) {
       mismatches = ClearNonFinite();
-      SweepDecoded(run_, limits_, swept);
+      flags = screen_(run_.reader());
     }
-    for (int i = 0; i < kSumTerm; ++i) sums_[i] = hn::Add(sums_[i], swept.sums[i]);
-    x_bits_ = hn::Or(x_bits_, swept.x_bits);
-    r_bits_ = hn::Or(r_bits_, swept.r_bits);
-    if (swept.may_raise) RaiseExtrema();
+    AddSums(run_, ahead, sums_);
+    if ((flags & (kMayMismatch - 1)) != 0) flags = RaiseExtrema(flags);
 
-    if (has_bound_) return mismatches + JudgeDotProducts();
+    if constexpr (Run<Number>::kIsWide) {
+      if (has_bound_) return mismatches + JudgeDotProducts();
+    }
     if (plan_.test == ElementTest::kBits) {
       return VisitType(plan_.types.of[kActual],
                        [](auto t) { return &CountDifferent<typename decltype(t)::Bits>; })(data_);
     }
-    return mismatches + (IsScreened(plan_.test) && swept.over > 0 ? JudgeScreened() : swept.over);
+    return (flags & kMayMismatch) != 0 ? mismatches + CountMismatches() : mismatches;
   }
 
   Element ElementAt(int position) const {
@@ -126,100 +130,130 @@ class SliceScanner {
   // Thresholds start at 0, so where nothing exceeds that, the first finite pair is the extremum.
   void OfferFirstFinite() {
     for (int i = 0; i < count_; ++i) {
-      const Element element = ElementAt(i);
-      if (!IsFinite(Decode(plan_.types, element))) continue;
-      partial_.extrema.fill({0, element});
+      if (!IsFinite(run_.At(i))) continue;
+      partial_.extrema.fill({0, ElementAt(i)});
       return;
     }
   }
 
-  // Decodes the run, counts and zeroes its non-finite pairs, and returns how many mismatch.
-  int64_t ClearNonFinite() {
-    DecodedRun& run = Decoded();
-    const int64_t before = partial_.counts[kNonFiniteMismatches];
-    had_non_finite_ = false;
-    for (int i = 0; i < kRunElements; i += kLanes) {
-      ForEachLane(hn::Not(hn::IsFinite(LoadAt(run.d, i))), i, [&](int at) {
-        Values v = run.At(at, has_bound_);
-        if (IsFinite(v)) return;  // Only the difference overflowed.
-        if (plan_.test == ElementTest::kBits) v = Decode(plan_.types, ElementAt(at));
-        CountNonFinite(v, Judge(plan_, v), [&](Count count) { ++partial_.counts[count]; });
-        run.Clear(at);
-        had_non_finite_ = true;
-      });
+  // Returns how many of the non-finite pairs mismatch.
+  HWY_NOINLINE int64_t ClearNonFinite() {
+    const int64_t found = partial_.counts[kNonFinite],
+                  before = partial_.counts[kNonFiniteMismatches];
+    if (plan_.test == ElementTest::kTolerance) {
+      ClearInBulk(plan_, run_, partial_);
+    } else {
+      const auto values = [&](int i) {
+        return plan_.test == ElementTest::kBits ? Decode(plan_.types, ElementAt(i)) : run_.At(i);
+      };
+      ClearOneByOne(plan_, run_, values, partial_);
     }
+    wary_runs_ = partial_.counts[kNonFinite] > found ? 3 : wary_runs_ - 1;
     return partial_.counts[kNonFiniteMismatches] - before;
   }
 
-  int64_t JudgeScreened() {
-    const DecodedRun& run = Decoded();
+  HWY_NOINLINE int64_t CountMismatches() {
     int64_t mismatches = 0;
+    if (!IsScreened(plan_.test)) {
+      FindOver(run_, bottoms_, [&](int /*i*/, Mask over) HWY_ATTR {
+        mismatches += static_cast<int64_t>(hn::CountTrue(kDoubles, over));
+      });
+      return mismatches;
+    }
     double terms = 0;
-    for (int i = 0; i < kRunElements; i += kLanes) {
-      const Vec allowance = limits_.Bottom<kWorst>(LoadAt(run.x, i), LoadAt(run.r, i));
-      ForEachLane(hn::Gt(hn::Abs(LoadAt(run.d, i)), allowance), i, [&](int at) {
-        const Judgement judgement = JudgeWithoutBound(plan_, run.At(at, false));
+    FindOver(run_, bottoms_, [&](int i, Mask over) HWY_ATTR {
+      ForEachLane(kDoubles, over, i, [&](int at) {
+        const Judgement judgement = JudgeWithoutBound(plan_, run_.At(at));
         mismatches += judgement.mismatch;
         terms += judgement.term;
       });
-    }
+    });
     partial_.sums[kSumTerm] += terms;
     return mismatches;
   }
 
-  int64_t JudgeDotProducts() {
+  HWY_NOINLINE int64_t JudgeDotProducts() {
     DotProductSwept swept;
     SweepDotProduct(plan_.dot_product, run_, swept);
-    sums_[kSumTerm] = hn::Add(sums_[kSumTerm], swept.sum);
-    sums_[kSumTermSquared] = hn::Add(sums_[kSumTermSquared], swept.sum_of_squares);
+    sums_.of[kSumTerm] = hn::Add(sums_.of[kSumTerm], swept.sum);
+    sums_.of[kSumTermSquared] = hn::Add(sums_.of[kSumTermSquared], swept.sum_of_squares);
     partial_.counts[kUnchecked] += swept.unchecked;
-    Raise<kWorst>([&](int i, Vec& top, Vec& bottom) HWY_ATTR {
-      top = LoadAt(swept.worst_top, i);
-      bottom = Splat(plan_.dot_product.limit);
-    });
+    if (thresholds_[kWorst] < kInfinity) {
+      Raise<kWorst>([&](int i, Vec& top, Vec& bottom) HWY_ATTR {
+        top = LoadAt(swept.worst_top, i);
+        bottom = Splat(plan_.dot_product.limit);
+      });
+    }
     return swept.mismatches;
   }
 
-  template <int kKind = 0>
-  void RaiseExtrema() {
-    const DecodedRun& run = Decoded();
-    if (kKind == kWorst && has_bound_) return;
-    Raise<kKind>([&](int i, Vec& top, Vec& bottom) HWY_ATTR {
-      top = hn::Abs(LoadAt(run.d, i));
-      bottom = limits_.Bottom<kKind>(LoadAt(run.x, i), LoadAt(run.r, i));
-    });
-    if constexpr (kKind + 1 < kExtremumCount) RaiseExtrema<kKind + 1>();
+  // Returns the run's flags, which may have grown.
+  HWY_NOINLINE unsigned RaiseExtrema(unsigned flags) {
+    if (!RaiseFrom<0>(has_bound_ ? flags & ~(1U << kWorst) : flags)) return flags;
+    if (++raises_ == kRaisesBeforeLookingAhead) LookAhead();
+    return screen_.SetThresholds(thresholds_) ? RaiseExtrema(screen_(run_.reader())) : flags;
+  }
+
+  template <int kKind>
+  HWY_INLINE bool RaiseFrom(unsigned flags) {
+    const auto reader = run_.reader();
+    const auto fractions = [&](int i, Vec& top, Vec& bottom) HWY_ATTR {
+      Vec x, r, d;
+      reader.LoadDoubles(i, x, r, d);
+      top = hn::Abs(d);
+      bottom = bottoms_.Of<kKind>(x, r);
+    };
+    bool raised = (flags >> kKind & 1) != 0 && Raise<kKind>(fractions);
+    if constexpr (kKind + 1 < kExtremumCount) raised |= RaiseFrom<kKind + 1>(flags);
+    return raised;
   }
 
   template <int kKind, class Fractions>
-  void Raise(const Fractions& fractions) {
-    if (thresholds_[kKind] == kInfinity) return;
-    const Record record = FindRecord<kKind>(fractions, limits_, thresholds_[kKind], drop_ties_);
-    if (record.position < 0) return;
+  HWY_INLINE bool Raise(const Fractions& fractions) {
+    const double threshold = thresholds_[kKind];
+    if (IsRounded(kKind) && threshold > 0 && !MayExceed(fractions, threshold, drop_ties_)) {
+      return false;
+    }
+    const Record record = FindRecord<kKind>(fractions, threshold);
+    if (record.position < 0) return false;
     partial_.extrema[kKind] = {record.value, ElementAt(record.position)};
     thresholds_[kKind] = record.value;
-    limits_.SetThreshold(kKind, record.value);
+    return true;
   }
 
-  DecodedRun run_;
-  Limits limits_;
+  // Where errors keep rising, every run would set a record. The last run spares the others that.
+  HWY_NOINLINE void LookAhead() {
+    const int64_t skipped = slice_.count - kRunElements;
+    if (slice_.first + skipped < first_ + kTileElements) return;
+    Span last = slice_;
+    last.first += skipped;
+    last.count = kRunElements;
+    for (int role = 0; role < kRoleCount; ++role) last.data[role] += skipped * element_bytes_[role];
+    const Partial later = SliceScanner(last, thresholds_).Scan().partial;
+    for (int kind = 0; kind < kExtremumCount; ++kind) {
+      thresholds_[kind] = std::max(thresholds_[kind], JustBelow(later.extrema[kind].value));
+    }
+  }
+
+  Run<Number> run_;
+  const Bottoms bottoms_;
   // The tile's results so far.
-  Vec sums_[kSumCount];
-  Vec x_bits_, r_bits_;
+  LaneSums sums_;
   Partial partial_;
 
+  Screen<Number> screen_;
+  Thresholds thresholds_;
   const Span& slice_;
   const Plan& plan_;
-  Thresholds thresholds_;
-  RawSweep raw_sweep_;  // Null unless the pairing is tuned.
+  ByRole<ptrdiff_t> element_bytes_{};
+  int raises_ = 0;
+  int wary_runs_ = 0;
 
   // The current run.
   ByRole<const std::byte*> data_{};
-  ByRole<std::array<std::byte, kRunElements * sizeof(double)>> padded_;
+  ByRole<std::array<std::byte, kRunElements * sizeof(Number)>> padded_;
   int64_t first_ = 0;
   int count_ = 0;
-  bool is_decoded_ = false;
-  bool had_non_finite_ = false;
 
   const bool has_bound_;
   const bool drop_ties_;
@@ -227,7 +261,13 @@ class SliceScanner {
 
 }  // namespace
 
-SliceResult Scan(const Span& slice) { return SliceScanner(slice).Scan(); }
+SliceResult Scan(const Span& slice, const Thresholds& thresholds) {
+  const OperandTypes& types = slice.tally->plan().types;
+  return types.count <= kBound && FitsFloat(types.of[kActual]) && FitsFloat(types.of[kExpected])
+             ? SliceScanner<float>(slice, thresholds).Scan()
+             : SliceScanner<double>(slice, thresholds).Scan();
+}
+
 const char* Name() { return hwy::TargetName(HWY_TARGET); }
 
 }  // namespace tensorcmp::cpu::HWY_NAMESPACE
@@ -239,7 +279,10 @@ namespace tensorcmp::cpu {
 HWY_EXPORT(Scan);
 HWY_EXPORT(Name);
 
-SliceResult ScanSlice(const Span& slice) { return HWY_DYNAMIC_DISPATCH(Scan)(slice); }
+SliceResult ScanSlice(const Span& slice, const Thresholds& thresholds) {
+  return HWY_DYNAMIC_DISPATCH(Scan)(slice, thresholds);
+}
+
 const char* InstructionSet() { return HWY_DYNAMIC_DISPATCH(Name)(); }
 
 }  // namespace tensorcmp::cpu

@@ -13,8 +13,8 @@ struct SliceResult {
   std::array<RunMask, kSliceTiles> mismatch_runs{};
 };
 
-// Runs the best version that this processor supports. It only reads the slice's tally.
-SliceResult ScanSlice(const Span& slice);
+// Runs the best version that this processor supports. It only reads the slice's plan.
+SliceResult ScanSlice(const Span& slice, const Thresholds& thresholds);
 // That version's name, such as "AVX2".
 const char* InstructionSet();
 

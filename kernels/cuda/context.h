@@ -43,4 +43,7 @@ struct AddressRange {
 // The allocation around `address`. It needs a current context.
 absl::StatusOr<AddressRange> AllocationOf(const void* address);
 
+// Whether the bytes all lie in one pinned allocation. It needs a current context.
+bool IsPinned(const std::byte* data, int64_t size_bytes);
+
 }  // namespace tensorcmp::cuda

@@ -12,8 +12,9 @@ namespace {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(std::span<const Gpu> gpus, int threads) : gpus_(gpus), workers_(threads) {
-    for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) rings_.emplace_back(gpu);
+  CudaBackend(std::span<const Gpu> gpus, int threads, const cuda::Tuning& tuning)
+      : gpus_(gpus), workers_(threads) {
+    for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) rings_.emplace_back(gpu, tuning);
   }
 
   // One GPU is enough. The others are tried again when an operand lies there.
@@ -66,9 +67,10 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads, Claim claim) {
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads, Claim claim,
+                                                         const cuda::Tuning& tuning) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::span<const Gpu> gpus, VisibleGpus());
-  auto backend = std::make_unique<CudaBackend>(gpus, threads);
+  auto backend = std::make_unique<CudaBackend>(gpus, threads, tuning);
   if (claim == Claim::kAllNow) {
     TENSORCMP_RETURN_IF_ERROR(Within("no usable GPU", backend->ClaimAll()));
   }

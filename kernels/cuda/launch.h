@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
+
 #include "kernels/cuda/tuning.h"
 #include "kernels/partial.h"
 
@@ -10,19 +12,24 @@ namespace tensorcmp::cuda {
 
 inline constexpr int kLoadBytes = 16;
 
+using SeedKey = unsigned long long;  // NOLINT: atomicMax takes this type.
+
 // One slice.
 struct alignas(kLoadBytes) Job {
-  Plan plan;
   ByRole<const std::byte*> data{};  // In device memory, aligned to kLoadBytes.
   int64_t first = 0;
   int count = 0;
   int first_tile = 0;    // Its place in Scratch's per-tile arrays.
-  int sample_job = 0;    // The job whose `sampled` serves every slice of this pair.
+  int sample_job = 0;    // The job whose `seed_keys` serve every slice of this pair.
   Thresholds earlier{};  // The extrema of elements that come before the launch's.
-  // The bits of the largest values that the pre-pass saw. They may come from anywhere in the
-  // launch.
-  std::array<unsigned long long, kExtremumCount> sampled{};  // NOLINT: atomicMax takes this type.
+  Plan plan;
+  std::array<SeedKey, kExtremumCount> seed_keys{};
 };
+
+// How much of a job a scan needs. Each tile reads it, and a tile of bytes is only 16 KiB.
+template <bool kHasBound>
+inline constexpr size_t kScannedJobBytes =
+    offsetof(Job, plan) + (kHasBound ? sizeof(Plan) : offsetof(Plan, dot_product));
 
 struct TileMismatches {
   RunMask runs;
@@ -30,8 +37,10 @@ struct TileMismatches {
 };
 
 // Asks for a slice's mismatches number `skip` to `skip + take - 1`.
-struct ListJob {
+struct alignas(kLoadBytes) ListJob {
   int job;
+  int first_tile;
+  int tiles;
   int skip;
   int take;
   int first_listed;  // Their place in Scratch::listed.
@@ -42,19 +51,28 @@ struct Scratch {
   Job* jobs;
   Partial* tile_partials;
   TileMismatches* tile_mismatches;
+  Thresholds* tile_samples;
   Partial* results;  // One for each job.
   ListJob* list_jobs;
   Element* listed;
 };
 
 // Jobs with the same kernel are scanned in one launch.
-using ScanKernel = void (*)(Scratch scratch, int first_job);
+struct ScanKernel {
+  void (*function)(Scratch scratch, int first_job, int step_runs);
+  int run_bytes;  // Of all the operands.
+
+  int StepRuns(const Tuning& tuning) const {
+    return (tuning.step_bytes + run_bytes - 1) / run_bytes;
+  }
+};
 ScanKernel ScanKernelFor(const Plan& plan);
 
 // `max_tiles` is the size of the largest of the jobs.
-cudaError_t LaunchSample(const Scratch& scratch, int jobs, int max_tiles, cudaStream_t stream);
-cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_job, int jobs,
-                       int max_tiles, cudaStream_t stream);
+cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int jobs, int max_tiles,
+                         cudaStream_t stream);
+cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
+                       int first_job, int jobs, int max_tiles, cudaStream_t stream);
 cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
 

@@ -9,26 +9,26 @@ namespace {
 struct ListStorage {
   Stage<SharedFormat<true>> stage;
   Job job;
+  ListJob list;
 };
 
 __global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
   __shared__ cub::Uninitialized<ListStorage> storage;
-  auto& [stage, job] = storage.Alias();
-  const ListJob list = scratch.list_jobs[blockIdx.y];
-  WarpCopy(job, scratch.jobs[list.job]);
+  auto& [stage, job, list] = storage.Alias();
+  WarpCopy(list, scratch.list_jobs[blockIdx.y]);
   const int tile = static_cast<int>(blockIdx.x);
-  if (tile * kTileElements >= job.count) return;
+  if (tile >= list.tiles) return;
+  TileMismatches found{};
+  if (Lane() == 0) found = scratch.tile_mismatches[list.first_tile + tile];
+  RunMask runs = __shfl_sync(kAllLanes, found.runs, 0);
+  int seen = __shfl_sync(kAllLanes, found.before, 0) - list.skip;
+  if (runs == 0 || seen >= list.take || seen + kTileElements <= 0) return;
 
-  auto [runs, seen] = scratch.tile_mismatches[job.first_tile + tile];
-  seen -= list.skip;
-  if (seen + kTileElements <= 0) return;
+  WarpCopy(job, scratch.jobs[list.job]);
   const OperandTypes types = job.plan.types;
   for (; runs != 0 && seen < list.take; runs &= runs - 1) {
     const int start = tile * kTileElements + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
-    stage.Fetch(job, types, start);
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncwarp();
+    FetchRun(stage, job, start);
 #pragma unroll 1
     for (int position = Lane(); position < kRunElements; position += kWarp) {
       const Element element = stage.ElementAt(types, job.first + start, position);

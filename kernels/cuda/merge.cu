@@ -7,7 +7,7 @@
 namespace tensorcmp::cuda {
 namespace {
 
-constexpr int kThreads = kResidentSliceTiles;
+constexpr int kThreads = kMaxSliceTiles;
 constexpr int kWarps = kThreads / kWarp;
 
 // WarpReduce joins neighbours, then pairs of them, and so on: the tree that PartialTree goes on

@@ -10,7 +10,9 @@ absl::Status NoCuda() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int, Claim) { return NoCuda(); }
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int, Claim, const cuda::Tuning&) {
+  return NoCuda();
+}
 absl::StatusOr<std::span<const Gpu>> VisibleGpus() { return NoCuda(); }
 absl::StatusOr<Memory> Locate(const void*) { return NoCuda(); }
 absl::Status WaitForStream(const void*, GpuStream) { return NoCuda(); }

@@ -5,10 +5,28 @@
 
 namespace tensorcmp::cuda {
 
+namespace {
+
+// Smaller operands are faster to gather into one copy, even if they are pinned.
+constexpr int64_t kLeastDirectBytes = 256 << 10;
+
+Span MarkPinned(Span span) {
+  const OperandTypes& types = span.tally->plan().types;
+  for (int role = 0; role < types.count; ++role) {
+    const int64_t bytes = SizeBytes(types.of[role], span.count);
+    Memory& memory = span.memory[role];
+    memory.is_pinned =
+        memory.is_host() && bytes >= kLeastDirectBytes && IsPinned(span.data[role], bytes);
+  }
+  return span;
+}
+
+}  // namespace
+
 Ring::~Ring() {
-  if (slots_ == nullptr) return;
+  if (slots_.empty()) return;
   const ContextScope context(gpu_);
-  slots_ = nullptr;
+  slots_.clear();
 }
 
 absl::Status Ring::Claim() {
@@ -18,8 +36,8 @@ absl::Status Ring::Claim() {
   const ContextScope context(gpu_);
   TENSORCMP_RETURN_IF_ERROR(context.status());
   TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
-  auto slots = std::make_unique<Slots>();
-  for (Slot& slot : *slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_));
+  std::vector<Slot> slots(tuning_.slot_count);
+  for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
   slots_ = std::move(slots);
   is_claimed_ = true;
   return absl::OkStatus();
@@ -27,42 +45,40 @@ absl::Status Ring::Claim() {
 
 absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
   TENSORCMP_RETURN_IF_ERROR(Claim());
-  std::vector<Span> slices;
-  for (const Span& span : spans) {
-    bool staged = false;
-    for (int role = 0; role < kRoleCount; ++role) staged |= NeedsStaging(span, role, gpu_);
-    CutIntoSlices(span, staged ? kStagedSliceTiles : kResidentSliceTiles, slices);
-  }
   ++load_;
-  absl::Status status = RunInTurn(slices, workers);
+  absl::Status status = RunInTurn(spans, workers);
   --load_;
   return status;
 }
 
-absl::Status Ring::RunInTurn(std::span<const Span> slices, Workers& workers) {
+absl::Status Ring::RunInTurn(std::span<const Span> spans, Workers& workers) {
   const std::scoped_lock lock(mutex_);
   const ContextScope context(gpu_);
   absl::Status status = context.status();
-  if (status.ok()) status = RunSlices(slices, workers);
+  std::vector<Span> slices;
+  if (status.ok()) {
+    for (const Span& span : spans)
+      CutIntoSlices(MarkPinned(span), SliceTiles(span, gpu_, tuning_), slices);
+    status = RunSlices(slices, workers);
+  }
   if (status.ok()) return status;
-  for (Slot& slot : *slots_) slot.Abandon();
+  for (Slot& slot : slots_) slot.Abandon();
   // Nothing is in flight now, so only a sticky error can fail a second wait.
-  if (!slots_->front().Wait().ok()) is_dead_ = true;
+  if (!slots_.front().Wait().ok()) is_dead_ = true;
   return status;
 }
 
 // Slots finish in the order in which they started, so tallies grow in index order.
 absl::Status Ring::RunSlices(std::span<const Span> slices, Workers& workers) {
-  Slots& slots = *slots_;
   size_t turn = 0;
   for (; !slices.empty(); ++turn) {
-    Slot& slot = slots[turn % slots.size()];
+    Slot& slot = slots_[turn % slots_.size()];
     TENSORCMP_RETURN_IF_ERROR(slot.Finish());
     TENSORCMP_ASSIGN_OR_RETURN(const size_t taken, slot.Start(slices, workers));
     slices = slices.subspan(taken);
   }
-  for (size_t i = 0; i < slots.size(); ++i) {
-    TENSORCMP_RETURN_IF_ERROR(slots[(turn + i) % slots.size()].Finish());
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    TENSORCMP_RETURN_IF_ERROR(slots_[(turn + i) % slots_.size()].Finish());
   }
   return absl::OkStatus();
 }

@@ -1,10 +1,9 @@
 // The slots of one GPU, which batches take turns with.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <memory>
 #include <mutex>
+#include <vector>
 
 #include "kernels/cuda/slot.h"
 
@@ -13,7 +12,7 @@ namespace tensorcmp::cuda {
 // Any thread may use it.
 class Ring {
  public:
-  explicit Ring(int gpu) : gpu_(gpu) {}
+  Ring(int gpu, const Tuning& tuning) : gpu_(gpu), tuning_(tuning) {}
   ~Ring();
 
   // Loads the kernels and allocates all that the ring will ever need, unless that has been done.
@@ -29,16 +28,15 @@ class Ring {
   bool is_dead() const { return is_dead_; }
 
  private:
-  using Slots = std::array<Slot, kSlotCount>;
-
-  absl::Status RunInTurn(std::span<const Span> slices, Workers& workers);
+  absl::Status RunInTurn(std::span<const Span> spans, Workers& workers);
   absl::Status RunSlices(std::span<const Span> slices, Workers& workers);
 
   const int gpu_;
+  const Tuning tuning_;
   std::atomic<bool> is_claimed_ = false, is_dead_ = false;
   std::atomic<int> load_ = 0;
   std::mutex mutex_;  // Guards the slots.
-  std::unique_ptr<Slots> slots_;
+  std::vector<Slot> slots_;
 };
 
 }  // namespace tensorcmp::cuda

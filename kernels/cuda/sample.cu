@@ -3,12 +3,11 @@
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 
+#include "kernels/cuda/seeds.cuh"
 #include "kernels/cuda/stage.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
-
-constexpr int kSampleElements = kRunsPerSample * kRunElements;
 
 struct SampleStorage {
   Stage<SharedFormat<true>> stage;
@@ -16,22 +15,20 @@ struct SampleStorage {
   cub::WarpReduce<double>::TempStorage reduce;
 };
 
-__global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch) {
+__global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_per_sample) {
   __shared__ cub::Uninitialized<SampleStorage> storage;
   auto& [stage, job, reduce] = storage.Alias();
   WarpCopy(job, scratch.jobs[blockIdx.y]);
-  const int start = static_cast<int>(blockIdx.x) * kSampleElements;
-  if (start + kSampleElements > job.count) return;
+  const int stretch = runs_per_sample * kRunElements;
+  int start = static_cast<int>(blockIdx.x) * stretch;
+  if (start + stretch > job.count) return;
 
   // Periodic data would defeat a fixed position.
   const uint64_t hash =
-      static_cast<uint64_t>((job.first + start) / kSampleElements + 1) * 0x9E37'79B9'7F4A'7C15;
-  const int run = static_cast<int>((hash >> 40) % kRunsPerSample);
+      static_cast<uint64_t>((job.first + start) / kTileElements + 1) * 0x9E37'79B9'7F4A'7C15;
+  start += (static_cast<int>(hash >> 40) & (runs_per_sample - 1)) * kRunElements;
   const OperandTypes types = job.plan.types;
-  stage.Fetch(job, types, start + run * kRunElements);
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
-  __syncwarp();
+  FetchRun(stage, job, start);
 
   Thresholds largest{};
 #pragma unroll 1
@@ -48,18 +45,19 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch) {
 #pragma unroll
   for (int kind = 0; kind < kExtremumCount; ++kind) {
     const double value = cub::WarpReduce<double>(reduce).Reduce(largest[kind], ::cuda::maximum<>{});
-    // Doubles that are not negative are ordered as their bits are.
     if (Lane() == 0 && value > job.earlier[kind]) {
-      atomicMax(&scratch.jobs[job.sample_job].sampled[kind], BitCast<uint64_t>(value));
+      OfferSeed(scratch, job, job.first_tile + start / kTileElements, kind, value);
     }
   }
 }
 
 }  // namespace
 
-cudaError_t LaunchSample(const Scratch& scratch, int jobs, int max_tiles, cudaStream_t stream) {
-  const int samples = max_tiles * kTileElements / kSampleElements;
-  if (samples > 0) SampleRuns<<<dim3(samples, jobs), kWarp, 0, stream>>>(scratch);
+cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int jobs, int max_tiles,
+                         cudaStream_t stream) {
+  const int samples = max_tiles * kTileElements / (tuning.runs_per_sample * kRunElements);
+  if (samples > 0)
+    SampleRuns<<<dim3(samples, jobs), kWarp, 0, stream>>>(scratch, tuning.runs_per_sample);
   return cudaGetLastError();
 }
 

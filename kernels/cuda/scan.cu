@@ -5,18 +5,30 @@ namespace tensorcmp::cuda {
 namespace {
 
 template <class Format>
-__global__ void __launch_bounds__(kWarp, Format::kMayBeF64 ? 1 : kWarpsPerSm)
-    ScanTiles(Scratch scratch, int first_job) {
+constexpr int WarpsPerSm() {
+  if (std::is_same_v<Format, SharedFormat<true>>) return 1;  // It would spill under any limit.
+  return Format::kMayBeF64 ? kWideWarpsPerSm : kWarpsPerSm;
+}
+
+template <class Format>
+__global__ void __launch_bounds__(kWarp, WarpsPerSm<Format>())
+    ScanTiles(Scratch scratch, int first_job, int step_runs) {
+  extern __shared__ uint4 stages[];
   __shared__ cub::Uninitialized<TileStorage<Format>> storage;
   TileStorage<Format>& shared = storage.Alias();
-  WarpCopy(shared.job, scratch.jobs[first_job + blockIdx.y]);
+  WarpCopy(shared.job, scratch.jobs[first_job + blockIdx.y], kScannedJobBytes<Format::kHasBound>);
   const int tile = static_cast<int>(blockIdx.x);
   if (tile * kTileElements >= shared.job.count) return;
 
-  const RunMask runs =
-      TileScanner<Format>(shared).Scan(tile * kTileElements, scratch.jobs[shared.job.sample_job]);
+  const RunMask runs = TileScanner<Format>(shared).Scan(
+      scratch, tile, reinterpret_cast<Stage<Format>*>(stages), step_runs);
   WarpCopy(scratch.tile_partials[shared.job.first_tile + tile], shared.partial);
   if (Lane() == 0) scratch.tile_mismatches[shared.job.first_tile + tile] = {runs, 0};
+}
+
+template <class Format>
+ScanKernel KernelOf() {
+  return {ScanTiles<Format>, sizeof(Stage<Format>)};
 }
 
 template <bool kHasBound>
@@ -24,9 +36,9 @@ struct TunedKernel {
   template <class Actual, class Expected>
   ScanKernel operator()(Actual /*actual*/, Expected /*expected*/) const {
     if constexpr (kHasBound && (Expected::kType != DType::kF64 || Actual::kBits == 64)) {
-      return ScanTiles<SharedFormat<true>>;
+      return KernelOf<SharedFormat<true>>();
     } else {
-      return ScanTiles<TunedFormat<Actual, Expected, kHasBound>>;
+      return KernelOf<TunedFormat<Actual, Expected, kHasBound>>();
     }
   }
 };
@@ -35,16 +47,19 @@ struct TunedKernel {
 
 ScanKernel ScanKernelFor(const Plan& plan) {
   if (plan.test != ElementTest::kDotProduct) {
-    return ChooseLoop<ScanKernel>(plan.types, TunedKernel<false>{}, ScanTiles<SharedFormat<false>>);
+    return ChooseLoop<ScanKernel>(plan.types, TunedKernel<false>{},
+                                  KernelOf<SharedFormat<false>>());
   }
-  const ScanKernel shared = ScanTiles<SharedFormat<true>>;
+  const ScanKernel shared = KernelOf<SharedFormat<true>>();
   if (plan.types.of[kBound] != DType::kF64) return shared;
   return ChooseLoop<ScanKernel>(plan.types, TunedKernel<true>{}, shared);
 }
 
-cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_job, int jobs,
-                       int max_tiles, cudaStream_t stream) {
-  kernel<<<dim3(max_tiles, jobs), kWarp, 0, stream>>>(scratch, first_job);
+cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
+                       int first_job, int jobs, int max_tiles, cudaStream_t stream) {
+  const int step_runs = kernel.StepRuns(tuning), stage_bytes = 2 * step_runs * kernel.run_bytes;
+  kernel.function<<<dim3(max_tiles, jobs), kWarp, stage_bytes, stream>>>(scratch, first_job,
+                                                                         step_runs);
   return cudaGetLastError();
 }
 
@@ -56,7 +71,7 @@ cudaError_t LoadScanKernels() {
         plan.test = test;
         // The kernels read global memory only through shared memory, so they need no L1 cache.
         const cudaError_t error = cudaFuncSetAttribute(
-            ScanKernelFor(plan), cudaFuncAttributePreferredSharedMemoryCarveout,
+            ScanKernelFor(plan).function, cudaFuncAttributePreferredSharedMemoryCarveout,
             cudaSharedmemCarveoutMaxShared);
         if (error != cudaSuccess) return error;
       }

@@ -1,6 +1,7 @@
 #include "kernels/cuda/slot.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <functional>
 
@@ -9,7 +10,12 @@
 namespace tensorcmp::cuda {
 namespace {
 
-static_assert(int64_t{kStagedSliceTiles} * kTileElements * kRoleCount * 8 <= kSlotBytes);
+// Whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
+bool NeedsStaging(const Span& span, int role, int gpu) {
+  return role < span.tally->plan().types.count &&
+         (span.memory[role].gpu != gpu || span.memory[role].other_context ||
+          reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
+}
 
 // The room that one operand of a slice takes in the staging buffers.
 int64_t StagedBytes(const Span& slice, int role, int gpu) {
@@ -18,13 +24,13 @@ int64_t StagedBytes(const Span& slice, int role, int gpu) {
   return (bytes + kLoadBytes - 1) / kLoadBytes * kLoadBytes;
 }
 
-size_t CountFitting(std::span<const Span> slices, int gpu) {
+size_t CountFitting(std::span<const Span> slices, int gpu, const Tuning& tuning) {
   int64_t bytes = 0, tiles = 0;
   size_t fitting = 0;
   for (const Span& slice : slices) {
     for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(slice, role, gpu);
     tiles += TileCount(slice.count);
-    if (bytes > kSlotBytes || tiles > kSlotTiles || fitting == kSlotJobs) break;
+    if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || fitting == kSlotJobs) break;
     ++fitting;
   }
   return fitting;
@@ -32,29 +38,34 @@ size_t CountFitting(std::span<const Span> slices, int gpu) {
 
 }  // namespace
 
-bool NeedsStaging(const Span& span, int role, int gpu) {
-  return role < span.tally->plan().types.count &&
-         (span.memory[role].gpu != gpu || span.memory[role].other_context ||
-          reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
+int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning) {
+  Span tile = span;
+  tile.count = kTileElements;
+  int64_t bytes = 0;
+  for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(tile, role, gpu);
+  const uint64_t fitting = tuning.slot_bytes / std::max<int64_t>(bytes, 1);
+  return std::min<int64_t>(kMaxSliceTiles, static_cast<int64_t>(std::bit_floor(fitting)));
 }
 
-absl::Status Slot::Allocate(int gpu) {
+absl::Status Slot::Allocate(int gpu, const Tuning& tuning) {
   gpu_ = gpu;
+  tuning_ = tuning;
   cudaStream_t stream = nullptr;
   TENSORCMP_RETURN_IF_ERROR(
       Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
   stream_.reset(stream);
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(staging_, kSlotBytes));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(staging_, tuning.slot_bytes));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(results_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, kSlotTiles));
-  return cuda::Allocate(tile_mismatches_, kSlotTiles);
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, tuning.slot_tiles));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_samples_, tuning.slot_tiles));
+  return cuda::Allocate(tile_mismatches_, tuning.slot_tiles);
 }
 
 absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& workers) {
-  slices_ = slices.first(CountFitting(slices, gpu_));
+  slices_ = slices.first(CountFitting(slices, gpu_, tuning_));
   AssignJobs();
   TENSORCMP_RETURN_IF_ERROR(StageOperands(workers));
   TENSORCMP_RETURN_IF_ERROR(Launch());
@@ -67,7 +78,8 @@ void Slot::AssignJobs() {
   for (size_t i = 0; i < slices_.size(); ++i) {
     order.emplace_back(ScanKernelFor(slices_[i].tally->plan()), i);
   }
-  std::ranges::stable_sort(order, std::less<>{}, [](const auto& entry) { return entry.first; });
+  std::ranges::stable_sort(order, std::less<>{},
+                           [](const auto& entry) { return entry.first.function; });
 
   job_of_slice_.resize(slices_.size());
   kernel_of_job_.clear();
@@ -76,13 +88,13 @@ void Slot::AssignJobs() {
   for (const auto& [kernel, index] : order) {
     const Span& slice = slices_[index];
     if (slice.tally != slices_[order[sample_job].second].tally) sample_job = job;
-    jobs_.host[job] = {.plan = slice.tally->plan(),
-                       .data = slice.data,
+    jobs_.host[job] = {.data = slice.data,
                        .first = slice.first,
                        .count = static_cast<int>(slice.count),
                        .first_tile = first_tile,
                        .sample_job = sample_job,
-                       .earlier = slice.tally->thresholds()};
+                       .earlier = slice.tally->thresholds(),
+                       .plan = slice.tally->plan()};
     const auto tiles = static_cast<int>(TileCount(slice.count));
     first_tile += tiles;
     max_tiles_ = std::max(max_tiles_, tiles);
@@ -95,21 +107,24 @@ absl::Status Slot::StageOperands(Workers& workers) {
   struct Copy {
     const std::byte* from;
     int64_t offset;
-    size_t bytes;
+    int64_t bytes;
   };
-  // Host operands fill the buffer from its start and go up in one copy. Device operands that are
-  // misaligned or on another GPU fill it from its end.
+  // Pageable operands fill the buffer from its start and go up in one copy. Those that the GPU can
+  // copy by itself fill it from its end.
   std::vector<Copy> from_host;
-  int64_t low = 0, high = kSlotBytes;
+  int64_t low = 0, high = tuning_.slot_bytes;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Span& slice = slices_[i];
     Job& job = jobs_.host[job_of_slice_[i]];
     for (int role = 0; role < kRoleCount; ++role) {
       const int64_t room = StagedBytes(slice, role, gpu_);
       if (room == 0) continue;
-      const size_t bytes = SizeBytes(job.plan.types.of[role], slice.count);
-      if (slice.memory[role].is_host()) {
-        from_host.push_back({slice.data[role], low, bytes});
+      const int64_t bytes = SizeBytes(job.plan.types.of[role], slice.count);
+      if (slice.memory[role].is_host() && !slice.memory[role].is_pinned) {
+        for (int64_t at = 0; at < bytes; at += tuning_.copy_bytes) {
+          from_host.push_back(
+              {slice.data[role] + at, low + at, std::min<int64_t>(tuning_.copy_bytes, bytes - at)});
+        }
         job.data[role] = &staging_.device[low];
         low += room;
       } else {
@@ -131,12 +146,14 @@ absl::Status Slot::Launch() {
   const auto jobs = static_cast<int>(slices_.size());
   cudaStream_t stream = stream_.get();
   TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(jobs, stream));
-  TENSORCMP_RETURN_IF_ERROR(Check(LaunchSample(scratch(), jobs, max_tiles_, stream), "sampling"));
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(LaunchSample(tuning_, scratch(), jobs, max_tiles_, stream), "sampling"));
   for (int first = 0, end = 0; first < jobs; first = end) {
     const ScanKernel kernel = kernel_of_job_[first];
-    while (end < jobs && kernel_of_job_[end] == kernel) ++end;
+    while (end < jobs && kernel_of_job_[end].function == kernel.function) ++end;
     TENSORCMP_RETURN_IF_ERROR(
-        Check(LaunchScan(kernel, scratch(), first, end - first, max_tiles_, stream), "scanning"));
+        Check(LaunchScan(tuning_, kernel, scratch(), first, end - first, max_tiles_, stream),
+              "scanning"));
   }
   TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), jobs, stream), "merging"));
   return results_.Download(jobs, stream);
@@ -161,9 +178,11 @@ absl::Status Slot::ListMismatches() {
     const int job = job_of_slice_[i];
     Tally* tally = slices_[i].tally;
     const auto wanted = static_cast<int>(tally->Reserve(results_.host[job].counts[kMismatches]));
+    const auto tiles = static_cast<int>(TileCount(slices_[i].count));
     for (int skip = 0; skip < wanted;) {
       const int take = std::min(wanted - skip, kSlotListed - listed);
-      list_jobs_.host[tallies.size()] = {job, skip, take, listed};
+      list_jobs_.host[tallies.size()] = {job,   jobs_.host[job].first_tile, tiles, skip, take,
+                                         listed};
       tallies.push_back(tally);
       skip += take;
       listed += take;
@@ -200,8 +219,9 @@ absl::Status Slot::Wait() {
 }
 
 Scratch Slot::scratch() const {
-  return {jobs_.device.get(),    tile_partials_.get(),    tile_mismatches_.get(),
-          results_.device.get(), list_jobs_.device.get(), listed_.device.get()};
+  return {jobs_.device.get(),  tile_partials_.get(),  tile_mismatches_.get(),
+          tile_samples_.get(), results_.device.get(), list_jobs_.device.get(),
+          listed_.device.get()};
 }
 
 }  // namespace tensorcmp::cuda

@@ -10,13 +10,13 @@
 
 namespace tensorcmp::cuda {
 
-// Whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
-bool NeedsStaging(const Span& span, int role, int gpu);
+// The most tiles of the span that a slot on `gpu` can take as one slice.
+int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning);
 
 class Slot {
  public:
   // The GPU is current, here and in every other call.
-  absl::Status Allocate(int gpu);
+  absl::Status Allocate(int gpu, const Tuning& tuning);
 
   // Takes as many of the leading slices as fit, at least one, and starts comparing them without
   // waiting. They must stay valid until Finish or Abandon. Returns how many it took.
@@ -36,6 +36,7 @@ class Slot {
   Scratch scratch() const;
 
   int gpu_ = 0;
+  Tuning tuning_;
   Stream stream_;
   MirroredArray<std::byte> staging_;
   MirroredArray<Job> jobs_;
@@ -44,6 +45,7 @@ class Slot {
   MirroredArray<Element> listed_;
   DeviceArray<Partial> tile_partials_;
   DeviceArray<TileMismatches> tile_mismatches_;
+  DeviceArray<Thresholds> tile_samples_;
 
   std::span<const Span> slices_;
   std::vector<int> job_of_slice_;  // Jobs are sorted by kernel.

@@ -5,7 +5,7 @@
 #include <cuda_pipeline.h>
 
 #include "kernels/cuda/launch.h"
-#include "kernels/pairings.h"
+#include "kernels/cuda/pairings.h"
 
 namespace tensorcmp::cuda {
 
@@ -22,12 +22,12 @@ __device__ __forceinline__ int Position(int item) {
   return item / kGroup * (kWarp * kGroup) + Lane() * kGroup + item % kGroup;
 }
 
-// The warp copies one object between global and shared memory.
+// The warp copies one object, or its first bytes, between global and shared memory.
 template <class T>
-__device__ __forceinline__ void WarpCopy(T& to, const T& from) {
+__device__ __forceinline__ void WarpCopy(T& to, const T& from, size_t bytes = sizeof(T)) {
   static_assert(alignof(T) == sizeof(uint4) && sizeof(T) <= kWarp * sizeof(uint4));
   __syncwarp();
-  if (Lane() * sizeof(uint4) < sizeof(T)) {
+  if (Lane() * sizeof(uint4) < bytes) {
     reinterpret_cast<uint4*>(&to)[Lane()] = reinterpret_cast<const uint4*>(&from)[Lane()];
   }
   __syncwarp();
@@ -53,7 +53,11 @@ struct TunedFormat {
   static constexpr bool kMayBeNonFinite = Actual::kKind == Kind::kFloat;
   static constexpr bool kMayBeF64 = Expected::kType == DType::kF64;
   static constexpr bool kMayBeBitwise = Actual::kType == Expected::kType;
-  static constexpr bool kDropTies = kTiesOften<Actual, Expected>;
+  // Whether quotients tie often enough to pay for TieMargin in the fast loop.
+  static constexpr bool kTiesOften = Actual::kBits <= 16 && Expected::kBits <= 16;
+  static constexpr bool kIsBytes = Actual::kBits == 8 && Actual::kType == Expected::kType &&
+                                   DifferencesFitFloat({{Actual::kType, Expected::kType}});
+  using ActualType = Actual;
   static constexpr int kActualBytes = Actual::kBytes, kExpectedBytes = Expected::kBytes;
 
   __device__ static OperandTypes Types(const Plan& /*plan*/) {
@@ -68,7 +72,8 @@ struct SharedFormat {
   static constexpr bool kMayBeNonFinite = true;
   static constexpr bool kMayBeF64 = true;
   static constexpr bool kMayBeBitwise = !kBounded;
-  static constexpr bool kDropTies = false;
+  static constexpr bool kTiesOften = false;
+  static constexpr bool kIsBytes = false;
   static constexpr int kActualBytes = 8, kExpectedBytes = 8;
 
   __device__ static OperandTypes Types(const Plan& plan) { return plan.types; }
@@ -87,28 +92,6 @@ struct alignas(kLoadBytes) Stage {
     return bytes + (role == kActual ? 0 : role == kExpected ? kExpectedAt : kBoundAt);
   }
 
-  // Starts to copy the run at element `start` of the job. Beyond the job's end it writes zeros,
-  // which match under every rule and add nothing to any sum.
-  __device__ __forceinline__ void Fetch(const Job& job, const OperandTypes& types, int start) {
-    const int count = job.count - start;
-#pragma unroll
-    for (int role = 0; role < kOperands; ++role) {
-      if (role >= types.count) continue;
-      const int size = ElementBytes(types.of[role]);
-      const std::byte* from = job.data[role] + (start * size + Lane() * kLoadBytes);
-      std::byte* to = Operand(role) + Lane() * kLoadBytes;
-      if (count < kRunElements) {
-        FetchTail(to, from, count * size, kRunElements * size);
-        continue;
-      }
-      for (int at = 0; at < kRunElements * size; at += kWarp * kLoadBytes) {
-        if (size > 1 || Lane() * kLoadBytes < kRunElements) {
-          __pipeline_memcpy_async(to + at, from + at, kLoadBytes);
-        }
-      }
-    }
-  }
-
   __device__ __forceinline__ Element ElementAt(const OperandTypes& types, int64_t first,
                                                int position) {
     return LoadElement(types, {Operand(kActual), Operand(kExpected), Operand(kBound)}, first,
@@ -122,8 +105,9 @@ struct alignas(kLoadBytes) Stage {
   __device__ __forceinline__ void Clear(const OperandTypes& types, int item) {
 #pragma unroll
     for (int role = 0; role < kOperands; ++role) {
-      const int size = ElementBytes(types.of[role]);
-      for (int i = 0; i < size; ++i) Operand(role)[Position(item) * size + i] = std::byte{0};
+      VisitType(types.of[role], [&](auto t) {
+        reinterpret_cast<typename decltype(t)::Bits*>(Operand(role))[Position(item)] = 0;
+      });
     }
   }
 
@@ -148,22 +132,80 @@ struct alignas(kLoadBytes) Stage {
       for (int j = 0; j < kItems; ++j) items[j].d = j == i ? exact : items[j].d;
     }
   }
+};
+
+// Copies a job's runs into stages, in order. Beyond the job's end it writes zeros, which match
+// under every rule and add nothing to any sum.
+template <class Format>
+class Fetcher {
+ public:
+  // For the elements from `start` to before `end`, which is the end of a run or of the job.
+  __device__ Fetcher(const Job& job, const OperandTypes& types, int start, int end)
+      : types_(types), left_(end - start) {
+    ForEachOperand([&](int role, int size) {
+      from_[role] = job.data[role] + (start * size + Lane() * kLoadBytes);
+    });
+  }
+
+  // Starts to copy the next runs, as far as there are any, as one group for __pipeline_wait_prior.
+  __device__ __forceinline__ void Fetch(Stage<Format>* stage, int runs) {
+    const int stop = max(left_ - runs * kRunElements, 0);
+#pragma unroll 1
+    for (; left_ - kRunElements >= stop; left_ -= kRunElements) FetchWhole(*stage++);
+    if (left_ > stop) FetchTail(*stage);
+    left_ = stop;
+    __pipeline_commit();
+  }
 
  private:
-  // `to` and `from` already point at this lane's first load.
-  __device__ static void FetchTail(std::byte* to, const std::byte* from, int valid, int total) {
-#pragma unroll 1
-    for (int at = 0; at + Lane() * kLoadBytes < total; at += kWarp * kLoadBytes) {
-      const int left = valid - at - Lane() * kLoadBytes;
-      if (left >= kLoadBytes) {
-        __pipeline_memcpy_async(to + at, from + at, kLoadBytes);
-        continue;
-      }
-      *reinterpret_cast<uint4*>(to + at) = {};
-#pragma unroll 1
-      for (int i = 0; i < left; ++i) to[at + i] = from[at + i];
+  template <class Visit>
+  __device__ __forceinline__ void ForEachOperand(const Visit& visit) const {
+#pragma unroll
+    for (int role = 0; role < Stage<Format>::kOperands; ++role) {
+      if (role < types_.count) visit(role, ElementBytes(types_.of[role]));
     }
   }
+
+  __device__ __forceinline__ void FetchWhole(Stage<Format>& stage) {
+    ForEachOperand([&](int role, int size) {
+      std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
+      for (int at = 0; at < kRunElements * size; at += kWarp * kLoadBytes) {
+        if (size > 1 || Lane() * kLoadBytes < kRunElements) {
+          __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
+        }
+      }
+      from_[role] += kRunElements * size;
+    });
+  }
+
+  __device__ __forceinline__ void FetchTail(Stage<Format>& stage) const {
+    ForEachOperand([&](int role, int size) {
+      std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
+#pragma unroll 1
+      for (int at = 0; at + Lane() * kLoadBytes < kRunElements * size; at += kWarp * kLoadBytes) {
+        const int valid = left_ * size - at - Lane() * kLoadBytes;
+        if (valid >= kLoadBytes) {
+          __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
+          continue;
+        }
+        *reinterpret_cast<uint4*>(to + at) = {};
+#pragma unroll 1
+        for (int i = 0; i < valid; ++i) to[at + i] = from_[role][at + i];
+      }
+    });
+  }
+
+  const OperandTypes types_;
+  ByRole<const std::byte*> from_{};  // This lane's first load of the next run.
+  int left_;
 };
+
+// Copies the run at element `start` of the job, and waits for it.
+template <class Format>
+__device__ __forceinline__ void FetchRun(Stage<Format>& stage, const Job& job, int start) {
+  Fetcher<Format>(job, job.plan.types, start, job.count).Fetch(&stage, 1);
+  __pipeline_wait_prior(0);
+  __syncwarp();
+}
 
 }  // namespace tensorcmp::cuda

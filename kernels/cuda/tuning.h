@@ -1,28 +1,35 @@
-// The CUDA backend's sizes. None changes a result. They are calculated, not yet measured on a card.
+// Every number that tunes the CUDA backend. None changes a result. The defaults are calculated for
+// an H100, not measured; the benchmark's tuning rows try others on a card.
 #pragma once
 
 #include <cstdint>
 
 namespace tensorcmp::cuda {
 
-// Shared memory for one warp's runs in flight. An H100 needs about 32 KiB of loads in flight on
-// each SM; 16 warps that each wait on 4 KiB give twice that.
-inline constexpr int kStageBudgetBytes = 6 << 10;
-inline constexpr int kMaxStages = 4;
-// Holds a thread to 128 registers.
+struct Tuning {
+  // A warp fetches this much, rounded up to whole runs, while it compares what it fetched before.
+  // An H100 needs about 32 KiB of loads in flight on each SM. At most 16 KiB.
+  int step_bytes = 4 << 10;
+  // The pre-pass judges one run in this many: a power of two, and at least a tile's 32.
+  int runs_per_sample = 128;
+  // The most tiles that one group of launches takes, from 256 to kMaxSlotTiles.
+  int slot_tiles = 16384;
+  // While the host fills one slot, a second is copied and a third compared.
+  int slot_count = 3;
+  // At least 256 KiB.
+  int slot_bytes = 8 << 20;
+  // How much one thread copies into a slot at a time.
+  int copy_bytes = 256 << 10;
+};
+
+// These are fixed when the kernels are compiled.
+
+// Holds a thread to 128 registers, or 168 where an operand may be f64.
 inline constexpr int kWarpsPerSm = 16;
-// The pre-pass judges one run in this many.
-inline constexpr int kRunsPerSample = 64;
-
-// While the host fills one slot, a second is copied and a third compared.
-inline constexpr int kSlotCount = 3;
-inline constexpr int64_t kSlotBytes = 4 << 20;
+inline constexpr int kWideWarpsPerSm = 12;
+inline constexpr int kMaxSliceTiles = 256;
+inline constexpr int kMaxSlotTiles = 16384;
 inline constexpr int kSlotJobs = 1024;
-inline constexpr int kSlotTiles = 16384;
 inline constexpr int kSlotListed = 16384;
-
-// The largest slice that is copied (three f64 operands fit a slot), and that is read in place.
-inline constexpr int kStagedSliceTiles = 16;
-inline constexpr int kResidentSliceTiles = 256;
 
 }  // namespace tensorcmp::cuda

@@ -11,7 +11,8 @@ struct DotProduct {
   double limit = 1;       // A
   double unit_scale = 1;  // unit = max(b * unit_scale, unit_floor)
   double unit_floor = 1;
-  double growth = 1;  // An element is unchecked if b * growth rounds to infinity.
+  double growth = 1;         // An element is unchecked if b * growth rounds to infinity.
+  double checked_below = 0;  // Every positive bound below this one is checked.
   float accumulator_overflow = 0;
   float actual_overflow = 0;
   UlpScale actual_ulp;
@@ -32,10 +33,12 @@ inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bo
   const TypeInfo& info = Info(accumulator);
   const double limit = static_cast<double>(ks) * (edition_1_0 ? 2 : 1);
   const double unit_scale = std::ldexp(1, -1 - info.fraction_bits);
+  const double growth = edition_1_0 ? 1 + limit * unit_scale : 1;
   return {.limit = limit,
           .unit_scale = unit_scale,
           .unit_floor = std::ldexp(1, info.min_exponent),
-          .growth = edition_1_0 ? 1 + limit * unit_scale : 1,
+          .growth = growth,
+          .checked_below = std::fmin(OverflowThreshold(accumulator), 0x1p127) / (2 * growth),
           .accumulator_overflow = OverflowThreshold(accumulator),
           .actual_overflow = OverflowThreshold(actual),
           .actual_ulp = UlpScaleOf(actual),
@@ -43,9 +46,22 @@ inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bo
           .edition_1_0 = edition_1_0};
 }
 
-// Every positive bound below this one is checked.
-inline double SurelyCheckedBelow(const DotProduct& rule) {
-  return std::fmin(rule.accumulator_overflow, 0x1p127) / (2 * rule.growth);
+// Whether a finite pair's e is just its difference over its unit.
+TENSORCMP_HD bool HasUsualBound(const DotProduct& rule, const Values& v) {
+  const bool all_zero =
+      (BitCast<uint64_t>(v.x) | BitCast<uint64_t>(v.r) | BitCast<uint64_t>(v.b)) << 1 == 0;
+  return (v.b > 0 && v.b < rule.checked_below) || all_zero;
+}
+
+TENSORCMP_HD double UnitOf(const DotProduct& rule, double bound) {
+  const double scaled = bound * rule.unit_scale;
+  return scaled < rule.unit_floor ? rule.unit_floor : scaled;  // Keeps a NaN.
+}
+
+// d, moved toward zero by what rounding the accumulator to actual's type may have added.
+TENSORCMP_HD double LessOwnRounding(const DotProduct& rule, const Values& v) {
+  const double excess = std::fabs(v.d) - Ulp(rule.actual_ulp, v.x) / 2;
+  return std::copysign(excess < 0 ? 0 : excess, v.d);
 }
 
 TENSORCMP_HD Judgement JudgeDotProduct(const DotProduct& rule, const Values& v) {
@@ -56,18 +72,12 @@ TENSORCMP_HD Judgement JudgeDotProduct(const DotProduct& rule, const Values& v) 
   }
   if (v.b == 0) return {v.x != 0 || v.r != 0};
 
-  const double scaled = v.b * rule.unit_scale;
-  const double unit = scaled < rule.unit_floor ? rule.unit_floor : scaled;  // Keeps a NaN.
-  double d = v.d;
-  if (rule.wider_accumulator) {
-    if (std::isinf(v.x)) {
-      const double toward_x = (v.x > 0 ? v.r : -v.r) + rule.limit * unit;
-      return {!(static_cast<float>(toward_x) >= rule.actual_overflow)};
-    }
-    const double excess = std::fabs(d) - Ulp(rule.actual_ulp, v.x) / 2;
-    d = std::copysign(excess < 0 ? 0 : excess, d);
+  const double unit = UnitOf(rule, v.b);
+  if (rule.wider_accumulator && std::isinf(v.x)) {
+    const double toward_x = (v.x > 0 ? v.r : -v.r) + rule.limit * unit;
+    return {!(static_cast<float>(toward_x) >= rule.actual_overflow)};
   }
-  const double e = d / unit;
+  const double e = (rule.wider_accumulator ? LessOwnRounding(rule, v) : v.d) / unit;
   return {!(std::fabs(e) <= rule.limit), false, e};
 }
 

@@ -2,6 +2,7 @@
 #include "tests/core/model.h"
 
 #include <functional>
+#include <map>
 #include <numeric>
 #include <random>
 
@@ -167,6 +168,69 @@ TEST_P(Model, TiesNearTiesAndRisingErrors) {
          Noisy(kF16, kF16, kCount, 3e-4),
          Noisy(kI8, kI8, kCount, 0.02)},
         "{}");
+}
+
+// The fast loops work in f32 or on tables. Each of these differs from its background by less than
+// f32 can tell, in a later run, where only the fast loop stands between it and the report.
+TEST_P(Model, ErrorsThatF32WouldRoundAway) {
+  std::vector<Operands> cases;
+  const auto plant = [&](DType type, std::array<double, 2> usual, std::array<double, 2> odd) {
+    const auto side = [&](int role) {
+      return MakeData(type, Fill(1500, [&](int64_t i) { return (i == 1100 ? odd : usual)[role]; }));
+    };
+    cases.push_back({side(kActual), side(kExpected)});
+  };
+  for (const DType type : {kF32, kBf16, kF16, kF8e5m2}) {
+    const double tiny = std::ldexp(1, Info(type).min_exponent - Info(type).fraction_bits);
+    for (const double scale : {1.0, 4096.0}) {
+      plant(type, {5 * scale, 4 * scale}, {-tiny, scale});  // No rounded difference before it.
+      plant(type, {0, scale}, {-tiny, scale});
+      plant(type, {2 * tiny, scale}, {tiny, scale});
+      plant(type, {scale, 0}, {scale, -tiny});
+    }
+    plant(type, {1, 1}, {2 * tiny, tiny});
+    plant(type, {3 * tiny, 2 * tiny}, {5 * tiny, 3 * tiny});
+  }
+  for (const DType type : {kF32, kBf16}) {
+    plant(type, {1, 1}, {3e38, -3e38});
+    plant(type, {1, 1}, {2e38, 3e38});
+  }
+  plant(kF32, {1, 1}, {1 + 0x1p-23, 1});
+  for (const char* options :
+       {"{}", R"({"atol": 1, "rtol": 0})", R"({"atol": 0, "rtol": 1})",
+        R"({"atol": 0, "rtol": 0.6})", R"({"atol": 0, "rtol": 1e10})",
+        R"({"atol": 1e-46, "rtol": 0.6})", R"({"atol": 1e-16, "rtol": 1.19209289e-7})",
+        R"({"atol": 1.19209289e-7, "rtol": 0})",
+        R"({"rule": "RULE_EITHER", "atol": 4096, "rtol": 1e-9})",
+        R"({"rule": "RULE_ULP", "ulps": 0.99999999999})"}) {
+    Check(cases, options);
+  }
+}
+
+// Sorted by error, so that each run must notice the next larger one that the type can make.
+TEST_P(Model, EveryPairOfEightBitValuesInRisingOrder) {
+  std::vector<Operands> cases;
+  for (const DType type : {kI8, kU8, kF8e4m3fn}) {
+    for (const int bottom : {0, 1, 2}) {
+      const auto error = [&](uint64_t codes) {
+        const double x = ModelValue(type, codes >> 8), r = ModelValue(type, codes & 255);
+        const double by = std::array{1.0, std::abs(r), std::max(std::abs(x), std::abs(r))}[bottom];
+        return x != r && std::isfinite((x - r) / by) ? std::abs(x - r) / by : 0;
+      };
+      std::multimap<double, uint64_t> sorted;
+      for (uint64_t codes = 0; codes < 65536; ++codes) sorted.emplace(error(codes), codes);
+      std::vector<uint64_t> x, r;
+      for (const auto& [size, codes] : sorted) x.push_back(codes >> 8), r.push_back(codes & 255);
+      for (const int end : {5000, 21'001, 40'193, 65'536}) {
+        cases.push_back({MakeBits(type, {x.begin() + end - 3000, x.begin() + end}),
+                         MakeBits(type, {r.begin() + end - 3000, r.begin() + end})});
+      }
+      if (bottom == 0) cases.push_back({MakeBits(type, x), MakeBits(type, r)});
+    }
+  }
+  for (const char* options : {"{}", R"({"atol": 0.7, "rtol": 0.3})", R"({"atol": 3, "rtol": 0})"}) {
+    Check(cases, options);
+  }
 }
 
 TEST_P(Model, NonFiniteValuesHideNothing) {

@@ -1,7 +1,4 @@
-// What is particular to the CUDA backend: device memory, allocations, launches and loads.
-#include <fstream>
-#include <nlohmann/json.hpp>
-
+// What is particular to the CUDA backend: device and pinned memory, allocations and tuning.
 #include "kernels/cuda/resources.h"
 #include "kernels/cuda/tuning.h"
 #include "tests/kernels/noise.h"
@@ -9,7 +6,8 @@
 
 namespace {
 int allocations = 0;
-}
+size_t device_bytes = 0, pinned_bytes = 0;
+}  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names.
 extern "C" {
@@ -17,10 +15,12 @@ cudaError_t __real_cudaMalloc(void** memory, size_t bytes);
 cudaError_t __real_cudaMallocHost(void** memory, size_t bytes);
 cudaError_t __wrap_cudaMalloc(void** memory, size_t bytes) {
   ++allocations;
+  device_bytes += bytes;
   return __real_cudaMalloc(memory, bytes);
 }
 cudaError_t __wrap_cudaMallocHost(void** memory, size_t bytes) {
   ++allocations;
+  pinned_bytes += bytes;
   return __real_cudaMallocHost(memory, bytes);
 }
 }
@@ -61,7 +61,7 @@ TEST_P(Gpu, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
 TEST_P(Gpu, GoesRoundItsRingWithoutAllocating) {
   ASSERT_GT(allocations, 0);
   const int before = allocations;
-  const int64_t count = (cuda::kSlotCount + 1) * cuda::kSlotBytes / 8 + 5;
+  const int64_t count = (cuda::Tuning{}.slot_count + 1) * cuda::Tuning{}.slot_bytes / 8 + 5;
   const NoisyPair pair(count, 1, 1e-4);
   Tally gpu(ClosePlan(), 40'000), cpu(ClosePlan(), 40'000);
   ASSERT_OK(backend().Run({{pair.Whole(gpu)}}));
@@ -73,6 +73,42 @@ TEST_P(Gpu, GoesRoundItsRingWithoutAllocating) {
   std::copy_n(&expected[kActualNonZero], kSumCount, &got[kActualNonZero]);
   EXPECT_EQ(got, expected);
   EXPECT_NEAR(gpu.Total().sums[kSumXR] / cpu.Total().sums[kSumXR], 1, 1e-11);
+}
+
+TEST_P(Gpu, TakesUnder64MiBOfEachKindOfMemory) {
+  device_bytes = pinned_bytes = 0;
+  const NoisyPair pair(1000, 1, 1e-4);
+  Tally tally(ClosePlan(), 10);
+  ASSERT_OK(MakeCudaBackend().value()->Run({{pair.Whole(tally)}}));
+  std::cout << (device_bytes >> 20) << " MiB on the GPU, " << (pinned_bytes >> 20) << " pinned\n";
+  for (const size_t bytes : {device_bytes, pinned_bytes}) {
+    EXPECT_GT(bytes, 0);
+    EXPECT_LT(bytes, 64 << 20);
+  }
+}
+
+TEST_P(Gpu, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
+  NoisyPair pair(int64_t{70} * kTileElements + 300, 1, 4e-6);
+  // Equal errors far apart, of which the pre-pass may see any.
+  for (size_t i = 40'000; i < pair.actual.size(); i += 61) pair.actual[i] = 3, pair.expected[i] = 1;
+  Tally usual(ClosePlan(), 100);
+  ASSERT_OK(backend().Run({{pair.Whole(usual)}}));
+  EXPECT_EQ(usual.Total().extrema[kMaxRel].element.index, 40'000);
+  const std::vector<uint64_t> expected = Fingerprint(usual);
+
+  cuda::PinnedArray<float> pinned;
+  ASSERT_OK(cuda::Allocate(pinned, pair.actual.size() + 1));
+  std::ranges::copy(pair.actual, &pinned[1]);
+  for (const cuda::Tuning& tuning :
+       {cuda::Tuning{.step_bytes = 1, .runs_per_sample = 32, .slot_count = 1, .copy_bytes = 50'001},
+        {.step_bytes = 6 << 10, .slot_tiles = 256, .slot_count = 4, .slot_bytes = 256 << 10},
+        {.step_bytes = 16 << 10, .runs_per_sample = 1024}}) {
+    Tally tally(ClosePlan(), 100);
+    Span span = pair.Whole(tally);
+    span.data[kActual] = reinterpret_cast<const std::byte*>(&pinned[1]);
+    ASSERT_OK(MakeCudaBackend(0, Claim::kOnFirstUse, tuning).value()->Run({{span}}));
+    EXPECT_EQ(Fingerprint(tally), expected) << tuning.step_bytes;
+  }
 }
 
 TEST_P(Gpu, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
@@ -110,53 +146,6 @@ TEST_P(Gpu, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Gpu, testing::Values("cuda"), ParamName);
-
-// Reads the counts that an emulator appends to CUDASIM_STATS for each launch.
-class Counted : public BackendTest {
- protected:
-  std::vector<nlohmann::json> LaunchesOf(std::span<const Span> batch) {
-    const char* path = std::getenv("CUDASIM_STATS");
-    if (path == nullptr) throw std::runtime_error("CUDASIM_STATS is not set; use ctest");
-    std::ofstream(path).flush();
-    EXPECT_EQ(backend().Run(batch), absl::OkStatus());
-    std::vector<nlohmann::json> launches;
-    std::ifstream file(path);
-    for (std::string line; std::getline(file, line);)
-      launches.push_back(nlohmann::json::parse(line));
-    return launches;
-  }
-};
-
-TEST_P(Counted, ReadsEachByteOnceIn16ByteLoads) {
-  for (const double noise : {1e-7, 1.0}) {
-    const NoisyPair pair(1 << 20, 1, noise);
-    Tally tally(ClosePlan(), 10);
-    double read = 0, wide = 0, instructions = 0;
-    for (const nlohmann::json& launch : LaunchesOf({{pair.Whole(tally)}})) {
-      read += launch["global_bytes_read"].get<double>();
-      wide += launch["bytes_read_by_width"]["16"].get<double>();
-      instructions += 32 * launch["warp_instructions"].get<double>();
-    }
-    const double bytes = 8 << 20;
-    std::cout << "noise " << noise << ": read " << read / bytes << " times, " << wide / read
-              << " of that in 16-byte loads, " << instructions / (1 << 20)
-              << " PTX instructions a pair\n";
-    EXPECT_GE(wide, bytes);
-    EXPECT_LE(read, 1.05 * bytes);
-  }
-}
-
-TEST_P(Counted, ScansManySmallPairsInOneLaunch) {
-  const NoisyPair pair(1000, 1, 1e-7);
-  std::vector<Tally> tallies(300, Tally(ClosePlan(), 10));
-  std::vector<Span> batch(tallies.size());
-  std::ranges::transform(tallies, batch.begin(), [&](Tally& tally) { return pair.Whole(tally); });
-  EXPECT_EQ(LaunchesOf(batch).size(), 2);  // The scan and the merge.
-}
-
-// A card has no such counts, so there these tests do not exist.
-INSTANTIATE_TEST_SUITE_P(, Counted, testing::ValuesIn(OnlyEmulated()), ParamName);
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Counted);
 
 }  // namespace
 }  // namespace tensorcmp

@@ -45,6 +45,14 @@ using MaybeTensor = std::optional<Tensor>;
 using PairTuple =
     std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor, std::optional<nb::dict>>;
 
+nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
+               const v1::Options& options) {
+  return WrapReport(OrRaise([&] {
+    const nb::gil_scoped_release released;
+    return self.client->Compare(pairs, options, SignalCheck());
+  }()));
+}
+
 nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments) {
   const v1::Options options = ToOptions(arguments);
   std::vector<TensorPair> pairs;
@@ -54,10 +62,21 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
     pairs.push_back({std::move(name), std::move(actual), std::move(expected), std::move(bound)});
     if (own) pairs.back().options = ToOptions(*own);
   }
-  return WrapReport(OrRaise([&] {
-    const nb::gil_scoped_release released;
-    return self.client->Compare(pairs, options, SignalCheck());
-  }()));
+  return Run(self, pairs, options);
+}
+
+nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::tuple& columns,
+                        const nb::dict& arguments) {
+  std::vector<TensorPair> pairs = ToPlainPairs(columns);
+  for (size_t i = 0; i < pairs.size(); ++i) pairs[i].name = nb::cast<std::string>(names[i]);
+  return Run(self, pairs, ToOptions(arguments));
+}
+
+bool SurelyPasses(const ClientHolder& self, const nb::tuple& columns, const nb::dict& arguments) {
+  const v1::Options options = ToOptions(arguments);
+  const std::vector<TensorPair> pairs = ToPlainPairs(columns);
+  const nb::gil_scoped_release released;
+  return self.client->SurelyPasses(pairs, options);
 }
 
 }  // namespace
@@ -66,7 +85,9 @@ void BindClients(nb::module_& module) {
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)
       .def_static("remote", MakeRemote)
-      .def("compare", Compare);
+      .def("compare", Compare)
+      .def("compare_plain", ComparePlain)
+      .def("surely_passes", SurelyPasses);
 }
 
 }  // namespace tensorcmp::python

@@ -82,7 +82,36 @@ nb::tuple ReadDlpack(const nb::capsule& capsule) {
                         reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset);
 }
 
+// Of a dense array with the buffer protocol.
+uintptr_t AddressOf(nb::handle array) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_SIMPLE) != 0) nb::raise_python_error();
+  const auto address = reinterpret_cast<uintptr_t>(buffer.buf);
+  PyBuffer_Release(&buffer);
+  return address;
+}
+
 }  // namespace
+
+std::vector<TensorPair> ToPlainPairs(const nb::tuple& columns) {
+  const auto [shapes, actual_types, actuals, expected_types, expecteds] =
+      nb::cast<std::tuple<nb::list, nb::list, nb::list, nb::list, nb::list>>(columns);
+  std::vector<TensorPair> pairs(shapes.size());
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    Dims shape;
+    for (const nb::handle size : nb::cast<nb::tuple>(shapes[i])) {
+      shape.push_back(nb::cast<int64_t>(size));
+    }
+    const auto view = [&](nb::handle type_name, nb::handle address, Dims dims) {
+      const DType type = OrRaise(ParseType(nb::cast<std::string_view>(type_name)));
+      const Bytes bytes{std::bit_cast<const std::byte*>(nb::cast<uintptr_t>(address))};
+      return Tensor{"", type, std::move(dims), std::make_shared<MemorySource>(type, bytes)};
+    };
+    pairs[i].actual = view(actual_types[i], actuals[i], shape);
+    pairs[i].expected = view(expected_types[i], expecteds[i], std::move(shape));
+  }
+  return pairs;
+}
 
 void BindTensors(nb::module_& module) {
   nb::dict types;
@@ -96,6 +125,7 @@ void BindTensors(nb::module_& module) {
                   nb::arg().none())
       .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });
   module.def("read_dlpack", ReadDlpack);
+  module.def("address_of", AddressOf);
 }
 
 }  // namespace tensorcmp::python

@@ -11,6 +11,8 @@ from ._like_torch import TorchRules
 from ._native import Error, InvalidArgumentError, Report
 from ._operand import our_dtype
 from ._pairs import make_pairs
+from ._plain import read_plain
+from ._trees import name_of
 
 Message = str | Callable[[str], str] | None
 
@@ -77,6 +79,9 @@ class Client:
         """
         if options.get("accumulator") is not None:
             options["accumulator"] = our_dtype(options["accumulator"])
+        if bound is None and (plain := read_plain(actual, expected)):
+            names = [name_of((key,), name) for key in plain.keys]
+            return self._native().compare_plain(names, plain.columns, options)
         return self._native().compare([*make_pairs(actual, expected, bound, name)], options)
 
     def assert_close(
@@ -108,6 +113,12 @@ class Client:
         rules = TorchRules(
             allow_subclasses, rtol, atol, equal_nan, check_device, check_dtype, check_stride
         )
+        if (
+            (plain := read_plain(actual, expected))
+            and rules.leave_only_values(plain)
+            and self._native().surely_passes(plain.columns, rules.options())
+        ):
+            return
         rules.collect(actual, expected)
         report = self._native().compare([*rules.pairs], rules.options()) if rules.pairs else None
         _conclude(report, rules.failures, msg)

@@ -8,6 +8,7 @@ from typing import Any
 from . import _native
 from ._numbers import plain_number
 from ._operand import Operand, Pair, size_of
+from ._plain import PlainPairs
 from ._readers import read, type_name
 from ._trees import MISSING, name_of, walk
 
@@ -36,6 +37,16 @@ class TorchRules:
             "equal_nan": self.equal_nan,
             "check_dtype": self.check_dtype,
         }
+
+    def leave_only_values(self, plain: PlainPairs) -> bool:
+        """Whether `collect` would find no failure, and would give no pair options of its own."""
+        dtypes = {*plain.columns.actual_dtypes, *plain.columns.expected_dtypes}
+        return (
+            not self.check_stride
+            and (self.rtol is None) == (self.atol is None)
+            and not any(map(_is_fp8, dtypes))
+            and list(map(type, plain.actual)) == list(map(type, plain.expected))
+        )
 
     def collect(self, actual: Any, expected: Any) -> None:
         """Raises AssertionError at once if the containers differ."""

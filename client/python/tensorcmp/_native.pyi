@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._messages import Summary, Total
+from ._plain import Columns
 
 VERSION: str
 # Each type's size in bytes, default rtol and default atol.
@@ -36,6 +37,7 @@ class Tensor:
 
 # The type's name, the shape, the strides in elements (or none) and the address.
 def read_dlpack(capsule: object, /) -> tuple[str, list[int], list[int], int]: ...
+def address_of(array: object, /) -> int: ...
 
 class Message: ...
 
@@ -59,3 +61,7 @@ class Client:
         options: dict[str, Any],
         /,
     ) -> Report: ...
+    def compare_plain(
+        self, names: list[str], columns: Columns, options: dict[str, Any], /
+    ) -> Report: ...
+    def surely_passes(self, columns: Columns, options: dict[str, Any], /) -> bool: ...

@@ -18,8 +18,9 @@ def name_of(path: Path, root: str = "") -> str:
     """Such as layer.0.weight for a key at the top, and outputs[1]['keys'] further down."""
     if not root and path and isinstance(path[0], str):
         root, path = path[0], path[1:]
-    name = root + "".join(f"[{key!r}]" for key in path)
-    return name.encode(errors="backslashreplace").decode() or "tensor"
+    for key in path:
+        root = f"{root}[{key!r}]"
+    return root.encode(errors="backslashreplace").decode() or "tensor"
 
 
 def children(value: Any) -> tuple[type, Mapping[Any, Any]] | None:

@@ -1,9 +1,9 @@
-// Which pairings of types get a loop of their own. The others share one that decodes at run time.
+// Which pairings of types get a kernel of their own. The others share one that decodes at run time.
 #pragma once
 
 #include "kernels/decode.h"
 
-namespace tensorcmp {
+namespace tensorcmp::cuda {
 
 constexpr bool IsTuned(DType actual, DType expected) {
   const int bits = Info(actual).bits;
@@ -11,10 +11,6 @@ constexpr bool IsTuned(DType actual, DType expected) {
   return actual == expected || (expected == DType::kF32 && bits < 32) ||
          (expected == DType::kF64 && bits > 8);
 }
-
-// Whether quotients of these types tie often enough to pay for TieMargin in the fast loop.
-template <class Actual, class Expected>
-inline constexpr bool kTiesOften = Actual::kBits <= 16 && Expected::kBits <= 16;
 
 // Returns tuned(Type<actual>{}, Type<expected>{}) for a tuned pairing, and otherwise `shared`.
 template <class Result, class Tuned>
@@ -30,4 +26,4 @@ Result ChooseLoop(const OperandTypes& types, const Tuned& tuned, Result shared) 
   });
 }
 
-}  // namespace tensorcmp
+}  // namespace tensorcmp::cuda

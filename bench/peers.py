@@ -1,0 +1,150 @@
+"""Races the Python package, the command and the server against their peers, on the CPU.
+
+`./dev bench` runs it with PyTorch, the package and the folder examples on its path.
+"""
+
+import argparse
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from chart import draw
+from racing import Contender, race, set_rounds
+from rivals import Case, passes
+from transport import race_transports
+
+import tensorcmp
+
+_MEMORY_LIMIT_MIB = 64
+
+
+def noise(count: int, actual: torch.dtype, expected: torch.dtype | None = None) -> Case:
+    """About a third of the elements round to a neighbour."""
+    values = torch.randn(count, dtype=torch.float64)
+    errors = 0.3 * torch.randn_like(values)
+    if not actual.is_floating_point:
+        x, r = ((32 * values + e).round().clamp(-60, 60).to(actual) for e in (errors, 0))
+        return Case(x, r, atol=3)
+    errors *= torch.finfo(actual).eps * values
+    return Case((values + errors).to(actual), values.to(expected or actual))
+
+
+def race_many(row: str, cases: list[Case], target: float = 0) -> None:
+    actual, expected = [c.actual for c in cases], [c.expected for c in cases]
+
+    def is_verdict(passed: bool) -> bool:
+        return passed == all(case.mismatches == 0 for case in cases)
+
+    loop = Contender(
+        "a loop of torch.testing.assert_close",
+        lambda: all(
+            [
+                passes(torch.testing.assert_close, x, r, check_dtype=False)
+                for x, r in zip(actual, expected, strict=True)
+            ]
+        ),
+        is_verdict,
+    )
+    asserting = Contender(
+        "assert_close",
+        lambda: passes(tensorcmp.assert_close, actual, expected, check_dtype=False),
+        is_verdict,
+    )
+    reporting = Contender(
+        "compare",
+        lambda: tensorcmp.compare(actual, expected),
+        lambda report: all(c.is_summary(s) for c, s in zip(cases, report.summaries, strict=True)),
+    )
+    race(f"{row}/assert_close", asserting, loop._replace(target=target))
+    race(f"{row}/compare", reporting, loop)
+
+
+def load_layers(folder: Path) -> list[Case]:
+    from safetensors.torch import load_file
+
+    actual, expected = (load_file(folder / f"{name}.safetensors") for name in ("bf16", "f32"))
+    return [Case(actual[name].clone(), expected[name].clone()) for name in expected]
+
+
+def show_memory(row: str, actual: object, expected: object) -> None:
+    def peak_mib() -> float:
+        status = Path("/proc/self/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+    Path("/proc/self/clear_refs").write_text("5")  # Sets the peak to what is resident now.
+    before = peak_mib()
+    if not tensorcmp.compare(actual, expected):
+        raise SystemExit("bench: equal tensors did not pass")
+    extra = peak_mib() - before
+    verdict = "meets" if extra < _MEMORY_LIMIT_MIB else "MISSES"
+    print(f"{row:28} {extra:9.1f} MiB beyond the inputs; {verdict} {_MEMORY_LIMIT_MIB}")
+
+
+def measure_memory(count: int, tensors: int) -> None:
+    """It runs first, before there is freed memory that could be used again unseen."""
+    for times in (1, 10):
+        sides = (torch.ones(times * count) for _ in range(2))
+        show_memory(f"memory/elements x{times}", *sides)
+    rows = list(torch.ones(tensors, 1024))
+    show_memory("memory/small-tensors", rows, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder of the two programs")
+    parser.add_argument("--shrink", type=int, default=0, help="divide sizes by two to this power")
+    parser.add_argument("--layers", type=Path, help="a folder that examples/dump_layers.py filled")
+    parser.add_argument("--chart", type=Path, help="where to draw the main race, as SVG")
+    parser.add_argument("--filter", default="", help="a pattern for the groups of rows to run")
+    parser.add_argument("--rounds", type=int, help="time each row this many times")
+    args = parser.parse_args()
+    if args.rounds:
+        set_rounds(args.rounds)
+    os.environ.pop("TENSORCMP_SERVER", None)
+    torch.manual_seed(0)
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    print(f"PyTorch {torch.__version__}; it and tensorcmp have {torch.get_num_threads()} threads")
+    count, tensors = 2**26 >> args.shrink, max(10_000 >> args.shrink, 100)
+
+    def wants(group: str) -> bool:
+        return re.search(args.filter, group) is not None
+
+    if wants("memory"):
+        measure_memory(count, tensors)
+    f32 = noise(count, torch.float32)
+    if wants("peers"):
+        rivals = [f32.torch(target=15), f32.numpy(), *f32.polygraphy(), f32.torch_metrics()]
+        medians = race("python/f32/noise", f32.ours(), *rivals)
+        if args.chart:
+            title = f"One comparison of {count:,} f32 pairs on {torch.get_num_threads()} cores"
+            args.chart.write_text(draw(title, medians))
+    if wants("transport"):
+        race_transports(args.programs, f32)
+    if wants("data"):
+        x, r = (side.view(256, -1) for side in (f32.actual, f32.expected))
+        cases: dict[str, Callable[[], Case]] = {
+            "f32/all-wrong": lambda: Case(x + 1, r),
+            "f32/one-transposed": lambda: Case(x.T.contiguous().T, r),
+            "f32/both-transposed": lambda: Case(x.T, r.T),
+            "bf16/noise": lambda: noise(count, torch.bfloat16),
+            "f16/noise": lambda: noise(count, torch.float16),
+            "i8/noise": lambda: noise(count, torch.int8),
+            "bf16-f32/noise": lambda: noise(count, torch.bfloat16, torch.float32),
+        }
+        for name, make in cases.items():
+            case = make()
+            race(f"python/{name}", case.ours(), case.torch())
+    if wants("size"):
+        for log2_size in range(10, 26 - args.shrink, 4):
+            case = noise(2**log2_size, torch.float32)
+            race(f"python/size/2^{log2_size}", case.ours(), case.torch())
+    if wants("small-tensors"):
+        race_many("small-tensors", [noise(1024, torch.float32) for _ in range(tensors)], target=10)
+    if wants("layers") and args.layers:
+        race_many("layers", load_layers(args.layers))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+#include "bench/rows.h"
+
+namespace tensorcmp::bench {
+namespace {
+
+constexpr double kWorstDataTarget = 0.4;
+constexpr int64_t kSmallTensors = 10'000, kSmallElements = 1024;
+constexpr const Pairing& kF32 = kPairings[0];
+
+absl::StatusOr<Contenders> AgainstLimit(const Path& path, const Case& host, double target = 0) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Case placed, path.place(host));
+  TENSORCMP_ASSIGN_OR_RETURN(Contender limit, path.limit(placed));
+  limit.target = target;
+  return Contenders{placed.ComparedBy(path.backend), limit};
+}
+
+absl::StatusOr<Contenders> With(absl::StatusOr<Contenders> contenders, const Path& path,
+                                const Case& host, const std::string& name, double target = 0) {
+  TENSORCMP_RETURN_IF_ERROR(contenders.status());
+  TENSORCMP_ASSIGN_OR_RETURN(const Case placed, path.place(host));
+  contenders->push_back(placed.ComparedBy(path.backend, name, target));
+  return contenders;
+}
+
+void AddKindsOfData(const Path& path, const Pairing& pairing, int64_t size) {
+  AddNoise(path, pairing, size);
+  for (const Errors errors : ErrorsOf(pairing)) {
+    if (errors == Errors::kNoise) continue;
+    const char* kind = kErrorNames[static_cast<size_t>(errors)];
+    AddRace(absl::StrCat(path.name, "/", pairing.name, "/", kind), [=, &pairing] {
+      const Case noise = Case::Make(pairing, Errors::kNoise, size);
+
+      return With(AgainstLimit(path, Case::Make(pairing, errors, size)), path, noise, "noise",
+                  kWorstDataTarget);
+    });
+  }
+}
+
+void AddLayers(const Path& path, const std::string& folder) {
+  AddRace(path.name + "/bf16-f32/layers", [=]() -> absl::StatusOr<Contenders> {
+    TENSORCMP_ASSIGN_OR_RETURN(
+        Workload workload, LoadWorkload(folder + "/bf16.safetensors", folder + "/f32.safetensors"));
+    const int64_t tensors = std::ssize(workload.pairs), elements = workload.size_bytes / 6;
+    const Pairing mixed{"layers", {{DType::kBf16, DType::kF32}}};
+    return With(AgainstLimit(path, Case::Of(std::move(workload))), path,
+                Case::Make(mixed, Errors::kNoise, elements / tensors, tensors), "noise",
+                kWorstDataTarget);
+  });
+}
+
+// Time is linear if ten times the work goes at the same rate.
+void AddScaling(const Path& path, const std::string& name, int64_t elements, int64_t tensors) {
+  AddRace(absl::StrCat(path.name, "/ten-times/", name), [=] {
+    const bool is_one = tensors == 1;
+    const Case large = Case::Of(MakeWorkload(kF32, Errors::kNoise, elements * (is_one ? 10 : 1),
+                                             tensors * (is_one ? 1 : 10)));
+    return With(With(Contenders{}, path, large, "ours"), path,
+                Case::Make(kF32, Errors::kNoise, elements, tensors), "the usual size");
+  });
+}
+
+}  // namespace
+
+void AddNoise(const Path& path, const Pairing& pairing, int64_t size) {
+  AddRace(absl::StrCat(path.name, "/", pairing.name, "/noise"), [=, &pairing] {
+    return AgainstLimit(path, Case::Make(pairing, Errors::kNoise, size), path.target(pairing));
+  });
+}
+
+void AddRows(const Path& path, const Settings& settings) {
+  const int64_t usual = settings.Size(int64_t{1} << path.usual_log2_size);
+  for (const Pairing& pairing : kPairings) AddKindsOfData(path, pairing, usual);
+  if (!settings.layers.empty()) AddLayers(path, settings.layers);
+  for (int log2_size = 10; log2_size <= 28 - settings.shrink; log2_size += 2) {
+    AddRace(absl::StrCat(path.name, "/size/2^", log2_size), [=] {
+      return AgainstLimit(path, Case::Make(kF32, Errors::kNoise, int64_t{1} << log2_size));
+    });
+  }
+  const int64_t tensors = settings.Size(kSmallTensors) + (settings.shrink > 0);
+  AddRace(path.name + "/size/small-tensors", [=] {
+    return AgainstLimit(path, Case::Make(kF32, Errors::kNoise, kSmallElements, tensors));
+  });
+  AddScaling(path, "elements", usual, 1);
+  AddScaling(path, "tensors", kSmallElements, tensors);
+}
+
+}  // namespace tensorcmp::bench

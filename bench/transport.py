@@ -1,0 +1,75 @@
+"""The command and the server, against PyTorch and a plain socket."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from racing import Contender, race
+from rivals import Case
+from serving import server
+
+import tensorcmp
+
+# It takes SIZE bytes at a time into one buffer of 1 MiB, and answers with the last 64 of them.
+_SINK = """
+import socket, sys
+size, buffer = int(sys.argv[2]), memoryview(bytearray(1 << 20))
+with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as peer:
+    while True:
+        left = size - 64
+        while left > 0:
+            left -= peer.recv_into(buffer[:left]) or sys.exit()
+        peer.sendall(peer.recv(64, socket.MSG_WAITALL))
+"""
+
+
+@contextlib.contextmanager
+def _plain_socket(case: Case) -> Iterator[Contender]:
+    sides = [side.numpy().reshape(-1).view(np.uint8) for side in (case.actual, case.expected)]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        arguments = [str(listener.getsockname()[1]), str(2 * sides[0].size)]
+        with (
+            subprocess.Popen([sys.executable, "-c", _SINK, *arguments]),
+            listener.accept()[0] as peer,
+        ):
+
+            def send() -> bytes:
+                for side in sides:
+                    peer.sendall(side.data)
+                return peer.recv(64, socket.MSG_WAITALL)
+
+            yield Contender("a plain socket", send, lambda last: last == bytes(sides[1][-64:]), 0.6)
+
+
+def _command(name: str, case: Case, words: list[str]) -> Contender:
+    def is_right(output: bytes) -> bool:
+        summary: Any = json.loads(output)["summaries"][0]
+        counts = int(summary["mismatchCount"]), int(summary["maxAbs"]["flatIndex"])
+        return case.has_figures(*counts, summary["metrics"]["rms"])
+
+    return Contender(name, lambda: subprocess.run(words, capture_output=True).stdout, is_right)
+
+
+def race_transports(programs: Path, case: Case) -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        server(programs, "cpu", "--allow-dir", folder, listen="127.0.0.1:0") as address,
+        _plain_socket(case) as plain,
+    ):
+        files = [f"{folder}/actual.npy", f"{folder}/expected.npy"]
+        for file, side in zip(files, (case.actual, case.expected), strict=True):
+            np.save(file, side.numpy())
+        local = [str(programs / "tensorcmp"), "compare", *files, "--format=json"]
+        remote = [*local, "--server", address]
+        race("command/f32", _command("the command", case, local), case.torch(target=8))
+        race("stream/python", case.ours(tensorcmp.Client(address)), plain)
+        streamed = _command("a stream", case, remote)
+        race("stream/command", streamed, plain._replace(target=0))
+        race("file-ranges/command", _command("ranges", case, [*remote, "--file-ranges"]), streamed)

@@ -1,0 +1,96 @@
+"""Reads a long list or dict of plain host tensors one attribute at a time, with no Python loop.
+
+Whatever is less than plain is left to the general readers, which also word the errors.
+"""
+
+import sys
+from collections import OrderedDict
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from . import _native
+from ._operand import our_dtype
+
+_LEAST_TENSORS = 8
+
+
+class Columns(NamedTuple):
+    """Dense pairs of equal shapes."""
+
+    shapes: list[tuple[int, ...]]
+    actual_dtypes: list[str]
+    actual_addresses: list[int]
+    expected_dtypes: list[str]
+    expected_addresses: list[int]
+
+
+class PlainPairs(NamedTuple):
+    keys: Sequence[Any]
+    columns: Columns
+    # These keep the memory alive.
+    actual: list[Any]
+    expected: list[Any]
+
+
+class _Side(NamedTuple):
+    shapes: list[tuple[int, ...]]
+    dtypes: list[str]
+    addresses: list[int]
+
+
+def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
+    kinds = {type(actual), type(expected)}
+    keys: Sequence[Any]
+    if kinds <= {list, tuple} and len(actual) == len(expected) >= _LEAST_TENSORS:
+        keys, actual, expected = range(len(expected)), list(actual), list(expected)
+    elif (
+        kinds <= {dict, OrderedDict}
+        and len(expected) >= _LEAST_TENSORS
+        and actual.keys() == expected.keys()
+    ):
+        keys = list(expected)
+        actual, expected = list(map(actual.get, keys)), list(expected.values())
+    else:
+        return None
+    try:
+        left = _read_side(actual)
+        right = left and _read_side(expected)
+    except (TypeError, ValueError, RuntimeError):
+        return None
+    if not left or not right or left.shapes != right.shapes:
+        return None
+    columns = Columns(right.shapes, left.dtypes, left.addresses, right.dtypes, right.addresses)
+    return PlainPairs(keys, columns, actual, expected)
+
+
+def _read_side(tensors: list[Any]) -> _Side | None:
+    kinds = set(map(type, tensors))
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
+    if torch and kinds <= {torch.Tensor, torch.nn.Parameter}:
+        addresses = _torch_addresses(torch, tensors)
+    elif numpy and kinds == {numpy.ndarray}:
+        is_dense = all(map(attrgetter("flags.c_contiguous"), tensors))
+        addresses = list(map(_native.address_of, tensors)) if is_dense else []
+    else:
+        return None
+    dtypes = list(map(attrgetter("dtype"), tensors))
+    names = {dtype: our_dtype(dtype) for dtype in set(dtypes)}
+    if not addresses or 0 in addresses or not all(getattr(d, "isnative", True) for d in names):
+        return None
+    shapes = list(map(attrgetter("shape"), tensors))
+    return _Side(shapes, list(map(names.__getitem__, dtypes)), addresses)
+
+
+def _torch_addresses(torch: Any, tensors: list[Any]) -> list[int]:
+    tensor = torch.Tensor
+    is_plain = (
+        all(map(attrgetter("is_cpu"), tensors))
+        and set(map(attrgetter("layout"), tensors)) == {torch.strided}
+        and not any(map(attrgetter("is_nested"), tensors))
+        and not any(map(tensor.is_neg, tensors))
+        and all(map(tensor.is_contiguous, tensors))
+        # A storage that was resized to nothing leaves only the offset as the address.
+        and all(view.untyped_storage().nbytes() for view in filter(tensor.storage_offset, tensors))
+    )
+    return list(map(tensor.data_ptr, tensors)) if is_plain else []

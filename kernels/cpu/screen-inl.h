@@ -1,0 +1,137 @@
+// The first loop over a run. It asks what else the run needs, in floats where it can, since a
+// vector holds twice as many. Every rounding errs towards "yes", and the exact loops then decide.
+#if defined(TENSORCMP_SCREEN_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORCMP_SCREEN_INL
+#undef TENSORCMP_SCREEN_INL
+#else
+#define TENSORCMP_SCREEN_INL
+#endif
+
+#include <algorithm>
+
+#include "kernels/cpu/decode-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorcmp::cpu::HWY_NAMESPACE {
+
+// A screen's answer has bit `kind` set for each extremum that the run may raise, and these two.
+inline constexpr unsigned kMayMismatch = 1U << kExtremumCount;
+inline constexpr unsigned kMayBeNonFinite = 2U << kExtremumCount;
+
+template <class Number>
+class Screen {
+ public:
+  Screen(const Plan& plan, const Thresholds& thresholds)
+      : plan_(plan),
+        exponent_bits_(plan.ulp.exponent_bits != 0 ? Limits::infinity() : 0),
+        ulp_floor_(static_cast<Number>(plan.ulp.floor)),
+        is_plain_(!plan.tolerance.per_ulp && plan.tolerance.floor == 0),
+        may_round_(!Run<Number>::kIsWide && !DifferencesFitFloat(plan.types)) {
+    SetThresholds(thresholds);
+  }
+
+  // x - r is rounded only where one side is not within a factor of two of the other. Until such a
+  // pair has been met, the limits need no margin, so that ties stay ties. The first one raises
+  // maxSymRel, and then this returns true: its run must be screened again.
+  bool SetThresholds(const Thresholds& thresholds) {
+    const bool needs_margin = may_round_ && thresholds[kMaxSymRel] >= 0.49;
+    const double shrink = needs_margin ? kShrink : 1;
+    for (int kind = 0; kind < kExtremumCount; ++kind) {
+      thresholds_[kind] = Down(thresholds[kind] * (kind == kMaxUlp ? plan_.ulp.epsilon : 1) *
+                               (kind == kWorst ? 1 : shrink));
+      if (thresholds[kind] == kInfinity) live_ &= ~(1U << kind);
+    }
+    // The caps keep the allowance finite. A sloped one is lowered by more than it can be rounded
+    // up, also among the subnormals, unless it is a plain multiple of a power of two.
+    const Tolerance& t = plan_.tolerance;
+    const double lower = t.slope == 0 || (t.per_ulp && t.base == 0) ? shrink : kShrink;
+    floor_ = Down(t.floor * shrink);
+    base_ = Down(std::min(t.base, 0x1p100) * lower);
+    slope_ = Down(std::min(t.slope * (t.per_ulp ? plan_.ulp.epsilon : 1), 1.0) * lower);
+    if (t.slope > 0 && base_ < 2 * Limits::min()) base_ = -Limits::min(), is_plain_ = false;
+    return needs_margin != std::exchange(has_margin_, needs_margin);
+  }
+
+  HWY_INLINE unsigned operator()(const typename Run<Number>::Reader run) const {
+    return is_plain_ ? Flags<true>(run) : Flags<false>(run);
+  }
+
+ private:
+  using Limits = std::numeric_limits<Number>;
+  using Tag = hn::ScalableTag<Number>;
+  using Numbers = hn::Vec<Tag>;
+  static constexpr double kShrink = 1 - 4.0 * Limits::epsilon();
+
+  // A finite Number that is not above `value`, nor subnormal, since those can be slow.
+  static Number Down(double value) {
+    if (value < Limits::min()) return 0;
+    const auto nearest = static_cast<Number>(std::min<double>(value, Limits::max()));
+    using Bits = hwy::MakeUnsigned<Number>;
+    return BitCast<Number>(BitCast<Bits>(nearest) - Bits{nearest > value});
+  }
+
+  // All but `size` are negative where a limit is exceeded. One fused step gets that sign right.
+  struct Slack {
+    Numbers size, rel, sym, ulp, worst, over;
+  };
+
+  template <bool kIsPlain>
+  HWY_INLINE Slack SlackAt(const typename Run<Number>::Reader& run, int i) const {
+    const auto splat = [](Number value) HWY_ATTR { return hn::Set(Tag(), value); };
+    const Numbers x = hn::Abs(run.Load(kActual, i)), r = hn::Abs(run.Load(kExpected, i));
+    const Numbers size = hn::Abs(run.Difference(i));
+    const Numbers power = hn::Max(hn::And(r, splat(exponent_bits_)), splat(ulp_floor_));
+    Numbers allowance =
+        hn::MulAdd(splat(slope_), !kIsPlain && plan_.tolerance.per_ulp ? power : r, splat(base_));
+    if (!kIsPlain) allowance = hn::Max(allowance, splat(floor_));
+    return {size,
+            hn::MulSub(splat(thresholds_[kMaxRel]), r, size),
+            hn::MulSub(splat(thresholds_[kMaxSymRel]), hn::Max(x, r), size),
+            hn::MulSub(splat(thresholds_[kMaxUlp]), power, size),
+            hn::MulSub(splat(thresholds_[kWorst]), allowance, size),
+            hn::Sub(allowance, size)};
+  }
+
+  template <bool kIsPlain>
+  HWY_INLINE unsigned Flags(const typename Run<Number>::Reader& run) const {
+    constexpr int kWidth = hn::MaxLanes(Tag());
+    const Tag tag;
+    // As integers, sizes keep their order, and infinity and NaN are above them all.
+    const hn::RebindToSigned<Tag> words;
+    auto largest = hn::Zero(words);
+    Numbers rel = hn::Zero(tag), sym = rel, ulp = rel, worst = rel, over = rel;
+    for (int i = 0; i < kRunElements; i += 2 * kWidth) {
+      const Slack a = SlackAt<kIsPlain>(run, i), b = SlackAt<kIsPlain>(run, i + kWidth);
+      largest = hn::Max(largest, hn::Max(hn::BitCast(words, a.size), hn::BitCast(words, b.size)));
+      rel = hn::Or3(rel, a.rel, b.rel);
+      sym = hn::Or3(sym, a.sym, b.sym);
+      ulp = hn::Or3(ulp, a.ulp, b.ulp);
+      worst = hn::Or3(worst, a.worst, b.worst);
+      over = hn::Or3(over, a.over, b.over);
+    }
+    const Numbers size = hn::BitCast(tag, largest);
+    // After an overflow, the signs mean nothing.
+    if (!hn::AllTrue(tag, hn::IsFinite(size))) return live_;
+    if (!HWY_NATIVE_FMA) return live_ & ~kMayBeNonFinite;
+    const Numbers abs = hn::Sub(hn::Set(tag, thresholds_[kMaxAbs]), size);
+    const auto any = [&](Numbers signs)
+                         HWY_ATTR { return !hn::AllFalse(tag, hn::IsNegative(signs)); };
+    if (!any(hn::Or(hn::Or3(abs, rel, sym), hn::Or3(ulp, worst, over)))) return 0;
+    return live_ & (any(abs) << kMaxAbs | any(rel) << kMaxRel | any(sym) << kMaxSymRel |
+                    any(ulp) << kMaxUlp | any(worst) << kWorst | (any(over) ? kMayMismatch : 0));
+  }
+
+  const Plan& plan_;
+  Number exponent_bits_, ulp_floor_;
+  Number floor_ = 0, base_ = 0, slope_ = 0;  // Of an allowance that is never too large.
+  std::array<Number, kExtremumCount> thresholds_{};
+  unsigned live_ = ~0U;
+  bool is_plain_;  // Whether that is just base_ + slope_ * abs(r).
+  bool may_round_;
+  bool has_margin_ = false;
+};
+
+}  // namespace tensorcmp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

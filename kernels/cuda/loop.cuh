@@ -1,0 +1,45 @@
+// What the fast loops share. A loop takes one run at a time, 8 items to a lane, and has:
+//
+//   Prepare()          called at the start of a tile, and after a threshold has risen
+//   Read(stage)        returns whether all of the lane's items are surely finite
+//   IsSuspect(item)    after that, whether one of them may not be
+//   Add(stage)         adds the items, now all finite, to the sums, and returns their Findings
+//   Finish()           gives the lane's sums
+//   SawNonZero(role)   whether a side that may be f64 had a value that is not zero
+#pragma once
+
+#include "kernels/cuda/stage.cuh"
+
+namespace tensorcmp::cuda {
+
+// A tile's thresholds, in shared memory.
+struct Limits {
+  Thresholds thresholds;
+  Thresholds tie_margins;
+
+  __device__ void Set(int kind, double value) {
+    thresholds[kind] = value;
+    tie_margins[kind] = TieMargin(value);
+  }
+
+  // Has its sign set if the quotient may exceed a finite threshold.
+  template <bool kDropTies>
+  __device__ __forceinline__ uint64_t Slack(int kind, Fraction f) const {
+    const double slack = fma(thresholds[kind], f.bottom, -f.top);
+    return BitCast<uint64_t>(kDropTies ? fma(tie_margins[kind], f.bottom, slack) : slack);
+  }
+};
+
+// Of one lane's items.
+struct Findings {
+  int over = 0;       // How many are beyond the tolerance, or the dot product's limit.
+  int unchecked = 0;  // Under the dot-product rule.
+  // Negative for each extremum that they may raise.
+  std::array<int, kExtremumCount> signs{};
+};
+
+__device__ __forceinline__ int SignOf(uint64_t slack) { return static_cast<int>(slack >> 32); }
+
+using Sums = std::array<double, kSumCount>;
+
+}  // namespace tensorcmp::cuda

@@ -1,0 +1,32 @@
+// How the pre-pass tells every tile of a pair the largest values that it saw, and where.
+#pragma once
+
+#include "kernels/cuda/launch.h"
+
+namespace tensorcmp::cuda {
+
+// A key is a value with its lowest bits replaced by a tile's number, counted downwards. Doubles
+// that are not negative are ordered as their bits are, so one atomic maximum picks a value that is
+// the largest or very near it, and among equal ones the earliest.
+inline constexpr SeedKey kKeyTileBits = kMaxSlotTiles - 1;
+static_assert((kMaxSlotTiles & kKeyTileBits) == 0);
+
+// Here and below, `tile` is a place in Scratch's per-tile arrays.
+__device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job, int tile,
+                                          int kind, double value) {
+  scratch.tile_samples[tile][kind] = value;
+  atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind],
+            (BitCast<SeedKey>(value) | kKeyTileBits) - tile);
+}
+
+// What the elements of a tile must exceed to matter.
+__device__ __forceinline__ double SeededThreshold(const Scratch& scratch, const Job& job, int tile,
+                                                  int kind) {
+  const SeedKey key = scratch.jobs[job.sample_job].seed_keys[kind];
+  if (key == 0) return job.earlier[kind];
+  const auto sampled_tile = static_cast<int>(~key & kKeyTileBits);
+  const double value = scratch.tile_samples[sampled_tile][kind];
+  return Larger(job.earlier[kind], sampled_tile < tile ? value : JustBelow(value));
+}
+
+}  // namespace tensorcmp::cuda

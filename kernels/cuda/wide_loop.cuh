@@ -1,0 +1,140 @@
+// The fast loop for any types, in fp64.
+#pragma once
+
+#include "kernels/cuda/loop.cuh"
+
+namespace tensorcmp::cuda {
+
+template <class Format>
+class WideLoop {
+ public:
+  struct Storage {};
+
+  __device__ WideLoop(const Plan& plan, const Limits& limits, Storage& /*storage*/)
+      : plan_(plan), limits_(limits), types_(Format::Types(plan)) {}
+
+  __device__ __forceinline__ void Prepare() {
+    // Rounded down, since a tiny product may not be exact.
+    ulp_limit_ = __dmul_rd(limits_.thresholds[kMaxUlp], plan_.ulp.epsilon);
+    rel_mask_ = limits_.thresholds[kMaxRel] < kInfinity ? ~0 : 0;
+    worst_mask_ = limits_.thresholds[kWorst] < kInfinity ? ~0 : 0;
+    is_plain_ = !plan_.tolerance.per_ulp && plan_.tolerance.floor == 0;
+  }
+
+  __device__ __forceinline__ bool Read(Stage<Format>& stage) {
+    stage.Read(types_, items_);
+    abs_d_ = std::fabs(items_[0].d);
+#pragma unroll
+    for (int i = 1; i < kItems; ++i) abs_d_ += std::fabs(items_[i].d);
+    return abs_d_ < kInfinity;
+  }
+
+  __device__ __forceinline__ bool IsSuspect(int item) const {
+    return !(std::fabs(items_[item].d) < kInfinity);
+  }
+
+  __device__ __forceinline__ Findings Add(Stage<Format>& stage) {
+    sums_[kSumAbsD] += abs_d_;
+    uint64_t abs = 0, rel = 0, sym = 0, ulp = 0;
+#pragma unroll
+    for (const Values& v : items_) {
+      AddToSums(v);
+      const double size = std::fabs(v.d);
+      abs |= BitCast<uint64_t>(limits_.thresholds[kMaxAbs] - size);
+      rel |= Slack(kMaxRel, ExtremumFraction<false>(kMaxRel, plan_, v));
+      sym |= Slack(kMaxSymRel, ExtremumFraction<false>(kMaxSymRel, plan_, v));
+      ulp |= BitCast<uint64_t>(fma(ulp_limit_, UlpPower(plan_.ulp, v.r), -size));
+    }
+    Findings findings;
+    findings.signs = {SignOf(abs), SignOf(rel) & rel_mask_, SignOf(sym), SignOf(ulp), 0};
+    if constexpr (Format::kHasBound) {
+      JudgeDotProducts(stage, findings);
+    } else if (is_plain_) {
+      const double base = plan_.tolerance.base, slope = plan_.tolerance.slope;
+      JudgeTolerances([&](double r) { return base + slope * std::fabs(r); }, findings);
+    } else {
+      JudgeTolerances([&](double r) { return Allowance(plan_.tolerance, plan_.ulp, r); }, findings);
+    }
+    findings.signs[kWorst] &= worst_mask_;
+    return findings;
+  }
+
+  __device__ __forceinline__ Sums Finish() const { return sums_; }
+  __device__ bool SawNonZero(Role role) const { return bits_[role] << 1 != 0; }
+
+ private:
+  __device__ __forceinline__ uint64_t Slack(int kind, Fraction f) const {
+    return limits_.template Slack<Format::kTiesOften>(kind, f);
+  }
+
+  __device__ __forceinline__ void AddToSums(const Values& v) {
+    sums_[kSumD] += v.d;
+    sums_[kSumX] += v.x;
+    sums_[kSumR] += v.r;
+    sums_[kSumDD] = fma(v.d, v.d, sums_[kSumDD]);
+    sums_[kSumXX] = fma(v.x, v.x, sums_[kSumXX]);
+    sums_[kSumRR] = fma(v.r, v.r, sums_[kSumRR]);
+    sums_[kSumXR] = fma(v.x, v.r, sums_[kSumXR]);
+    if constexpr (Format::kActualBytes == 8) bits_[kActual] |= BitCast<uint64_t>(v.x);
+    if constexpr (Format::kMayBeF64) bits_[kExpected] |= BitCast<uint64_t>(v.r);
+  }
+
+  template <class AllowanceOf>
+  __device__ __forceinline__ void JudgeTolerances(const AllowanceOf& allowance_of,
+                                                  Findings& findings) const {
+    uint64_t worst = 0;
+#pragma unroll
+    for (const Values& v : items_) {
+      const Fraction fraction{std::fabs(v.d), allowance_of(v.r)};
+      findings.over += fraction.top > fraction.bottom;
+      worst |= Slack(kWorst, fraction);
+    }
+    findings.signs[kWorst] = SignOf(worst);
+  }
+
+  __device__ __forceinline__ void JudgeDotProducts(Stage<Format>& stage, Findings& findings) {
+    const DotProduct& rule = plan_.dot_product;
+    uint64_t worst = 0;
+    const auto add = [&](const Judgement& judgement, Fraction fraction) {
+      sums_[kSumTerm] += judgement.term;
+      sums_[kSumTermSquared] = fma(judgement.term, judgement.term, sums_[kSumTermSquared]);
+      findings.over += judgement.mismatch;
+      findings.unchecked += judgement.unchecked;
+      worst |= Slack(kWorst, fraction);
+    };
+    bool are_usual = true;
+#pragma unroll
+    for (const Values& v : items_) are_usual &= HasUsualBound(rule, v);
+    if (__all_sync(kAllLanes, are_usual)) {
+      if (rule.wider_accumulator) {
+#pragma unroll
+        for (Values& v : items_) v.d = LessOwnRounding(rule, v);
+      }
+#pragma unroll
+      for (const Values& v : items_) {
+        const double e = v.d / UnitOf(rule, v.b);
+        add({std::fabs(e) > rule.limit, false, e}, {std::fabs(e), rule.limit});
+      }
+    } else {
+#pragma unroll 1
+      for (int i = 0; i < kItems; ++i) {
+        const Judgement judgement = JudgeDotProduct(rule, stage.ValuesOf(types_, i));
+        add(judgement, DotProductWorst(rule, judgement));
+      }
+    }
+    findings.signs[kWorst] = SignOf(worst);
+  }
+
+  const Plan& plan_;
+  const Limits& limits_;
+  const OperandTypes types_;
+  Values items_[kItems];
+  double abs_d_ = 0;  // Of those.
+  Sums sums_{};
+  uint64_t bits_[2] = {};  // Every value of each side, ORed together.
+  double ulp_limit_ = 0;
+  int rel_mask_ = 0, worst_mask_ = 0;  // These two thresholds are often infinite.
+  bool is_plain_ = false;
+};
+
+}  // namespace tensorcmp::cuda

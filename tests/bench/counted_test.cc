@@ -1,0 +1,98 @@
+// Holds the kernels to budgets that an emulator can count, on the benchmark's data.
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "bench/answer.h"
+#include "client/lib/client.h"
+#include "tests/support/backends.h"
+
+namespace tensorcmp::bench {
+namespace {
+
+constexpr int64_t kPairs = 1 << 22;
+
+// For all the kernels of one comparison.
+struct Counts {
+  int launches = 0;
+  double read = 0, read_wide = 0, instructions = 0, fp64 = 0, conversions = 0;
+};
+
+// PTX instructions for each pair on rounding noise. Other data may take twice as many.
+double InstructionBudget(const Pairing& pairing) {
+  if (pairing.types.count > kBound) return 85;  // It reads 20 bytes for each, not 8.
+  return Info(pairing.types.of[kExpected]).bits == 8 ? 42 : 65;
+}
+
+class Counted : public BackendTest {
+ protected:
+  Counts Count(const Workload& host) {
+    const char* path = std::getenv("CUDASIM_STATS");
+    if (path == nullptr) throw std::runtime_error("CUDASIM_STATS is not set; use ctest");
+    const Workload resident = MoveTo(host, AllocateOnGpu(0, host.size_bytes).value()).value();
+    std::ofstream(path).flush();
+    EXPECT_EQ(Answer(host).Check(MakeLocalClient()->Compare(resident.pairs, resident.options)),
+              absl::OkStatus());
+    Counts counts;
+    std::ifstream file(path);
+    for (std::string line; std::getline(file, line); ++counts.launches) {
+      const auto launch = nlohmann::json::parse(line);
+      counts.read += launch["global_bytes_read"].get<double>();
+      counts.read_wide += launch["bytes_read_by_width"]["16"].get<double>();
+      counts.instructions += 32 * launch["warp_instructions"].get<double>();
+      counts.fp64 += launch["fp64"].get<double>();
+      counts.conversions += launch["fp64_conversions"].get<double>();
+    }
+    return counts;
+  }
+
+  void ExpectWithin(const std::string& name, const Workload& workload, double most_reads,
+                    double most_instructions) {
+    double pairs = 0;
+    for (const TensorPair& pair : workload.pairs)
+      pairs += static_cast<double>(pair.ComparedCount());
+    const Counts counts = Count(workload);
+    const double reads = counts.read / static_cast<double>(workload.size_bytes);
+    std::cout << absl::StrFormat(
+        "%-22s read %.3f times, %.1f%% in 16-byte loads; a pair takes %.1f instructions, "
+        "%.1f fp64, %.1f conversions\n",
+        name, reads, 100 * counts.read_wide / counts.read, counts.instructions / pairs,
+        counts.fp64 / pairs, counts.conversions / pairs);
+    SCOPED_TRACE(name);
+    EXPECT_GE(reads, 1);
+    EXPECT_LE(reads, most_reads);
+    EXPECT_GE(counts.read_wide, 0.95 * counts.read);
+    EXPECT_LE(counts.instructions / pairs, most_instructions);
+  }
+};
+
+TEST_P(Counted, ReadsEachByteOnceWithinItsInstructions) {
+  for (const Pairing& pairing : kPairings) {
+    for (const Errors errors : ErrorsOf(pairing)) {
+      const bool is_noise = errors == Errors::kNoise;
+      ExpectWithin(absl::StrCat(pairing.name, " ", kErrorNames[static_cast<size_t>(errors)]),
+                   MakeWorkload(pairing, errors, kPairs), is_noise ? 1.05 : 1.1,
+                   InstructionBudget(pairing) * (is_noise ? 1 : 2));
+    }
+  }
+}
+
+TEST_P(Counted, TakesARealModelsLayersWithinItsInstructions) {
+  const char* folder = std::getenv("TENSORCMP_LAYERS");
+  if (folder == nullptr) GTEST_SKIP() << "TENSORCMP_LAYERS names no output of dump_layers.py";
+  const auto workload = LoadWorkload(absl::StrCat(folder, "/bf16.safetensors"),
+                                     absl::StrCat(folder, "/f32.safetensors"));
+  ExpectWithin("bf16-f32 layers", workload.value(), 1.1, 2 * InstructionBudget(kPairings[0]));
+}
+
+TEST_P(Counted, ScansManySmallPairsInOneLaunch) {
+  // The scan and the merge.
+  EXPECT_EQ(Count(MakeWorkload(kPairings[0], Errors::kNoise, 1024, 300)).launches, 2);
+}
+
+// A card has no such counts, so there these tests do not exist.
+INSTANTIATE_TEST_SUITE_P(, Counted, testing::ValuesIn(OnlyEmulated()), ParamName);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Counted);
+
+}  // namespace
+}  // namespace tensorcmp::bench
