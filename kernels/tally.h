@@ -35,6 +35,9 @@ class Tally {
   // How many more mismatches are to be listed.
   int64_t wanted() const { return wanted_; }
 
+  // Spares the backend the search for extrema. Those in the total then mean nothing.
+  void ForgoExtrema() { thresholds_.fill(kInfinity); }
+
   void Add(int64_t tiles, const Partial& partial);
   Partial Total() const { return tree_.Total(); }
 

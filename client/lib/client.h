@@ -16,6 +16,13 @@ namespace tensorcmp {
 // It may throw, to give the comparison up.
 using Progress = std::function<void(int64_t done, int64_t total)>;
 
+// Two dense arrays of one shape, in host memory.
+struct DensePair {
+  DType actual_type, expected_type;
+  const std::byte *actual, *expected;
+  int64_t count;
+};
+
 // A client may be used from several threads at once.
 class Client {
  public:
@@ -28,7 +35,7 @@ class Client {
 
   // A short cut for assertions on many small tensors, whose summaries cost more than their
   // elements. True means that Compare would pass. False means nothing: call Compare.
-  virtual bool SurelyPasses(std::span<const TensorPair> /*pairs*/, const v1::Options& /*options*/) {
+  virtual bool SurelyPasses(std::span<const DensePair> /*pairs*/, const v1::Options& /*options*/) {
     return false;
   }
 

@@ -26,7 +26,8 @@ bool IsSmallAndInHostMemory(const TensorPair& pair) {
 
 size_t GroupCount(size_t pairs) { return (pairs + kGroupPairs - 1) / kGroupPairs; }
 
-std::span<const TensorPair> Part(std::span<const TensorPair> pairs, size_t first, size_t most) {
+template <class Pair>
+std::span<const Pair> Part(std::span<const Pair> pairs, size_t first, size_t most) {
   return pairs.subspan(first, std::min(most, pairs.size() - first));
 }
 
@@ -34,13 +35,16 @@ class LocalClient final : public Client {
  public:
   explicit LocalClient(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
 
-  bool SurelyPasses(std::span<const TensorPair> pairs, const v1::Options& options) override {
+  bool SurelyPasses(std::span<const DensePair> pairs, const v1::Options& options) override {
     const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
     if (pairs.empty() || !IsForGroups() || !checked.ok() || !CheckAllKnown(options).ok() ||
         !options.require().empty()) {
       return false;
     }
-    std::atomic<bool> all_match = std::ranges::all_of(pairs, IsSmallAndInHostMemory);
+    std::atomic<bool> all_match = std::ranges::all_of(pairs, [](const DensePair& pair) {
+      return pair.count > 0 && pair.count <= kSmallElements && pair.actual != nullptr &&
+             pair.expected != nullptr;
+    });
     backend_->ForEach(GroupCount(pairs.size()), [&](size_t group) {
       if (all_match && !AllMatch(Part(pairs, group * kGroupPairs, kGroupPairs), *checked)) {
         all_match = false;
@@ -114,28 +118,23 @@ class LocalClient final : public Client {
   }
 
   // Under a plain tolerance and with no gates, a pair passes if none of its elements mismatches.
-  bool AllMatch(std::span<const TensorPair> pairs, const CheckedOptions& options) {
+  bool AllMatch(std::span<const DensePair> pairs, const CheckedOptions& options) {
     std::map<std::pair<DType, DType>, Plan> plans;
     std::vector<Tally> tallies;
     std::vector<Span> spans;
     tallies.reserve(pairs.size());
     spans.reserve(pairs.size());
-    for (const TensorPair& pair : pairs) {
-      const int64_t count = pair.ComparedCount();
-      if (count == 0 || pair.bound || pair.options) return false;
-      const Tensor &actual = *pair.actual, &expected = *pair.expected;
-      if (actual.wait || expected.wait) return false;
-      const auto [known, is_new] = plans.try_emplace({actual.type, expected.type});
+    for (const DensePair& pair : pairs) {
+      const DType actual = pair.actual_type, expected = pair.expected_type;
+      const auto [known, is_new] = plans.try_emplace({actual, expected});
       if (is_new) {
-        const absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual.type, expected.type}});
+        const absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual, expected}});
         if (!plan.ok() || plan->plan.test != ElementTest::kTolerance) return false;
-        if (plan->in_force.check_dtype() && actual.type != expected.type) return false;
+        if (plan->in_force.check_dtype() && actual != expected) return false;
         known->second = plan->plan;
       }
-      spans.push_back({&tallies.emplace_back(known->second, 0),
-                       0,
-                       count,
-                       {actual.source->address(), expected.source->address()}});
+      tallies.emplace_back(known->second, 0).ForgoExtrema();
+      spans.push_back({&tallies.back(), 0, pair.count, {pair.actual, pair.expected}});
     }
     const auto matches = [](const Tally& tally) { return tally.Total().counts[kMismatches] == 0; };
     return backend_->Run(spans).ok() && std::ranges::all_of(tallies, matches);

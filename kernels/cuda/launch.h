@@ -49,6 +49,7 @@ struct alignas(kLoadBytes) ListJob {
 // One slot's arrays in device memory.
 struct Scratch {
   Job* jobs;
+  uint16_t* tile_jobs;
   Partial* tile_partials;
   TileMismatches* tile_mismatches;
   Thresholds* tile_samples;
@@ -59,7 +60,7 @@ struct Scratch {
 
 // Jobs with the same kernel are scanned in one launch.
 struct ScanKernel {
-  void (*function)(Scratch scratch, int first_job, int step_runs);
+  void (*function)(Scratch scratch, int first_tile, int step_runs);
   int run_bytes;  // Of all the operands.
 
   int StepRuns(const Tuning& tuning) const {
@@ -68,12 +69,12 @@ struct ScanKernel {
 };
 ScanKernel ScanKernelFor(const Plan& plan);
 
-// `max_tiles` is the size of the largest of the jobs.
-cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int jobs, int max_tiles,
+cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream);
 cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
-                       int first_job, int jobs, int max_tiles, cudaStream_t stream);
+                       int first_tile, int tiles, cudaStream_t stream);
 cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
+// `max_tiles` is the size of the largest of the jobs.
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
 
 // Loads every scan kernel, so that no request waits for that or needs memory for it.

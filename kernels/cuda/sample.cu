@@ -9,6 +9,8 @@
 namespace tensorcmp::cuda {
 namespace {
 
+constexpr int kTileRuns = kTileElements / kRunElements;
+
 struct SampleStorage {
   Stage<SharedFormat<true>> stage;
   Job job;
@@ -18,15 +20,15 @@ struct SampleStorage {
 __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_per_sample) {
   __shared__ cub::Uninitialized<SampleStorage> storage;
   auto& [stage, job, reduce] = storage.Alias();
-  WarpCopy(job, scratch.jobs[blockIdx.y]);
-  const int stretch = runs_per_sample * kRunElements;
-  int start = static_cast<int>(blockIdx.x) * stretch;
-  if (start + stretch > job.count) return;
-
   // Periodic data would defeat a fixed position.
-  const uint64_t hash =
-      static_cast<uint64_t>((job.first + start) / kTileElements + 1) * 0x9E37'79B9'7F4A'7C15;
-  start += (static_cast<int>(hash >> 40) & (runs_per_sample - 1)) * kRunElements;
+  const uint64_t hash = (blockIdx.x + uint64_t{1}) * 0x9E37'79B9'7F4A'7C15;
+  const int run = static_cast<int>(blockIdx.x) * runs_per_sample +
+                  (static_cast<int>(hash >> 40) & (runs_per_sample - 1));
+  const int tile = run / kTileRuns;
+  WarpCopy(job, JobOf(scratch, tile));
+  const int start = (run - job.first_tile * kTileRuns) * kRunElements;
+  if (start >= job.count) return;
+
   const OperandTypes types = job.plan.types;
   FetchRun(stage, job, start);
 
@@ -46,18 +48,17 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_pe
   for (int kind = 0; kind < kExtremumCount; ++kind) {
     const double value = cub::WarpReduce<double>(reduce).Reduce(largest[kind], ::cuda::maximum<>{});
     if (Lane() == 0 && value > job.earlier[kind]) {
-      OfferSeed(scratch, job, job.first_tile + start / kTileElements, kind, value);
+      OfferSeed(scratch, job, tile, kind, value);
     }
   }
 }
 
 }  // namespace
 
-cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int jobs, int max_tiles,
+cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream) {
-  const int samples = max_tiles * kTileElements / (tuning.runs_per_sample * kRunElements);
-  if (samples > 0)
-    SampleRuns<<<dim3(samples, jobs), kWarp, 0, stream>>>(scratch, tuning.runs_per_sample);
+  const int samples = tiles * kTileRuns / tuning.runs_per_sample;
+  if (samples > 0) SampleRuns<<<samples, kWarp, 0, stream>>>(scratch, tuning.runs_per_sample);
   return cudaGetLastError();
 }
 

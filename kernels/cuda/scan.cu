@@ -1,4 +1,4 @@
-// The main kernel: a warp for each tile of each job.
+// The main kernel: a warp for each tile.
 #include "kernels/cuda/tile_scanner.cuh"
 
 namespace tensorcmp::cuda {
@@ -12,18 +12,17 @@ constexpr int WarpsPerSm() {
 
 template <class Format>
 __global__ void __launch_bounds__(kWarp, WarpsPerSm<Format>())
-    ScanTiles(Scratch scratch, int first_job, int step_runs) {
+    ScanTiles(Scratch scratch, int first_tile, int step_runs) {
   extern __shared__ uint4 stages[];
   __shared__ cub::Uninitialized<TileStorage<Format>> storage;
   TileStorage<Format>& shared = storage.Alias();
-  WarpCopy(shared.job, scratch.jobs[first_job + blockIdx.y], kScannedJobBytes<Format::kHasBound>);
-  const int tile = static_cast<int>(blockIdx.x);
-  if (tile * kTileElements >= shared.job.count) return;
+  const int tile = first_tile + static_cast<int>(blockIdx.x);
+  WarpCopy(shared.job, JobOf(scratch, tile), kScannedJobBytes<Format::kHasBound>);
 
   const RunMask runs = TileScanner<Format>(shared).Scan(
       scratch, tile, reinterpret_cast<Stage<Format>*>(stages), step_runs);
-  WarpCopy(scratch.tile_partials[shared.job.first_tile + tile], shared.partial);
-  if (Lane() == 0) scratch.tile_mismatches[shared.job.first_tile + tile] = {runs, 0};
+  WarpCopy(scratch.tile_partials[tile], shared.partial);
+  if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
 }
 
 template <class Format>
@@ -56,10 +55,9 @@ ScanKernel ScanKernelFor(const Plan& plan) {
 }
 
 cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
-                       int first_job, int jobs, int max_tiles, cudaStream_t stream) {
+                       int first_tile, int tiles, cudaStream_t stream) {
   const int step_runs = kernel.StepRuns(tuning), stage_bytes = 2 * step_runs * kernel.run_bytes;
-  kernel.function<<<dim3(max_tiles, jobs), kWarp, stage_bytes, stream>>>(scratch, first_job,
-                                                                         step_runs);
+  kernel.function<<<tiles, kWarp, stage_bytes, stream>>>(scratch, first_tile, step_runs);
   return cudaGetLastError();
 }
 

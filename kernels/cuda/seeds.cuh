@@ -10,13 +10,17 @@ namespace tensorcmp::cuda {
 // the largest or very near it, and among equal ones the earliest.
 inline constexpr SeedKey kKeyTileBits = kMaxSlotTiles - 1;
 static_assert((kMaxSlotTiles & kKeyTileBits) == 0);
+// The next bit says that the value lost something, and must be looked up.
+inline constexpr SeedKey kKeyWasCut = kMaxSlotTiles;
+inline constexpr SeedKey kKeyValueBits = ~(kKeyWasCut | kKeyTileBits);
 
 // Here and below, `tile` is a place in Scratch's per-tile arrays.
 __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job, int tile,
                                           int kind, double value) {
   scratch.tile_samples[tile][kind] = value;
-  atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind],
-            (BitCast<SeedKey>(value) | kKeyTileBits) - tile);
+  const auto bits = BitCast<SeedKey>(value);
+  const SeedKey cut = (bits & kKeyValueBits) == bits ? 0 : kKeyWasCut;
+  atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind], (bits | cut | kKeyTileBits) - tile);
 }
 
 // What the elements of a tile must exceed to matter.
@@ -25,7 +29,8 @@ __device__ __forceinline__ double SeededThreshold(const Scratch& scratch, const 
   const SeedKey key = scratch.jobs[job.sample_job].seed_keys[kind];
   if (key == 0) return job.earlier[kind];
   const auto sampled_tile = static_cast<int>(~key & kKeyTileBits);
-  const double value = scratch.tile_samples[sampled_tile][kind];
+  const double value = (key & kKeyWasCut) != 0 ? scratch.tile_samples[sampled_tile][kind]
+                                               : BitCast<double>(key & kKeyValueBits);
   return Larger(job.earlier[kind], sampled_tile < tile ? value : JustBelow(value));
 }
 

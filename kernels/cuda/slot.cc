@@ -57,6 +57,7 @@ absl::Status Slot::Allocate(int gpu, const Tuning& tuning) {
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(staging_, tuning.slot_bytes));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(results_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_jobs_, tuning.slot_tiles));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, tuning.slot_tiles));
@@ -83,21 +84,22 @@ void Slot::AssignJobs() {
 
   job_of_slice_.resize(slices_.size());
   kernel_of_job_.clear();
-  max_tiles_ = 0;
-  int job = 0, first_tile = 0, sample_job = 0;
+  tiles_ = 0;
+  int job = 0, sample_job = 0;
   for (const auto& [kernel, index] : order) {
     const Span& slice = slices_[index];
     if (slice.tally != slices_[order[sample_job].second].tally) sample_job = job;
     jobs_.host[job] = {.data = slice.data,
                        .first = slice.first,
                        .count = static_cast<int>(slice.count),
-                       .first_tile = first_tile,
+                       .first_tile = tiles_,
                        .sample_job = sample_job,
                        .earlier = slice.tally->thresholds(),
                        .plan = slice.tally->plan()};
     const auto tiles = static_cast<int>(TileCount(slice.count));
-    first_tile += tiles;
-    max_tiles_ = std::max(max_tiles_, tiles);
+    std::fill_n(&tile_jobs_.host[tiles_], tiles, job);
+    tiles_ += tiles;
+
     kernel_of_job_.push_back(kernel);
     job_of_slice_[index] = job++;
   }
@@ -146,14 +148,18 @@ absl::Status Slot::Launch() {
   const auto jobs = static_cast<int>(slices_.size());
   cudaStream_t stream = stream_.get();
   TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(jobs, stream));
-  TENSORCMP_RETURN_IF_ERROR(
-      Check(LaunchSample(tuning_, scratch(), jobs, max_tiles_, stream), "sampling"));
+  TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream));
+  // A seed serves a pair's other tiles, so it needs some.
+  if (tiles_ > jobs) {
+    TENSORCMP_RETURN_IF_ERROR(Check(LaunchSample(tuning_, scratch(), tiles_, stream), "sampling"));
+  }
   for (int first = 0, end = 0; first < jobs; first = end) {
     const ScanKernel kernel = kernel_of_job_[first];
     while (end < jobs && kernel_of_job_[end].function == kernel.function) ++end;
+    const int first_tile = jobs_.host[first].first_tile;
+    const int tiles = (end < jobs ? jobs_.host[end].first_tile : tiles_) - first_tile;
     TENSORCMP_RETURN_IF_ERROR(
-        Check(LaunchScan(tuning_, kernel, scratch(), first, end - first, max_tiles_, stream),
-              "scanning"));
+        Check(LaunchScan(tuning_, kernel, scratch(), first_tile, tiles, stream), "scanning"));
   }
   TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), jobs, stream), "merging"));
   return results_.Download(jobs, stream);
@@ -196,9 +202,11 @@ absl::Status Slot::ListMismatches() {
 
 absl::Status Slot::RunListJobs(std::vector<Tally*>& tallies, int listed) {
   const auto count = static_cast<int>(tallies.size());
+  const int max_tiles =
+      std::ranges::max(std::span(list_jobs_.host.get(), count), {}, &ListJob::tiles).tiles;
   TENSORCMP_RETURN_IF_ERROR(list_jobs_.Upload(count, stream_.get()));
   TENSORCMP_RETURN_IF_ERROR(
-      Check(LaunchList(scratch(), count, max_tiles_, stream_.get()), "listing"));
+      Check(LaunchList(scratch(), count, max_tiles, stream_.get()), "listing"));
   TENSORCMP_RETURN_IF_ERROR(listed_.Download(listed, stream_.get()));
   TENSORCMP_RETURN_IF_ERROR(Wait());
   for (int i = 0; i < count; ++i) {
@@ -219,9 +227,9 @@ absl::Status Slot::Wait() {
 }
 
 Scratch Slot::scratch() const {
-  return {jobs_.device.get(),  tile_partials_.get(),  tile_mismatches_.get(),
-          tile_samples_.get(), results_.device.get(), list_jobs_.device.get(),
-          listed_.device.get()};
+  return {jobs_.device.get(),      tile_jobs_.device.get(), tile_partials_.get(),
+          tile_mismatches_.get(),  tile_samples_.get(),     results_.device.get(),
+          list_jobs_.device.get(), listed_.device.get()};
 }
 
 }  // namespace tensorcmp::cuda

@@ -40,6 +40,7 @@ class Slot {
   Stream stream_;
   MirroredArray<std::byte> staging_;
   MirroredArray<Job> jobs_;
+  MirroredArray<uint16_t> tile_jobs_;
   MirroredArray<Partial> results_;
   MirroredArray<ListJob> list_jobs_;
   MirroredArray<Element> listed_;
@@ -50,7 +51,7 @@ class Slot {
   std::span<const Span> slices_;
   std::vector<int> job_of_slice_;  // Jobs are sorted by kernel.
   std::vector<ScanKernel> kernel_of_job_;
-  int max_tiles_ = 0;
+  int tiles_ = 0;
 };
 
 }  // namespace tensorcmp::cuda

@@ -33,6 +33,12 @@ __device__ __forceinline__ void WarpCopy(T& to, const T& from, size_t bytes = si
   __syncwarp();
 }
 
+// The job that a tile belongs to, in global memory.
+__device__ __forceinline__ const Job& JobOf(const Scratch& scratch, int tile) {
+  const int job = Lane() == 0 ? scratch.tile_jobs[tile] : 0;
+  return scratch.jobs[__shfl_sync(kAllLanes, job, 0)];
+}
+
 template <class T>
 __device__ __forceinline__ void WidenItems(const std::byte* run, double (&out)[kItems]) {
   struct alignas(T::kBytes * kGroup < 16 ? T::kBytes * kGroup : 16) Group {

@@ -44,7 +44,7 @@ class TileScanner {
   // for two steps. Lane 0 gets the runs that hold a mismatch.
   __device__ __forceinline__ RunMask Scan(const Scratch& scratch, int tile, Stage<Format>* stages,
                                           int step_runs) {
-    int start = tile * kTileElements;
+    int start = (tile - shared_.job.first_tile) * kTileElements;
     const int end = min(start + kTileElements, shared_.job.count);
     Fetcher<Format> fetcher(shared_.job, types_, start, end);
     Stage<Format>*current = stages, *next = stages + step_runs;
@@ -79,8 +79,7 @@ class TileScanner {
   __device__ __forceinline__ void Begin(const Scratch& scratch, int tile) {
     if (Lane() < kCountCount) shared_.partial.counts[Lane()] = 0;
     if (Lane() < kExtremumCount) {
-      const Job& job = shared_.job;
-      shared_.limits.Set(Lane(), SeededThreshold(scratch, job, job.first_tile + tile, Lane()));
+      shared_.limits.Set(Lane(), SeededThreshold(scratch, shared_.job, tile, Lane()));
       shared_.partial.extrema[Lane()] = {};
     }
     __syncwarp();

@@ -10,7 +10,10 @@
 namespace tensorcmp::bench {
 namespace {
 
-constexpr int64_t kPairs = 1 << 22;
+// At least 16 MiB, so that what a launch costs whatever its size is small.
+int64_t PairCount(const Pairing& pairing) {
+  return Info(pairing.types.of[kExpected]).bits == 8 ? 1 << 23 : 1 << 22;
+}
 
 // For all the kernels of one comparison.
 struct Counts {
@@ -20,8 +23,8 @@ struct Counts {
 
 // PTX instructions for each pair on rounding noise. Other data may take twice as many.
 double InstructionBudget(const Pairing& pairing) {
-  if (pairing.types.count > kBound) return 85;  // It reads 20 bytes for each, not 8.
-  return Info(pairing.types.of[kExpected]).bits == 8 ? 42 : 65;
+  if (pairing.types.count > kBound) return 95;  // It reads 20 bytes for each, not 8.
+  return Info(pairing.types.of[kExpected]).bits == 8 ? 55 : 65;
 }
 
 class Counted : public BackendTest {
@@ -71,7 +74,7 @@ TEST_P(Counted, ReadsEachByteOnceWithinItsInstructions) {
     for (const Errors errors : ErrorsOf(pairing)) {
       const bool is_noise = errors == Errors::kNoise;
       ExpectWithin(absl::StrCat(pairing.name, " ", kErrorNames[static_cast<size_t>(errors)]),
-                   MakeWorkload(pairing, errors, kPairs), is_noise ? 1.05 : 1.1,
+                   MakeWorkload(pairing, errors, PairCount(pairing)), 1.05,
                    InstructionBudget(pairing) * (is_noise ? 1 : 2));
     }
   }

@@ -35,6 +35,8 @@ ODD = {
     "parameter": lambda: (torch.nn.Parameter(GRID), GRID),
     "fp8": lambda: tuple(side.to(torch.float8_e4m3fn) for side in (GRID * 1.07, GRID)),
     "sparse": lambda: (GRID.to_sparse(), GRID.to_sparse()),
+    "csr": lambda: (GRID.to_sparse_csr(), GRID.to_sparse_csr()),
+    "nested": lambda: (torch.nested.nested_tensor([GRID, GRID[1:]]),) * 2,
     "complex": lambda: (GRID.cfloat(), GRID.cfloat()),
     "meta": lambda: (GRID.to("meta"), GRID),
     "empty": lambda: (GRID[:0], GRID[:0]),

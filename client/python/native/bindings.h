@@ -29,7 +29,7 @@ T OrRaise(absl::StatusOr<T> result) {
 }
 
 // From the columns that tensorcmp/_plain.py describes. The caller keeps their memory alive.
-std::vector<TensorPair> ToPlainPairs(const nb::tuple& columns);
+std::vector<DensePair> ToDensePairs(const nb::tuple& columns);
 
 // From keyword arguments that are named as the message's fields. None leaves a field unset.
 v1::Options ToOptions(const nb::dict& arguments);

@@ -65,16 +65,28 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
   return Run(self, pairs, options);
 }
 
-nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::tuple& columns,
-                        const nb::dict& arguments) {
-  std::vector<TensorPair> pairs = ToPlainPairs(columns);
-  for (size_t i = 0; i < pairs.size(); ++i) pairs[i].name = nb::cast<std::string>(names[i]);
+nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::list& shapes,
+                        const nb::tuple& columns, const nb::dict& arguments) {
+  const std::vector<DensePair> dense = ToDensePairs(columns);
+  std::vector<TensorPair> pairs;
+  pairs.reserve(dense.size());
+  for (size_t i = 0; i < dense.size(); ++i) {
+    Dims shape;
+    for (const nb::handle size : nb::cast<nb::tuple>(shapes[i])) {
+      shape.push_back(nb::cast<int64_t>(size));
+    }
+    const auto view = [&](DType type, const std::byte* data) {
+      return OrRaise(ViewTensor(type, shape, {data, data + SizeBytes(type, dense[i].count)}));
+    };
+    pairs.push_back({nb::cast<std::string>(names[i]), view(dense[i].actual_type, dense[i].actual),
+                     view(dense[i].expected_type, dense[i].expected)});
+  }
   return Run(self, pairs, ToOptions(arguments));
 }
 
 bool SurelyPasses(const ClientHolder& self, const nb::tuple& columns, const nb::dict& arguments) {
   const v1::Options options = ToOptions(arguments);
-  const std::vector<TensorPair> pairs = ToPlainPairs(columns);
+  const std::vector<DensePair> pairs = ToDensePairs(columns);
   const nb::gil_scoped_release released;
   return self.client->SurelyPasses(pairs, options);
 }

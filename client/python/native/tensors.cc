@@ -93,22 +93,19 @@ uintptr_t AddressOf(nb::handle array) {
 
 }  // namespace
 
-std::vector<TensorPair> ToPlainPairs(const nb::tuple& columns) {
-  const auto [shapes, actual_types, actuals, expected_types, expecteds] =
+std::vector<DensePair> ToDensePairs(const nb::tuple& columns) {
+  const auto [counts, actual_types, actuals, expected_types, expecteds] =
       nb::cast<std::tuple<nb::list, nb::list, nb::list, nb::list, nb::list>>(columns);
-  std::vector<TensorPair> pairs(shapes.size());
+  const auto type = [](nb::handle name) {
+    return OrRaise(ParseType(nb::cast<std::string_view>(name)));
+  };
+  const auto data = [](nb::handle address) {
+    return std::bit_cast<const std::byte*>(nb::cast<uintptr_t>(address));
+  };
+  std::vector<DensePair> pairs(counts.size());
   for (size_t i = 0; i < pairs.size(); ++i) {
-    Dims shape;
-    for (const nb::handle size : nb::cast<nb::tuple>(shapes[i])) {
-      shape.push_back(nb::cast<int64_t>(size));
-    }
-    const auto view = [&](nb::handle type_name, nb::handle address, Dims dims) {
-      const DType type = OrRaise(ParseType(nb::cast<std::string_view>(type_name)));
-      const Bytes bytes{std::bit_cast<const std::byte*>(nb::cast<uintptr_t>(address))};
-      return Tensor{"", type, std::move(dims), std::make_shared<MemorySource>(type, bytes)};
-    };
-    pairs[i].actual = view(actual_types[i], actuals[i], shape);
-    pairs[i].expected = view(expected_types[i], expecteds[i], std::move(shape));
+    pairs[i] = {type(actual_types[i]), type(expected_types[i]), data(actuals[i]),
+                data(expecteds[i]), nb::cast<int64_t>(counts[i])};
   }
   return pairs;
 }

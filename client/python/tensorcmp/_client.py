@@ -81,7 +81,8 @@ class Client:
             options["accumulator"] = our_dtype(options["accumulator"])
         if bound is None and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
-            return self._native().compare_plain(names, plain.columns, options)
+            shapes = [tensor.shape for tensor in plain.expected]
+            return self._native().compare_plain(names, shapes, plain.columns, options)
         return self._native().compare([*make_pairs(actual, expected, bound, name)], options)
 
     def assert_close(

@@ -62,6 +62,11 @@ class Client:
         /,
     ) -> Report: ...
     def compare_plain(
-        self, names: list[str], columns: Columns, options: dict[str, Any], /
+        self,
+        names: list[str],
+        shapes: list[tuple[int, ...]],
+        columns: Columns,
+        options: dict[str, Any],
+        /,
     ) -> Report: ...
     def surely_passes(self, columns: Columns, options: dict[str, Any], /) -> bool: ...

@@ -6,19 +6,20 @@ Whatever is less than plain is left to the general readers, which also word the 
 import sys
 from collections import OrderedDict
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import attrgetter, eq
 from typing import Any, NamedTuple
 
 from . import _native
 from ._operand import our_dtype
 
 _LEAST_TENSORS = 8
+_SHAPE = attrgetter("shape")
 
 
 class Columns(NamedTuple):
     """Dense pairs of equal shapes."""
 
-    shapes: list[tuple[int, ...]]
+    counts: list[int]
     actual_dtypes: list[str]
     actual_addresses: list[int]
     expected_dtypes: list[str]
@@ -34,7 +35,6 @@ class PlainPairs(NamedTuple):
 
 
 class _Side(NamedTuple):
-    shapes: list[tuple[int, ...]]
     dtypes: list[str]
     addresses: list[int]
 
@@ -56,12 +56,13 @@ def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
     try:
         left = _read_side(actual)
         right = left and _read_side(expected)
+        if not left or not right or not all(map(eq, map(_SHAPE, actual), map(_SHAPE, expected))):
+            return None
+    # Among others, sparse tensors have no address and nested ones no shape.
     except (TypeError, ValueError, RuntimeError):
         return None
-    if not left or not right or left.shapes != right.shapes:
-        return None
-    columns = Columns(right.shapes, left.dtypes, left.addresses, right.dtypes, right.addresses)
-    return PlainPairs(keys, columns, actual, expected)
+    count = getattr(type(expected[0]), "numel", attrgetter("size"))
+    return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right), actual, expected)
 
 
 def _read_side(tensors: list[Any]) -> _Side | None:
@@ -78,16 +79,13 @@ def _read_side(tensors: list[Any]) -> _Side | None:
     names = {dtype: our_dtype(dtype) for dtype in set(dtypes)}
     if not addresses or 0 in addresses or not all(getattr(d, "isnative", True) for d in names):
         return None
-    shapes = list(map(attrgetter("shape"), tensors))
-    return _Side(shapes, list(map(names.__getitem__, dtypes)), addresses)
+    return _Side(list(map(names.__getitem__, dtypes)), addresses)
 
 
 def _torch_addresses(torch: Any, tensors: list[Any]) -> list[int]:
     tensor = torch.Tensor
     is_plain = (
         all(map(attrgetter("is_cpu"), tensors))
-        and set(map(attrgetter("layout"), tensors)) == {torch.strided}
-        and not any(map(attrgetter("is_nested"), tensors))
         and not any(map(tensor.is_neg, tensors))
         and all(map(tensor.is_contiguous, tensors))
         # A storage that was resized to nothing leaves only the offset as the address.
