@@ -6,6 +6,7 @@
 import argparse
 import os
 import re
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -31,7 +32,19 @@ def noise(count: int, actual: torch.dtype, expected: torch.dtype | None = None) 
     return Case((values + errors).to(actual), values.to(expected or actual))
 
 
-def race_many(row: str, cases: list[Case], target: float = 0) -> None:
+def library_on_small_tensors(programs: Path, shrink: int) -> Contender:
+    """The C++ benchmark's row, which makes its own like data and checks its own answers."""
+    flags = [f"--shrink={shrink}", "--rounds=3", "--benchmark_filter=cpu/size/small-tensors"]
+    command = [str(programs.parent / "tests/bench"), *flags]
+    return Contender(
+        "the C++ library",
+        lambda: subprocess.run(command, capture_output=True, text=True),
+        lambda finished: finished.returncode == 0,
+        own_seconds=lambda finished: float(re.findall(r"([\d.]+) ms", finished.stdout)[0]) / 1e3,
+    )
+
+
+def race_many(row: str, cases: list[Case], target: float = 0, *others: Contender) -> None:
     actual, expected = [c.actual for c in cases], [c.expected for c in cases]
 
     def is_verdict(passed: bool) -> bool:
@@ -59,6 +72,8 @@ def race_many(row: str, cases: list[Case], target: float = 0) -> None:
     )
     race(f"{row}/assert_close", asserting, loop._replace(target=target))
     race(f"{row}/compare", reporting, loop)
+    for other in others:
+        race(f"{row}/library", other, loop._replace(target=target))
 
 
 def load_layers(folder: Path) -> list[Case]:
@@ -141,7 +156,8 @@ def main() -> None:
             case = noise(2**log2_size, torch.float32)
             race(f"python/size/2^{log2_size}", case.ours(), case.torch())
     if wants("small-tensors"):
-        race_many("small-tensors", [noise(1024, torch.float32) for _ in range(tensors)], target=10)
+        small = [noise(1024, torch.float32) for _ in range(tensors)]
+        race_many("small-tensors", small, 10, library_on_small_tensors(args.programs, args.shrink))
     if wants("layers") and args.layers:
         race_many("layers", load_layers(args.layers))
 

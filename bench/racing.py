@@ -14,6 +14,7 @@ class Contender(NamedTuple):
     run: Callable[[], Any]
     is_right: Callable[[Any], bool]  # Gets what `run` returned, outside the timing.
     target: float = 0  # For a rival: the least that our rate should be, over its rate.
+    own_seconds: Callable[[Any], float] | None = None  # If it times itself, from the same.
 
 
 def set_rounds(rounds: int) -> None:
@@ -26,7 +27,7 @@ def _seconds(contender: Contender) -> float:
     seconds = time.perf_counter() - start
     if not contender.is_right(answer):
         raise SystemExit(f"bench: {contender.name} gave a wrong answer: {answer}")
-    return seconds
+    return contender.own_seconds(answer) if contender.own_seconds else seconds
 
 
 def race(row: str, ours: Contender, *rivals: Contender) -> dict[str, float]:

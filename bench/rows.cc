@@ -76,7 +76,7 @@ void AddRows(const Path& path, const Settings& settings) {
       return AgainstLimit(path, Case::Make(kF32, Errors::kNoise, int64_t{1} << log2_size));
     });
   }
-  const int64_t tensors = settings.Size(kSmallTensors) + (settings.shrink > 0);
+  const int64_t tensors = std::max<int64_t>(settings.Size(kSmallTensors), 100);
   AddRace(path.name + "/size/small-tensors", [=] {
     return AgainstLimit(path, Case::Make(kF32, Errors::kNoise, kSmallElements, tensors));
   });

@@ -1,4 +1,4 @@
-"""Reads a long list or dict of plain host tensors one attribute at a time, with no Python loop.
+"""Reads a long list or dict of plain host tensors as columns, with no object for each.
 
 Whatever is less than plain is left to the general readers, which also word the errors.
 """
@@ -69,7 +69,7 @@ def _read_side(tensors: list[Any]) -> _Side | None:
     kinds = set(map(type, tensors))
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and kinds <= {torch.Tensor, torch.nn.Parameter}:
-        addresses = _torch_addresses(torch, tensors)
+        addresses = _torch_addresses(tensors)
     elif numpy and kinds == {numpy.ndarray}:
         is_dense = all(map(attrgetter("flags.c_contiguous"), tensors))
         addresses = list(map(_native.address_of, tensors)) if is_dense else []
@@ -82,13 +82,15 @@ def _read_side(tensors: list[Any]) -> _Side | None:
     return _Side(list(map(names.__getitem__, dtypes)), addresses)
 
 
-def _torch_addresses(torch: Any, tensors: list[Any]) -> list[int]:
-    tensor = torch.Tensor
-    is_plain = (
-        all(map(attrgetter("is_cpu"), tensors))
-        and not any(map(tensor.is_neg, tensors))
-        and all(map(tensor.is_contiguous, tensors))
+def _torch_addresses(tensors: list[Any]) -> list[int]:
+    """0 for those that are not plain."""
+    return [
+        tensor.data_ptr()
+        if tensor.is_cpu
+        and tensor.is_contiguous()
+        and not tensor.is_neg()
         # A storage that was resized to nothing leaves only the offset as the address.
-        and all(view.untyped_storage().nbytes() for view in filter(tensor.storage_offset, tensors))
-    )
-    return list(map(tensor.data_ptr, tensors)) if is_plain else []
+        and (tensor.storage_offset() == 0 or tensor.untyped_storage().nbytes() > 0)
+        else 0
+        for tensor in tensors
+    ]
