@@ -4,6 +4,7 @@
 """
 
 import argparse
+import ctypes
 import os
 import re
 import subprocess
@@ -14,7 +15,7 @@ import torch
 from chart import draw
 from racing import Contender, race, set_rounds
 from rivals import Case, passes
-from transport import race_transports
+from transport import race_command, race_server
 
 import tensorcmp
 
@@ -106,6 +107,15 @@ def measure_memory(count: int, tensors: int) -> None:
     show_memory("memory/small-tensors", rows, rows)
 
 
+def keep_freed_memory() -> None:
+    """Spares the peers' temporary arrays their page faults, which on a virtual machine can take
+    most of their time."""
+    trim_threshold, mmap_max = -1, -4
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, -1)
+    mallopt(mmap_max, 0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of the two programs")
@@ -129,14 +139,20 @@ def main() -> None:
     if wants("memory"):
         measure_memory(count, tensors)
     f32 = noise(count, torch.float32)
+    if wants("server"):
+        race_server(args.programs, f32)
+    if wants("torch"):
+        race("python/f32/plain-malloc", f32.ours(), f32.torch(target=15))
+        race_command("command/f32/plain-malloc", args.programs, f32, target=8)
+    keep_freed_memory()
+    if wants("torch"):
+        race_command("command/f32", args.programs, f32)
     if wants("peers"):
-        rivals = [f32.torch(target=15), f32.numpy(), *f32.polygraphy(), f32.torch_metrics()]
+        rivals = [f32.torch(), f32.numpy(), *f32.polygraphy(), f32.torch_metrics()]
         medians = race("python/f32/noise", f32.ours(), *rivals)
         if args.chart:
             title = f"One comparison of {count:,} f32 pairs on {torch.get_num_threads()} cores"
             args.chart.write_text(draw(title, medians))
-    if wants("transport"):
-        race_transports(args.programs, f32)
     if wants("data"):
         x, r = (side.view(256, -1) for side in (f32.actual, f32.expected))
         cases: dict[str, Callable[[], Case]] = {

@@ -54,8 +54,17 @@ void AddScaling(const Path& path, const std::string& name, int64_t elements, int
     const bool is_one = tensors == 1;
     const Case large = Case::Of(MakeWorkload(kF32, Errors::kNoise, elements * (is_one ? 10 : 1),
                                              tensors * (is_one ? 1 : 10)));
-    return With(With(Contenders{}, path, large, "ours"), path,
-                Case::Make(kF32, Errors::kNoise, elements, tensors), "the usual size");
+    auto contenders = With(With(Contenders{}, path, large, "ours"), path,
+                           Case::Make(kF32, Errors::kNoise, elements, tensors), "the usual size");
+    if (!contenders.ok()) return contenders;
+    // A first run each time, or malloc would charge one size for tidying up after the other.
+    for (Contender& contender : *contenders) {
+      contender.job = [job = contender.job] {
+        const absl::StatusOr<double> first = job();
+        return first.ok() ? job() : first;
+      };
+    }
+    return contenders;
   });
 }
 

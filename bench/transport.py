@@ -57,18 +57,28 @@ def _command(name: str, case: Case, words: list[str]) -> Contender:
     return Contender(name, lambda: subprocess.run(words, capture_output=True).stdout, is_right)
 
 
-def race_transports(programs: Path, case: Case) -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        server(programs, "cpu", "--allow-dir", folder, listen="127.0.0.1:0") as address,
-        _plain_socket(case) as plain,
-    ):
+@contextlib.contextmanager
+def _saved(programs: Path, case: Case) -> Iterator[tuple[str, list[str]]]:
+    """Yields a folder with the case's files, and the command that compares them."""
+    with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/actual.npy", f"{folder}/expected.npy"]
         for file, side in zip(files, (case.actual, case.expected), strict=True):
             np.save(file, side.numpy())
-        local = [str(programs / "tensorcmp"), "compare", *files, "--format=json"]
-        remote = [*local, "--server", address]
-        race("command/f32", _command("the command", case, local), case.torch(target=8))
+        yield folder, [str(programs / "tensorcmp"), "compare", *files, "--format=json"]
+
+
+def race_command(row: str, programs: Path, case: Case, target: float = 0) -> None:
+    with _saved(programs, case) as (_, words):
+        race(row, _command("the command", case, words), case.torch(target))
+
+
+def race_server(programs: Path, case: Case) -> None:
+    with (
+        _saved(programs, case) as (folder, words),
+        server(programs, "cpu", "--allow-dir", folder, listen="127.0.0.1:0") as address,
+        _plain_socket(case) as plain,
+    ):
+        remote = [*words, "--server", address]
         race("stream/python", case.ours(tensorcmp.Client(address)), plain)
         streamed = _command("a stream", case, remote)
         race("stream/command", streamed, plain._replace(target=0))
