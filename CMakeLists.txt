@@ -6,6 +6,10 @@ include(cmake/settings.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(kernels)
+if(TENSORCMP_SANITIZE STREQUAL address)
+  # libFuzzer steers by what the other folders do. The kernels' loops would only slow it down.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
+endif()
 add_subdirectory(proto)
 add_subdirectory(core)
 add_subdirectory(server)

@@ -11,14 +11,17 @@ COPY scripts/install-toolchain scripts/
 RUN ./dev setup
 COPY . .
 RUN ./dev run cmake --preset release \
-    && ./dev run cmake --build --preset release --parallel "$(nproc)" \
-    && ./dev run cmake --install build-release --prefix /opt/tensorcmp
+    && ./dev run scripts/install build-release /opt/tensorcmp \
+    && rm -r /opt/tensorcmp/include /opt/tensorcmp/lib/cmake /opt/tensorcmp/lib/libtensorcmp.so
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /opt/tensorcmp /opt/tensorcmp
+# A new volume that is mounted on one of these takes its owner.
+RUN install -d -o 65532 -g 65532 /run/tensorcmp /data
 ENV PATH=/opt/tensorcmp/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
-    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    TENSORCMP_SERVER_LISTEN=0.0.0.0:50051
 USER 65532:65532
 EXPOSE 50051
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["tensorcmp", "health"]
-ENTRYPOINT ["tensorcmp-server", "--listen", "0.0.0.0:50051"]
+ENTRYPOINT ["tensorcmp-server"]

@@ -2,8 +2,9 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 add_library(tensorcmp_client STATIC
-  lib/client.cc lib/connection.cc lib/local_client.cc lib/pairing.cc lib/probe.cc
-  lib/remote_client.cc lib/shipment.cc lib/tensor.cc lib/upload.cc
+  lib/backlog.cc lib/client.cc lib/connection.cc lib/dispatch.cc lib/local_client.cc lib/pairing.cc
+  lib/probe.cc lib/remote_client.cc lib/remote_options.cc lib/shipment.cc lib/target.cc
+  lib/tensor.cc lib/upload.cc
   formats/byte_order.cc formats/npy.cc formats/raw.cc formats/safetensors.cc
   formats/tensor_file.cc
   report/details.cc report/json.cc report/phrases.cc report/table.cc report/text_report.cc)
@@ -13,9 +14,18 @@ target_link_libraries(tensorcmp_client
   PUBLIC tensorcmp_core
   PRIVATE tensorcmp_stubs nlohmann_json::nlohmann_json)
 
-add_executable(tensorcmp cli/compare.cc cli/doctor.cc cli/flags.cc cli/main.cc cli/progress.cc)
+# The client and the layers below it, for the Python package and for installing.
+add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
+foreach(layer client core kernels messages stubs)
+  target_sources(tensorcmp_shared PRIVATE $<TARGET_OBJECTS:tensorcmp_${layer}>)
+endforeach()
+set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME tensorcmp)
+target_link_libraries(tensorcmp_shared PUBLIC tensorcmp_client)
+
+add_executable(tensorcmp
+  cli/compare.cc cli/doctor.cc cli/flags.cc cli/main.cc cli/progress.cc cli/server_flags.cc)
 target_link_libraries(tensorcmp PRIVATE tensorcmp_client CLI11::CLI11)
 
-if(TENSORCMP_TOOLCHAIN)
+if(TENSORCMP_TOOLCHAIN AND NOT TENSORCMP_SANITIZE)
   add_subdirectory(python)
 endif()

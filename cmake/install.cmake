@@ -1,5 +1,6 @@
 # Installs programs that run anywhere: bin/, with every library but glibc in lib/tensorcmp/.
 #   cmake --install build --prefix DIR                       the server and the CLI
+#   cmake --install build --prefix DIR --component library   adds what find_package finds
 #   cmake --install build --prefix DIR --component checks    adds what gpu-check runs
 
 function(tensorcmp_install component destination)
@@ -26,6 +27,29 @@ endfunction()
 
 tensorcmp_install(programs bin TARGETS tensorcmp tensorcmp-server)
 install(FILES LICENSE DESTINATION share/tensorcmp COMPONENT programs)
+
+# The library uses the programs' copies of the other libraries.
+set(in_library COMPONENT library EXCLUDE_FROM_ALL)
+install(FILES $<TARGET_FILE:tensorcmp_shared> DESTINATION lib ${in_library})
+install(CODE "
+  set(file \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/libtensorcmp.so\")
+  file(RPATH_SET FILE \"\${file}\" NEW_RPATH \"$ORIGIN/tensorcmp\")
+  execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-unneeded \"\${file}\"
+    COMMAND_ERROR_IS_FATAL ANY)"
+  ${in_library})
+find_path(TENSORCMP_ABSL_INCLUDE absl/status/status.h REQUIRED)
+find_path(TENSORCMP_PROTOBUF_INCLUDE google/protobuf/message.h REQUIRED)
+install(DIRECTORY client core kernels ${PROJECT_BINARY_DIR}/proto/generated/tensorcmp
+    ${TENSORCMP_ABSL_INCLUDE}/absl ${TENSORCMP_PROTOBUF_INCLUDE}/google
+  DESTINATION include/tensorcmp ${in_library}
+  FILES_MATCHING PATTERN *.h PATTERN *.inc REGEX "/(cli|python|compiler)$|grpc\\.pb\\.h$" EXCLUDE)
+install(FILES ${TENSORCMP_PROTOBUF_INCLUDE}/utf8_range.h
+  ${TENSORCMP_PROTOBUF_INCLUDE}/utf8_validity.h DESTINATION include/tensorcmp ${in_library})
+install(DIRECTORY proto/tensorcmp DESTINATION share/tensorcmp/proto ${in_library})
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(tensorcmp-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/tensorcmp-config.cmake ${PROJECT_BINARY_DIR}/tensorcmp-config-version.cmake
+  DESTINATION lib/cmake/tensorcmp ${in_library})
 
 if(TENSORCMP_TESTS AND TENSORCMP_CUDA)
   tensorcmp_install(checks checks

@@ -3,6 +3,7 @@ include_guard(GLOBAL)
 
 option(TENSORCMP_CUDA "Build the CUDA backend" ON)
 option(TENSORCMP_WERROR "Treat compiler warnings as errors" OFF)
+set(TENSORCMP_SANITIZE "" CACHE STRING "address (with UBSan and libFuzzer) or thread; needs Clang")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -27,6 +28,17 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>")
 add_link_options(LINKER:--as-needed)
+
+if(TENSORCMP_SANITIZE)
+  set(sanitizers -fsanitize=thread)
+  if(TENSORCMP_SANITIZE STREQUAL address)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  endif()
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-gline-tables-only>")
+  add_link_options(${sanitizers})
+  # Without the second, abseil's tables would have another layout than in the packaged libraries.
+  add_compile_definitions(TENSORCMP_SANITIZED NDEBUG_SANITIZER)
+endif()
 
 if(TENSORCMP_CUDA)
   # Machine code for Hopper, and PTX that the driver compiles for any card from Turing on.

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "core/wire_check.h"
+#include "kernels/trace.h"
 
 namespace tensorcmp {
 namespace {
@@ -79,6 +80,10 @@ absl::Status Comparison::Handle(const std::shared_ptr<const v1::CompareStreamReq
     case v1::CompareStreamRequest::kOptions:
       return SetOptions(request->options());
     case v1::CompareStreamRequest::kHeader:
+      if (pair_count_ == kMaxPairsPerCall) {
+        return absl::ResourceExhaustedError(absl::StrCat(
+            "the call has more than the limit of ", kMaxPairsPerCall, " pairs; use several calls"));
+      }
       return Begin({request, &request->header()});
     case v1::CompareStreamRequest::kChunk:
       return Feed({request, &request->chunk()});
@@ -102,7 +107,8 @@ absl::Status Comparison::QueueReady() {
 
 absl::Status Comparison::Flush() {
   if (const Batch batch = std::exchange(batch_, {}); !batch.spans.empty()) {
-    TENSORCMP_RETURN_IF_ERROR(hooks_.before_batch(batch.elements));
+    if (hooks_.before_batch) TENSORCMP_RETURN_IF_ERROR(hooks_.before_batch(batch));
+    const TraceRange range("tensorcmp batch");
     TENSORCMP_RETURN_IF_ERROR(backend_.Run(batch.spans));
   }
   for (; !unanswered_.empty(); unanswered_.pop_front()) {

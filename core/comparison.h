@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <functional>
-#include <limits>
 
 #include "core/pair_run.h"
 #include "core/totals.h"
@@ -16,18 +15,18 @@ namespace tensorcmp {
 // thread-safe.
 class Comparison {
  public:
+  // Told what each batch will compare. An error stops the call.
+  using BeforeBatch = std::function<absl::Status(const Batch&)>;
+
   struct Hooks {
     // Gets the mismatch batches, the summaries and last the outcome.
     std::function<absl::Status(v1::CompareStreamResponse)> respond;
-    // Told how many elements each batch will compare. An error stops the call.
-    std::function<absl::Status(int64_t elements)> before_batch = [](int64_t) {
-      return absl::OkStatus();
-    };
+    BeforeBatch before_batch;  // May be empty.
   };
 
   // `max_listed` caps each pair's list of mismatches, whatever its options say.
   Comparison(Backend& backend, Hooks hooks, Access access = {},
-             int64_t max_listed = std::numeric_limits<int64_t>::max())
+             int64_t max_listed = kMaxListedPerPair)
       : backend_(backend),
         hooks_(std::move(hooks)),
         opener_(std::move(access)),

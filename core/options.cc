@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "core/limits.h"
 #include "core/rules.h"
 #include "core/text.h"
 #include "core/types.h"
@@ -51,6 +52,10 @@ absl::Status CheckRanges(const v1::Options& options) {
   if (options.rule() == v1::RULE_DOT_PRODUCT && options.ks() < 1) {
     return Invalid("dot-product needs ks, the number of products summed, of at least 1");
   }
+  if (options.list_mismatches() > kMaxListedPerPair) {
+    return Invalid("list_mismatches is ", options.list_mismatches(), "; the limit is ",
+                   kMaxListedPerPair);
+  }
   if (options.data_set() > 5) {
     return Invalid("data_set is ", options.data_set(), "; TOSA's data sets are 0 to 5");
   }
@@ -65,6 +70,10 @@ absl::Status CheckRanges(const v1::Options& options) {
 }  // namespace
 
 absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options) {
+  if (const size_t size = options.ByteSizeLong(); size > kMaxOptionsBytes) {
+    return Invalid("the options and their gates take ", size, " bytes; the limit is ",
+                   kMaxOptionsBytes);
+  }
   std::vector<const FieldDescriptor*> fields;
   v1::Options::GetReflection()->ListFields(options, &fields);
   for (const FieldDescriptor* field : fields) {

@@ -10,6 +10,11 @@
 namespace tensorcmp {
 namespace {
 
+absl::Status CheckName(std::string_view name) {
+  if (name.size() <= kMaxNameBytes) return absl::OkStatus();
+  return Invalid("it has ", name.size(), " bytes; the limit is ", kMaxNameBytes);
+}
+
 absl::StatusOr<CheckedOptions> CheckPairOptions(const v1::Options& options) {
   TENSORCMP_ASSIGN_OR_RETURN(CheckedOptions checked, CheckOptions(options));
   if (checked.total_gates.empty()) return checked;
@@ -31,10 +36,12 @@ v1::Error PairError(std::string_view name, std::string_view field, const absl::S
 
 PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
                  Opener& opener, const CheckedOptions& request_options, int64_t max_listed) {
-  name_ = header->name();
+  name_ = CutUtf8(header->name(), kMaxNameBytes);
   summary_.set_pair_id(header->pair_id());
-  summary_.set_name(header->name());
-  Prepare(header, local, opener, request_options);
+  summary_.set_name(name_);
+  if (Holds(CheckName(header->name()), v1::ERROR_REASON_LIMIT, "name")) {
+    Prepare(header, local, opener, request_options);
+  }
   if (!is_settled()) Start(max_listed);
   if (is_complete()) CloseSources();
 }
@@ -171,6 +178,9 @@ bool PairRun::QueueNext(Batch& batch) {
     span.data[role] = bytes->data;
     batch.leases.push_back(std::move(bytes->lease));
   }
+  for (int role = 0; role < types.count; ++role) {
+    batch.bytes_by_route[operands_[role]->route] += SizeBytes(types.of[role], span.count);
+  }
   batch.leases.push_back(piece.lease);
   batch.spans.push_back(span);
   batch.elements += span.count;
@@ -201,6 +211,8 @@ void PairRun::TakeSummary(const Backend& backend, v1::Summary& summary) {
   summary.set_backend(backend.NameFor(memory_));
   if (is_settled()) return;
   Summarize(plan_, tally_->Total(), element_count_, summary);
+  summary.set_mismatches_shortened(std::min(ListLimit(plan_.in_force), summary.mismatch_count()) >
+                                   kMaxListedPerPair);
   MoveMismatches(listed_.size() - listed_sent_, summary.shape(), *summary.mutable_mismatches());
 }
 

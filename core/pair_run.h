@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "core/limits.h"
 #include "core/options.h"
 #include "core/sources/operand.h"
 #include "core/sources/retiler.h"
@@ -12,6 +13,8 @@ namespace tensorcmp {
 // Sources in this process, which stand in for the chunks of streamed operands.
 using LocalSources = ByRole<std::shared_ptr<const Source>>;
 
+using BytesByRoute = std::array<int64_t, v1::Route_ARRAYSIZE>;
+
 // Spans to be compared together, and the memory that they point into.
 struct Batch {
   std::vector<Span> spans;
@@ -19,6 +22,7 @@ struct Batch {
   int64_t elements = 0;
   // Of the operands, and of the mismatches that they could list. See kResidentDiscount.
   int64_t bytes = 0;
+  BytesByRoute bytes_by_route{};
 };
 
 // A batch is run once it holds this much, which bounds both memory and the wait for a cancel.
@@ -27,9 +31,6 @@ inline constexpr int64_t kBatchBytes = 16 << 20;
 // GPU, and on the host.
 inline constexpr int64_t kResidentDiscount = 128;
 inline constexpr int64_t kHostDiscount = 16;
-
-// The most mismatches in one wire message.
-inline constexpr int kMismatchesPerMessage = 1000;
 
 // The error of the tensor `name`. `field` may be empty.
 v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,

@@ -5,6 +5,16 @@
 #include "absl/strings/str_format.h"
 
 namespace tensorcmp {
+namespace {
+
+// The character that valid UTF-8 starts with, if it breaks a line or sets the direction. Else 0.
+unsigned LayoutControl(std::string_view text) {
+  if (!text.starts_with('\xE2')) return 0;
+  const unsigned code = 0x2000U | (text[1] & 0x3FU) << 6 | (text[2] & 0x3FU);
+  return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
+}  // namespace
 
 std::string Printable(std::string_view text) {
   std::string shown;
@@ -16,6 +26,9 @@ std::string Printable(std::string_view text) {
       absl::StrAppendFormat(&shown, "\\x%02x", byte);
     } else if (byte == 0xC2 && static_cast<unsigned char>(text[i + 1]) < 0xA0) {  // C1 controls.
       absl::StrAppendFormat(&shown, "\\u%04x", static_cast<unsigned char>(text[++i]));
+    } else if (const unsigned control = LayoutControl(text.substr(i)); control != 0) {
+      absl::StrAppendFormat(&shown, "\\u%04x", control);
+      i += 2;
     } else {
       shown += text[i];
     }
@@ -26,6 +39,10 @@ std::string Printable(std::string_view text) {
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 200;
   return "'" + Printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...'" : "'");
+}
+
+std::string_view CutUtf8(std::string_view text, size_t most_bytes) {
+  return text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, most_bytes)));
 }
 
 }  // namespace tensorcmp

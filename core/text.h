@@ -9,10 +9,13 @@
 namespace tensorcmp {
 
 // Valid UTF-8 on one line, with every control character escaped, so that it cannot steer a
-// terminal.
+// terminal or reorder the text around it.
 std::string Printable(std::string_view text);
 // The same in quotes, and cut short if it is long.
 std::string Quoted(std::string_view text);
+
+// The longest start of valid UTF-8 within `most_bytes`.
+std::string_view CutUtf8(std::string_view text, size_t most_bytes);
 
 // The shortest text that reads back as `value`.
 template <class Number>

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -18,6 +21,25 @@ absl::StatusOr<DType> ParseType(std::string_view name) {
 
 std::string TypeNames() {
   return absl::StrJoin(kTypes, ", ", [](std::string* out, const TypeInfo& t) { *out += t.name; });
+}
+
+absl::StatusOr<Dims> ParseShape(std::string_view text) {
+  std::string_view rest = absl::StripAsciiWhitespace(text);
+  if ((rest.starts_with('(') && rest.ends_with(')')) ||
+      (rest.starts_with('[') && rest.ends_with(']'))) {
+    rest = absl::StripAsciiWhitespace(rest.substr(1, rest.size() - 2));
+  }
+  Dims dims;
+  if (rest.empty()) return dims;
+  if (rest.ends_with(',')) rest.remove_suffix(1);
+  for (const std::string_view item : absl::StrSplit(rest, absl::ByAnyChar(",x"))) {
+    int64_t dim = 0;
+    if (!absl::SimpleAtoi(item, &dim) || dim < 0) {
+      return Invalid(Quoted(text), " is not a shape such as 2,3");
+    }
+    dims.push_back(dim);
+  }
+  return dims;
 }
 
 absl::StatusOr<int64_t> ElementCount(std::span<const int64_t> dims) {

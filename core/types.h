@@ -27,6 +27,9 @@ constexpr DType FromWire(v1::DataType type) { return static_cast<DType>(type - 1
 absl::StatusOr<DType> ParseType(std::string_view name);
 std::string TypeNames();
 
+// "2,3", also as Python prints it, "(2, 3)" or "[2, 3]", and as "2x3". A scalar's is "()".
+absl::StatusOr<Dims> ParseShape(std::string_view text);
+
 // Refuses a negative size, too many axes, and a tensor whose bytes could not be counted.
 absl::StatusOr<int64_t> ElementCount(std::span<const int64_t> dims);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/comparison.h"
 #include "core/text.h"
 #include "core/wire_check.h"
 
@@ -12,7 +11,7 @@ namespace {
 // Lowers one cap on every summary's list, so that no pair loses its list to an earlier one.
 class ListBudget {
  public:
-  void Admit(Report& report) {
+  absl::Status Admit(Report& report) {
     v1::Summary& summary = *report.mutable_summaries()->rbegin();
     Shorten(summary);
     bytes_ += Size(summary);
@@ -24,6 +23,10 @@ class ListBudget {
         bytes_ += Size(each);
       }
     }
+    if (bytes_ <= kMaxMessageBytes) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the reply passes the limit of ", kMaxMessageBytes, " bytes at pair ",
+                     report.summaries_size(), "; send fewer pairs, or use CompareStream"));
   }
 
  private:
@@ -46,19 +49,17 @@ class ListBudget {
 }  // namespace
 
 absl::StatusOr<Report> CompareUnary(Backend& backend, const v1::CompareRequest& request,
-                                    const std::function<bool()>& is_cancelled, Access access) {
+                                    Comparison::BeforeBatch before_batch, Access access) {
   ReportBuilder builder;
   ListBudget budget;
   const auto respond = [&](v1::CompareStreamResponse response) {
     const bool is_summary = response.has_summary();
     builder.Add(std::move(response));
-    if (is_summary) budget.Admit(builder.report());
-    return absl::OkStatus();
+    return is_summary ? budget.Admit(builder.report()) : absl::OkStatus();
   };
-  const auto before_batch = [&](int64_t) {
-    return is_cancelled() ? absl::CancelledError("the call was cancelled") : absl::OkStatus();
-  };
-  Comparison comparison(backend, {respond, before_batch}, std::move(access), kMismatchesPerMessage);
+
+  Comparison comparison(backend, {respond, std::move(before_batch)}, std::move(access),
+                        kMismatchesPerMessage);
 
   TENSORCMP_RETURN_IF_ERROR(CheckOwnFieldsKnown(request));
   TENSORCMP_RETURN_IF_ERROR(comparison.SetOptions(request.options()));

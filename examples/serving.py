@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,8 @@ def server(programs: Path, backend: str = "auto", *flags: str, listen: str = "")
                         break
                 else:
                     raise SystemExit("the server did not start")
+                # A line follows for every call, and none may fill the pipe.
+                threading.Thread(target=list, args=[process.stderr], daemon=True).start()
                 yield line.split()[-1]
             finally:
                 process.terminate()

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/cuda/tuning.h"
 #include "kernels/gpu.h"
@@ -26,6 +27,12 @@ struct Span {
   int64_t count = 0;
   ByRole<const std::byte*> data{};  // Element `first` of each operand, at any alignment.
   ByRole<Memory> memory{};
+};
+
+struct GpuLoad {
+  std::string uuid;
+  int64_t free_bytes = 0;
+  int64_t total_bytes = 0;
 };
 
 class Backend {
@@ -49,7 +56,9 @@ class Backend {
     for (size_t i = 0; i < tasks; ++i) task(i);
   }
 
-  // Whether a Run has failed in a way that only a new process can cure.
+  // Asks each GPU in use about its memory, which also shows whether it has died while idle.
+  virtual std::vector<GpuLoad> Probe() { return {}; }
+  // Whether a Run or a Probe has failed in a way that only a new process can cure.
   virtual bool is_dead() const { return false; }
 };
 

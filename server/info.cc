@@ -1,9 +1,8 @@
 #include "server/info.h"
 
-#include "core/pair_run.h"
+#include "core/limits.h"
 #include "core/placement.h"
 #include "core/text.h"
-#include "server/settings.h"
 
 namespace tensorcmp {
 namespace {
@@ -36,7 +35,7 @@ void AddRoutes(const Access& access, v1::GetServerInfoResponse& info) {
 }  // namespace
 
 v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& access,
-                                         const Slots& slots) {
+                                         const Slots& slots, const Settings& settings) {
   static const v1::Placement placement = OwnPlacement();
   v1::GetServerInfoResponse info;
   info.set_version(TENSORCMP_VERSION);
@@ -50,6 +49,12 @@ v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& a
   limits.set_max_element_count(kMaxElements);
   limits.set_max_listed_mismatches(kMismatchesPerMessage);
   limits.set_slot_count(slots.count());
+  limits.set_max_message_entries(kMaxMessageEntries);
+  limits.set_max_pairs_per_call(kMaxPairsPerCall);
+  limits.set_max_name_bytes(kMaxNameBytes);
+  limits.set_max_options_bytes(kMaxOptionsBytes);
+  limits.set_max_listed_per_pair(kMaxListedPerPair);
+  limits.set_idle_timeout_millis(settings.idle_timeout.count());
   info.set_free_slot_count(slots.free());
   info.set_open_handle_count(OpenHandleCount());
   *info.mutable_placement() = placement;

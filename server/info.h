@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/sources/operand.h"
+#include "server/settings.h"
 #include "server/slots.h"
 #include "tensorcmp/v1/server_info.pb.h"
 
@@ -9,6 +10,6 @@ namespace tensorcmp {
 
 // `access` is the caller's.
 v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& access,
-                                         const Slots& slots);
+                                         const Slots& slots, const Settings& settings);
 
 }  // namespace tensorcmp

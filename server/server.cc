@@ -2,52 +2,36 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include <chrono>
+#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "core/address.h"
 #include "core/text.h"
 #include "grpc/health/v1/health.pb.h"
-#include "kernels/status.h"
+#include "server/listeners.h"
 
 namespace tensorcmp {
 namespace {
 
-constexpr std::chrono::seconds kShutdownGrace{5};
+constexpr Duration kLastBatchWait = std::chrono::seconds(3), kLastBytesWait{100};
 
-bool SocketIsServed(std::string_view path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
-  if (probe < 0) return false;
-  const bool served = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
-  close(probe);
-  return served;
-}
-
-absl::Status CheckCanListen(std::string_view address) {
-  // gRPC would replace a live socket, and leave its server unreachable.
-  if (address.starts_with(kUnixPrefix) && SocketIsServed(address.substr(kUnixPrefix.size()))) {
-    return Invalid("cannot listen on ", Printable(address), ": another process already does");
-  }
-  return Within("cannot listen", CheckAddress(address));
-}
-
-void Configure(grpc::ServerBuilder& builder) {
+void Configure(grpc::ServerBuilder& builder, const Settings& settings) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // Tensors do not compress, and a small message could expand far past its limit.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   // A second server on the same port must fail, not silently share its calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // A fixed window. Left to itself, gRPC buffers ever more for a stream that is read slowly.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
-  // Clients ping to notice a frozen server.
+  // Other clients than ours may ping to notice a frozen server.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+  // Calls under way may take as long as they need after this.
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                             static_cast<int>(settings.max_connection_age.count()));
 }
 
 }  // namespace
@@ -59,13 +43,18 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
   auto server = std::make_unique<Server>(backend, std::move(settings));
+  Service& service = server->service_;
   grpc::ServerBuilder builder;
-  Configure(builder);
-  builder.RegisterService(&server->service_);
+  Configure(builder, service.settings());
+  builder.RegisterService(&service).RegisterCallbackGenericService(&service);
   std::vector<int> ports(addresses.size());
   for (size_t i = 0; i < addresses.size(); ++i) {
-    TENSORCMP_RETURN_IF_ERROR(CheckCanListen(addresses[i]));
-    builder.AddListeningPort(addresses[i], grpc::InsecureServerCredentials(), &ports[i]);
+    TENSORCMP_RETURN_IF_ERROR(CheckCanListen(addresses[i], service.settings()));
+    builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], service.settings()),
+                             &ports[i]);
+  }
+  if (const std::string& address = service.settings().metrics_address; !address.empty()) {
+    TENSORCMP_ASSIGN_OR_RETURN(server->metrics_address_, service.metrics().Serve(address));
   }
   server->server_ = builder.BuildAndStart();
   if (server->server_ == nullptr) {
@@ -75,20 +64,36 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
   server->server_->GetHealthCheckService()->SetServingStatus(
       v1::ComparisonService::service_full_name(), true);
   for (size_t i = 0; i < addresses.size(); ++i) {
-    const std::string& address = addresses[i];
-    server->addresses_.push_back(
-        address.starts_with(kUnixPrefix)
-            ? address
-            : absl::StrCat(address.substr(0, address.rfind(':') + 1), ports[i]));
+    server->addresses_.push_back(IsUnix(addresses[i]) ? addresses[i]
+                                                      : WithPort(addresses[i], ports[i]));
   }
   return server;
 }
 
+bool Server::Drain(const std::function<bool()>& give_up) {
+  server_->GetHealthCheckService()->Shutdown();
+  service_.RefuseNewCalls();
+  return AwaitIdle(service_.settings().drain_timeout, give_up);
+}
+
 Server::~Server() {
   if (server_ == nullptr) return;
-  server_->GetHealthCheckService()->Shutdown();
-  server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  Drain([] { return true; });
+  // Calls end with a status of ours first, which tells their clients that their handles are closed.
+  service_.StopCalls();
+  AwaitIdle(kLastBatchWait, [] { return false; });
+  // Clients that watch the health never hang up, so this always takes its time.
+  server_->Shutdown(std::chrono::system_clock::now() + kLastBytesWait);
   server_->Wait();
+}
+
+bool Server::AwaitIdle(Duration longest, const std::function<bool()>& give_up) const {
+  const auto end = std::chrono::steady_clock::now() + longest;
+  while (!service_.is_idle()) {
+    if (std::chrono::steady_clock::now() >= end || give_up()) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
 }
 
 }  // namespace tensorcmp

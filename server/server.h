@@ -1,4 +1,4 @@
-// The listening server: the comparison service, health and reflection.
+// The listening server: the comparison service, health, reflection and metrics.
 #pragma once
 
 #include <grpcpp/server.h>
@@ -17,16 +17,24 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(const std::vector<std::string>& addresses,
                                                        Backend& backend, Settings settings = {});
   Server(Backend& backend, Settings settings) : service_(backend, std::move(settings)) {}
-  // Gives the calls under way a few seconds, then cancels them.
+  // Ends the calls that are still under way, each after its running batch.
   ~Server();
+
+  // Reports not serving, refuses new calls and waits for the accepted ones. Returns false if the
+  // drain timeout came first, or `give_up` returned true.
+  bool Drain(const std::function<bool()>& give_up = [] { return false; });
 
   // With the chosen port in place of a port 0.
   const std::vector<std::string>& addresses() const { return addresses_; }
+  const std::string& metrics_address() const { return metrics_address_; }
 
  private:
+  bool AwaitIdle(Duration longest, const std::function<bool()>& give_up) const;
+
   Service service_;
   std::unique_ptr<grpc::Server> server_;
   std::vector<std::string> addresses_;
+  std::string metrics_address_;
 };
 
 }  // namespace tensorcmp

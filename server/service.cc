@@ -1,50 +1,151 @@
 #include "server/service.h"
 
-#include <spdlog/spdlog.h>
+#include <algorithm>
+#include <thread>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "core/metadata.h"
+#include "core/placement.h"
 #include "core/text.h"
-#include "core/trailers.h"
-#include "core/unary.h"
+#include "kernels/trace.h"
 #include "server/access.h"
+#include "server/call.h"
 #include "server/info.h"
-#include "server/stream_call.h"
 
 namespace tensorcmp {
+namespace {
 
-grpc::Status Service::Compare(grpc::ServerContext* context, const v1::CompareRequest* request,
-                              v1::CompareResponse* response) {
-  const auto work = [&]() -> absl::Status {
-    TENSORCMP_ASSIGN_OR_RETURN(const Slots::Slot slot, slots_.Take());
-    const auto is_cancelled = [context] { return context->IsCancelled(); };
-    TENSORCMP_ASSIGN_OR_RETURN(*response,
-                               CompareUnary(backend_, *request, is_cancelled,
-                                            AccessFor(context->peer(), backend_, settings_)));
-    return absl::OkStatus();
-  };
-  return Conclude("Compare", work(), *context);
+struct Method {
+  std::string_view name;
+  absl::Status (Call::*work)();
+};
+constexpr std::array kMethods = {Method{"Compare", &Call::Compare},
+                                 Method{"CompareStream", &Call::CompareStream}};
+
+const Method* FindMethod(std::string_view path) {
+  const auto* found = std::ranges::find_if(kMethods, [path](const Method& method) {
+    return path == absl::StrCat("/", v1::ComparisonService::service_full_name(), "/", method.name);
+  });
+  return found == kMethods.end() ? nullptr : found;
 }
 
-grpc::ServerBidiReactor<v1::CompareStreamRequest, v1::CompareStreamResponse>*
-Service::CompareStream(grpc::CallbackServerContext* context) {
-  return StreamCall::Start(backend_, AccessFor(context->peer(), backend_, settings_), slots_.Take(),
-                           [this, context](const absl::Status& end) {
-                             return Conclude("CompareStream", end, *context);
-                           });
+std::string_view Header(const grpc::ServerContextBase& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  if (found == context.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+void AddHeartbeat(const grpc::ServerContextBase& context, Link::Terms& terms) {
+  int millis = 0;
+  if (!absl::SimpleAtoi(Header(context, kHeartbeatHeader), &millis)) return;
+  terms.heartbeat_interval = Duration(std::max(millis, 10));
+  v1::CompareStreamResponse response;
+  response.mutable_heartbeat();
+  terms.heartbeat = Serialize(response);
+}
+
+}  // namespace
+
+grpc::ServerGenericBidiReactor* Service::CreateReactor(
+    grpc::GenericCallbackServerContext* context) {
+  const Method* method = FindMethod(context->method());
+  Link::Terms terms{.idle_timeout = settings_.idle_timeout,
+                    .server_stop = stop_.get_token(),
+                    .presence = presence_};
+  if (method != nullptr && method->work == &Call::CompareStream) AddHeartbeat(*context, terms);
+  const std::shared_ptr<Link> link = Link::Make(*context, std::move(terms));
+  CallRecord record{std::string(method != nullptr ? method->name : "unknown"), context->peer()};
+
+  absl::StatusOr<Slots::Slot> slot =
+      method != nullptr ? Admit(*context, record)
+                        : absl::UnimplementedError("no method " + Quoted(context->method()));
+  if (!slot.ok()) {
+    link->End(Conclude(slot.status(), *context, record));
+    return link.get();
+  }
+  static const std::string machine = OwnPlacement().boot_id();
+  context->AddInitialMetadata(kAdmittedHeader, machine);
+  std::thread([this, context, link, method, record, slot = *std::move(slot)]() mutable {
+    const TraceRange range("tensorcmp call");
+    link->Accept();
+    Call call(*link, backend_, AccessFor(record.peer, backend_, settings_), metrics_, record);
+    const absl::Status status = (call.*method->work)();
+    slot.reset();
+    record.refusal = RefusalOf(status);
+    // After this the service may be gone.
+    link->End(Conclude(status, *context, record));
+  }).detach();
+  return link.get();
 }
 
 grpc::Status Service::GetServerInfo(grpc::ServerContext* context,
                                     const v1::GetServerInfoRequest* /*request*/,
                                     v1::GetServerInfoResponse* response) {
-  *response = DescribeServer(backend_, AccessFor(context->peer(), backend_, settings_), slots_);
-  return grpc::Status::OK;
+  CallRecord record{"GetServerInfo", context->peer()};
+  const absl::Status status = CheckToken(*context, record);
+  if (status.ok()) {
+    *response =
+        DescribeServer(backend_, AccessFor(record.peer, backend_, settings_), slots_, settings_);
+  }
+  return Conclude(status, *context, record);
 }
 
-grpc::Status Service::Conclude(std::string_view method, const absl::Status& status,
-                               grpc::ServerContextBase& context) const {
-  if (!status.ok()) spdlog::warn("{} ended with {}", method, Printable(status.ToString()));
+absl::Status Service::CheckToken(const grpc::ServerContextBase& context, CallRecord& record) const {
+  if (settings_.token.empty()) return absl::OkStatus();
+  const std::string_view header = Header(context, kAuthorizationHeader);
+  const std::string_view prefix = kBearerPrefix;
+  const bool is_bearer = absl::StartsWithIgnoreCase(header, prefix);
+  if (is_bearer && SameSecret(header.substr(prefix.size()), settings_.token)) {
+    return absl::OkStatus();
+  }
+  record.refusal = Refusal::kToken;
+  return absl::UnauthenticatedError(
+      is_bearer ? "the token is not this server's"
+                : "the server needs a token; give --token-file, or the header "
+                  "'authorization: Bearer TOKEN'");
+}
+
+absl::StatusOr<Slots::Slot> Service::Admit(const grpc::ServerContextBase& context,
+                                           CallRecord& record) {
+  TENSORCMP_RETURN_IF_ERROR(CheckToken(context, record));
+  if (is_stopping_ || backend_.is_dead()) {
+    record.refusal = Refusal::kStopping;
+    return absl::UnavailableError("the server is stopping; try again");
+  }
+  Slots::Slot slot = slots_.Take();
+  record.was_admitted = slot != nullptr;
+  if (slot != nullptr) return slot;
+  record.refusal = Refusal::kBusy;
+  return absl::UnavailableError(
+      absl::StrCat("all ", slots_.count(), " slots are in use; try again, or raise --slots"));
+}
+
+Refusal Service::RefusalOf(const absl::Status& admitted_calls_end) const {
+  switch (admitted_calls_end.code()) {
+    case absl::StatusCode::kResourceExhausted:
+      return Refusal::kLimit;
+    case absl::StatusCode::kDeadlineExceeded:
+      return Refusal::kStalled;
+    case absl::StatusCode::kUnavailable:
+      return stop_.stop_requested() ? Refusal::kStopping : Refusal::kGpuMemory;
+    default:
+      return Refusal::kNone;
+  }
+}
+
+grpc::Status Service::Conclude(const absl::Status& status, grpc::ServerContextBase& context,
+                               CallRecord& record) {
+  record.status = status;
+  record.seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - record.start).count();
+  metrics_.CountCall(record);
+  LogCall(record);
   if (backend_.is_dead()) settings_.on_dead_gpu();
   context.AddTrailingMetadata(kReleasedTrailer, "1");
-  return {static_cast<grpc::StatusCode>(status.raw_code()), std::string(status.message())};
+  // The message travels as metadata, of which clients take only so much.
+  return {static_cast<grpc::StatusCode>(status.raw_code()),
+          std::string(CutUtf8(status.message(), 2000))};
 }
 
 }  // namespace tensorcmp

@@ -1,36 +1,58 @@
-// The gRPC methods. Each hands its work to core and converts the status.
+// The gRPC methods: who is let in, and what is recorded of each call.
 #pragma once
 
+#include <atomic>
+
+#include "server/link.h"
+#include "server/metrics.h"
 #include "server/settings.h"
-#include "server/slots.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 
 namespace tensorcmp {
 
-class Service final : public v1::ComparisonService::WithCallbackMethod_CompareStream<
-                          v1::ComparisonService::Service> {
+// The two comparing methods are generic ones, which get bytes and not messages. Otherwise gRPC
+// would read a unary request before it has a slot, and parse any message whatever that costs.
+using ServiceBase = v1::ComparisonService::WithGenericMethod_Compare<
+    v1::ComparisonService::WithGenericMethod_CompareStream<v1::ComparisonService::Service>>;
+
+class Service final : public ServiceBase, public grpc::CallbackGenericService {
  public:
   Service(Backend& backend, Settings settings)
-      : backend_(backend), settings_(std::move(settings)), slots_(settings_.slots) {}
+      : backend_(backend),
+        settings_(std::move(settings)),
+        slots_(settings_.slots),
+        metrics_(backend, slots_) {}
 
-  grpc::Status Compare(grpc::ServerContext* context, const v1::CompareRequest* request,
-                       v1::CompareResponse* response) override;
-
-  using WithCallbackMethod_CompareStream::CompareStream;
-  grpc::ServerBidiReactor<v1::CompareStreamRequest, v1::CompareStreamResponse>* CompareStream(
-      grpc::CallbackServerContext* context) override;
-
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override;
   grpc::Status GetServerInfo(grpc::ServerContext* context, const v1::GetServerInfoRequest* request,
                              v1::GetServerInfoResponse* response) override;
 
+  void RefuseNewCalls() { is_stopping_ = true; }
+  // Each ends as UNAVAILABLE, after the batch that it is running.
+  void StopCalls() { stop_.request_stop(); }
+  // Whether every call that got a slot has sent its status.
+  bool is_idle() const { return presence_.use_count() == 1; }
+
+  const Settings& settings() const { return settings_; }
+  Metrics& metrics() { return metrics_; }
+
  private:
-  // The last step of a comparing call, once its kernels have ended and its handles are closed.
-  grpc::Status Conclude(std::string_view method, const absl::Status& status,
-                        grpc::ServerContextBase& context) const;
+  // Both note a refusal in the record.
+  absl::Status CheckToken(const grpc::ServerContextBase& context, CallRecord& record) const;
+  absl::StatusOr<Slots::Slot> Admit(const grpc::ServerContextBase& context, CallRecord& record);
+  Refusal RefusalOf(const absl::Status& admitted_calls_end) const;
+  // The last step of every call, once its kernels have ended and its handles are closed.
+  grpc::Status Conclude(const absl::Status& status, grpc::ServerContextBase& context,
+                        CallRecord& record);
 
   Backend& backend_;
   const Settings settings_;
   Slots slots_;
+  Metrics metrics_;
+  std::atomic<bool> is_stopping_ = false;
+  std::stop_source stop_;
+  const std::shared_ptr<void> presence_ = std::make_shared<int>();  // Each call has a copy.
 };
 
 }  // namespace tensorcmp

@@ -4,8 +4,6 @@
 #include <atomic>
 #include <memory>
 
-#include "kernels/status.h"
-
 namespace tensorcmp {
 
 // Any thread may use it. It must outlive the slots that it gives out.
@@ -18,13 +16,12 @@ class Slots {
 
   explicit Slots(int count) : count_(count), free_(count) {}
 
-  // Never waits.
-  absl::StatusOr<Slot> Take() {
+  // Never waits. Null if all are in use.
+  Slot Take() {
     for (int free = free_; free > 0;) {
       if (free_.compare_exchange_weak(free, free - 1)) return Slot(this);
     }
-    return absl::UnavailableError(
-        absl::StrCat("all ", count_, " slots are in use; try again, or raise --slots"));
+    return nullptr;
   }
 
   int count() const { return count_; }

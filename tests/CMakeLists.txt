@@ -49,11 +49,13 @@ endif()
 
 tensorcmp_add_test(core CUDA
   SOURCES core/comparison_test.cc core/file_range_test.cc core/literal_test.cc core/model.cc
-    core/model_test.cc core/names_test.cc core/request_test.cc core/strided_test.cc
+    core/model_test.cc core/names_test.cc core/request_test.cc core/settings_test.cc
+    core/strided_test.cc
   LIBRARIES tensorcmp_test_support)
 set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)
 tensorcmp_add_test(server CUDA
-  SOURCES server/access_test.cc server/fallback_test.cc server/server_test.cc
+  SOURCES server/access_test.cc server/fallback_test.cc server/limits_test.cc
+    server/patience_test.cc server/server_test.cc server/stall_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
 tensorcmp_add_test(client
   SOURCES bench/answer_test.cc client/formats_test.cc client/many_pairs_test.cc
@@ -74,6 +76,20 @@ if(TENSORCMP_CUDA)
   add_dependencies(e2e_test stalled_client)
 endif()
 
+# With TENSORCMP_LONG set, these run at their full size.
+tensorcmp_add_test(farm CUDA
+  SOURCES farm/gpu_fault_test.cc farm/loss_test.cc farm/overload_test.cc farm/soak_test.cc
+    farm/workload.cc
+  LIBRARIES tensorcmp_test_support tensorcmp_client)
+add_dependencies(farm_test tensorcmp tensorcmp-server)
+if(TENSORCMP_CUDA)
+  add_library(nvtx_spy MODULE farm/nvtx_spy.cc)
+  target_link_libraries(nvtx_spy PRIVATE CUDA::toolkit)
+  set_target_properties(nvtx_spy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  add_dependencies(farm_test nvtx_spy)
+endif()
+add_subdirectory(fuzz)
+
 # The benchmarks check their own answers. These run every row at a small size, and judge no time.
 add_test(NAME bench COMMAND bench --shrink 12 --rounds 1 --benchmark_filter=^cpu/)
 if(TENSORCMP_CUDA)
@@ -83,9 +99,15 @@ endif()
 
 set(pytest -B -m pytest -q -p no:cacheprovider)
 set(environment TENSORCMP_BIN=${CMAKE_BINARY_DIR}/bin GRPCURL=${GRPCURL})
-add_test(NAME python COMMAND Python3::Interpreter ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}
-  --ignore ${CMAKE_CURRENT_SOURCE_DIR}/python)
+add_test(NAME python COMMAND Python3::Interpreter ${pytest} client e2e scripts
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(python PROPERTIES ENVIRONMENT "${environment}")
-if(TENSORCMP_TOOLCHAIN)
+if(TENSORCMP_TOOLCHAIN AND NOT TENSORCMP_SANITIZE)
+  add_test(NAME deploy COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/deploy/run ${Python3_EXECUTABLE} ${pytest})
+  add_test(NAME install COMMAND Python3::Interpreter ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/install)
+  set_tests_properties(deploy install PROPERTIES
+    ENVIRONMENT "${environment};CXX=${CMAKE_CXX_COMPILER}"
+    ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${TENSORCMP_TOOLCHAIN}/env/bin)
+  set_tests_properties(install PROPERTIES RUN_SERIAL ON) # It builds.
   add_subdirectory(python)
 endif()

@@ -1,4 +1,8 @@
 import os
+import re
+import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -12,3 +16,72 @@ def root():
 @pytest.fixture
 def programs():
     return Path(os.environ["TENSORCMP_BIN"])
+
+
+class Server:
+    """A real server on a free loopback port, with its log in a file."""
+
+    def __init__(self, folder, flags, variables):
+        self._log = Path(tempfile.mkdtemp(dir=folder), "log")
+        command = [Path(os.environ["TENSORCMP_BIN"], "tensorcmp-server"), *map(str, flags)]
+        defaults = {"TENSORCMP_SERVER_BACKEND": "cpu", "TENSORCMP_SERVER_LISTEN": "127.0.0.1:0"}
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                command, stderr=log, env=os.environ | defaults | variables
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def find(self, pattern):
+        """Waits for the log to match."""
+        for _ in range(6000):
+            has_ended = self.process.poll() is not None
+            if found := re.search(pattern, self.log):
+                return found[1]
+            assert not has_ended, self.log
+            time.sleep(0.01)
+        raise TimeoutError(self.log)
+
+    @property
+    def address(self):
+        return self.find(r'listening on ([^\s"]+)[\s"]')
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+
+@pytest.fixture(scope="session")
+def start_server(tmp_path_factory):
+    """Takes flags, and environment variables by name. The servers last until the run's end."""
+    servers = []
+
+    def start(*flags, **variables):
+        servers.append(Server(tmp_path_factory.getbasetemp(), flags, variables))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    """A folder with a token, and NAME.pem and NAME.key for two authorities and what they sign."""
+    folder = tmp_path_factory.mktemp("keys")
+    (folder / "token").write_text("s3cret\n")
+
+    def make(name, *more):
+        command = [Path(os.environ["GRPCURL"]).with_name("openssl"), "req", "-x509", "-noenc"]
+        command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-subj", f"/CN={name}"]
+        command += ["-keyout", f"{name}.key", "-out", f"{name}.pem", *more]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+    make("ca")
+    make("other-ca")
+    for name, ca in [("server", "ca"), ("client", "ca"), ("stranger", "other-ca")]:
+        names = "subjectAltName=DNS:pool.test,IP:127.0.0.1"
+        make(name, "-CA", f"{ca}.pem", "-CAkey", f"{ca}.key", "-addext", names)
+    return folder

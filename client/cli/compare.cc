@@ -65,10 +65,22 @@ absl::Status CheckFlags(const CompareCommand& command) {
 }
 
 absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command) {
-  if (command.server) return MakeRemoteClient(*command.server, command.remote);
+  const std::optional<std::string> address = command.server.Address();
+  if (address && !command.backend && !command.threads) {
+    TENSORCMP_ASSIGN_OR_RETURN(RemoteOptions options, command.server.Options());
+    options.file_ranges = command.file_ranges;
+    return MakeRemoteClient(*address, options);
+  }
+  const std::string remote_flag =
+      command.file_ranges ? "--file-ranges" : command.server.first_given();
+  if (!remote_flag.empty()) {
+    return Invalid(remote_flag,
+                   address ? " excludes --backend and --threads" : " requires --server");
+  }
+  const int threads = command.threads.value_or(0);
   // Files are in host memory, where the CPU is done before a GPU would have started.
-  if (command.backend != "cuda") return MakeLocalClient(MakeCpuBackend(command.threads));
-  TENSORCMP_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, MakeCudaBackend(command.threads));
+  if (command.backend != "cuda") return MakeLocalClient(MakeCpuBackend(threads));
+  TENSORCMP_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, MakeCudaBackend(threads));
   return MakeLocalClient(std::move(backend));
 }
 

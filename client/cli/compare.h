@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "client/cli/server_flags.h"
 #include "client/formats/tensor_file.h"
 #include "client/lib/client.h"
 
@@ -16,10 +17,11 @@ struct CompareCommand {
   ByRole<FileHints> hints;  // From --actual-dtype and the like.
   FileHints shared_hints;
   v1::Options options;
-  std::optional<std::string> server;
-  RemoteOptions remote;
-  std::string backend = "auto";
-  int threads = 0;
+  ServerFlags server;
+  bool file_ranges = false;
+  // Either of these keeps the work in this process, whatever TENSORCMP_SERVER says.
+  std::optional<std::string> backend;
+  std::optional<int> threads;
   bool json = false;
 };
 

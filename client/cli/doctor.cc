@@ -62,7 +62,8 @@ void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Fin
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, std::vector<std::string> folders) {
+absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOptions& options,
+                                     std::vector<std::string> folders) {
   Findings findings;
   findings.Add("in process, host memory", TryInProcess({}));
   const std::span<const Gpu> gpus = VisibleGpus().value_or(std::span<const Gpu>());
@@ -70,13 +71,14 @@ absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, std::vector<std
     findings.Add("in process, on " + GpuText(gpus[gpu].uuid, gpus[gpu].name), TryInProcess({gpu}));
   }
 
-  const absl::StatusOr<v1::GetServerInfoResponse> server = GetServerInfo(address);
+  const absl::StatusOr<v1::GetServerInfoResponse> server = GetServerInfo(address, options);
   if (!server.ok()) {
+    if (!absl::IsUnavailable(server.status())) return server.status();
     return absl::UnavailableError(
         StrCat(server.status().message(), "; start tensorcmp-server, or name one with --server"));
   }
   DescribeServer(address, *server);
-  const Probe probe(address, *server);
+  const Probe probe(address, options, *server);
   findings.Add("stream", probe.TryStream());
   if (folders.empty()) folders.assign(server->allowed_dirs().begin(), server->allowed_dirs().end());
   if (folders.empty()) findings.Add("file range", CheckServerOffers(v1::ROUTE_FILE_RANGE, *server));

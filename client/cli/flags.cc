@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "core/options.h"
 #include "core/routes.h"
 #include "core/rules.h"
@@ -39,24 +38,6 @@ absl::StatusOr<Integer> ParseWhole(std::string_view text) {
 absl::StatusOr<std::string> ParseText(std::string_view text) {
   if (text.empty()) return Invalid("it is empty");
   return std::string(text);
-}
-
-// Also as Python prints it, "(2, 3)" or "[2, 3]", and as "2x3". A scalar's is "()".
-absl::StatusOr<Dims> ParseShape(std::string_view text) {
-  std::string_view rest = absl::StripAsciiWhitespace(text);
-  if ((rest.starts_with('(') && rest.ends_with(')')) ||
-      (rest.starts_with('[') && rest.ends_with(']'))) {
-    rest = absl::StripAsciiWhitespace(rest.substr(1, rest.size() - 2));
-  }
-  Dims dims;
-  if (rest.empty()) return dims;
-  if (rest.ends_with(',')) rest.remove_suffix(1);
-  for (const std::string_view item : absl::StrSplit(rest, absl::ByAnyChar(",x"))) {
-    const absl::StatusOr<int64_t> dim = ParseWhole<int64_t>(item);
-    if (!dim.ok()) return Invalid(Quoted(text), " is not a shape such as 2,3");
-    dims.push_back(*dim);
-  }
-  return dims;
 }
 
 // Empty for "all".
@@ -153,22 +134,15 @@ void AddFileFlags(CLI::App& app, CompareCommand& command) {
 
 void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
   Group group(app, "Where it runs");
-  CLI::Option* server =
-      group.Value("--server", "ADDRESS", "A server at HOST:PORT or unix:PATH, not this process.",
-                  ParseText, [&command](const std::string& address) { command.server = address; });
-  group
-      .Switch("--file-ranges", "Let the server read the files itself; it needs --allow-dir.",
-              [&command] { command.remote.file_ranges = true; })
-      ->needs(server);
   group
       .Value("--backend", "auto|cuda|cpu", "In this process. For files, auto is the CPU.",
              ParseText, [&command](const std::string& name) { command.backend = name; })
-      ->check(CLI::IsMember({"auto", "cuda", "cpu"}))
-      ->excludes(server);
-  group
-      .Value("--threads", "N", "In this process. The default, 0, is one for each core.",
-             ParseWhole<int>, [&command](int count) { command.threads = count; })
-      ->excludes(server);
+      ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
+  group.Value("--threads", "N", "In this process. The default, 0, is one for each core.",
+              ParseWhole<int>, [&command](int count) { command.threads = count; });
+  group.Switch("--file-ranges", "On a server that reads the files itself; it needs --allow-dir.",
+               [&command] { command.file_ranges = true; });
+  command.server.AddTo(app, "this process");
 }
 
 void AddOutputFlags(CLI::App& app, CompareCommand& command) {

@@ -42,17 +42,15 @@ int Main(int argc, char** argv) {
   CompareCommand command;
   CLI::App* compare = app.add_subcommand("compare", "Compare the tensors in two files.");
   AddCompareFlags(*compare, command);
-  std::string address = "127.0.0.1:50051";
+  const std::string default_address = "127.0.0.1:50051";
+  ServerFlags server;
   CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
-  health->add_option("--server", address, "The server's HOST:PORT or unix:PATH.")
-      ->option_text("ADDRESS [" + address + "]");
+  server.AddTo(*health, default_address);
   health->footer("Example:\n  tensorcmp health --server unix:/run/tensorcmp.sock");
   std::vector<std::string> folders;
   CLI::App* doctor = app.add_subcommand(
       "doctor", "Try each route to a server, and say what to change where one fails.");
-  doctor->add_option("--server", address, "The server's HOST:PORT or unix:PATH.")
-      ->envname("TENSORCMP_SERVER")
-      ->option_text("ADDRESS [$TENSORCMP_SERVER, or " + address + "]");
+  server.AddTo(*doctor, default_address);
   doctor->add_option("--dir", folders, "Where to try a file range; may be repeated.")
       ->option_text("DIR [the server's --allow-dir folders]");
   doctor->footer(
@@ -70,17 +68,19 @@ int Main(int argc, char** argv) {
   std::signal(SIGBUS, OnFileShrank);
   // Whatever gRPC would log also comes back as a status.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
-  if (health->parsed()) {
-    const absl::Status status = CheckHealth(address);
-    if (!status.ok()) return Refuse(status.message());
+  const auto run = [&]() -> absl::StatusOr<ExitStatus> {
+    if (compare->parsed()) return RunCompare(command);
+    if (!health->parsed() && !doctor->parsed()) {
+      return Invalid("name a command, such as compare; --help lists them");
+    }
+    const std::string address = server.Address().value_or(default_address);
+    TENSORCMP_ASSIGN_OR_RETURN(const RemoteOptions options, server.Options());
+    if (doctor->parsed()) return RunDoctor(address, options, folders);
+    TENSORCMP_RETURN_IF_ERROR(CheckHealth(address, options));
     std::cout << "serving\n";
     return kPassed;
-  }
-  if (!compare->parsed() && !doctor->parsed()) {
-    return Refuse("name a command, such as compare; --help lists them");
-  }
-  const absl::StatusOr<ExitStatus> status =
-      doctor->parsed() ? RunDoctor(address, folders) : RunCompare(command);
+  };
+  const absl::StatusOr<ExitStatus> status = run();
   return status.ok() ? *status : Refuse(status.status().message());
 }
 

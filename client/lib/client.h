@@ -1,12 +1,12 @@
 // The C++ library: one interface for comparing in this process and through a server.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
 
+#include "client/lib/remote_options.h"
 #include "client/lib/tensor.h"
 #include "core/report_builder.h"
 
@@ -53,26 +53,17 @@ class Client {
 // Compares in this process, by default wherever each pair's operands are.
 std::unique_ptr<Client> MakeLocalClient(std::shared_ptr<Backend> backend = MakeAutoBackend());
 
-struct RemoteOptions {
-  // Lets the server read tensors that are in files by itself. It must allow their folders.
-  bool file_ranges = false;
-  // Lets a tensor that cannot go by handle go as a device copy or a stream, and one that is no
-  // plain range of a file go as a stream. Otherwise its pair is an error.
-  bool fallback = true;
-  // Device copies live until their call ends, so past this much the other pairs get a new call.
-  int64_t copy_bytes_per_call = 256 << 20;
-  // How long to keep trying a server that has no free slot or no free GPU memory.
-  std::chrono::milliseconds patience = std::chrono::minutes(1);
-};
-
-// Compares on the server at HOST:PORT or unix:PATH. GPU tensors go by handle, and the others are
-// streamed. It connects when it is first used, and gives up after a few seconds.
+// Compares on the servers at HOST:PORT or unix:PATH, or at several of those with commas between
+// them. GPU tensors go by handle, and the others are streamed. It connects when it is first used.
+// Pairs that a lost server left unanswered are sent again. Sources are read on other threads.
 std::unique_ptr<Client> MakeRemoteClient(const std::string& address,
                                          const RemoteOptions& options = {});
 
-absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const std::string& address);
+// Of any one of the servers.
+absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const std::string& address,
+                                                        const RemoteOptions& options = {});
 
-// OK if the server at `address` answers its health check as serving.
-absl::Status CheckHealth(const std::string& address);
+// OK if a server at `address` answers its health check as serving.
+absl::Status CheckHealth(const std::string& address, const RemoteOptions& options = {});
 
 }  // namespace tensorcmp

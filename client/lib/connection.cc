@@ -3,73 +3,134 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
-#include <chrono>
+#include <thread>
 
+#include "absl/strings/match.h"
+#include "client/lib/target.h"
 #include "core/address.h"
+#include "core/metadata.h"
 #include "core/text.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 
 namespace tensorcmp {
 namespace {
 
-constexpr std::chrono::seconds kConnectTimeout{4}, kReconnectWait{1}, kInfoTimeout{30};
+using Clock = std::chrono::system_clock;  // The only one that gRPC takes.
 
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address) {
+constexpr std::chrono::seconds kConnectTimeout{4};
+constexpr Duration kStopCheck{100};
+// Without this wait, every short-lived client would call the server that is quickest to connect.
+constexpr Duration kOthersConnect{10};
+
+constexpr char kServiceConfig[] = R"({"loadBalancingConfig": [{"round_robin": {}}],
+    "healthCheckConfig": {"serviceName": "tensorcmp.v1.ComparisonService"}})";
+
+bool UsesTls(const RemoteOptions& options) {
+  const TlsFiles& files = options.tls_files;
+  return options.tls || !options.tls_name.empty() || !files.authority.empty() ||
+         !files.certificate.empty() || !files.key.empty();
+}
+
+grpc::ChannelArguments CommonArguments() {
   grpc::ChannelArguments arguments;
+  arguments.SetServiceConfigJSON(kServiceConfig);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   // A farm's http_proxy is for downloads; tensors should never go through it.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Otherwise a client inherits the reconnection delay of an earlier one that found no server.
+  // Otherwise a new channel inherits the connections and the delays of an earlier one.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // A long-lived client should find a restarted server at once, not after minutes.
+  // A long-lived client should find a restarted or a new server in seconds, not in minutes.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 200);
-  // Only pings notice a frozen server.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 40'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 2000);
+  return arguments;
 }
 
 }  // namespace
 
-Connection::Connection(std::string address)
-    : address_(std::move(address)), channel_(MakeChannel(address_)), stub_(channel_) {}
+void Channel::Authorize(grpc::ClientContext& context) const {
+  if (!token.empty()) context.AddMetadata(kAuthorizationHeader, kBearerPrefix + token);
+}
 
-absl::Status Connection::Open() {
-  TENSORCMP_RETURN_IF_ERROR(CheckAddress(address_));
-  const auto now = std::chrono::system_clock::now();
-  auto state = channel_->GetState(true);
-  // An earlier call's failure stays on show until an attempt succeeds.
-  if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) channel_->WaitForConnected(now + kReconnectWait);
+absl::StatusOr<std::shared_ptr<Channel>> Connection::MakeChannel() const {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::vector<std::string> addresses, ParseAddresses(address_));
+  std::string token;
+  if (!options_.token_file.empty()) {
+    TENSORCMP_ASSIGN_OR_RETURN(token, ReadToken(options_.token_file));
+  }
+  grpc::ChannelArguments arguments = CommonArguments();
+  std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
+  if (UsesTls(options_) && !IsUnix(addresses[0])) {
+    TENSORCMP_ASSIGN_OR_RETURN(const TlsFiles pem, ReadTlsFiles(options_.tls_files));
+    credentials = grpc::SslCredentials({pem.authority, pem.key, pem.certificate});
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY,
+                        options_.tls_name.empty() ? addresses[0] : options_.tls_name);
+  }
+  const absl::StatusOr<std::string> target = MakeTarget(addresses);
+  if (!target.ok()) return Unavailable(target.status().message());
+  return std::make_shared<Channel>(
+      Channel{.channel = grpc::CreateCustomChannel(*target, credentials, arguments),
+              .token = std::move(token)});
+}
+
+absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  // A channel whose servers have all failed would show that failure until its next attempt.
+  if (current_ == nullptr || current_->channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    TENSORCMP_ASSIGN_OR_RETURN(current_, MakeChannel());
+  }
+  std::shared_ptr<Channel> opened = current_;
+  lock.unlock();
+
+  const Clock::time_point end = Clock::now() + kConnectTimeout;
+  auto state = opened->channel->GetState(true);
+  const bool was_ready = state == GRPC_CHANNEL_READY;
   for (; state == GRPC_CHANNEL_IDLE || state == GRPC_CHANNEL_CONNECTING;
-       state = channel_->GetState(true)) {
-    if (!channel_->WaitForStateChange(state, now + kConnectTimeout)) {
+       state = opened->channel->GetState(true)) {
+    if (stop.stop_requested() || Clock::now() >= end) {
       return Unavailable(absl::StrCat("no answer in ", kConnectTimeout.count(), " seconds"));
     }
+    opened->channel->WaitForStateChange(state, Clock::now() + kStopCheck);
   }
-  return absl::OkStatus();
+  if (state != GRPC_CHANNEL_READY) return opened;
+  has_reached_server_ = true;
+  const bool may_be_many = absl::StrContains(address_, ',') || !IsLocal(address_);
+  if (!was_ready && may_be_many) std::this_thread::sleep_for(kOthersConnect);
+  return opened;
+}
+
+void Connection::Discard(const std::shared_ptr<Channel>& channel) {
+  const std::scoped_lock lock(mutex_);
+  if (current_ == channel) current_ = nullptr;
 }
 
 absl::Status Connection::CheckHealth() {
-  TENSORCMP_RETURN_IF_ERROR(CheckAddress(address_));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel, Open());
   namespace health = grpc::health::v1;
   health::HealthCheckRequest request;
   request.set_service(v1::ComparisonService::service_full_name());
   health::HealthCheckResponse response;
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
-  health::Health::Stub stub(channel_);
+  context.set_deadline(Clock::now() + kConnectTimeout);
+  health::Health::Stub stub(channel->channel);
   TENSORCMP_RETURN_IF_ERROR(FromGrpc(stub.Check(&context, request, &response)));
   if (response.status() == health::HealthCheckResponse::SERVING) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("the server at ", Printable(address_), " is not serving"));
+  return Unavailable("it is not serving");
 }
 
-absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo() {
+absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_token& stop) {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel, Open(stop));
   v1::GetServerInfoResponse info;
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kInfoTimeout);
-  TENSORCMP_RETURN_IF_ERROR(FromGrpc(stub_.GetServerInfo(&context, {}, &info)));
+  channel->Authorize(context);
+  context.set_deadline(Clock::now() + options_.silence);
+  const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
+  const grpc::Status status = channel->stub.GetServerInfo(&context, {}, &info);
+  if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
+    Discard(channel);
+    return Unavailable("no answer in " + DurationText(options_.silence));
+  }
+  TENSORCMP_RETURN_IF_ERROR(FromGrpc(status));
   return info;
 }
 
@@ -81,13 +142,25 @@ absl::Status Connection::FromGrpc(const grpc::Status& status) const {
     case grpc::StatusCode::INVALID_ARGUMENT:
       return Invalid(message);
     case grpc::StatusCode::UNAVAILABLE:
-      return Unavailable(message);
+      return Unavailable(message + Advice(message));
     default:
       break;
   }
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   return {code, absl::StrCat("the call to ", Printable(address_), " ended with ",
                              absl::StatusCodeToString(code), message.empty() ? "" : ": ", message)};
+}
+
+// A side that dislikes the other's TLS just hangs up, so gRPC cannot give the cause.
+std::string Connection::Advice(std::string_view reason) const {
+  if (absl::StrContains(reason, "backend unhealthy")) return "; it is not serving";
+  const bool hung_up = absl::StrContains(reason, "failed to connect") &&
+                       !absl::StrContains(reason, "Connection refused") &&
+                       !absl::StrContains(reason, "unreachable") && !IsUnix(address_);
+  if (!hung_up || has_reached_server_) return "";
+  return UsesTls(options_) ? "; check that it uses TLS, that --tls-ca and --tls-name fit its "
+                             "certificate, and whether it needs --tls-cert"
+                           : "; if it uses TLS, give --tls-ca or --tls";
 }
 
 absl::Status Connection::Unavailable(std::string_view cause) const {

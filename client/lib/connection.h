@@ -1,36 +1,60 @@
-// The channel to one server, and gRPC's statuses in the user's terms.
+// The channel to a client's servers, and gRPC's statuses in the user's terms.
 #pragma once
 
 #include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
 
+#include <atomic>
 #include <memory>
+#include <mutex>
+#include <stop_token>
 #include <string>
 
-#include "kernels/status.h"
+#include "client/lib/remote_options.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 
 namespace tensorcmp {
 
+// Gives each call to the next healthy server.
+struct Channel {
+  void Authorize(grpc::ClientContext& context) const;
+
+  std::shared_ptr<grpc::Channel> channel;
+  v1::ComparisonService::Stub stub{channel};
+  std::string token;
+};
+
 // Any thread may use it.
 class Connection {
  public:
-  explicit Connection(std::string address);
+  Connection(std::string address, RemoteOptions options)
+      : address_(std::move(address)), options_(std::move(options)) {}
 
-  // Checks the address and waits a few seconds for the first attempt to connect. If that attempt
-  // failed, the call that follows gets gRPC's reason.
-  absl::Status Open();
+  // Checks the address and the credentials, and waits a few seconds for the first attempts to
+  // connect. If those failed, the call that follows gets gRPC's reason.
+  absl::StatusOr<std::shared_ptr<Channel>> Open(const std::stop_token& stop = {});
+  // Has the next Open start afresh. A channel goes on choosing a server that froze after it
+  // connected, while a new one never gets so far with it.
+  void Discard(const std::shared_ptr<Channel>& channel);
+
   absl::Status CheckHealth();
-  absl::StatusOr<v1::GetServerInfoResponse> GetInfo();
+  absl::StatusOr<v1::GetServerInfoResponse> GetInfo(const std::stop_token& stop = {});
 
-  v1::ComparisonService::Stub& stub() { return stub_; }
+  // Whether any server has ever been ready, which shows that the address is right.
+  bool has_reached_server() const { return has_reached_server_; }
+  const RemoteOptions& options() const { return options_; }
   absl::Status FromGrpc(const grpc::Status& status) const;
-
- private:
   absl::Status Unavailable(std::string_view cause) const;
 
-  std::string address_;
-  std::shared_ptr<grpc::Channel> channel_;
-  v1::ComparisonService::Stub stub_;
+ private:
+  absl::StatusOr<std::shared_ptr<Channel>> MakeChannel() const;
+  std::string Advice(std::string_view reason) const;
+
+  const std::string address_;
+  const RemoteOptions options_;
+  std::atomic<bool> has_reached_server_ = false;
+  std::mutex mutex_;  // Guards the pointer.
+  std::shared_ptr<Channel> current_;
 };
 
 }  // namespace tensorcmp

@@ -73,8 +73,8 @@ class LocalClient final : public Client {
       builder.Add(std::move(response));
       return absl::OkStatus();
     };
-    const auto before_batch = [&](int64_t elements) {
-      advance(elements);
+    const auto before_batch = [&](const Batch& batch) {
+      advance(batch.elements);
       return absl::OkStatus();
     };
     Comparison comparison(*backend_, {respond, before_batch});

@@ -18,7 +18,6 @@ namespace {
 
 constexpr int64_t kCount = 1 << 14;
 constexpr int64_t kHalfBytes = kCount * sizeof(float);
-constexpr RemoteOptions kStrict{.fallback = false, .patience = std::chrono::seconds(3)};
 
 // Actual and then expected, which differ in one element. It is random so that stale bytes show.
 struct Sample {
@@ -74,8 +73,14 @@ absl::Status TryInProcess(Memory memory) {
   return Sample().CheckIn(memory, *MakeLocalClient(), v1::ROUTE_IN_PROCESS);
 }
 
+Probe::Probe(std::string address, RemoteOptions options, v1::GetServerInfoResponse server)
+    : address_(std::move(address)), options_(std::move(options)), server_(std::move(server)) {
+  options_.fallback = false;
+  options_.patience = options_.patience.value_or(std::chrono::seconds(3));
+}
+
 absl::Status Probe::TryStream() const {
-  return Sample().CheckIn({}, *MakeRemoteClient(address_, kStrict), v1::ROUTE_STREAM);
+  return Sample().CheckIn({}, *MakeRemoteClient(address_, options_), v1::ROUTE_STREAM);
 }
 
 absl::Status Probe::TryFileRange(const std::string& folder) const {
@@ -97,7 +102,7 @@ absl::Status Probe::TryFileRange(const std::string& folder) const {
   }
   descriptor = Descriptor(-1);  // A network file system may set the time only now.
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, File::Open(path));
-  RemoteOptions options = kStrict;
+  RemoteOptions options = options_;
   options.file_ranges = true;
   return sample.Check(*MakeRemoteClient(address_, options), v1::ROUTE_FILE_RANGE,
                       [&](int64_t offset) { return MakeFileSource(file, offset, DType::kF32); });
@@ -108,7 +113,7 @@ absl::Status Probe::TryHandle(int gpu) const {
   absl::Status shared = CheckServerShares(gpu, server_);
   if (!shared.ok() && !Differ(own.boot_id(), server_.placement().boot_id())) return shared;
   absl::Status status =
-      Sample().CheckIn({gpu}, *MakeRemoteClient(address_, kStrict), v1::ROUTE_DEVICE_HANDLE);
+      Sample().CheckIn({gpu}, *MakeRemoteClient(address_, options_), v1::ROUTE_DEVICE_HANDLE);
   const std::string advice = PlacementAdvice(own, server_.placement());
   if (advice.empty() || absl::IsUnavailable(status)) return status;
   return Within(advice + ". The try ended with", status);

@@ -8,8 +8,7 @@ namespace tensorcmp {
 // Each error says why the route fails, and what to change.
 class Probe {
  public:
-  Probe(std::string address, v1::GetServerInfoResponse server)
-      : address_(std::move(address)), server_(std::move(server)) {}
+  Probe(std::string address, RemoteOptions options, v1::GetServerInfoResponse server);
 
   absl::Status TryStream() const;
   // Writes a small file into the folder, and removes it again.
@@ -18,6 +17,7 @@ class Probe {
 
  private:
   std::string address_;
+  RemoteOptions options_;
   v1::GetServerInfoResponse server_;
 };
 

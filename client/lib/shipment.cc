@@ -55,28 +55,39 @@ absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server)
   return FindGpu(own[gpu].uuid, uuids).status();
 }
 
-Shipment::Shipment(const TensorPair& pair, const v1::Pair& header, const RemoteOptions& options,
-                   const v1::GetServerInfoResponse& server)
-    : pair_(&pair), header_(&header), may_fall_back_(options.fallback) {
+Shipment::Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions& options)
+    : pair_(&pair), header_(std::move(header)), may_fall_back_(options.fallback) {
   for (int role = 0; role < kRoleCount; ++role) {
     const Tensor* tensor = pair.operands()[role];
     if (tensor == nullptr) continue;
     routes_[role] = v1::ROUTE_STREAM;
     // A pair that is answered from its header needs no bytes at all.
     if (pair.ComparedCount() == 0) continue;
-    if (const Memory memory = tensor->source->memory(); !memory.is_host()) {
+    if (!tensor->source->memory().is_host()) {
       routes_[role] = v1::ROUTE_DEVICE_HANDLE;
-      const absl::Status shared = CheckServerShares(memory.gpu, server);
-      if (!shared.ok()) FallBack(role, v1::ROUTE_STREAM, shared);
     } else if (options.file_ranges) {
       routes_[role] = v1::ROUTE_FILE_RANGE;
     }
   }
 }
 
-Packed Shipment::Pack() {
-  Packed packed{*header_};
+void Shipment::Consult(const v1::GetServerInfoResponse& server) {
   for (int role = 0; role < kRoleCount; ++role) {
+    if (routes_[role] != v1::ROUTE_DEVICE_HANDLE) continue;
+    const int gpu = pair_->operands()[role]->source->memory().gpu;
+    const absl::Status shared = CheckServerShares(gpu, server);
+    if (!shared.ok()) FallBack(role, v1::ROUTE_STREAM, shared);
+  }
+}
+
+Packed Shipment::Pack(const std::string& machine) {
+  const bool has_moved = std::exchange(machine_, machine).value_or(machine) != machine;
+  Packed packed{header_};
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (has_moved && routes_[role] != v1::ROUTE_UNSPECIFIED && routes_[role] != v1::ROUTE_STREAM) {
+      FallBack(role, v1::ROUTE_STREAM,
+               absl::UnavailableError("the pair had to go to a server on another machine"));
+    }
     for (absl::Status status; !(status = PackOperand(role, packed)).ok();) {
       FallBack(role, Slower(routes_[role]), status);
     }
@@ -125,7 +136,7 @@ void Shipment::FallBack(int role, v1::Route next, const absl::Status& cause) {
     fallbacks_.push_back(
         absl::StrCat(kRoleNames[role], ": ", failure, ": ", Printable(cause.message())));
   } else if (!refusal_) {
-    refusal_ = PairError(header_->name(), kRoleNames[role],
+    refusal_ = PairError(header_.name(), kRoleNames[role],
                          Within(absl::StrCat(failure, ", and fallback is off"), cause),
                          failed == v1::ROUTE_FILE_RANGE ? v1::ERROR_REASON_FILE_RANGE
                                                         : v1::ERROR_REASON_DEVICE_HANDLE);
@@ -139,7 +150,7 @@ bool Shipment::Reroute(const v1::Summary& summary) {
     const v1::Route route = routes_[role];
     if (error.field() != kRoleNames[role]) continue;
     if (route != v1::ROUTE_DEVICE_HANDLE && route != v1::ROUTE_DEVICE_COPY) continue;
-    const std::string prefix = PairError(header_->name(), error.field(), {}, {}).message();
+    const std::string prefix = PairError(header_.name(), error.field(), {}, {}).message();
     FallBack(role, Slower(route), absl::UnknownError(absl::StripPrefix(error.message(), prefix)));
     return true;
   }

@@ -1,6 +1,7 @@
 // Chooses how one pair's operands get to a server, and what to try when a route fails.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -19,13 +20,16 @@ struct Packed {
 // A GPU tensor goes by its own handle, or else by a copy's, or else in chunks.
 class Shipment {
  public:
-  // The arguments must outlive it. `server` matters only if an operand is on a GPU.
-  Shipment(const TensorPair& pair, const v1::Pair& header, const RemoteOptions& options,
-           const v1::GetServerInfoResponse& server);
+  // `pair` must outlive it.
+  Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions& options);
 
   const TensorPair& pair() const { return *pair_; }
-  // Exports and copies what the current routes need, falling back where that fails.
-  Packed Pack();
+  bool Takes(v1::Route route) const { return std::ranges::count(routes_, route) > 0; }
+  // Falls back to a stream for the operands whose handles this server could not open.
+  void Consult(const v1::GetServerInfoResponse& server);
+  // Exports and copies what the current routes need, falling back where that fails. Handles and
+  // paths mean something on one machine alone, so a second `machine` gets streams.
+  Packed Pack(const std::string& machine);
   // If the server could not open a handle, moves that operand to its next route. Returns whether
   // the pair should be sent again.
   bool Reroute(const v1::Summary& summary);
@@ -37,7 +41,8 @@ class Shipment {
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 
   const TensorPair* pair_;
-  const v1::Pair* header_;
+  v1::Pair header_;
+  std::optional<std::string> machine_;
   bool may_fall_back_;
   ByRole<v1::Route> routes_{};
   std::vector<std::string> fallbacks_;

@@ -6,32 +6,50 @@
 #include <map>
 #include <vector>
 
-#include "client/lib/client.h"
 #include "client/lib/connection.h"
 #include "client/lib/shipment.h"
 
 namespace tensorcmp {
 
-// The calling thread writes while a second one reads.
+// One thread writes, while a second one reads and any other may watch.
 //
 // Freeing memory under the server's kernels would kill the server. So the GPU memory that a call
 // has named is held until the server's own status comes, and for ever if it does not.
 class Upload {
  public:
-  Upload(Connection& connection, const v1::Options& options, const Client::Advance& advance);
-  // Before Finish, this gives the call up.
+  struct Ending {
+    grpc::Status status;
+    bool is_from_server = false;  // And not made up by gRPC for a lost connection.
+    // Of the leading pairs. Each is final, however the call ended.
+    std::vector<v1::Summary> summaries;
+  };
+
+  // After a `stop`, nothing more is sent.
+  Upload(std::shared_ptr<Channel> channel, Duration silence, std::stop_token stop);
   ~Upload();
 
+  // Waits until the server has given the call a slot or refused it. Nothing is sent before, so a
+  // refusal costs neither side any bytes. Returns the server's machine, or nothing if it refused.
+  std::optional<std::string> Begin(const v1::Options& options);
   // Sends the header and the chunks of its streamed operands.
   void Send(const Shipment& shipment, Packed packed);
-  absl::StatusOr<Report> Finish();
+  // Waits for the server's status.
+  Ending Finish();
 
+  // Once a write has failed the call is over, and Finish says why.
+  bool is_open() const { return is_open_ && !stop_.stop_requested(); }
+  int64_t streamed_bytes() const { return streamed_bytes_; }
   // The size of the device copies that it holds.
   int64_t copied_bytes() const { return copied_bytes_; }
-  // Once a write has failed the call is over, and Finish says why.
-  bool is_open() const { return is_open_; }
-  // After Finish: whether the status came from the server, and not from a lost connection.
-  bool was_released() const { return was_released_; }
+
+  // For the watching thread, which calls it often. Cancels the call if the server is silent for too
+  // long, or after a stop.
+  void Watch(Duration elapsed);
+  // Sent or answered.
+  int64_t elements_under_way() const {
+    return std::max(sent_elements_.load(), answered_elements_.load());
+  }
+  bool was_silent() const { return was_silent_; }
 
  private:
   void SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t count);
@@ -39,24 +57,27 @@ class Upload {
                  int64_t count);
   void Write();
   void ReadResponses();
-  void CountAnswered();
-  grpc::Status End();
+  Ending End();
+  void TakeSummaries(Ending& ending);
 
-  Connection& connection_;
-  const Client::Advance& advance_;
+  const std::shared_ptr<Channel> channel_;
+  const Duration silence_;
+  const std::stop_token stop_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::CompareStreamRequest, v1::CompareStreamResponse>>
       stream_;
   v1::CompareStreamRequest request_;
-  bool is_open_ = true, has_sent_all_ = false, was_released_ = false;
+  bool is_open_ = true, has_ended_ = false;
   std::vector<Lease> held_;
-  int64_t copied_bytes_ = 0;
-  // For each pair sent, the elements that count as under way only once it is answered.
-  std::vector<int64_t> unstreamed_;
-  int64_t counted_ = 0;
-  std::map<int64_t, v1::Error> own_errors_;  // Of pairs whose chunks could not be sent.
-  std::atomic<int64_t> answered_ = 0;
-  ReportBuilder builder_;  // The reader's, until it has ended.
+  int64_t streamed_bytes_ = 0, copied_bytes_ = 0;
+  std::vector<int64_t> sent_ids_;
+  std::map<size_t, v1::Error> own_errors_;  // Of pairs whose chunks could not be sent.
+
+  std::atomic<int64_t> answered_ = 0, sent_elements_ = 0, answered_elements_ = 0;
+  std::atomic<bool> has_heard_ = false, has_read_all_ = false;
+  std::atomic<bool> holds_memory_ = false, was_silent_ = false;
+  Duration quiet_for_{}, stopped_for_{};  // The watcher's.
+  ReportBuilder builder_;                 // The reader's, until it has ended.
   std::future<void> reader_;
 };
 

@@ -1,17 +1,11 @@
 # The native part of the Python package. scripts/package builds it and makes the wheel.
 #
-# One shared library holds the client. A thin module for each of Python's ABIs links it, since
-# nanobind can use the stable one only from 3.12 on.
+# A thin module for each of Python's ABIs links the shared client, since nanobind can use the stable
+# one only from 3.12 on.
 set(site ${TENSORCMP_TOOLCHAIN}/env/lib/python3.12/site-packages)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-list(PREPEND CMAKE_INSTALL_RPATH $ORIGIN)
+list(PREPEND CMAKE_INSTALL_RPATH $ORIGIN/..)
 
-add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
-foreach(layer client core kernels messages stubs)
-  target_sources(tensorcmp_shared PRIVATE $<TARGET_OBJECTS:tensorcmp_${layer}>)
-endforeach()
-set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME client)
-target_link_libraries(tensorcmp_shared PUBLIC tensorcmp_client)
 add_custom_target(tensorcmp_python)
 
 function(tensorcmp_python_module abi headers)

@@ -48,6 +48,15 @@ class CudaBackend final : public Backend {
     return absl::OkStatus();
   }
 
+  std::vector<GpuLoad> Probe() override {
+    std::vector<GpuLoad> loads;
+    for (cuda::Ring& ring : rings_) {
+      GpuLoad load{gpus_[ring.gpu()].uuid};
+      if (ring.is_claimed() && ring.Probe(load).ok()) loads.push_back(std::move(load));
+    }
+    return loads;
+  }
+
   bool is_dead() const override { return std::ranges::any_of(rings_, &cuda::Ring::is_dead); }
 
  private:

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/gather.h"
+#include "kernels/trace.h"
 
 namespace tensorcmp {
 namespace {
@@ -126,6 +127,7 @@ absl::StatusOr<ExportedMemory> ExportMemory(const void* address) {
 }
 
 absl::StatusOr<ImportedMemory> ImportMemory(int gpu, std::string_view handle) {
+  const TraceRange range("tensorcmp open handle");
   const ContextScope context(gpu);
   TENSORCMP_RETURN_IF_ERROR(context.status());
   cudaIpcMemHandle_t native{};

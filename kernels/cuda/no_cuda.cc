@@ -1,5 +1,6 @@
 // Takes the place of this folder in a build without CUDA.
 #include "kernels/backend.h"
+#include "kernels/trace.h"
 
 namespace tensorcmp {
 namespace {
@@ -26,5 +27,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte*, const L
 absl::StatusOr<ExportedMemory> ExportMemory(const void*) { return NoCuda(); }
 absl::StatusOr<ImportedMemory> ImportMemory(int, std::string_view) { return NoCuda(); }
 int64_t OpenHandleCount() { return 0; }
+TraceRange::TraceRange(const char*) {}
+TraceRange::~TraceRange() = default;
 
 }  // namespace tensorcmp

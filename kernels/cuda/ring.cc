@@ -51,6 +51,22 @@ absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
   return status;
 }
 
+absl::Status Ring::Probe(GpuLoad& load) {
+  const ContextScope context(gpu_);
+  if (const std::unique_lock idle(mutex_, std::try_to_lock); idle) NoticeDeath();
+  TENSORCMP_RETURN_IF_ERROR(context.status());
+  size_t free = 0, total = 0;
+  TENSORCMP_RETURN_IF_ERROR(Check(cudaMemGetInfo(&free, &total), "asking for the free memory"));
+  load.free_bytes = static_cast<int64_t>(free);
+  load.total_bytes = static_cast<int64_t>(total);
+  return absl::OkStatus();
+}
+
+// Nothing is in flight, so only a sticky error can fail a wait.
+void Ring::NoticeDeath() {
+  if (!slots_.front().Wait().ok()) is_dead_ = true;
+}
+
 absl::Status Ring::RunInTurn(std::span<const Span> spans, Workers& workers) {
   const std::scoped_lock lock(mutex_);
   const ContextScope context(gpu_);
@@ -63,8 +79,7 @@ absl::Status Ring::RunInTurn(std::span<const Span> spans, Workers& workers) {
   }
   if (status.ok()) return status;
   for (Slot& slot : slots_) slot.Abandon();
-  // Nothing is in flight now, so only a sticky error can fail a second wait.
-  if (!slots_.front().Wait().ok()) is_dead_ = true;
+  NoticeDeath();
   return status;
 }
 

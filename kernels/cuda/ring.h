@@ -19,6 +19,8 @@ class Ring {
   absl::Status Claim();
   // Claims the GPU first, if it must.
   absl::Status Run(std::span<const Span> spans, Workers& workers);
+  // Fills in the memory of a claimed GPU. It does not wait for a batch.
+  absl::Status Probe(GpuLoad& load);
 
   int gpu() const { return gpu_; }
   bool is_claimed() const { return is_claimed_; }
@@ -28,6 +30,7 @@ class Ring {
   bool is_dead() const { return is_dead_; }
 
  private:
+  void NoticeDeath();
   absl::Status RunInTurn(std::span<const Span> spans, Workers& workers);
   absl::Status RunSlices(std::span<const Span> slices, Workers& workers);
 

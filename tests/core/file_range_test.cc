@@ -135,9 +135,9 @@ TEST_F(FileRanges, AFileThatShrinksIsThatPairsErrorAlone) {
   v1::CompareRequest request;
   AddPair(request, path);
   AddPair(request, Path("in/five"));
-  const auto before_each_batch = [&] {
+  const auto before_each_batch = [&](const Batch&) {
     fs::resize_file(path, 100);
-    return false;
+    return absl::OkStatus();
   };
   const Report report =
       CompareUnary(*MakeCpuBackend(), request, before_each_batch, access_).value();
@@ -153,7 +153,7 @@ TEST_F(FileRanges, ManyPairsNeedFewDescriptors) {
   getrlimit(RLIMIT_NOFILE, &before);
   const rlimit low{200, before.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
-  const auto report = CompareUnary(*MakeCpuBackend(), request, [] { return false; }, access_);
+  const auto report = CompareUnary(*MakeCpuBackend(), request, {}, access_);
   setrlimit(RLIMIT_NOFILE, &before);
   EXPECT_EQ(report.value().verdict(), v1::VERDICT_PASS);
 }

@@ -172,7 +172,7 @@ TEST(Unary, ShortensItsListsToFitAndSaysSo) {
     *pair.mutable_actual() = Data{DType::kU8, std::string(i == 0 ? 5 : 1200, 'a')}.Inline();
     *pair.mutable_expected() = Data{DType::kU8, std::string(i == 0 ? 5 : 1200, 'b')}.Inline();
   }
-  const Report report = CompareUnary(*MakeCpuBackend(), request, [] { return false; }).value();
+  const Report report = CompareUnary(*MakeCpuBackend(), request).value();
   EXPECT_LE(report.ByteSizeLong(), 4 << 20);
   EXPECT_FALSE(report.summaries(0).mismatches_shortened());
   for (const int i : {1, 149}) {
@@ -180,8 +180,11 @@ TEST(Unary, ShortensItsListsToFitAndSaysSo) {
     EXPECT_EQ(report.summaries(i).mismatches_size(), 500);
     EXPECT_EQ(report.summaries(i).mismatch_count(), 1200);
   }
-  EXPECT_EQ(CompareUnary(*MakeCpuBackend(), request, [] { return true; }).status().code(),
-            absl::StatusCode::kCancelled);
+  EXPECT_EQ(
+      CompareUnary(*MakeCpuBackend(), request, [](const Batch&) { return absl::CancelledError(); })
+          .status()
+          .code(),
+      absl::StatusCode::kCancelled);
 }
 
 TEST(Unary, RefusesCallsThatCouldPassByAccident) {

@@ -147,42 +147,61 @@ TEST_P(Handles, AKilledClientsHandleIsClosed) {
   EXPECT_EQ(client.Wait().status, 128 + SIGKILL);
 }
 
+// Keeps its call open until `is_open` is set.
+class GatedSource final : public Source {
+ public:
+  explicit GatedSource(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    EXPECT_TRUE(Eventually([this] { return is_open.load(); }));
+    return source_->Read(first, count);
+  }
+
+  std::atomic<bool> is_open = false;
+
+ private:
+  std::shared_ptr<const Source> source_;
+};
+
 class Owned : public GpuFixture {
  protected:
-  // Actual goes by handle and owns its memory. Expected is streamed, so progress is reported.
-  TensorPair OwningPair() {
+  // Throws from the progress function once the server has the handle of a tensor that owns its
+  // memory.
+  void GiveUp(const ServerProcess& server, const std::function<void()>& just_before) {
     std::shared_ptr<std::byte> memory = Upload();
     memory_ = memory;
-    return {"y", ViewGpuTensor({DType::kF32, {kCount}, memory.get() + kStart, {}, memory}).value(),
-            HostPair().expected};
+    const std::byte* data = memory.get() + kStart;
+    TensorPair pair{"y",
+                    ViewGpuTensor({DType::kF32, {kCount}, data, {}, std::move(memory)}).value(),
+                    HostPair().expected};
+    const auto gate = std::make_shared<GatedSource>(pair.expected->source);
+    pair.expected->source = gate;
+    const auto progress = [&](int64_t, int64_t) {
+      if (GetServerInfo(server.socket())->open_handle_count() == 0) return;
+      just_before();
+      gate->is_open = true;
+      throw std::runtime_error("interrupted");
+    };
+    EXPECT_THROW(MakeRemoteClient(server.socket())->Compare({&pair, 1}, {}, progress).IgnoreError(),
+                 std::runtime_error);
   }
 
   std::weak_ptr<std::byte> memory_;
 };
 
 TEST_P(Owned, GivingUpWaitsUntilTheServerHasClosedTheHandle) {
-  const auto give_up = [this](int64_t, int64_t) {
-    EXPECT_TRUE(Eventually([this] { return OpenHandles() == 1; }));
-    throw std::runtime_error("interrupted");
-  };
-  EXPECT_THROW(
-      MakeRemoteClient(server_->socket())->Compare({{OwningPair()}}, {}, give_up).IgnoreError(),
-      std::runtime_error);
+  GiveUp(*server_, [] {});
   EXPECT_FALSE(MapsOurMemory());
   EXPECT_TRUE(memory_.expired());
 }
 
 TEST_P(Owned, WithoutTheServersStatusTheMemoryIsKept) {
   ServerProcess frozen("cuda");
-  const auto give_up = [&](int64_t, int64_t) {
+  GiveUp(frozen, [&] {
     kill(frozen.process().id(), SIGSTOP);
     EXPECT_TRUE(
         Eventually([&] { return frozen.ProcFile("status").find("stopped") != std::string::npos; }));
-    throw std::runtime_error("interrupted");
-  };
-  EXPECT_THROW(
-      MakeRemoteClient(frozen.socket())->Compare({{OwningPair()}}, {}, give_up).IgnoreError(),
-      std::runtime_error);
+  });
   EXPECT_FALSE(memory_.expired());
   kill(frozen.process().id(), SIGCONT);
 }

@@ -145,7 +145,7 @@ TEST_P(FreedHandles, MemoryFreedUnderAKernelGivesNoVerdictAndEndsTheServer) {
   ASSERT_TRUE(Eventually([this] { return server_->process().HasExited(); }));
   const Finished end = server_->process().Wait();
   EXPECT_EQ(end.status, 2);
-  EXPECT_THAT(end.err, HasSubstr("unusable until a restart"));
+  EXPECT_THAT(end.err, HasSubstr("unusable until the server restarts"));
   server_ = nullptr;
 }
 

@@ -19,18 +19,14 @@ def test_the_demo_prints_the_readmes_report(root, programs):
 
 
 @pytest.fixture
-def address(programs, tmp_path):
+def address(start_server, tmp_path):
     """Of a server that allows tmp_path, which holds the manual's two sparse files."""
     for name, element in (("actual.bin", b"\0\0\x80\x3f"), ("expected.bin", bytes(4))):
         with open(tmp_path / name, "wb") as file:
             file.truncate(4 << 27)
             file.seek(4 * 100_000_000)
             file.write(element)
-    flags = ["--backend=cpu", "--listen=127.0.0.1:0", f"--allow-dir={tmp_path}"]
-    command = [programs / "tensorcmp-server", *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        yield next(line.split()[-1] for line in server.stderr if "listening on" in line)
-        server.terminate()
+    return start_server("--allow-dir", tmp_path).address
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])

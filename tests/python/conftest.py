@@ -1,7 +1,3 @@
-import contextlib
-import os
-import subprocess
-
 import pytest
 
 import tensorcmp
@@ -13,20 +9,9 @@ def no_server_from_outside(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def serve():
+def serve(start_server):
     """Starts a server that lasts for the whole run, and gives its address."""
-    with contextlib.ExitStack() as stack:
-
-        def start(backend):
-            program = os.path.join(os.environ["TENSORCMP_BIN"], "tensorcmp-server")
-            command = [program, f"--backend={backend}", "--listen=127.0.0.1:0"]
-            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE))
-            stack.callback(process.terminate)
-            return (
-                next(line for line in process.stderr if b"listening" in line).split()[-1].decode()
-            )
-
-        yield start
+    return lambda backend: start_server("--backend", backend).address
 
 
 @pytest.fixture(scope="session")

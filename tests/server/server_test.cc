@@ -1,97 +1,10 @@
-// The server and the remote client, in one process, over a backend that the test controls.
-#include "server/server.h"
-
-#include <grpcpp/create_channel.h>
-
-#include <atomic>
-#include <future>
-#include <thread>
-
-#include "client/lib/client.h"
-#include "tests/support/data.h"
+// The server and the remote client, in one process.
+#include "tests/server/served.h"
 
 namespace tensorcmp {
 namespace {
 
 using testing::HasSubstr;
-
-class WatchedBackend final : public Backend {
- public:
-  std::string_view name() const override { return cpu_->name(); }
-  std::string description() const override { return ""; }
-  absl::Status Run(std::span<const Span> spans) override {
-    TENSORCMP_RETURN_IF_ERROR(before_run(++runs));
-    return cpu_->Run(spans);
-  }
-
-  std::atomic<int> runs = 0;
-  std::function<absl::Status(int run)> before_run = [](int) { return absl::OkStatus(); };
-
- private:
-  std::unique_ptr<Backend> cpu_ = MakeCpuBackend();
-};
-
-// Zeros, up to an element that cannot be read.
-class ZeroSource final : public Source {
- public:
-  explicit ZeroSource(int64_t readable) : readable_(readable) {}
-
-  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    if (first + count > readable_) return absl::DataLossError("the disk is gone");
-    const auto zeros = std::make_shared<std::vector<std::byte>>(count);
-    read += count;
-    return Bytes{zeros->data(), zeros};
-  }
-
-  mutable std::atomic<int64_t> read = 0;
-
- private:
-  int64_t readable_;
-};
-
-std::vector<TensorPair> ZeroPair() {
-  const Tensor zeros{"", DType::kU8, {100}, std::make_shared<ZeroSource>(100)};
-  return {{"y", zeros, zeros}};
-}
-
-class Served : public testing::Test {
- protected:
-  using Stream = grpc::ClientReaderWriter<v1::CompareStreamRequest, v1::CompareStreamResponse>;
-
-  std::unique_ptr<Stream> Open() { return stub_.CompareStream(&context_); }
-
-  static v1::CompareStreamRequest SmallPair() {
-    return FromJson<v1::CompareStreamRequest>(
-        R"({"header": {"actual": {"values": [1]}, "expected": {"values": [1]}}})");
-  }
-
-  // Makes the first batch wait until `release_` is set.
-  void HoldFirstRun() {
-    backend_.before_run = [this](int run) {
-      if (run == 1) {
-        started_.set_value();
-        release_.get_future().wait();
-      }
-      return absl::OkStatus();
-    };
-  }
-
-  // A round trip on the same connection, after which the server has seen what was sent before.
-  void LetServerCatchUp() {
-    grpc::ClientContext context;
-    v1::CompareResponse response;
-    EXPECT_FALSE(stub_.Compare(&context, {}, &response).ok());
-    std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  }
-
-  WatchedBackend backend_;
-  std::promise<void> started_, release_;
-  std::unique_ptr<Server> server_ = Server::Start({"127.0.0.1:0"}, backend_, {.slots = 2}).value();
-  std::string address_ = server_->addresses()[0];
-  v1::ComparisonService::Stub stub_{
-      grpc::CreateChannel(address_, grpc::InsecureChannelCredentials())};
-  grpc::ClientContext context_;
-};
 
 TEST_F(Served, SendsEachSummaryWithoutWaitingForMoreInput) {
   const auto stream = Open();
@@ -151,7 +64,7 @@ TEST_F(Served, ABackendsFaultEndsTheCallWithNoVerdict) {
   };
   const Tensor tensor{"", DType::kU8, {40 << 20}, std::make_shared<ZeroSource>(40 << 20)};
   const std::vector<TensorPair> pairs = {{"y", tensor, tensor}};
-  const auto client = MakeRemoteClient(address_, {.patience = {}});
+  const auto client = MakeRemoteClient(address_, {.patience = Duration()});
   EXPECT_THAT(client->Compare(pairs).status(),
               IsError(absl::StatusCode::kUnavailable, "out of GPU memory"));
   EXPECT_EQ(client->Compare(pairs).value().verdict(), v1::VERDICT_PASS);
@@ -166,16 +79,15 @@ TEST_F(Served, TheClientTriesAgainWhileTheGpuIsOutOfMemory) {
 }
 
 TEST_F(Served, AFullServerRefusesAtOnceAndStillDescribesItself) {
-  const auto free_slots = [this] { return GetServerInfo(address_)->free_slot_count(); };
-  EXPECT_EQ(free_slots(), 2);
+  EXPECT_EQ(FreeSlots(), 2);
   grpc::ClientContext second_context, unary_context;
-  const auto first = Open(), second = stub_.CompareStream(&second_context);
-  ASSERT_TRUE(Eventually([&] { return free_slots() == 0; }));
+  const auto first = Open(), second = stub_->CompareStream(&second_context);
+  ASSERT_TRUE(Eventually([&] { return FreeSlots() == 0; }));
 
-  EXPECT_THAT(MakeRemoteClient(address_, {.patience = {}})->Compare(ZeroPair()).status(),
+  EXPECT_THAT(MakeRemoteClient(address_, {.patience = Duration()})->Compare(ZeroPair()).status(),
               IsError(absl::StatusCode::kUnavailable, "all 2 slots are in use"));
   v1::CompareResponse response;
-  EXPECT_EQ(stub_.Compare(&unary_context, {}, &response).error_code(),
+  EXPECT_EQ(stub_->Compare(&unary_context, {}, &response).error_code(),
             grpc::StatusCode::UNAVAILABLE);
 
   auto patient = std::async([this] { return MakeRemoteClient(address_)->Compare(ZeroPair()); });
@@ -183,11 +95,11 @@ TEST_F(Served, AFullServerRefusesAtOnceAndStillDescribesItself) {
   context_.TryCancel();
   EXPECT_EQ(patient.get().value().verdict(), v1::VERDICT_PASS);
   second_context.TryCancel();
-  EXPECT_TRUE(Eventually([&] { return free_slots() == 2; }));
+  EXPECT_TRUE(Eventually([&] { return FreeSlots() == 2; }));
 }
 
 TEST_F(Served, AClientFindsARestartedServerAtOnce) {
-  const auto client = MakeRemoteClient(address_);
+  const auto client = MakeRemoteClient(address_, {.patience = Duration()});
   ASSERT_OK(client->Compare(ZeroPair()).status());
   server_.reset();
   for (int i = 0; i < 2; ++i)

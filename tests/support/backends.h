@@ -14,6 +14,13 @@ namespace tensorcmp {
 
 #define ASSERT_OK(...) ASSERT_EQ((__VA_ARGS__), absl::OkStatus())
 
+// A sanitizer's own memory says nothing about ours.
+#ifdef TENSORCMP_SANITIZED
+inline constexpr bool kMemoryIsOurs = false;
+#else
+inline constexpr bool kMemoryIsOurs = true;
+#endif
+
 // "cuda", then the SIMD targets.
 std::vector<std::string> BackendNames();
 

@@ -43,8 +43,7 @@ Data MakeBits(DType type, const std::vector<uint64_t>& bits) {
 }
 
 absl::StatusOr<Report> CompareJson(const std::string& request, const Access& access) {
-  return CompareUnary(
-      *MakeCpuBackend(), FromJson<v1::CompareRequest>(request), [] { return false; }, access);
+  return CompareUnary(*MakeCpuBackend(), FromJson<v1::CompareRequest>(request), {}, access);
 }
 
 std::string WithoutRoutes(Report report) {

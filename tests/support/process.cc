@@ -93,8 +93,13 @@ ServerProcess::ServerProcess(const std::string& backend, const Arguments& enviro
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   const std::string log = process_.err();
-  const size_t start = log.find("127.0.0.1:");
-  tcp_ = log.substr(start, log.find('\n', start) - start);
+  const auto address_after = [&log](const std::string& words) {
+    const size_t found = log.find(words + "127.0.0.1:"), start = found + words.size();
+    if (found == std::string::npos) return std::string();
+    return log.substr(start, log.find_first_not_of("0123456789.:", start) - start);
+  };
+  tcp_ = address_after("listening on ");
+  metrics_ = address_after("metrics at http://");
 }
 
 Finished ServerProcess::Stop() {
@@ -108,12 +113,12 @@ std::string ServerProcess::ProcFile(const std::string& name) const {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-int64_t ServerProcess::PeakMemoryBytes() const {
+int64_t ServerProcess::StatusNumber(const std::string& name) const {
   std::istringstream status(ProcFile("status"));
   for (std::string word; status >> word;) {
-    if (int64_t kibibytes = 0; word == "VmHWM:" && status >> kibibytes) return kibibytes << 10;
+    if (int64_t number = 0; word == name + ":" && status >> number) return number;
   }
-  return -1;
+  throw std::runtime_error("the server has no " + name);
 }
 
 }  // namespace tensorcmp

@@ -48,16 +48,20 @@ class ServerProcess {
   // Sends SIGTERM and waits. A second call returns status -1.
   Finished Stop();
   const std::string& tcp() const { return tcp_; }
+  // Empty without --metrics-listen.
+  const std::string& metrics() const { return metrics_; }
   std::string socket() const { return "unix:" + folder_.Path("socket"); }
   Process& process() { return process_; }
-  int64_t PeakMemoryBytes() const;
+  int64_t PeakMemoryBytes() const { return StatusNumber("VmHWM") << 10; }
+  // A figure of /proc/PID/status, such as Threads.
+  int64_t StatusNumber(const std::string& name) const;
   // The text of /proc/PID/NAME.
   std::string ProcFile(const std::string& name) const;
 
  private:
   TempFolder folder_;
   Process process_;
-  std::string tcp_;
+  std::string tcp_, metrics_;
 };
 
 }  // namespace tensorcmp

@@ -1,6 +1,7 @@
 // Runs a comparison without the GIL.
 #include <chrono>
 
+#include "absl/strings/str_replace.h"
 #include "client/python/native/bindings.h"
 #include "core/address.h"
 #include "core/text.h"
@@ -20,9 +21,21 @@ ClientHolder MakeLocal(std::string_view backend, int threads) {
   Raise(Invalid("unknown backend ", Quoted(backend), "; the backends are auto, cuda and cpu"));
 }
 
-ClientHolder MakeRemote(const std::string& address, bool fallback) {
-  if (const absl::Status status = CheckAddress(address); !status.ok()) Raise(status);
-  return {MakeRemoteClient(address, {.fallback = fallback})};
+// `settings` are pairs of a name and its text. The last argument only keys Python's cache.
+ClientHolder MakeRemote(const std::string& address, bool fallback, const nb::tuple& settings,
+                        const nb::tuple& /*environment*/) {
+  OrRaise(ParseAddresses(address));
+  RemoteOptions options = OrRaise(RemoteOptions::FromEnvironment());
+  options.fallback = fallback;
+  for (const nb::handle entry : settings) {
+    const auto [name, text] = nb::cast<std::tuple<std::string, std::string>>(entry);
+    const std::string flag = absl::StrReplaceAll(name, {{"_", "-"}});
+    const auto setting = std::ranges::find(RemoteSettings(), flag, &RemoteSetting::name);
+    const absl::Status status =
+        setting == RemoteSettings().end() ? Invalid("it is unknown") : setting->set(text, options);
+    if (!status.ok()) Raise(Within(name, status));
+  }
+  return {MakeRemoteClient(address, options)};
 }
 
 // Lets Ctrl-C and test runners' alarms through, a few times a second.
@@ -94,6 +107,9 @@ bool SurelyPasses(const ClientHolder& self, const nb::tuple& columns, const nb::
 }  // namespace
 
 void BindClients(nb::module_& module) {
+  nb::list variables;
+  for (const RemoteSetting& setting : RemoteSettings()) variables.append(setting.Variable());
+  module.attr("REMOTE_VARIABLES") = variables;
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)
       .def_static("remote", MakeRemote)

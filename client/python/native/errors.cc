@@ -29,8 +29,9 @@ void BindErrors(nb::module_& module) {
 }
 
 void Raise(const absl::Status& status) {
+  const bool may_pass = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
   const nb::handle type = absl::IsInvalidArgument(status) ? invalid_class
-                          : absl::IsUnavailable(status)   ? unavailable_class
+                          : may_pass                      ? unavailable_class
                                                           : error_class;
   PyErr_SetString(type.ptr(), Printable(status.message()).c_str());
   nb::raise_python_error();

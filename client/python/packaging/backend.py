@@ -1,4 +1,4 @@
-"""The build backend that pip calls in a checkout. It makes the wheel with `./dev package`."""
+"""The build backend that pip calls in a checkout. It makes the wheel with `./dev wheel`."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ def build_wheel(
 ) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _PIP_ISOLATION}
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["./dev", "package", folder], check=True, env=environment)
+        subprocess.run(["./dev", "wheel", folder], check=True, env=environment)
         (wheel,) = Path(folder).iterdir()
         move(wheel, Path(wheel_directory, wheel.name))
     return wheel.name

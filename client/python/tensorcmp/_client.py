@@ -15,19 +15,24 @@ from ._plain import read_plain
 from ._trees import name_of
 
 Message = str | Callable[[str], str] | None
+File = str | os.PathLike[str] | None
+Seconds = float | str | None
 
 
 class Client:
     """Compares in this process or on a server. Several threads may use one client.
 
     Args:
-        address: A server's HOST:PORT or unix:PATH. With none and no `backend`, each call uses the
-            server that TENSORCMP_SERVER then names, or else this process.
+        address: A server's HOST:PORT or unix:PATH, or several with commas between them. With none
+            and no `backend`, each call uses what TENSORCMP_SERVER then names, or else this process.
         backend: Compares in this process. "auto" uses a GPU for the pairs that have an operand on
             one; "cuda" and "cpu" use that backend for all.
         threads: In this process, the most CPU threads to use. 0 is one for each core.
         fallback: With a server, lets a GPU tensor that cannot go by handle go as a device copy or
             a stream. Otherwise its pair is an error.
+
+    The other arguments are for servers, and are the command's flags of those names. Each defaults
+    to its environment variable, such as TENSORCMP_TOKEN_FILE. Times are seconds, or text like "2m".
     """
 
     def __init__(
@@ -37,9 +42,38 @@ class Client:
         backend: str | None = None,
         threads: int = 0,
         fallback: bool = True,
+        tls: bool | None = None,
+        tls_ca: File = None,
+        tls_cert: File = None,
+        tls_key: File = None,
+        tls_name: str | None = None,
+        token_file: File = None,
+        timeout: Seconds = None,
+        patience: Seconds = None,
+        silence: Seconds = None,
+        streams: int | None = None,
     ) -> None:
         if address is not None and (backend is not None or threads != 0):
             raise InvalidArgumentError("backend and threads are for a client without an address")
+        settings = dict(
+            tls=tls,
+            tls_ca=tls_ca,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            tls_name=tls_name,
+            token_file=token_file,
+            timeout=timeout,
+            patience=patience,
+            silence=silence,
+            streams=streams,
+        )
+        self._settings = tuple(
+            (name, os.fspath(value) if isinstance(value, os.PathLike) else str(value))
+            for name, value in settings.items()
+            if value is not None
+        )
+        if backend is not None and self._settings:
+            raise InvalidArgumentError(f"{self._settings[0][0]} is for a client without a backend")
         self._address, self._backend = address, backend
         self._threads, self._fallback = threads, bool(fallback)
         if address is not None or backend is not None:
@@ -56,7 +90,8 @@ class Client:
                 "this process was forked from one that had a server's client, which gRPC does not "
                 "survive; use multiprocessing's spawn or forkserver method"
             )
-        return _remote(address, self._fallback)
+        environment = tuple(map(os.environ.get, _native.REMOTE_VARIABLES))
+        return _remote(address, self._fallback, self._settings, environment)
 
     def compare(
         self, actual: Any, expected: Any, *, bound: Any = None, name: str = "", **options: Any

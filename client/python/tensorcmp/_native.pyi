@@ -5,6 +5,7 @@ from ._messages import Summary, Total
 from ._plain import Columns
 
 VERSION: str
+REMOTE_VARIABLES: list[str]
 # Each type's size in bytes, default rtol and default atol.
 TYPES: dict[str, tuple[int, float, float]]
 
@@ -54,7 +55,13 @@ class Client:
     @staticmethod
     def local(backend: str, threads: int, /) -> Client: ...
     @staticmethod
-    def remote(address: str, fallback: bool, /) -> Client: ...
+    def remote(
+        address: str,
+        fallback: bool,
+        settings: tuple[tuple[str, str], ...],
+        environment: tuple[str | None, ...],
+        /,
+    ) -> Client: ...
     def compare(
         self,
         pairs: list[tuple[str, Tensor | None, Tensor | None, Tensor | None, dict[str, Any] | None]],

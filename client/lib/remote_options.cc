@@ -1,0 +1,77 @@
+#include "client/lib/remote_options.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+absl::Status SetText(std::string_view text, std::string& target) {
+  target = text;
+  return text.empty() ? Invalid("it is empty") : absl::OkStatus();
+}
+
+absl::Status SetTime(std::string_view text, auto& target, Duration least) {
+  TENSORCMP_ASSIGN_OR_RETURN(target, ParseDuration(text, least));
+  return absl::OkStatus();
+}
+
+absl::Status SetTls(std::string_view text, RemoteOptions& options) {
+  if (absl::SimpleAtob(text, &options.tls)) return absl::OkStatus();
+  return Invalid(Quoted(text), " is neither true nor false");
+}
+
+absl::Status SetStreams(std::string_view text, RemoteOptions& options) {
+  int& streams = options.streams;
+  if (absl::SimpleAtoi(text, &streams) && streams >= 1 && streams <= 64) return absl::OkStatus();
+  return Invalid(Quoted(text), " is not a whole number from 1 to 64");
+}
+
+using Text = std::string_view;
+
+constexpr auto kSettings = std::to_array<RemoteSetting>({
+    {"tls", "", "Use TLS, and trust the system's authorities.", SetTls},
+    {"tls-ca", "FILE", "Use TLS, and trust the certificates in this PEM file.",
+     [](Text text, RemoteOptions& o) { return SetText(text, o.tls_files.authority); }},
+    {"tls-cert", "FILE", "This side's certificate, for mutual TLS.",
+     [](Text text, RemoteOptions& o) { return SetText(text, o.tls_files.certificate); }},
+    {"tls-key", "FILE", "That certificate's private key.",
+     [](Text text, RemoteOptions& o) { return SetText(text, o.tls_files.key); }},
+    {"tls-name", "NAME", "The name in the server's certificate, if it is not the host's.",
+     [](Text text, RemoteOptions& o) { return SetText(text, o.tls_name); }},
+    {"token-file", "FILE", "Send the bearer token that this file holds.",
+     [](Text text, RemoteOptions& o) { return SetText(text, o.token_file); }},
+    {"timeout", "TIME", "Give the comparison up after this long, as in 90s or 10m.",
+     [](Text text, RemoteOptions& o) { return SetTime(text, o.timeout, Duration(1)); }},
+    {"patience", "TIME", "How long to wait for servers that are busy or away (the timeout, or 1m).",
+     [](Text text, RemoteOptions& o) { return SetTime(text, o.patience, {}); }},
+    {"silence", "TIME", "Count a server as lost when it says nothing for this long (30s).",
+     [](Text text, RemoteOptions& o) { return SetTime(text, o.silence, Duration(200)); }},
+    {"streams", "N", "The most calls that a large comparison is spread over (4).", SetStreams},
+});
+
+}  // namespace
+
+std::string RemoteSetting::Variable() const {
+  return "TENSORCMP_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
+}
+
+std::span<const RemoteSetting> RemoteSettings() { return kSettings; }
+
+absl::StatusOr<RemoteOptions> RemoteOptions::FromEnvironment() {
+  RemoteOptions options;
+  for (const RemoteSetting& setting : kSettings) {
+    const char* text = std::getenv(setting.Variable().c_str());
+    if (text == nullptr) continue;
+    TENSORCMP_RETURN_IF_ERROR(
+        Within(setting.Variable(), setting.set(absl::StripAsciiWhitespace(text), options)));
+  }
+  return options;
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,55 @@
+// How a client reaches its servers, and how long it keeps trying.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/duration.h"
+#include "core/secrets.h"
+
+namespace tensorcmp {
+
+struct RemoteOptions {
+  // The defaults, changed by the environment variables of RemoteSettings.
+  static absl::StatusOr<RemoteOptions> FromEnvironment();
+
+  // Lets the server read tensors that are in files by itself. It must allow their folders.
+  bool file_ranges = false;
+  // Lets a tensor that cannot go by handle go as a device copy or a stream, and one that is no
+  // plain range of a file go as a stream. Otherwise its pair is an error.
+  bool fallback = true;
+  // Device copies live until their call ends, so past this much the other pairs get a new call.
+  int64_t copy_bytes_per_call = 256 << 20;
+
+  // For a whole Compare.
+  std::optional<Duration> timeout;
+  // How long to wait in all, between two answers, for servers that are busy or away. By default
+  // the timeout or else a minute, and then a server that was never reached is an error at once.
+  std::optional<Duration> patience;
+  // A server that sends not even a heartbeat for this long counts as lost.
+  Duration silence = std::chrono::seconds(30);
+  // The most calls that one Compare has under way.
+  int streams = 4;
+
+  // For TCP addresses. Any of the files or the name turns it on too.
+  bool tls = false;
+  TlsFiles tls_files;    // Paths. With no authority, the system's are trusted.
+  std::string tls_name;  // That the server's certificate must have. By default, the first host.
+  std::string token_file;
+};
+
+// An option that the command takes as --NAME, Python as an argument, and both from the environment.
+struct RemoteSetting {
+  // TENSORCMP_ and the name in capitals.
+  std::string Variable() const;
+
+  std::string_view name;
+  std::string_view form;  // Empty for a switch.
+  std::string_view help;
+  absl::Status (*set)(std::string_view text, RemoteOptions& options);
+};
+
+std::span<const RemoteSetting> RemoteSettings();
+
+}  // namespace tensorcmp

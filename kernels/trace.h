@@ -1,0 +1,15 @@
+// Named ranges for Nsight Systems and other NVTX tools. They cost nothing unless one is attached.
+#pragma once
+
+namespace tensorcmp {
+
+// Lasts as long as its scope, on the current thread.
+class TraceRange {
+ public:
+  explicit TraceRange(const char* name);
+  TraceRange(const TraceRange&) = delete;
+  TraceRange& operator=(const TraceRange&) = delete;
+  ~TraceRange();  // NOLINT(performance-trivially-destructible): only without CUDA.
+};
+
+}  // namespace tensorcmp

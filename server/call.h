@@ -1,0 +1,44 @@
+// The work of one admitted Compare or CompareStream call, on a thread of its own.
+#pragma once
+
+#include "core/comparison.h"
+#include "server/link.h"
+#include "server/metrics.h"
+
+namespace tensorcmp {
+
+// The arguments must outlive it. When a method returns, the call's kernels have ended and its
+// handles are closed.
+class Call {
+ public:
+  Call(Link& link, Backend& backend, Access access, Metrics& metrics, CallRecord& record)
+      : link_(link),
+        backend_(backend),
+        access_(std::move(access)),
+        metrics_(metrics),
+        record_(record) {}
+
+  absl::Status Compare();
+  absl::Status CompareStream();
+
+ private:
+  // `if_none` is the result if the client has sent its last message.
+  absl::Status Read(google::protobuf::Message& message, const absl::Status& if_none);
+  absl::Status Send(const google::protobuf::Message& message);
+  absl::Status Respond(const v1::CompareStreamResponse& response);
+  void Count(const v1::Summary& summary);
+  Comparison::BeforeBatch BeforeBatch();
+
+  Link& link_;
+  Backend& backend_;
+  Access access_;
+  Metrics& metrics_;
+  CallRecord& record_;
+  size_t unflushed_bytes_ = 0;
+};
+
+grpc::ByteBuffer Serialize(const google::protobuf::Message& message);
+
+absl::Status DeadGpuError();
+
+}  // namespace tensorcmp

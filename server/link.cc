@@ -1,0 +1,170 @@
+#include "server/link.h"
+
+namespace tensorcmp {
+namespace {
+
+constexpr size_t kInboxBytes = 4 << 20;
+// Less than this is no progress, or a byte now and then would keep a slot for ever.
+constexpr size_t kProgressBytes = 64 << 10;
+
+// A small message may keep a whole network buffer alive.
+size_t Weight(const grpc::ByteBuffer& message) { return message.Length() + (8 << 10); }
+
+}  // namespace
+
+std::shared_ptr<Link> Link::Make(grpc::CallbackServerContext& context, Terms terms) {
+  auto link = std::make_shared<Link>(context, std::move(terms));
+  link->self_ = link;
+  return link;
+}
+
+Link::Link(grpc::CallbackServerContext& context, Terms terms)
+    : context_(context), terms_(std::move(terms)) {}
+
+absl::StatusOr<std::optional<grpc::ByteBuffer>> Link::Take() {
+  ReadIfRoom();
+  Lock lock(mutex_);
+  TENSORCMP_RETURN_IF_ERROR(
+      Await(lock, [this] { return input_ended_ || !inbox_.empty(); }, "send more"));
+  if (inbox_.empty()) return std::nullopt;
+  grpc::ByteBuffer message;
+  message.Swap(&inbox_.front());
+  inbox_.pop_front();
+  inbox_weight_ -= Weight(message);
+  bytes_since_progress_ += message.Length();
+  if (bytes_since_progress_ >= kProgressBytes) NoteProgress();
+  lock.unlock();
+  ReadIfRoom();
+  return message;
+}
+
+bool Link::HasInput() {
+  const std::scoped_lock lock(mutex_);
+  return !inbox_.empty();
+}
+
+absl::Status Link::Write(grpc::ByteBuffer message) {
+  Lock lock(mutex_);
+  const auto is_sent = [this] { return !writing_; };
+  TENSORCMP_RETURN_IF_ERROR(Await(lock, is_sent, "read its responses"));
+  StartSending(lock, std::move(message));
+  TENSORCMP_RETURN_IF_ERROR(Await(lock, is_sent, "read its responses"));
+  NoteProgress();
+  return absl::OkStatus();
+}
+
+absl::Status Link::KeepAlive() {
+  Lock lock(mutex_);
+  BeatIfDue(lock);
+  return Trouble();
+}
+
+void Link::End(const grpc::Status& status) {
+  {
+    // A client that does not read cannot be sent a status either.
+    Lock lock(mutex_);
+    const auto is_sent = [this] { return !writing_; };
+    if (!changed_.wait_for(lock, std::chrono::seconds(1), is_sent)) {
+      lock.unlock();
+      context_.TryCancel();
+      lock.lock();
+      changed_.wait(lock, is_sent);
+    }
+  }
+  const std::scoped_lock starting(start_mutex_);
+  ended_ = true;
+  Finish(status);
+}
+
+absl::Status Link::Await(Lock& lock, const std::function<bool()>& holds,
+                         std::string_view client_should) {
+  while (true) {
+    TENSORCMP_RETURN_IF_ERROR(Trouble());
+    if (holds()) return absl::OkStatus();
+    if (waited_ >= terms_.idle_timeout) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("the server waited ", DurationText(terms_.idle_timeout),
+                       " for the client to ", client_should, ", which is its --idle-timeout"));
+    }
+    const Clock::time_point start = Clock::now();
+    const bool was_writing = writing_;
+    changed_.wait_until(lock, terms_.server_stop,
+                        std::min(start + terms_.idle_timeout - waited_, NextBeat()),
+                        [&] { return holds() || cancelled_ || writing_ != was_writing; });
+    waited_ += Clock::now() - start;
+    BeatIfDue(lock);
+  }
+}
+
+void Link::BeatIfDue(Lock& lock) {
+  if (!cancelled_ && Clock::now() >= NextBeat()) StartSending(lock, terms_.heartbeat);
+}
+
+Link::Clock::time_point Link::NextBeat() const {
+  return terms_.heartbeat_interval && !writing_ ? last_sent_ + *terms_.heartbeat_interval
+                                                : Clock::time_point::max();
+}
+
+absl::Status Link::Trouble() const {
+  if (cancelled_) return absl::CancelledError("the call was cancelled");
+  if (!terms_.server_stop.stop_requested()) return absl::OkStatus();
+  return absl::UnavailableError("the server stopped before the call had ended; try again");
+}
+
+void Link::NoteProgress() {
+  waited_ = {};
+  bytes_since_progress_ = 0;
+}
+
+void Link::StartSending(Lock& lock, grpc::ByteBuffer message) {
+  outgoing_.Swap(&message);
+  writing_ = true;
+  lock.unlock();
+  StartWrite(&outgoing_);
+  lock.lock();
+}
+
+void Link::ReadIfRoom() {
+  const std::scoped_lock starting(start_mutex_);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (ended_ || input_ended_ || reading_ || inbox_weight_ >= kInboxBytes) return;
+    reading_ = true;
+  }
+  StartRead(&incoming_);
+}
+
+void Link::OnReadDone(bool ok) {
+  {
+    const std::scoped_lock lock(mutex_);
+    reading_ = false;
+    input_ended_ = !ok;
+    if (ok) {
+      inbox_weight_ += Weight(incoming_);
+      inbox_.emplace_back().Swap(&incoming_);
+    }
+  }
+  changed_.notify_all();
+  ReadIfRoom();
+}
+
+void Link::OnWriteDone(bool ok) {
+  const std::scoped_lock lock(mutex_);
+  writing_ = false;
+  cancelled_ |= !ok;
+  last_sent_ = Clock::now();
+  changed_.notify_all();
+}
+
+void Link::OnCancel() {
+  const std::scoped_lock lock(mutex_);
+  cancelled_ = true;
+  changed_.notify_all();
+}
+
+void Link::OnDone() {
+  terms_.presence.reset();
+  const std::shared_ptr<Link> last = std::move(self_);
+}
+
+}  // namespace tensorcmp

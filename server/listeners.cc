@@ -1,0 +1,48 @@
+#include "server/listeners.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "core/address.h"
+#include "core/sources/file.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+bool SocketIsServed(std::string_view path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0));
+  return probe.get() >= 0 &&
+         connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+}  // namespace
+
+absl::Status CheckCanListen(std::string_view address, const Settings& settings) {
+  TENSORCMP_RETURN_IF_ERROR(Within("cannot listen", CheckAddress(address)));
+  // gRPC would replace a live socket, and leave its server unreachable.
+  if (IsUnix(address) && SocketIsServed(address.substr(kUnixPrefix.size()))) {
+    return Invalid("cannot listen on ", Printable(address), ": another process already does");
+  }
+  const bool is_protected = !settings.tls.certificate.empty() || !settings.token.empty();
+  if (IsLocal(address) || is_protected || settings.allow_insecure) return absl::OkStatus();
+  return Invalid("will not listen on ", Printable(address),
+                 ", where anyone on the network could call: give --token-file, or --tls-cert and "
+                 "--tls-key, or else --allow-insecure");
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(std::string_view address,
+                                                        const Settings& settings) {
+  const TlsFiles& tls = settings.tls;
+  if (IsUnix(address) || tls.certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls.authority.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.authority;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
+}  // namespace tensorcmp

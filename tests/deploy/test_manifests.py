@@ -1,0 +1,134 @@
+"""The deployment files, held to a real kube-apiserver and docker-compose, and run as written."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+TOOLS = Path(os.environ["TENSORCMP_DEPLOY_TOOLS"])
+DEPLOY = Path(__file__).parents[2] / "deploy"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def kubectl(tmp_path_factory, keys):
+    folder = tmp_path_factory.mktemp("cluster")
+    (folder / "users").write_text("s3cret,admin,1,system:masters\n")
+    store, peer, port = f"http://127.0.0.1:{free_port()}", free_port(), free_port()
+    etcd = [f"--listen-client-urls={store}", f"--advertise-client-urls={store}"]
+    etcd += [f"--listen-peer-urls=http://127.0.0.1:{peer}"]
+    api = [f"--etcd-servers={store}", f"--secure-port={port}", "--bind-address=127.0.0.1"]
+    api += ["--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]
+    api += [f"--tls-cert-file={keys}/server.pem", f"--tls-private-key-file={keys}/server.key"]
+    api += [f"--service-account-{name}-file={keys}/client.key" for name in ("key", "signing-key")]
+    api += ["--service-account-issuer=test", "--token-auth-file=users"]
+    api += ["--service-cluster-ip-range=10.0.0.0/24"]
+    command = [TOOLS / "kubectl", f"--server=https://127.0.0.1:{port}", "--token=s3cret"]
+    command += [f"--certificate-authority={keys}/ca.pem", f"--cache-dir={folder}/cache"]
+    variables = {"KUBECONFIG": os.devnull, "HOME": str(folder)}
+
+    def run(*arguments, **more):
+        whole = [*command, *arguments]
+        return subprocess.run(whole, capture_output=True, text=True, env=variables, **more)
+
+    with contextlib.ExitStack() as stack:
+        for name, flags in [("etcd", etcd), ("kube-apiserver", api)]:
+            log = stack.enter_context((folder / f"{name}.log").open("w"))
+            process = subprocess.Popen([TOOLS / name, *flags], cwd=folder, stderr=log, env={})
+            stack.enter_context(process)
+            stack.callback(process.kill)
+        strict = ["label", "namespace", "default", "pod-security.kubernetes.io/warn=restricted"]
+        for _ in range(240):
+            if run(*strict).returncode == 0:
+                break
+            time.sleep(0.5)
+        else:
+            pytest.fail((folder / "kube-apiserver.log").read_text())
+        yield run
+
+
+APPLY = ["apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--output=json"]
+
+
+def accepted(kubectl, case):
+    run = kubectl(*APPLY, "--kustomize", DEPLOY / case)
+    assert run.returncode == 0, run.stderr
+    return {item["kind"]: item["spec"] for item in json.loads(run.stdout)["items"]}
+
+
+def test_a_mistyped_field_would_be_refused(kubectl):
+    text = (DEPLOY / "sidecar/job.yaml").read_text().replace("shareProcess", "sharedProcess")
+    assert "unknown field" in kubectl(*APPLY, "--filename=-", input=text).stderr
+
+
+@pytest.fixture
+def run_together(start_server, programs, tmp_path):
+    """Runs a server and a client as a manifest gives them, but on the CPU and on loopback."""
+    (tmp_path / "token").write_text("s3cret")
+    (tmp_path / "7").mkdir()
+    for side in ("actual", "expected"):
+        safetensors.numpy.save_file({"y": np.ones(3)}, tmp_path / f"7/{side}.safetensors")
+    address = f"127.0.0.1:{free_port()}"
+    changes = dict.fromkeys(["/run/tensorcmp", "/etc/tensorcmp", "/data"], str(tmp_path))
+    changes |= dict.fromkeys(["0.0.0.0:50051", "tensorcmp-pool:50051"], address)
+    changes |= {"0.0.0.0:9464": "127.0.0.1:0", "=cuda": "=cpu", "$(JOB_COMPLETION_INDEX)": "7"}
+
+    def here(text):
+        for old, new in changes.items():
+            text = text.replace(old, new)
+        return text
+
+    def run(flags, command, variables):
+        assert "--backend=cuda" in flags
+        assert start_server(*map(here, flags)).address
+        environment = {name: here(value) for name, value in variables.items()}
+        command = [programs / command[0], *map(here, command[1:])]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def environment_of(container):
+    return {entry["name"]: entry["value"] for entry in container["env"]}
+
+
+def test_the_sidecar(kubectl, run_together):
+    pod = accepted(kubectl, "sidecar")["Job"]["template"]["spec"]
+    (server,), (tests,) = pod["initContainers"], pod["containers"]
+    assert server["resources"]["claims"] == tests["resources"]["claims"] == [{"name": "gpu"}]
+    run = run_together(server["args"], tests["command"], environment_of(tests))
+    assert "ok      stream\nok      file range" in run.stdout, run.stderr
+
+
+def test_the_pool(kubectl, run_together):
+    specs = accepted(kubectl, "pool")
+    template = specs["Deployment"]["template"]
+    labels = template["metadata"]["labels"]
+    assert specs["Service"]["selector"] == labels
+    assert specs["PodDisruptionBudget"]["selector"]["matchLabels"] == labels
+    (server,) = template["spec"]["containers"]
+    (tests,) = specs["Job"]["template"]["spec"]["containers"]
+    run = run_together(server["args"], [*tests["command"], "--format=json"], environment_of(tests))
+    assert run.returncode == 0 and "ROUTE_STREAM" in run.stdout, run.stderr
+
+
+def test_compose(run_together):
+    (compose,) = TOOLS.parent.glob("**/docker-compose")
+    command = [compose, "--file", DEPLOY / "compose.yaml", "config", "--format=json"]
+    services = json.loads(subprocess.check_output(command))["services"]
+    server, tests = services["sidecar"], services["tests"]
+    assert server["deploy"] == tests["deploy"]
+    command = tests["entrypoint"] + tests["command"]
+    run = run_together(server["command"], command, tests["environment"])
+    assert "ok      stream\nok      file range" in run.stdout, run.stderr

@@ -1,0 +1,15 @@
+# Every build compiles these. Only the address preset can link them, and scripts/fuzz runs them.
+foreach(name file request text)
+  add_library(${name}_fuzz_target OBJECT ${name}_fuzz.cc)
+  target_link_libraries(${name}_fuzz_target PUBLIC tensorcmp_client)
+  if(TENSORCMP_SANITIZE STREQUAL address)
+    add_executable(${name}_fuzz)
+    target_link_libraries(${name}_fuzz PRIVATE ${name}_fuzz_target)
+    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${name}_fuzz PROPERTIES
+      LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  endif()
+endforeach()
+if(TENSORCMP_SANITIZE STREQUAL address)
+  add_test(NAME fuzz COMMAND ${PROJECT_SOURCE_DIR}/scripts/fuzz ${CMAKE_BINARY_DIR} 5)
+endif()

@@ -1,0 +1,59 @@
+// Every parser of a short text: what it accepts is sound, and what it shows is safe to print.
+#include <utf8_validity.h>
+
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "core/address.h"
+#include "core/duration.h"
+#include "core/options.h"
+#include "core/rules.h"
+#include "core/secrets.h"
+#include "core/sources/literal.h"
+#include "core/text.h"
+#include "core/types.h"
+
+namespace tensorcmp {
+namespace {
+
+void CheckSafe(std::string_view shown) {
+  if (!utf8_range::IsStructurallyValid(shown) || std::ranges::any_of(shown, absl::ascii_iscntrl)) {
+    abort();
+  }
+}
+
+template <class Value>
+bool Accepted(const absl::StatusOr<Value>& result) {
+  CheckSafe(result.status().message());
+  return result.ok();
+}
+
+void Check(std::string_view text) {
+  CheckSafe(Printable(text));
+  if (const auto time = ParseDuration(text); Accepted(time)) {
+    if (ParseDuration(DurationText(*time)) != time) abort();
+  }
+  if (const auto token = ParseToken(text); Accepted(token)) CheckSafe(*token);
+  if (const auto addresses = ParseAddresses(text); Accepted(addresses)) {
+    for (const std::string& address : *addresses) {
+      if (IsLocal(address) && !CheckAddress(address).ok()) abort();
+    }
+  }
+  Accepted(ParseShape(text));
+  Accepted(ParseType(text));
+  Accepted(ParseRule(text));
+  Accepted(Gate::Parse(text));
+  google::protobuf::ListValue literals;
+  literals.add_values()->set_string_value(text);
+  for (const DType type : {DType::kF16, DType::kI64, DType::kU64, DType::kBool}) {
+    Accepted(EncodeLiterals(type, literals));
+  }
+}
+
+}  // namespace
+}  // namespace tensorcmp
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  tensorcmp::Check({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

@@ -1,0 +1,135 @@
+// When the remote client tries again, and when it gives up.
+#include "client/lib/shipment.h"
+#include "core/sources/file.h"
+#include "tests/server/served.h"
+#include "tests/support/files.h"
+
+namespace tensorcmp {
+namespace {
+
+using namespace std::chrono_literals;
+using absl::StatusCode;
+using testing::HasSubstr;
+
+using Patience = Served;
+
+TEST_F(Patience, TheTimeoutEndsAWaitForASlotAndSaysWhatWasInTheWay) {
+  Restart({.slots = 1});
+  const auto stream = Open();
+  stream->WaitForInitialMetadata();
+  const absl::Status late =
+      MakeRemoteClient(address_, {.timeout = 2s})->Compare(ZeroPair()).status();
+  EXPECT_THAT(late, IsError(StatusCode::kDeadlineExceeded, "its timeout of 2s"));
+  EXPECT_THAT(late.message(), HasSubstr("slots are in use"));
+  EXPECT_THAT(MakeRemoteClient(address_, {.patience = 200ms})->Compare(ZeroPair()).status(),
+              IsError(StatusCode::kUnavailable, "slots are in use"));
+  context_.TryCancel();
+}
+
+TEST_F(Patience, TheTimeoutEndsACallThatTheServerNeverAnswers) {
+  HoldFirstRun();
+  EXPECT_THAT(MakeRemoteClient(address_, {.timeout = 300ms})->Compare(ZeroPair()).status(),
+              IsError(StatusCode::kDeadlineExceeded, "timeout"));
+  release_.set_value();
+}
+
+TEST_F(Patience, APairThatKeepsFailingItsServersIsGivenUpByName) {
+  backend_.before_run = [](int) { return absl::InternalError("an illegal address"); };
+  const absl::Status status = MakeRemoteClient(address_)->Compare(ZeroPair()).status();
+  EXPECT_THAT(status, IsError(StatusCode::kUnavailable, "tensor 'y' lost its server 4 times"));
+  EXPECT_THAT(status.message(), HasSubstr("an illegal address"));
+  EXPECT_EQ(backend_.runs, 4);
+}
+
+TEST_F(Patience, AHungEngineCountsAsSilence) {
+  HoldFirstRun();
+  const auto client = MakeRemoteClient(address_, {.silence = 1s});
+  EXPECT_EQ(client->Compare(ZeroPair()).value().verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(backend_.runs, 2);
+  release_.set_value();
+}
+
+class HookedSource final : public Source {
+ public:
+  explicit HookedSource(std::function<void()> hook) : hook_(std::move(hook)) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    hook_();
+    return ZeroSource(100).Read(first, count);
+  }
+
+ private:
+  std::function<void()> hook_;
+};
+
+TEST_F(Patience, ASlowSourceIsNotASilentServer) {
+  std::vector<TensorPair> pairs = ZeroPair();
+  std::atomic<int> reads = 0;
+  pairs[0].actual->source = std::make_shared<HookedSource>([&] {
+    ++reads;
+    std::this_thread::sleep_for(2500ms);
+  });
+  ASSERT_OK(MakeRemoteClient(address_, {.silence = 1s})->Compare(pairs).status());
+  EXPECT_EQ(reads, 1);
+}
+
+TEST_F(Patience, WhatASourceThrowsReachesTheCaller) {
+  std::vector<TensorPair> pairs = ZeroPair();
+  pairs[0].actual->source = std::make_shared<HookedSource>([] { throw std::out_of_range("no"); });
+  EXPECT_THROW(MakeRemoteClient(address_)->Compare(pairs).IgnoreError(), std::out_of_range);
+  EXPECT_TRUE(Eventually([this] { return FreeSlots() == 2; }));
+}
+
+TEST_F(Patience, OnlyAPatientClientWaitsForAServerThatWasNeverThere) {
+  server_ = nullptr;
+  EXPECT_THAT(MakeRemoteClient(address_)->Compare(ZeroPair()).status(),
+              IsError(StatusCode::kUnavailable, "refused"));
+  auto patient = std::async(
+      [this] { return MakeRemoteClient(address_, {.patience = 60s})->Compare(ZeroPair()); });
+  EXPECT_EQ(patient.wait_for(200ms), std::future_status::timeout);
+  server_ = Server::Start({address_}, backend_).value();
+  EXPECT_EQ(patient.get().value().verdict(), v1::VERDICT_PASS);
+}
+
+TEST_F(Patience, CallsGoRoundTheLiveServersOfAListAsPeopleTypeIt) {
+  WatchedBackend other;
+  const TempFolder folder;
+  const std::string first = "unix:" + folder.Path("a"), second = "unix:" + folder.Path("b");
+  server_ = Server::Start({"127.0.0.1:0", first}, backend_).value();
+  const auto beside = Server::Start({"127.0.0.1:0", second}, other).value();
+  const std::string port = beside->addresses()[0].substr(9);
+  for (const std::string& list :
+       {absl::StrCat(" 127.0.0.1:1, ", server_->addresses()[0], " ,localhost", port, ",\n"),
+        absl::StrCat(first, ",unix:", folder.Path("none"), ",", second)}) {
+    backend_.runs = other.runs = 0;
+    const auto client = MakeRemoteClient(list);
+    EXPECT_TRUE(Eventually([&] {
+      EXPECT_EQ(client->Compare(ZeroPair()).status(), absl::OkStatus());
+      return HasFailure() || (backend_.runs > 2 && other.runs > 2);
+    })) << list;
+  }
+  EXPECT_THAT(CheckHealth(first + "," + address_), IsInvalid("mixes Unix sockets"));
+}
+
+TEST(Replay, APathIsNotShownToASecondMachine) {
+  const TempFolder folder;
+  const auto file = File::Open(folder.Write("y", "abcd")).value();
+  const Tensor tensor{"", DType::kU8, {4}, MakeFileSource(file, 0, DType::kU8)};
+  const TensorPair pair{"y", tensor, tensor};
+  const auto header =
+      FromJson<v1::Pair>(R"({"actual": {"streamed": {}}, "expected": {"streamed": {}}})");
+  Shipment shipment(pair, header, {.file_ranges = true});
+  EXPECT_TRUE(shipment.Pack("one").header.actual().has_file_range());
+  EXPECT_TRUE(shipment.Pack("one").header.actual().has_file_range());
+  EXPECT_TRUE(shipment.Pack("two").header.actual().has_streamed());
+  v1::Summary summary;
+  shipment.Annotate(summary);
+  EXPECT_THAT(summary.fallbacks(0), HasSubstr("another machine"));
+
+  Shipment strict(pair, header, {.file_ranges = true, .fallback = false});
+  EXPECT_FALSE(strict.Pack("one").refusal);
+  EXPECT_TRUE(strict.Pack("two").refusal);
+}
+
+}  // namespace
+}  // namespace tensorcmp
