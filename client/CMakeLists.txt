@@ -3,8 +3,8 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 add_library(tensorcmp_client STATIC
   lib/backlog.cc lib/client.cc lib/connection.cc lib/dispatch.cc lib/local_client.cc lib/pairing.cc
-  lib/probe.cc lib/remote_client.cc lib/remote_options.cc lib/shipment.cc lib/target.cc
-  lib/tensor.cc lib/upload.cc
+  lib/pipe.cc lib/probe.cc lib/remote_client.cc lib/remote_options.cc lib/shipment.cc
+  lib/target.cc lib/tensor.cc lib/upload.cc
   formats/byte_order.cc formats/npy.cc formats/raw.cc formats/safetensors.cc
   formats/tensor_file.cc
   report/details.cc report/json.cc report/phrases.cc report/table.cc report/text_report.cc)

@@ -61,14 +61,18 @@ absl::Status Link::KeepAlive() {
 
 void Link::End(const grpc::Status& status) {
   {
-    // A client that does not read cannot be sent a status either.
+    // A client that does not read cannot be sent a status either. If its socket is full, even a
+    // cancel leaves the write pending until the connection ends.
     Lock lock(mutex_);
     const auto is_sent = [this] { return !writing_; };
     if (!changed_.wait_for(lock, std::chrono::seconds(1), is_sent)) {
       lock.unlock();
       context_.TryCancel();
       lock.lock();
-      changed_.wait(lock, is_sent);
+      if (writing_) {
+        status_after_write_ = status;
+        return;
+      }
     }
   }
   const std::scoped_lock starting(start_mutex_);
@@ -149,11 +153,14 @@ void Link::OnReadDone(bool ok) {
 }
 
 void Link::OnWriteDone(bool ok) {
-  const std::scoped_lock lock(mutex_);
+  Lock lock(mutex_);
   writing_ = false;
   cancelled_ |= !ok;
   last_sent_ = Clock::now();
   changed_.notify_all();
+  const std::optional<grpc::Status> status = status_after_write_;
+  lock.unlock();
+  if (status) End(*status);
 }
 
 void Link::OnCancel() {

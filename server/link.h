@@ -81,6 +81,7 @@ class Link final : public grpc::ServerGenericBidiReactor {
   std::deque<grpc::ByteBuffer> inbox_;
   size_t inbox_weight_ = 0;
   bool reading_ = false, writing_ = false, input_ended_ = false, cancelled_ = false;
+  std::optional<grpc::Status> status_after_write_;
   Clock::time_point last_sent_ = Clock::now();
   Clock::duration waited_{};  // For the client, since its last progress.
   size_t bytes_since_progress_ = 0;

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <thread>
 
 #include "core/process.h"
 #include "core/text.h"
@@ -55,6 +56,14 @@ absl::StatusOr<std::unique_ptr<Backend>> ChooseBackend(const std::string& choice
   return backend;
 }
 
+// A hung kernel, or a write to a frozen client, would keep the server from shutting down.
+void ExitSoonWhateverHappens(int exit_status) {
+  std::thread([exit_status] {
+    std::this_thread::sleep_for(std::chrono::seconds(7));
+    _exit(exit_status);
+  }).detach();
+}
+
 absl::Status Serve(Flags flags, const StopSignals& signals) {
   Settings& settings = flags.settings;
   settings.on_dead_gpu = [] { kill(getpid(), SIGTERM); };
@@ -74,6 +83,7 @@ absl::Status Serve(Flags flags, const StopSignals& signals) {
   if (!server->Drain([&] { return backend->is_dead() || signals.Next(0) == SIGINT; })) {
     Log(LogLevel::kWarning, "ending the calls that are still under way");
   }
+  ExitSoonWhateverHappens(backend->is_dead() ? kCannotServe : 0);
   return backend->is_dead() ? DeadGpuError() : absl::OkStatus();
 }
 

@@ -22,9 +22,9 @@ std::optional<size_t> Backlog::Take() {
   return next_ < shipments_.size() ? std::optional(next_++) : std::nullopt;
 }
 
-void Backlog::Settle(std::span<const size_t> taken, std::vector<v1::Summary> summaries) {
+void Backlog::Settle(std::span<const size_t> taken, Summaries summaries) {
   const std::scoped_lock lock(mutex_);
-  for (size_t i = 0; i < taken.size(); ++i) {
+  for (int i = 0; i < std::ssize(taken); ++i) {
     Shipment& shipment = shipments_[taken[i]];
     if (i >= summaries.size() || shipment.Reroute(summaries[i])) {
       returned_.insert(taken[i]);

@@ -10,6 +10,8 @@
 
 namespace tensorcmp {
 
+using Summaries = google::protobuf::RepeatedPtrField<v1::Summary>;
+
 // Every pair is waiting, taken by one call, or answered, so none is lost or doubled. Any thread may
 // use it, and the one that has taken a pair may use its shipment.
 class Backlog {
@@ -22,7 +24,7 @@ class Backlog {
   std::optional<size_t> Take();
   // `summaries` answer the leading ones of `taken`. The others wait again, as does a pair that
   // should try another route.
-  void Settle(std::span<const size_t> taken, std::vector<v1::Summary> summaries);
+  void Settle(std::span<const size_t> taken, Summaries summaries);
   // Notes that a server was lost while it had these taken pairs. A pair may be what kills its
   // servers, so this fails once one has seen a few losses.
   absl::Status NoteLoss(std::span<const size_t> pairs);

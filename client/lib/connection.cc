@@ -125,7 +125,7 @@ absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_to
   channel->Authorize(context);
   context.set_deadline(Clock::now() + options_.silence);
   const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
-  const grpc::Status status = channel->stub.GetServerInfo(&context, {}, &info);
+  const grpc::Status status = channel->stub->GetServerInfo(&context, {}, &info);
   if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
     Discard(channel);
     return Unavailable("no answer in " + DurationText(options_.silence));
@@ -154,7 +154,7 @@ absl::Status Connection::FromGrpc(const grpc::Status& status) const {
 // A side that dislikes the other's TLS just hangs up, so gRPC cannot give the cause.
 std::string Connection::Advice(std::string_view reason) const {
   if (absl::StrContains(reason, "backend unhealthy")) return "; it is not serving";
-  const bool hung_up = absl::StrContains(reason, "failed to connect") &&
+  const bool hung_up = absl::StrContains(reason, "backends failing") &&
                        !absl::StrContains(reason, "Connection refused") &&
                        !absl::StrContains(reason, "unreachable") && !IsUnix(address_);
   if (!hung_up || has_reached_server_) return "";

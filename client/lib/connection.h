@@ -20,7 +20,7 @@ struct Channel {
   void Authorize(grpc::ClientContext& context) const;
 
   std::shared_ptr<grpc::Channel> channel;
-  v1::ComparisonService::Stub stub{channel};
+  std::unique_ptr<v1::ComparisonService::Stub> stub = v1::ComparisonService::NewStub(channel);
   std::string token;
 };
 

@@ -96,7 +96,7 @@ void Dispatch::RunLane() {
     const std::optional<size_t> first = backlog_.Take();
     if (!first) return;
     std::vector<size_t> taken = {*first};
-    std::vector<v1::Summary> summaries;
+    Summaries summaries;
     const absl::Status status = Call(taken, summaries);
     const bool has_progressed = !summaries.empty();
     backlog_.Settle(taken, std::move(summaries));
@@ -119,7 +119,7 @@ void Dispatch::RunLane() {
   }
 }
 
-absl::Status Dispatch::Call(std::vector<size_t>& taken, std::vector<v1::Summary>& summaries) {
+absl::Status Dispatch::Call(std::vector<size_t>& taken, Summaries& summaries) {
   TENSORCMP_RETURN_IF_ERROR(ConsultServer());
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel,
                              connection_.Open(stop_.get_token()));
@@ -146,8 +146,8 @@ absl::Status Dispatch::Call(std::vector<size_t>& taken, std::vector<v1::Summary>
     });
     Fill(upload, *machine, taken);
   }
-  Upload::Ending ending = upload.Finish();
-  summaries = std::move(ending.summaries);
+  Pipe::Ending ending = upload.Finish();
+  summaries.Swap(ending.report.mutable_summaries());
   if (upload.was_silent()) connection_.Discard(channel);
   if (!IsPassing(ending.status)) return connection_.FromGrpc(ending.status);
 

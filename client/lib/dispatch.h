@@ -31,7 +31,7 @@ class Dispatch {
   void RunLane();
   // Makes one call, starting with the pair in `taken`. An error ends the comparison, unless it is
   // UNAVAILABLE.
-  absl::Status Call(std::vector<size_t>& taken, std::vector<v1::Summary>& summaries);
+  absl::Status Call(std::vector<size_t>& taken, Summaries& summaries);
   absl::Status ConsultServer();
   void Fill(Upload& upload, const std::string& machine, std::vector<size_t>& taken);
   bool MayWait();

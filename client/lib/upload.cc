@@ -5,7 +5,6 @@
 #include <chrono>
 #include <mutex>
 
-#include "core/metadata.h"
 #include "core/pair_run.h"
 
 namespace tensorcmp {
@@ -24,35 +23,17 @@ void HoldForEver(std::vector<Lease> leases) {
 
 }  // namespace
 
-Upload::Upload(std::shared_ptr<Channel> channel, Duration silence, std::stop_token stop)
-    : channel_(std::move(channel)), silence_(silence), stop_(std::move(stop)) {
-  channel_->Authorize(context_);
-  context_.AddMetadata(kHeartbeatHeader, std::to_string(silence.count() / 4));
-}
-
 // Only an exception from a source leads here with the call still open.
 Upload::~Upload() {
-  if (stream_ == nullptr || has_ended_) return;
-  if (reader_.valid() && !held_.empty()) {
-    stream_->WritesDone();
-    reader_.wait_for(kGiveUpWait);
-  }
-  context_.TryCancel();
-  End();
+  if (!has_ended_) End(held_.empty() ? Duration() : kGiveUpWait);
 }
 
 std::optional<std::string> Upload::Begin(const v1::Options& options) {
-  stream_ = channel_->stub.CompareStream(&context_);
-  stream_->WaitForInitialMetadata();
-  has_heard_ = true;
-  const auto& headers = context_.GetServerInitialMetadata();
-  const auto admitted = headers.find(kAdmittedHeader);
-  is_open_ = admitted != headers.end();
-  reader_ = std::async(std::launch::async, [this] { ReadResponses(); });
-  if (!is_open_) return std::nullopt;
-  *request_.mutable_options() = options;
+  std::optional<std::string> machine = pipe_->AwaitAdmission();
+  is_open_ = machine.has_value();
+  *pipe_->request().mutable_options() = options;
   Write();
-  return std::string(admitted->second.data(), admitted->second.size());
+  return machine;
 }
 
 void Upload::Send(const Shipment& shipment, Packed packed) {
@@ -60,7 +41,7 @@ void Upload::Send(const Shipment& shipment, Packed packed) {
   held_.insert(held_.end(), packed.held.begin(), packed.held.end());
   holds_memory_ = !held_.empty();
   copied_bytes_ += packed.copied_bytes;
-  *request_.mutable_header() = header;
+  *pipe_->request().mutable_header() = header;
   Write();
   sent_ids_.push_back(header.pair_id());
   const int64_t count = shipment.pair().ComparedCount();
@@ -82,7 +63,8 @@ void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t 
   const auto largest = static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / element_bytes));
   for (int64_t first = 0; first < count && is_open(); first += largest) {
     const int64_t size = std::min(largest, count - first);
-    if (answered_ == std::ssize(sent_ids_) || !FillChunk(streamed, header.name(), first, size)) {
+    if (pipe_->answered_pairs() == std::ssize(sent_ids_) ||
+        !FillChunk(streamed, header.name(), first, size)) {
       sent_elements_ += count - first;
       return;
     }
@@ -94,7 +76,7 @@ void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t 
 
 bool Upload::FillChunk(const ByRole<const Tensor*>& streamed, std::string_view name, int64_t first,
                        int64_t count) {
-  v1::Chunk& chunk = *request_.mutable_chunk();
+  v1::Chunk& chunk = *pipe_->request().mutable_chunk();
   chunk.set_first_element(first);
   const ByRole<std::string*> fields = {chunk.mutable_actual(), chunk.mutable_expected(),
                                        chunk.mutable_bound()};
@@ -109,8 +91,9 @@ bool Upload::FillChunk(const ByRole<const Tensor*>& streamed, std::string_view n
     return absl::OkStatus();
   };
   for (int role = 0; role < kRoleCount; ++role) {
-    if (streamed[role] == nullptr) continue;
-    if (const absl::Status status = fill(*streamed[role], *fields[role]); !status.ok()) {
+    if (streamed[role] == nullptr) {
+      fields[role]->clear();  // The message may be an earlier pair's.
+    } else if (const absl::Status status = fill(*streamed[role], *fields[role]); !status.ok()) {
       own_errors_[sent_ids_.size() - 1] =
           PairError(name, kRoleNames[role], status, v1::ERROR_REASON_READ);
       return false;
@@ -119,72 +102,52 @@ bool Upload::FillChunk(const ByRole<const Tensor*>& streamed, std::string_view n
   return true;
 }
 
-Upload::Ending Upload::Finish() {
-  request_.mutable_finish()->set_pair_count(std::ssize(sent_ids_));
+Pipe::Ending Upload::Finish() {
+  pipe_->request().mutable_finish()->set_pair_count(std::ssize(sent_ids_));
   Write();
-  stream_->WritesDone();
-  Ending ending = End();
-  TakeSummaries(ending);
+  Pipe::Ending ending = End(Duration::max());
+  CheckSummaries(ending);
+  for (const auto& [index, error] : own_errors_) {
+    if (std::cmp_greater_equal(index, ending.report.summaries_size())) break;
+    // The server only saw that the chunks stopped.
+    v1::Summary& summary = *ending.report.mutable_summaries(static_cast<int>(index));
+    if (summary.error().reason() == v1::ERROR_REASON_CHUNK) *summary.mutable_error() = error;
+  }
   return ending;
 }
 
-// A cancel would hide the server's status, so with handles out the writer gets time to half-close
+// A cancel would hide the server's status, so with handles out the sender gets time to half-close
 // and hear it.
 void Upload::Watch(Duration elapsed) {
-  quiet_for_ = has_heard_.exchange(false) || has_read_all_ ? Duration() : quiet_for_ + elapsed;
+  quiet_for_ = pipe_->TakeSignOfLife() ? Duration() : quiet_for_ + elapsed;
   if (quiet_for_ >= silence_) was_silent_ = true;
   const bool is_stopped = stop_.stop_requested();
   if (is_stopped) stopped_for_ += elapsed;
   if (was_silent_ || (is_stopped && (!holds_memory_ || stopped_for_ >= kGiveUpWait))) {
-    context_.TryCancel();
+    pipe_->Abandon();
   }
 }
 
-Upload::Ending Upload::End() {
+Pipe::Ending Upload::End(Duration longest) {
   has_ended_ = true;
-  if (reader_.valid()) reader_.wait();
-  Ending ending{stream_->Finish()};
-  ending.is_from_server = context_.GetServerTrailingMetadata().contains(kReleasedTrailer);
+  Pipe::Ending ending = pipe_->Close(longest);
   if (!ending.is_from_server && !held_.empty()) HoldForEver(std::move(held_));
   held_.clear();
   return ending;
 }
 
-void Upload::TakeSummaries(Ending& ending) {
-  Report& report = builder_.report();
-  const auto ids_match = [&] {
-    const auto most = std::min<size_t>(report.summaries_size(), sent_ids_.size());
-    return std::ranges::equal(report.summaries(), std::span(sent_ids_).first(most), {},
-                              &v1::Summary::pair_id);
-  };
-  const bool is_whole = report.verdict() != v1::VERDICT_UNSPECIFIED &&
-                        report.summaries_size() == std::ssize(sent_ids_);
-  if (!ids_match() || (ending.status.ok() && !is_whole)) {
-    ending.status = {grpc::StatusCode::DATA_LOSS, "its summaries are not those of the pairs sent"};
+void Upload::CheckSummaries(Pipe::Ending& ending) const {
+  const auto& summaries = ending.report.summaries();
+  const auto leading =
+      std::span(sent_ids_).first(std::min<size_t>(summaries.size(), sent_ids_.size()));
+  const bool is_whole =
+      ending.report.verdict() != v1::VERDICT_UNSPECIFIED && leading.size() == sent_ids_.size();
+  if (std::ranges::equal(summaries, leading, {}, &v1::Summary::pair_id) &&
+      (is_whole || !ending.status.ok())) {
     return;
   }
-  for (v1::Summary& summary : *report.mutable_summaries()) {
-    // The server only saw that the chunks stopped.
-    const auto own = own_errors_.find(ending.summaries.size());
-    if (own != own_errors_.end() && summary.error().reason() == v1::ERROR_REASON_CHUNK) {
-      *summary.mutable_error() = own->second;
-    }
-    ending.summaries.push_back(std::move(summary));
-  }
-}
-
-void Upload::Write() { is_open_ = is_open() && stream_->Write(request_); }
-
-void Upload::ReadResponses() {
-  for (v1::CompareStreamResponse response; stream_->Read(&response);) {
-    has_heard_ = true;
-    if (response.has_summary()) {
-      ++answered_;
-      answered_elements_ += response.summary().element_count();
-    }
-    builder_.Add(std::exchange(response, {}));
-  }
-  has_read_all_ = true;
+  ending.status = {grpc::StatusCode::DATA_LOSS, "its summaries are not those of the pairs sent"};
+  ending.report.Clear();
 }
 
 }  // namespace tensorcmp

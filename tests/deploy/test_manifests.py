@@ -31,7 +31,8 @@ def kubectl(tmp_path_factory, keys):
     api = [f"--etcd-servers={store}", f"--secure-port={port}", "--bind-address=127.0.0.1"]
     api += ["--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]
     api += [f"--tls-cert-file={keys}/server.pem", f"--tls-private-key-file={keys}/server.key"]
-    api += [f"--service-account-{name}-file={keys}/client.key" for name in ("key", "signing-key")]
+    api += [f"--service-account-key-file={keys}/client.pem"]
+    api += [f"--service-account-signing-key-file={keys}/client.key"]
     api += ["--service-account-issuer=test", "--token-auth-file=users"]
     api += ["--service-cluster-ip-range=10.0.0.0/24"]
     command = [TOOLS / "kubectl", f"--server=https://127.0.0.1:{port}", "--token=s3cret"]
@@ -49,12 +50,11 @@ def kubectl(tmp_path_factory, keys):
             stack.enter_context(process)
             stack.callback(process.kill)
         strict = ["label", "namespace", "default", "pod-security.kubernetes.io/warn=restricted"]
-        for _ in range(240):
-            if run(*strict).returncode == 0:
-                break
+        end = time.monotonic() + 180
+        while run(*strict).returncode != 0:
+            is_starting = process.poll() is None and time.monotonic() < end
+            assert is_starting, (folder / "kube-apiserver.log").read_text()
             time.sleep(0.5)
-        else:
-            pytest.fail((folder / "kube-apiserver.log").read_text())
         yield run
 
 
@@ -124,8 +124,13 @@ def test_the_pool(kubectl, run_together):
 
 
 def test_compose(run_together):
-    (compose,) = TOOLS.parent.glob("**/docker-compose")
-    command = [compose, "--file", DEPLOY / "compose.yaml", "config", "--format=json"]
+    command = [
+        TOOLS / "docker-compose",
+        "--file",
+        DEPLOY / "compose.yaml",
+        "config",
+        "--format=json",
+    ]
     services = json.loads(subprocess.check_output(command))["services"]
     server, tests = services["sidecar"], services["tests"]
     assert server["deploy"] == tests["deploy"]

@@ -145,3 +145,28 @@ def test_a_flag_wins_over_its_variable(start_server, grpcurl, tmp_path):
     info = json.loads(grpcurl("-plaintext", server.address, method).stdout)
     assert (info["limits"]["slotCount"], info["limits"]["idleTimeoutMillis"]) == ("5", "90000")
     assert info["allowedDirs"] == [str(tmp_path), str(tmp_path / "a")]
+
+
+def test_a_frozen_client_keeps_neither_its_slot_nor_the_server(start_server, programs, tmp_path):
+    server = start_server(
+        f"--listen=unix:{tmp_path}/s",
+        f"--allow-dir={tmp_path}",
+        "--metrics-listen=127.0.0.1:0",
+        "--idle-timeout=1s",
+        "--drain-timeout=1s",
+    )
+    for name, value in (("x", 1), ("r", 2)):
+        np.save(tmp_path / name, np.full(1 << 23, value, np.uint8))
+    command = [programs / "tensorcmp", "compare", tmp_path / "x.npy", tmp_path / "r.npy"]
+    command += ["--server", server.address, "--file-ranges", "--list-mismatches=all"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as client:
+        try:
+            compared = 'compared_bytes_total{route="file_range"}'
+            assert any(scrape(server)[compared] > 2e6 for _ in range(50_000))
+            client.send_signal(signal.SIGSTOP)
+            server.find("(for the client to read its responses)")
+            metrics = scrape(server)
+            assert (metrics["slots_in_use"], metrics['refusals_total{reason="stalled"}']) == (0, 1)
+            assert server.stop() == 0
+        finally:
+            client.kill()

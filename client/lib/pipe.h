@@ -1,0 +1,77 @@
+// The transport of one CompareStream call, as waits that another thread can always end.
+#pragma once
+
+#include <grpcpp/support/client_callback.h>
+
+#include <array>
+#include <condition_variable>
+
+#include "client/lib/connection.h"
+#include "core/report_builder.h"
+
+namespace tensorcmp {
+
+// A cancel does not end a write that is stuck in a frozen server's full socket, so gRPC's
+// synchronous API could hang for ever. Here such a call is left to free itself if it ever ends.
+//
+// One thread writes and waits, and any other may look or call Abandon.
+class Pipe final
+    : public grpc::ClientBidiReactor<v1::CompareStreamRequest, v1::CompareStreamResponse> {
+ public:
+  struct Drop {
+    void operator()(Pipe* pipe) const;
+  };
+  using Owner = std::unique_ptr<Pipe, Drop>;
+
+  struct Ending {
+    grpc::Status status;
+    bool is_from_server = false;  // And not made up for a lost connection.
+    Report report;                // What came, however the call ended.
+  };
+
+  // Starts the call.
+  static Owner Open(std::shared_ptr<Channel> channel, Duration heartbeat);
+
+  // Waits until the server has given the call a slot, and returns its machine. Empty if refused.
+  std::optional<std::string> AwaitAdmission();
+  // For the next Write. It may hold an earlier message, whose memory can be used again.
+  v1::CompareStreamRequest& request() { return requests_[writes_ % requests_.size()]; }
+  // Waits for the previous write, and starts this one. Returns false if the call is over.
+  bool Write();
+  // Half-closes, and waits for the status. Call it once.
+  Ending Close(Duration longest = Duration::max());
+
+  // Cancels the call, and ends every wait.
+  void Abandon();
+  // Whether the server has said anything since the last time, or has ended the call and is not
+  // being waited for.
+  bool TakeSignOfLife();
+  int64_t answered_pairs() const { return answered_pairs_; }
+  int64_t answered_elements() const { return answered_elements_; }
+
+  void OnReadInitialMetadataDone(bool ok) override;
+  void OnReadDone(bool ok) override;
+  void OnWriteDone(bool ok) override;
+  void OnDone(const grpc::Status& status) override;
+
+ private:
+  explicit Pipe(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
+
+  const std::shared_ptr<Channel> channel_;
+  grpc::ClientContext context_;
+  std::array<v1::CompareStreamRequest, 2> requests_;  // One is filled while the other is sent.
+  size_t writes_ = 0;
+  v1::CompareStreamResponse response_;
+  std::atomic<bool> has_heard_ = false, has_read_all_ = false;
+  std::atomic<int64_t> answered_pairs_ = 0, answered_elements_ = 0;
+
+  std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable changed_;
+  bool has_headers_ = false, is_writing_ = false, write_failed_ = false;
+  bool is_closing_ = false, is_abandoned_ = false, is_orphan_ = false;
+  std::optional<std::string> machine_;
+  std::optional<grpc::Status> status_;
+  ReportBuilder builder_;
+};
+
+}  // namespace tensorcmp
