@@ -77,6 +77,8 @@ absl::StatusOr<TlsFiles> ReadTlsFiles(const TlsFiles& paths) {
   if (paths.certificate.empty() != paths.key.empty()) {
     return Invalid("a TLS certificate and its key go together; give both or neither");
   }
+  // gRPC's threads may outlive main, and OpenSSL must not be torn down under them.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   const absl::Cleanup forget = [] { ERR_clear_error(); };
   TlsFiles pem;
   if (!paths.authority.empty()) {
