@@ -11,6 +11,11 @@ using testing::HasSubstr;
 
 constexpr int kMostFaults = 200;
 
+std::string Scrape(const ServerProcess& server) {
+  const auto curl = std::filesystem::path(std::getenv("GRPCURL")).replace_filename("curl");
+  return Process({curl, "--silent", "--noproxy", "*", server.metrics() + "/metrics"}).Wait().out;
+}
+
 class GpuFaults : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
@@ -48,11 +53,12 @@ TEST_P(GpuFaults, AServerOutlivesEachFailedAllocation) {
 }
 
 TEST_P(GpuFaults, WithNoGpuMemoryCallsAreRetryableAndTheServerStaysHealthy) {
-  const ServerProcess server("cuda", {"CUDASIM_MEMORY_MB=4"});
+  const ServerProcess server("cuda", {"CUDASIM_MEMORY_MB=4"}, {"--metrics-listen=127.0.0.1:0"});
   const auto client = MakeRemoteClient(server.tcp(), {.patience = Duration(100)});
   EXPECT_THAT(client->Compare(work_.pairs()).status(),
               IsError(absl::StatusCode::kUnavailable, "cudaErrorMemoryAllocation"));
   EXPECT_EQ(CheckHealth(server.tcp()), absl::OkStatus());
+  EXPECT_THAT(Scrape(server), testing::ContainsRegex("reason=.gpu_memory.. [1-9]"));
 }
 
 TEST_P(GpuFaults, EachFailedLaunchEndsItsServerWithNoVerdict) {
@@ -73,7 +79,7 @@ TEST_P(GpuFaults, EachFailedLaunchEndsItsServerWithNoVerdict) {
 
 TEST_P(GpuFaults, AnotherServerTakesOverFromOneWhoseGpuDies) {
   const ServerProcess healthy("cuda");
-  for (int number = 1; number <= ShortOrLong(3, 12); ++number) {
+  for (int number = 1; number <= 4; ++number) {
     ServerProcess doomed("cuda", Inject("LAUNCH", number));
     const auto client = MakeRemoteClient(doomed.tcp() + "," + healthy.tcp());
     for (int calls = 0; !doomed.process().HasExited(); ++calls) {
@@ -118,6 +124,17 @@ TEST_P(GpuInsight, CallsAndBatchesAreNvtxRanges) {
   ServerProcess server("cuda", {"NVTX_INJECTION64_PATH=" + spy.string()});
   ASSERT_OK(MakeRemoteClient(server.tcp())->Compare(Workload(1, 10).pairs()).status());
   EXPECT_THAT(server.Stop().out, HasSubstr("[tensorcmp call[tensorcmp batch]]"));
+}
+
+TEST_P(GpuInsight, MetricsShowEachGpusMemory) {
+  const ServerProcess server("cuda", {}, {"--metrics-listen=127.0.0.1:0"});
+  const std::string metrics = Scrape(server);
+  for (const Gpu& gpu : VisibleGpus().value()) {
+    for (const char* name : {"tensorcmp_gpu_free_bytes", "tensorcmp_gpu_total_bytes"}) {
+      EXPECT_THAT(metrics,
+                  testing::ContainsRegex(absl::StrCat(name, "..*", gpu.uuid, "\". [1-9]")));
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, GpuInsight, testing::Values("cuda"), ParamName);

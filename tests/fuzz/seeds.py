@@ -41,7 +41,7 @@ def requests():
             'chunk { actual: "abcd" expected: "abce" }',
             'chunk { first_element: 1 actual: "abcd" expected: "abcd" }',
             f"header {{ {pair} }}",
-            'header { actual { dtype: DATA_TYPE_U8 file_range { path: "/a" } } expected { missing {} } }',
+            'header { actual { dtype: 11 file_range { path: "/a" } } expected { missing {} } }',
             "finish { pair_count: 3 }",
         ]
         messages = [encode("CompareStreamRequest", text) for text in texts]

@@ -54,6 +54,12 @@ TEST_F(Limits, MessageSize) {
   ExpectEnd(Call(), grpc::RESOURCE_EXHAUSTED, "16777216");
 }
 
+TEST_F(Limits, ACompressedMessageIsNeverExpanded) {
+  AddPair().set_name(std::string(1000, 'n'));
+  context_.set_compression_algorithm(GRPC_COMPRESS_GZIP);
+  ExpectEnd(stub_->Compare(&context_, request_, &report_), grpc::UNIMPLEMENTED, "gzip");
+}
+
 TEST_F(Limits, EntriesAreCountedBeforeTheyAreParsed) {
   std::string empty_pairs;
   for (int i = 0; i < kMaxMessageEntries; ++i) empty_pairs += std::string("\x0a\x00", 2);
@@ -91,6 +97,26 @@ TEST_F(Limits, ListedMismatchesAndOptions) {
   request_.clear_options();
   for (int i = 0; i < 1000; ++i) request_.mutable_options()->add_require("mae<1");
   ExpectEnd(Call(), grpc::INVALID_ARGUMENT, "the limit is 4096");
+}
+
+TEST_F(Limits, ListingAllStopsAtTheLimitAndSaysSo) {
+  if (!kMemoryIsOurs) GTEST_SKIP() << "it would take minutes under a sanitizer";
+  int64_t listed = 0;
+  v1::Summary summary;
+  Comparison comparison(backend_, {[&](const v1::CompareStreamResponse& response) {
+                          listed += response.mismatch_batch().mismatches_size();
+                          if (response.has_summary()) summary = response.summary();
+                          return absl::OkStatus();
+                        }});
+  const auto pair = std::make_shared<v1::Pair>();
+  *pair->mutable_actual() = Data{DType::kU8, std::string(kMaxListedPerPair + 1, 'a')}.Inline();
+  *pair->mutable_expected() = Data{DType::kU8, std::string(kMaxListedPerPair + 1, 'b')}.Inline();
+  pair->mutable_options()->set_list_all_mismatches(true);
+  ASSERT_OK(comparison.Begin(pair));
+  ASSERT_OK(comparison.Finish(1));
+  EXPECT_EQ(summary.mismatch_count(), kMaxListedPerPair + 1);
+  EXPECT_EQ(listed + summary.mismatches_size(), kMaxListedPerPair);
+  EXPECT_TRUE(summary.mismatches_shortened());
 }
 
 TEST_F(Limits, AUnaryReplyCannotGrowWithoutBound) {
