@@ -30,9 +30,11 @@ add_compile_options(
 add_link_options(LINKER:--as-needed)
 
 if(TENSORCMP_SANITIZE)
-  set(sanitizers -fsanitize=thread)
   if(TENSORCMP_SANITIZE STREQUAL address)
     set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  else()
+    set(sanitizers -fsanitize=thread)
+    add_compile_options(--include=${CMAKE_CURRENT_LIST_DIR}/packaged_layout.h)
   endif()
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-gline-tables-only>")
   add_link_options(${sanitizers})

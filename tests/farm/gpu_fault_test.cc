@@ -129,7 +129,8 @@ TEST_P(GpuInsight, CallsAndBatchesAreNvtxRanges) {
 TEST_P(GpuInsight, MetricsShowEachGpusMemory) {
   const ServerProcess server("cuda", {}, {"--metrics-listen=127.0.0.1:0"});
   const std::string metrics = Scrape(server);
-  for (const Gpu& gpu : VisibleGpus().value()) {
+  const std::span<const Gpu> gpus = VisibleGpus().value();
+  for (const Gpu& gpu : gpus) {
     for (const char* name : {"tensorcmp_gpu_free_bytes", "tensorcmp_gpu_total_bytes"}) {
       EXPECT_THAT(metrics,
                   testing::ContainsRegex(absl::StrCat(name, "..*", gpu.uuid, "\". [1-9]")));
