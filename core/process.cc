@@ -11,4 +11,6 @@ void KeepFreedMemory() {
   mallopt(M_ARENA_MAX, 2);
 }
 
+void ReleaseFreedMemory() { malloc_trim(0); }
+
 }  // namespace tensorcmp

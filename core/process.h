@@ -7,4 +7,7 @@ namespace tensorcmp {
 // page faults of getting it again halve a stream's rate.
 void KeepFreedMemory();
 
+// Gives what the allocator has kept back to the kernel.
+void ReleaseFreedMemory();
+
 }  // namespace tensorcmp

@@ -43,11 +43,11 @@ bool Link::HasInput() {
   return !inbox_.empty();
 }
 
-absl::Status Link::Write(grpc::ByteBuffer message) {
+absl::Status Link::Write(const grpc::ByteBuffer& message) {
   Lock lock(mutex_);
   const auto is_sent = [this] { return !writing_; };
   TENSORCMP_RETURN_IF_ERROR(Await(lock, is_sent, "read its responses"));
-  StartSending(lock, std::move(message));
+  StartSending(lock, message);
   TENSORCMP_RETURN_IF_ERROR(Await(lock, is_sent, "read its responses"));
   NoteProgress();
   return absl::OkStatus();
@@ -120,8 +120,8 @@ void Link::NoteProgress() {
   bytes_since_progress_ = 0;
 }
 
-void Link::StartSending(Lock& lock, grpc::ByteBuffer message) {
-  outgoing_.Swap(&message);
+void Link::StartSending(Lock& lock, const grpc::ByteBuffer& message) {
+  outgoing_ = message;
   writing_ = true;
   lock.unlock();
   StartWrite(&outgoing_);

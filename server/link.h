@@ -43,7 +43,7 @@ class Link final : public grpc::ServerGenericBidiReactor {
   absl::StatusOr<std::optional<grpc::ByteBuffer>> Take();
   bool HasInput();
   // Waits until the message has been sent.
-  absl::Status Write(grpc::ByteBuffer message);
+  absl::Status Write(const grpc::ByteBuffer& message);
   // For long work to call now and then. An error means that it should stop.
   absl::Status KeepAlive();
   // The last call.
@@ -59,7 +59,7 @@ class Link final : public grpc::ServerGenericBidiReactor {
   using Lock = std::unique_lock<std::mutex>;
 
   void ReadIfRoom();
-  void StartSending(Lock& lock, grpc::ByteBuffer message);
+  void StartSending(Lock& lock, const grpc::ByteBuffer& message);
   void BeatIfDue(Lock& lock);
   Clock::time_point NextBeat() const;
   absl::Status Trouble() const;

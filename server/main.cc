@@ -76,7 +76,10 @@ absl::Status Serve(Flags flags, const StopSignals& signals) {
   for (const std::string& address : server->addresses()) {
     Log(LogLevel::kInfo, "listening on " + address);
   }
-  while (!backend->is_dead() && signals.Next(1) < 0) backend->Probe();
+  while (!backend->is_dead() && signals.Next(1) < 0) {
+    backend->Probe();
+    if (server->is_idle()) ReleaseFreedMemory();
+  }
 
   Log(LogLevel::kInfo, "stopping");
   // A supervisor may repeat SIGTERM, but a person who presses Ctrl-C again has waited enough.

@@ -77,7 +77,7 @@ Metrics::Metrics(Backend& backend, const Slots& slots)
 Metrics::~Metrics() = default;
 
 absl::StatusOr<std::string> Metrics::Serve(const std::string& address) {
-  const absl::Status refusal =
+  absl::Status refusal =
       Invalid("cannot serve metrics on ", Quoted(address),
               ": it must be a free HOST:PORT of this machine, such as 0.0.0.0:9464");
   if (IsUnix(address) || !CheckAddress(address).ok()) return refusal;

@@ -24,6 +24,7 @@ class Server {
   // drain timeout came first, or `give_up` returned true.
   bool Drain(const std::function<bool()>& give_up = [] { return false; });
 
+  bool is_idle() const { return service_.is_idle(); }
   // With the chosen port in place of a port 0.
   const std::vector<std::string>& addresses() const { return addresses_; }
   const std::string& metrics_address() const { return metrics_address_; }

@@ -189,27 +189,9 @@ class SliceScanner {
 
   // Returns the run's flags, which may have grown.
   HWY_NOINLINE unsigned RaiseExtrema(unsigned flags) {
-    unsigned kinds = has_bound_ ? flags & ~(1U << kWorst) : flags;
-    constexpr unsigned kRounded = 1U << kMaxRel | 1U << kMaxSymRel | 1U << kWorst;
-    if ((kinds & kRounded) == kRounded && !AnyRoundedMayRise()) kinds &= ~kRounded;
-    if (!RaiseFrom<0>(kinds)) return flags;
+    if (!RaiseFrom<0>(has_bound_ ? flags & ~(1U << kWorst) : flags)) return flags;
     if (++raises_ == kRaisesBeforeLookingAhead) LookAhead();
     return screen_.SetThresholds(thresholds_) ? RaiseExtrema(screen_(run_.reader())) : flags;
-  }
-
-  // Where an error repeats, as in a narrow type, these three tie together. One pass clears them
-  // all.
-  HWY_INLINE bool AnyRoundedMayRise() const {
-    const auto reader = run_.reader();
-    const ExactSlack rel(thresholds_[kMaxRel], drop_ties_),
-        sym(thresholds_[kMaxSymRel], drop_ties_), worst(thresholds_[kWorst], drop_ties_);
-    return MayExceed([&](int i) HWY_ATTR {
-      Vec x, r, d;
-      reader.LoadDoubles(i, x, r, d);
-      const Vec top = hn::Abs(d);
-      return hn::Or3(rel(top, bottoms_.Of<kMaxRel>(x, r)), sym(top, bottoms_.Of<kMaxSymRel>(x, r)),
-                     worst(top, bottoms_.Of<kWorst>(x, r)));
-    });
   }
 
   template <int kKind>
@@ -229,12 +211,9 @@ class SliceScanner {
   template <int kKind, class Fractions>
   HWY_INLINE bool Raise(const Fractions& fractions) {
     const double threshold = thresholds_[kKind];
-    const auto slack_at = [&, slack = ExactSlack(threshold, drop_ties_)](int i) HWY_ATTR {
-      Vec top, bottom;
-      fractions(i, top, bottom);
-      return slack(top, bottom);
-    };
-    if (IsRounded(kKind) && threshold > 0 && !MayExceed(slack_at)) return false;
+    if (IsRounded(kKind) && threshold > 0 && !MayExceed(fractions, threshold, drop_ties_)) {
+      return false;
+    }
     const Record record = FindRecord<kKind>(fractions, threshold);
     if (record.position < 0) return false;
     partial_.extrema[kKind] = {record.value, ElementAt(record.position)};

@@ -177,28 +177,18 @@ struct Record {
   int position = -1;  // -1 if nothing in the run exceeds the threshold.
 };
 
-// Negative where top / bottom may exceed a finite threshold. `drop_ties` says that TieMargin may be
-// used.
-struct ExactSlack {
-  Vec limit, margin;
-  bool drop_ties;
-
-  ExactSlack(double threshold, bool drop)
-      : limit(Splat(threshold)), margin(Splat(drop ? TieMargin(threshold) : 0)), drop_ties(drop) {}
-
-  HWY_INLINE Vec operator()(Vec top, Vec bottom) const {
-    const Vec slack = hn::MulSub(limit, bottom, top);
-    return drop_ties ? hn::MulAdd(margin, bottom, slack) : slack;
-  }
-};
-
-// Whether some quotient of a run may exceed its threshold, where slack_at(i) gives a vector of
-// ExactSlack's results.
-template <class SlackAt>
-HWY_INLINE bool MayExceed(const SlackAt& slack_at) {
+// Whether some quotient may exceed a finite threshold, where fraction(i, top, bottom) gives a
+// vector of them. `drop_ties` says that TieMargin may be used.
+template <class Fractions>
+HWY_INLINE bool MayExceed(const Fractions& fraction, double threshold, bool drop_ties) {
   if (!HWY_NATIVE_FMA) return true;
-  Vec signs = hn::Zero(kDoubles);
-  for (int i = 0; i < kRunElements; i += kLanes) signs = hn::Or(signs, slack_at(i));
+  const Vec limit = Splat(threshold), margin = Splat(drop_ties ? TieMargin(threshold) : 0);
+  Vec top, bottom, signs = hn::Zero(kDoubles);
+  for (int i = 0; i < kRunElements; i += kLanes) {
+    fraction(i, top, bottom);
+    const Vec slack = hn::MulSub(limit, bottom, top);
+    signs = hn::Or(signs, drop_ties ? hn::MulAdd(margin, bottom, slack) : slack);
+  }
   return !hn::AllFalse(kDoubles, hn::IsNegative(signs));
 }
 

@@ -53,13 +53,14 @@ class Soak : public testing::Test {
     }
     for (std::future<void>& worker : workers) worker.get();
     EXPECT_TRUE(Eventually([this] { return IsIdle(server_); }));
-    std::this_thread::sleep_for(500ms);
+    std::this_thread::sleep_for(1500ms);  // Until it has given its free memory back.
     const fs::directory_iterator open(absl::StrCat("/proc/", server_.process().id(), "/fd"));
     const Usage usage{server_.StatusNumber("VmRSS") >> 10, server_.StatusNumber("Threads"),
                       std::distance(open, {})};
     std::cout << usage.mebibytes << " MiB, " << usage.threads << " threads and "
               << usage.descriptors << " descriptors after " << steps_[0] << " whole runs, "
-              << steps_[1] << " cancelled ones and " << steps_[2] << " killed clients" << std::endl;
+              << steps_[1] << " cancelled ones and " << steps_[2] << " killed clients\n"
+              << std::flush;
     return usage;
   }
 
@@ -79,8 +80,7 @@ TEST_F(Soak, MemoryThreadsAndDescriptorsStayFlat) {
   EXPECT_LE(last.descriptors, first.descriptors + 1);
   EXPECT_LE(last.threads, first.threads + 4);  // gRPC's pools grow and shrink a little.
   if (kMemoryIsOurs) {
-    // Each of the allocator's two arenas may keep 64 MiB that is free.
-    EXPECT_LE(last.mebibytes, first.mebibytes + 128);
+    EXPECT_LE(last.mebibytes, first.mebibytes + 12);
   }
   EXPECT_THAT(server_.process().err(), testing::HasSubstr("CANCELLED"));
   EXPECT_EQ(server_.Stop().status, 0);
