@@ -1,5 +1,5 @@
 # find_package(tensorcmp) provides tensorcmp::client. The API's messages and statuses are protobuf's
-# and abseil's, whose ABIs change with every version, so the target brings the ones it was built with.
+# and abseil's, whose ABIs change with every version, so the target brings its own.
 if(TARGET tensorcmp::client)
   return()
 endif()

@@ -103,7 +103,8 @@ add_test(NAME python COMMAND Python3::Interpreter ${pytest} client e2e scripts
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(python PROPERTIES ENVIRONMENT "${environment}")
 if(TENSORCMP_TOOLCHAIN AND NOT TENSORCMP_SANITIZE)
-  add_test(NAME deploy COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/deploy/run ${Python3_EXECUTABLE} ${pytest})
+  add_test(NAME deploy
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/deploy/run ${Python3_EXECUTABLE} ${pytest})
   add_test(NAME install COMMAND Python3::Interpreter ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/install)
   set_tests_properties(deploy install PROPERTIES
     ENVIRONMENT "${environment};CXX=${CMAKE_CXX_COMPILER}"

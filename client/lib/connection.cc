@@ -3,6 +3,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <random>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -24,6 +25,19 @@ constexpr Duration kOthersConnect{10};
 
 constexpr char kServiceConfig[] = R"({"loadBalancingConfig": [{"round_robin": {}}],
     "healthCheckConfig": {"serviceName": "tensorcmp.v1.ComparisonService"}})";
+
+bool MayBeMany(std::string_view address) {
+  return absl::StrContains(address, ',') || !IsLocal(address);
+}
+
+grpc::Status AskForInfo(Channel& channel, Duration longest, const std::stop_token& stop,
+                        v1::GetServerInfoResponse& info) {
+  grpc::ClientContext context;
+  channel.Authorize(context);
+  context.set_deadline(Clock::now() + longest);
+  const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
+  return channel.stub->GetServerInfo(&context, {}, &info);
+}
 
 bool UsesTls(const RemoteOptions& options) {
   const TlsFiles& files = options.tls_files;
@@ -94,8 +108,7 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token&
   }
   if (state != GRPC_CHANNEL_READY) return opened;
   has_reached_server_ = true;
-  const bool may_be_many = absl::StrContains(address_, ',') || !IsLocal(address_);
-  if (!was_ready && may_be_many) std::this_thread::sleep_for(kOthersConnect);
+  if (!was_ready && MayBeMany(address_)) std::this_thread::sleep_for(kOthersConnect);
   return opened;
 }
 
@@ -121,11 +134,12 @@ absl::Status Connection::CheckHealth() {
 absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_token& stop) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel, Open(stop));
   v1::GetServerInfoResponse info;
-  grpc::ClientContext context;
-  channel->Authorize(context);
-  context.set_deadline(Clock::now() + options_.silence);
-  const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
-  const grpc::Status status = channel->stub->GetServerInfo(&context, {}, &info);
+  grpc::Status status = AskForInfo(*channel, options_.silence, stop, info);
+  // This takes a turn of the round robin. If it always took just one before a comparison, every
+  // second server of an even pool would get none.
+  if (status.ok() && MayBeMany(address_) && std::random_device()() % 2 == 0) {
+    status = AskForInfo(*channel, options_.silence, stop, info);
+  }
   if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
     Discard(channel);
     return Unavailable("no answer in " + DurationText(options_.silence));
