@@ -4,10 +4,9 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/setting_text.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -38,30 +37,20 @@ struct Paths {
   std::string token;
 };
 
-// An empty value is refused, since "$UNSET" must not turn a protection off.
 Store Text(std::string& target) {
-  return [&target](std::string_view text) {
-    target = text;
-    return text.empty() ? Invalid("it is empty") : absl::OkStatus();
-  };
+  return [&target](std::string_view text) { return SetText(text, target); };
 }
 
 Store Append(std::vector<std::string>& target) {
-  return [&target](std::string_view text) { return Text(target.emplace_back())(text); };
+  return [&target](std::string_view text) { return SetText(text, target.emplace_back()); };
 }
 
 Store Switch(bool& target) {
-  return [&target](std::string_view text) {
-    return absl::SimpleAtob(text, &target) ? absl::OkStatus()
-                                           : Invalid(Quoted(text), " is neither true nor false");
-  };
+  return [&target](std::string_view text) { return SetSwitch(text, target); };
 }
 
 Store Time(Duration& target, Duration least) {
-  return [&target, least](std::string_view text) -> absl::Status {
-    TENSORCMP_ASSIGN_OR_RETURN(target, ParseDuration(text, least));
-    return absl::OkStatus();
-  };
+  return [&target, least](std::string_view text) { return SetTime(text, target, least); };
 }
 
 Store Choice(const std::vector<std::string_view>& names,
@@ -79,11 +68,7 @@ Store Choice(const std::vector<std::string_view>& names,
 std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
   Settings& s = flags.settings;
   const auto time = [](Duration value) { return absl::StrCat("TIME [", DurationText(value), "]"); };
-  const Store slots = [&s](std::string_view text) {
-    if (absl::SimpleAtoi(text, &s.slots) && s.slots >= 1 && s.slots <= 1000)
-      return absl::OkStatus();
-    return Invalid(Quoted(text), " is not a whole number from 1 to 1000");
-  };
+  const Store slots = [&s](std::string_view text) { return SetCount(text, s.slots, 1000); };
   return {
       {"listen", "HOST:PORT|unix:PATH [127.0.0.1:50051]",
        "Where to listen; may be repeated. Port 0 picks a free one.", Append(flags.addresses),
@@ -126,8 +111,7 @@ std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
 // Stores what the command line gave, or else what the environment gives.
 absl::Status Apply(const Flag& flag, std::vector<std::string> values) {
   std::string origin = "--" + flag.name;
-  const std::string variable =
-      "TENSORCMP_SERVER_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag.name, {{"-", "_"}}));
+  const std::string variable = VariableName("TENSORCMP_SERVER_", flag.name);
   if (const char* text = std::getenv(variable.c_str()); values.empty() && text != nullptr) {
     origin = variable;
     values = {text};

@@ -62,7 +62,7 @@ absl::StatusOr<Report> Dispatch::Run(const Client::Advance& advance) {
 }
 
 int Dispatch::LanesWanted() {
-  int64_t lanes = 0, bytes = 0;
+  int64_t bytes = 0;
   for (const Shipment& shipment : backlog_.shipments()) {
     // These are read in place, as fast in one call as in several.
     if (shipment.Takes(v1::ROUTE_DEVICE_HANDLE) || shipment.Takes(v1::ROUTE_FILE_RANGE)) return 1;
@@ -70,10 +70,10 @@ int Dispatch::LanesWanted() {
       if (tensor == nullptr) continue;
       bytes += std::min(SizeBytes(tensor->type, shipment.pair().ComparedCount()), kCallBytes);
     }
-    ++lanes;
   }
+  const int64_t pairs = std::ssize(backlog_.shipments());
   return static_cast<int>(
-      std::min<int64_t>({lanes, bytes / kLaneBytes, connection_.options().streams}));
+      std::min<int64_t>({pairs, bytes / kLaneBytes, connection_.options().streams}));
 }
 
 void Dispatch::StartLane() {

@@ -4,38 +4,16 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
-#include "core/text.h"
+#include "core/setting_text.h"
 
 namespace tensorcmp {
 namespace {
 
-absl::Status SetText(std::string_view text, std::string& target) {
-  target = text;
-  return text.empty() ? Invalid("it is empty") : absl::OkStatus();
-}
-
-absl::Status SetTime(std::string_view text, auto& target, Duration least) {
-  TENSORCMP_ASSIGN_OR_RETURN(target, ParseDuration(text, least));
-  return absl::OkStatus();
-}
-
-absl::Status SetTls(std::string_view text, RemoteOptions& options) {
-  if (absl::SimpleAtob(text, &options.tls)) return absl::OkStatus();
-  return Invalid(Quoted(text), " is neither true nor false");
-}
-
-absl::Status SetStreams(std::string_view text, RemoteOptions& options) {
-  int& streams = options.streams;
-  if (absl::SimpleAtoi(text, &streams) && streams >= 1 && streams <= 64) return absl::OkStatus();
-  return Invalid(Quoted(text), " is not a whole number from 1 to 64");
-}
-
 using Text = std::string_view;
 
 constexpr auto kSettings = std::to_array<RemoteSetting>({
-    {"tls", "", "Use TLS, and trust the system's authorities.", SetTls},
+    {"tls", "", "Use TLS, and trust the system's authorities.",
+     [](Text text, RemoteOptions& o) { return SetSwitch(text, o.tls); }},
     {"tls-ca", "FILE", "Use TLS, and trust the certificates in this PEM file.",
      [](Text text, RemoteOptions& o) { return SetText(text, o.tls_files.authority); }},
     {"tls-cert", "FILE", "This side's certificate, for mutual TLS.",
@@ -52,14 +30,13 @@ constexpr auto kSettings = std::to_array<RemoteSetting>({
      [](Text text, RemoteOptions& o) { return SetTime(text, o.patience, {}); }},
     {"silence", "TIME", "Count a server as lost when it says nothing for this long (30s).",
      [](Text text, RemoteOptions& o) { return SetTime(text, o.silence, Duration(200)); }},
-    {"streams", "N", "The most calls that a large comparison is spread over (4).", SetStreams},
+    {"streams", "N", "The most calls that a large comparison is spread over (4).",
+     [](Text text, RemoteOptions& o) { return SetCount(text, o.streams, 64); }},
 });
 
 }  // namespace
 
-std::string RemoteSetting::Variable() const {
-  return "TENSORCMP_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
-}
+std::string RemoteSetting::Variable() const { return VariableName("TENSORCMP_", name); }
 
 std::span<const RemoteSetting> RemoteSettings() { return kSettings; }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/resources.h"
 #include "tests/support/gpu_fixture.h"
+#include "tests/support/hooked_source.h"
 #include "tests/support/relay.h"
 
 namespace tensorcmp {
@@ -147,22 +148,6 @@ TEST_P(Handles, AKilledClientsHandleIsClosed) {
   EXPECT_EQ(client.Wait().status, 128 + SIGKILL);
 }
 
-// Keeps its call open until `is_open` is set.
-class GatedSource final : public Source {
- public:
-  explicit GatedSource(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
-
-  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    EXPECT_TRUE(Eventually([this] { return is_open.load(); }));
-    return source_->Read(first, count);
-  }
-
-  std::atomic<bool> is_open = false;
-
- private:
-  std::shared_ptr<const Source> source_;
-};
-
 class Owned : public GpuFixture {
  protected:
   // Throws from the progress function once the server has the handle of a tensor that owns its
@@ -174,12 +159,14 @@ class Owned : public GpuFixture {
     TensorPair pair{"y",
                     ViewGpuTensor({DType::kF32, {kCount}, data, {}, std::move(memory)}).value(),
                     HostPair().expected};
-    const auto gate = std::make_shared<GatedSource>(pair.expected->source);
-    pair.expected->source = gate;
+    // The call stays open until this is set.
+    std::atomic<bool> may_go_on = false;
+    BeforeEachRead(*pair.expected,
+                   [&] { EXPECT_TRUE(Eventually([&] { return may_go_on.load(); })); });
     const auto progress = [&](int64_t, int64_t) {
       if (GetServerInfo(server.socket())->open_handle_count() == 0) return;
       just_before();
-      gate->is_open = true;
+      may_go_on = true;
       throw std::runtime_error("interrupted");
     };
     EXPECT_THROW(MakeRemoteClient(server.socket())->Compare({&pair, 1}, {}, progress).IgnoreError(),

@@ -2,25 +2,12 @@
 
 #include <random>
 
+#include "tests/support/hooked_source.h"
+
 namespace tensorcmp {
 namespace {
 
 constexpr int64_t kStep = 1009;
-
-class HookedSource final : public Source {
- public:
-  HookedSource(std::shared_ptr<const Source> source, std::function<void()> hook)
-      : source_(std::move(source)), hook_(std::move(hook)) {}
-
-  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    hook_();
-    return source_->Read(first, count);
-  }
-
- private:
-  std::shared_ptr<const Source> source_;
-  std::function<void()> hook_;
-};
 
 }  // namespace
 
@@ -39,8 +26,7 @@ Workload::Workload(int pair_count, int64_t elements) {
 
 std::vector<TensorPair> Workload::Hooked(size_t index, std::function<void()> hook) const {
   std::vector<TensorPair> pairs = pairs_;
-  Tensor& tensor = *pairs[index].actual;
-  tensor.source = std::make_shared<HookedSource>(tensor.source, std::move(hook));
+  BeforeEachRead(*pairs[index].actual, std::move(hook));
   return pairs;
 }
 

@@ -3,6 +3,7 @@
 #include "core/sources/file.h"
 #include "tests/server/served.h"
 #include "tests/support/files.h"
+#include "tests/support/hooked_source.h"
 
 namespace tensorcmp {
 namespace {
@@ -49,23 +50,10 @@ TEST_F(Patience, AHungEngineCountsAsSilence) {
   release_.set_value();
 }
 
-class HookedSource final : public Source {
- public:
-  explicit HookedSource(std::function<void()> hook) : hook_(std::move(hook)) {}
-
-  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    hook_();
-    return ZeroSource(100).Read(first, count);
-  }
-
- private:
-  std::function<void()> hook_;
-};
-
 TEST_F(Patience, ASlowSourceIsNotASilentServer) {
   std::vector<TensorPair> pairs = ZeroPair();
   std::atomic<int> reads = 0;
-  pairs[0].actual->source = std::make_shared<HookedSource>([&] {
+  BeforeEachRead(*pairs[0].actual, [&] {
     ++reads;
     std::this_thread::sleep_for(2500ms);
   });
@@ -75,7 +63,7 @@ TEST_F(Patience, ASlowSourceIsNotASilentServer) {
 
 TEST_F(Patience, WhatASourceThrowsReachesTheCaller) {
   std::vector<TensorPair> pairs = ZeroPair();
-  pairs[0].actual->source = std::make_shared<HookedSource>([] { throw std::out_of_range("no"); });
+  BeforeEachRead(*pairs[0].actual, [] { throw std::out_of_range("no"); });
   EXPECT_THROW(MakeRemoteClient(address_)->Compare(pairs).IgnoreError(), std::out_of_range);
   EXPECT_TRUE(Eventually([this] { return FreeSlots() == 2; }));
 }
