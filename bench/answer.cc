@@ -33,7 +33,8 @@ void Add(const Plan& plan, const Element& element, Partial& partial) {
 }
 
 v1::Summary WorkOut(const TensorPair& pair, const CheckedOptions& options, Workers& workers) {
-  OperandTypes types{.count = pair.bound ? 3 : 2};
+  OperandTypes types;
+  if (pair.bound) types.count = kTensorRoles;
   ByRole<const std::byte*> data{};
   for (int role = 0; role < types.count; ++role) {
     types.of[role] = pair.operands()[role]->type;

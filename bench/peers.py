@@ -13,6 +13,7 @@ from pathlib import Path
 
 import torch
 from chart import draw
+from files import race_checkpoint, race_formats, race_general_types, race_transposed
 from racing import Contender, race, set_rounds
 from rivals import Case, passes
 from transport import race_command, race_server
@@ -121,6 +122,7 @@ def main() -> None:
     parser.add_argument("programs", type=Path, help="the folder of the two programs")
     parser.add_argument("--shrink", type=int, default=0, help="divide sizes by two to this power")
     parser.add_argument("--layers", type=Path, help="a folder that examples/dump_layers.py filled")
+    parser.add_argument("--model", help="a pretrained model, for the row on checkpoints")
     parser.add_argument("--chart", type=Path, help="where to draw the main race, as SVG")
     parser.add_argument("--filter", default="", help="a pattern for the groups of rows to run")
     parser.add_argument("--rounds", type=int, help="time each row this many times")
@@ -167,6 +169,13 @@ def main() -> None:
         for name, make in cases.items():
             case = make()
             race(f"python/{name}", case.ours(), case.torch())
+    if wants("types"):
+        race_general_types(count)
+    if wants("files"):
+        race_formats(args.programs, count)
+        race_transposed(args.programs, 4 * count)
+        if args.model:
+            race_checkpoint(args.programs, args.model)
     if wants("size"):
         for log2_size in range(10, 26 - args.shrink, 4):
             case = noise(2**log2_size, torch.float32)

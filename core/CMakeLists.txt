@@ -2,11 +2,11 @@ find_package(absl CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 add_library(tensorcmp_core STATIC
-  address.cc comparison.cc duration.cc elements.cc figures.cc metrics.cc options.cc pair_run.cc
-  placement.cc process.cc report_builder.cc routes.cc rules.cc secrets.cc summary.cc text.cc
-  totals.cc types.cc unary.cc wire_check.cc wire_size.cc
+  address.cc blocks.cc comparison.cc duration.cc elements.cc figures.cc metrics.cc options.cc
+  pair_run.cc placement.cc process.cc report_builder.cc routes.cc rules.cc scales.cc secrets.cc
+  summary.cc text.cc totals.cc types.cc unary.cc wire_check.cc wire_size.cc
   sources/allowed_folders.cc sources/device_handles.cc sources/file.cc sources/literal.cc
-  sources/operand.cc sources/retiler.cc sources/strided.cc)
+  sources/operand.cc sources/retiler.cc sources/spread.cc sources/strided.cc sources/unpacked.cc)
 tensorcmp_export_headers(tensorcmp_core)
 target_link_libraries(tensorcmp_core
   PUBLIC tensorcmp_kernels tensorcmp_messages

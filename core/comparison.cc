@@ -12,7 +12,8 @@ constexpr size_t kMaxUnanswered = 1024;
 
 absl::Status CheckHasSources(const v1::Pair& header) {
   const ByRole<const v1::Operand*> operands = OperandsOf(header);
-  for (int role = 0; role < (header.has_bound() ? kRoleCount : kBound); ++role) {
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!HasOperand(header, role)) continue;
     if (operands[role]->source_case() != v1::Operand::SOURCE_NOT_SET) continue;
     return Invalid(
         "tensor ", Quoted(header.name()), ": ", kRoleNames[role],
@@ -52,8 +53,7 @@ absl::Status Comparison::Begin(const std::shared_ptr<const v1::Pair>& header,
 absl::Status Comparison::Feed(const std::shared_ptr<const v1::Chunk>& chunk) {
   TENSORCMP_RETURN_IF_ERROR(CheckOwnFieldsKnown(*chunk));
   if (current_ == nullptr) return Invalid("a chunk came before any header");
-  const bool is_empty =
-      chunk->actual().empty() && chunk->expected().empty() && chunk->bound().empty();
+  const bool is_empty = std::ranges::all_of(BytesOf(*chunk), &std::string_view::empty);
   if (current_->is_complete() && !current_->is_settled() && !is_empty) {
     // Its summary may have gone out as a pass, so only the call's status can say so.
     return Invalid("tensor ", Quoted(current_->name()), ": a chunk came after its last element");

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/text.h"
+#include "kernels/general.h"
 
 namespace tensorcmp {
 namespace {
@@ -20,6 +21,7 @@ std::string ValueText(DType type, uint64_t bits, double value, bool show_bits) {
     case Kind::kSigned:
       return absl::StrCat(static_cast<int64_t>(bits << (64 - info.bits)) >> (64 - info.bits));
     case Kind::kFloat:
+    case Kind::kComplex:
       break;
   }
   if (std::isnan(value)) return with_bits("nan");
@@ -30,10 +32,12 @@ std::string ValueText(DType type, uint64_t bits, double value, bool show_bits) {
 
 v1::Element DescribeElement(const Element& element, const Plan& plan, const v1::Shape& shape,
                             std::optional<double> value) {
-  const Values v = Decode(plan.types, element);
+  const OperandTypes& types = plan.is_general ? plan.general.carried : plan.types;
+  const GeneralValues g = plan.is_general ? DecodeGeneral(plan, element) : GeneralValues{};
+  const Values v = plan.is_general ? g.real : Decode(types, element);
   const bool show_bits = plan.test == ElementTest::kBits;
   v1::Element out;
-  out.set_value(value.value_or(std::abs(v.d)));
+  out.set_value(value.value_or(std::abs(plan.is_general ? g.whole.d : v.d)));
   out.set_flat_index(element.index);
   out.mutable_index()->resize(shape.dims_size());
   int64_t rest = element.index;
@@ -43,9 +47,20 @@ v1::Element DescribeElement(const Element& element, const Plan& plan, const v1::
   }
   out.set_actual(v.x);
   out.set_expected(v.r);
-  out.set_actual_text(ValueText(plan.types.of[kActual], element.bits[kActual], v.x, show_bits));
-  out.set_expected_text(
-      ValueText(plan.types.of[kExpected], element.bits[kExpected], v.r, show_bits));
+  const auto text = [&](Role side, double real, double imaginary) {
+    std::string whole = ValueText(types.of[side], element.bits[side], real, show_bits);
+    if (!IsComplex(plan.types.of[side])) return whole;
+    const std::string part =
+        ValueText(types.of[side], element.bits[kActualImaginary + int{side}], imaginary, show_bits);
+    return absl::StrCat(whole, part.starts_with('-') ? "" : "+", part, "j");
+  };
+  out.set_actual_text(text(kActual, v.x, g.imaginary.x));
+  out.set_expected_text(text(kExpected, v.r, g.imaginary.r));
+  if (plan.general.is_complex) {
+    out.set_actual_imag(g.imaginary.x);
+    out.set_expected_imag(g.imaginary.r);
+  }
+  if (plan.types.is_scaled()) out.set_step(g.step);
   if (plan.test == ElementTest::kDotProduct) {
     out.set_bound(v.b);
     out.set_error_units(Judge(plan, v).term);

@@ -15,6 +15,8 @@ inline constexpr size_t kMaxNameBytes = 4096;
 // Every summary repeats the options, and a result for each of their gates.
 inline constexpr size_t kMaxOptionsBytes = 4096;
 inline constexpr int64_t kMaxListedPerPair = 1 << 24;
+// Scales and zero points that do not follow the elements in order are held whole.
+inline constexpr int64_t kMaxSpreadBytes = 16 << 20;
 // The most mismatches in one wire message.
 inline constexpr int kMismatchesPerMessage = 1000;
 

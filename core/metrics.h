@@ -6,7 +6,8 @@
 
 namespace tensorcmp {
 
-// `finite_count` is at least 1. A metric whose sums left fp64's range is left out.
+// `finite_count` is at least 1, and counts a complex pair's two parts.
+// A metric whose sums left fp64's range is left out.
 v1::Metrics MakeMetrics(const Partial& partial, int64_t finite_count);
 
 // Whether some finite pair has a non-zero expected value.

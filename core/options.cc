@@ -41,6 +41,7 @@ absl::Status CheckRanges(const v1::Options& options) {
   if (std::isinf(options.rtol())) {
     return Invalid("rtol is infinite, which means nothing where expected is 0; use the rule none");
   }
+  if (std::isinf(options.steps())) return Invalid("steps is infinite; use the rule none");
   if (options.max_mismatch_fraction() > 1) {
     return Invalid("max_mismatch_fraction is ", Shortest(options.max_mismatch_fraction()),
                    "; it must be from 0 to 1");
@@ -63,6 +64,20 @@ absl::Status CheckRanges(const v1::Options& options) {
                                         v1::DATA_TYPE_F16, v1::DATA_TYPE_BF16};
   if (std::ranges::count(kAccumulators, options.accumulator()) == 0) {
     return Invalid("the accumulator must be f32, f16 or bf16");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTypes(const RuleInfo& rule, const OperandTypes& types) {
+  if (types.is_complex() && types.is_scaled()) {
+    return Invalid("a complex tensor cannot be compared with a quantized one");
+  }
+  if (types.is_complex() && (rule.refuses & kComplexPairs) != 0) {
+    return Invalid("the rule ", rule.name, " has no meaning for complex tensors; use close");
+  }
+  if (types.is_scaled() && (rule.refuses & kScaledPairs) != 0) {
+    return Invalid("the rule ", rule.name,
+                   " has no meaning for quantized tensors; use close, which takes steps");
   }
   return absl::OkStatus();
 }
@@ -92,10 +107,16 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options) {
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types) {
   const RuleInfo& rule = RuleOf(checked.options);
   PairPlan pair{PlanFor(types), checked.options, checked.gates, !checked.options.has_rtol()};
+  TENSORCMP_RETURN_IF_ERROR(CheckTypes(rule, types));
   pair.in_force.set_rule(rule.rule);
   pair.plan.equal_nan = checked.options.equal_nan();
   TENSORCMP_RETURN_IF_ERROR(rule.resolve(pair.in_force, pair.plan));
   return pair;
+}
+
+bool AreOfOneType(const OperandTypes& types) {
+  return Unpacked(types.of[kActual]) == Unpacked(types.of[kExpected]) &&
+         types.Has(kActualScale) == types.Has(kExpectedScale);
 }
 
 absl::StatusOr<v1::Edition> ParseEdition(std::string_view text) {

@@ -27,6 +27,9 @@ struct PairPlan {
 
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types);
 
+// As check_dtype asks. Packing makes no difference, and having a scale does.
+bool AreOfOneType(const OperandTypes& types);
+
 absl::StatusOr<v1::Edition> ParseEdition(std::string_view text);
 
 // How many mismatches the options ask to have listed.

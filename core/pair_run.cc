@@ -46,24 +46,41 @@ PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSourc
   if (is_complete()) CloseSources();
 }
 
-void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-                      Opener& opener, const CheckedOptions& request_options) {
+bool PairRun::OpenOperandsOf(const std::shared_ptr<const v1::Pair>& header,
+                             const LocalSources& local, Opener& opener, OperandTypes& types) {
   const ByRole<const v1::Operand*> messages = OperandsOf(*header);
-  OperandTypes types;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (messages[role]->has_missing() || (role == kBound && !header->has_bound())) continue;
+    if (!HasOperand(*header, role) || messages[role]->has_missing()) continue;
     absl::StatusOr<OpenOperand> operand = opener.Open(*messages[role], header);
-    if (!Holds(operand.status(), Opener::FaultOf(*messages[role]), kRoleNames[role])) return;
+    if (!Holds(operand.status(), Opener::FaultOf(*messages[role]), kRoleNames[role])) return false;
     if (local[role] != nullptr) {
       operand->source = local[role];
       operand->route = v1::ROUTE_IN_PROCESS;
     }
-    if (operand->source != nullptr) memory_[role] = operand->source->memory();
     SetRoute(summary_, role, operand->route);
     types.of[role] = operand->type;
-    types.count = std::max(types.count, role + 1);
     operands_[role] = *std::move(operand);
   }
+  if (operands_[kBound]) types.count = kTensorRoles;
+  for (const Role side : kSides) {
+    if (!operands_[side] || !messages[side]->has_quantization()) continue;
+    const absl::Status status =
+        PrepareScales(side, messages[side]->quantization(), operands_, types);
+    if (!Holds(status, v1::ERROR_REASON_OPERAND, kRoleNames[side])) return false;
+  }
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (operands_[role] && operands_[role]->source != nullptr) {
+      memory_[role] = operands_[role]->source->memory();
+    }
+  }
+  return !header->bound().has_quantization() ||
+         Holds(Invalid("it cannot be quantized"), v1::ERROR_REASON_BOUND, kRoleNames[kBound]);
+}
+
+void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+                      Opener& opener, const CheckedOptions& request_options) {
+  OperandTypes types;
+  if (!OpenOperandsOf(header, local, opener, types)) return;
   DescribeOperands();
 
   std::optional<absl::StatusOr<CheckedOptions>> own;
@@ -74,10 +91,15 @@ void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const Local
   absl::StatusOr<PairPlan> plan = MakePlan(own ? **own : request_options, types);
   if (!Holds(plan.status(), v1::ERROR_REASON_OPTIONS)) return;
   plan_ = *std::move(plan);
+  for (const Role side : kSides) {
+    const v1::Operand& operand = side == kActual ? header->actual() : header->expected();
+    if (!operand.quantization().has_global_scale()) continue;
+    plan_.plan.general.scalings[side].global_scale = operand.quantization().global_scale();
+  }
   *summary_.mutable_options() = plan_.in_force;
   if (!Holds(CheckBound(plan_.in_force), v1::ERROR_REASON_BOUND)) return;
   if (summary_.has_actual_shape()) return Fail(v1::REASON_SHAPE);
-  if (plan_.in_force.check_dtype() && types.of[kActual] != types.of[kExpected]) {
+  if (plan_.in_force.check_dtype() && !AreOfOneType(types)) {
     return Fail(v1::REASON_DTYPE);
   }
 }
@@ -85,13 +107,15 @@ void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const Local
 void PairRun::DescribeOperands() {
   const auto &actual = operands_[kActual], &expected = operands_[kExpected];
   if (expected) {
-    summary_.set_expected_dtype(ToWire(expected->type));
+    summary_.set_expected_dtype(ToWire(Unpacked(expected->type)));
+    summary_.set_expected_quantized(operands_[kExpectedScale].has_value());
     summary_.mutable_shape()->mutable_dims()->Assign(expected->shape.begin(),
                                                      expected->shape.end());
     element_count_ = expected->count;
   }
   if (!actual) return;
-  summary_.set_actual_dtype(ToWire(actual->type));
+  summary_.set_actual_dtype(ToWire(Unpacked(actual->type)));
+  summary_.set_actual_quantized(operands_[kActualScale].has_value());
   if (!expected || actual->shape != expected->shape) {
     summary_.mutable_actual_shape()->mutable_dims()->Assign(actual->shape.begin(),
                                                             actual->shape.end());
@@ -115,13 +139,13 @@ absl::Status PairRun::CheckBound(const v1::Options& options) const {
 
 void PairRun::Start(int64_t max_listed) {
   tally_ = std::make_unique<Tally>(plan_.plan, std::min(ListLimit(plan_.in_force), max_listed));
-  ByRole<int64_t> streamed_bytes{};
-  for (int role = 0; role < plan_.plan.types.count; ++role) {
-    if (operands_[role]->source == nullptr)
-      streamed_bytes[role] = SizeBytes(plan_.plan.types.of[role]);
+  const OperandTypes& types = plan_.plan.types;
+  ByRole<bool> is_streamed{};
+  for (int role = 0; role < kRoleCount; ++role) {
+    is_streamed[role] = types.Has(role) && operands_[role]->source == nullptr;
   }
-  if (streamed_bytes != ByRole<int64_t>{}) {
-    retiler_ = std::make_unique<Retiler>(streamed_bytes, element_count_);
+  if (is_streamed != ByRole<bool>{}) {
+    retiler_ = std::make_unique<Retiler>(types, is_streamed, element_count_);
   } else if (element_count_ > 0) {
     ready_.push_back({.count = element_count_});
   }
@@ -135,11 +159,12 @@ void PairRun::CloseSources() {
 int64_t PairRun::ElementWeight() const {
   int64_t weight =
       tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
-  for (int role = 0; role < plan_.plan.types.count; ++role) {
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!plan_.plan.types.Has(role)) continue;
     const Source* source = operands_[role]->source.get();
     const bool in_place = source != nullptr && source->address() != nullptr;
     const int64_t discount = memory_[role].is_host() ? kHostDiscount : kResidentDiscount;
-    weight += SizeBytes(plan_.plan.types.of[role], kResidentDiscount / (in_place ? discount : 1));
+    weight += plan_.plan.types.Bytes(role, kResidentDiscount / (in_place ? discount : 1));
   }
   return weight;
 }
@@ -167,19 +192,22 @@ bool PairRun::QueueNext(Batch& batch) {
 
   Span span{
       tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest), {}, memory_};
-  for (int role = 0; role < types.count; ++role) {
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!types.Has(role)) continue;
     const Source* source = operands_[role]->source.get();
     if (source == nullptr) {
-      span.data[role] = piece.data[role] + SizeBytes(types.of[role], queued_ - piece.first);
+      span.data[role] = piece.data[role] + types.Bytes(role, queued_ - piece.first);
       continue;
     }
-    absl::StatusOr<Bytes> bytes = source->Read(span.first, span.count);
+    absl::StatusOr<Bytes> bytes =
+        source->Read(types.Stored(role, span.first), types.Stored(role, span.count));
     if (!Holds(bytes.status(), v1::ERROR_REASON_READ, kRoleNames[role])) return false;
     span.data[role] = bytes->data;
     batch.leases.push_back(std::move(bytes->lease));
   }
-  for (int role = 0; role < types.count; ++role) {
-    batch.bytes_by_route[operands_[role]->route] += SizeBytes(types.of[role], span.count);
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!types.Has(role)) continue;
+    batch.bytes_by_route[operands_[role]->route] += types.Bytes(role, span.count);
   }
   batch.leases.push_back(piece.lease);
   batch.spans.push_back(span);

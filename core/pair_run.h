@@ -5,7 +5,7 @@
 
 #include "core/limits.h"
 #include "core/options.h"
-#include "core/sources/operand.h"
+#include "core/scales.h"
 #include "core/sources/retiler.h"
 
 namespace tensorcmp {
@@ -64,6 +64,9 @@ class PairRun {
  private:
   void Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
                Opener& opener, const CheckedOptions& request_options);
+  // Returns whether the pair can go on.
+  bool OpenOperandsOf(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+                      Opener& opener, OperandTypes& types);
   absl::Status CheckBound(const v1::Options& options) const;
   void DescribeOperands();
   void Start(int64_t max_listed);
@@ -78,7 +81,7 @@ class PairRun {
 
   std::string name_;
   v1::Summary summary_;
-  ByRole<std::optional<OpenOperand>> operands_;
+  OpenOperands operands_;
   ByRole<Memory> memory_{};
   PairPlan plan_;
   std::unique_ptr<Tally> tally_;

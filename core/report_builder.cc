@@ -25,6 +25,7 @@ void Conclude(std::span<const Gate> total_gates, Report& report) {
   const v1::Outcome outcome = totals.Conclude(total_gates);
   report.set_verdict(outcome.verdict());
   *report.mutable_total() = outcome.total();
+  report.set_format_version(kReportFormatVersion);
 }
 
 absl::StatusOr<Report> ReportBuilder::Finish(int64_t pair_count) {
@@ -33,6 +34,7 @@ absl::StatusOr<Report> ReportBuilder::Finish(int64_t pair_count) {
                                             report_.summaries_size(), " summaries for ", pair_count,
                                             " pairs, or no outcome"));
   }
+  report_.set_format_version(kReportFormatVersion);
   return std::move(report_);
 }
 

@@ -3,17 +3,29 @@
 
 #include <string>
 
-#include "kernels/decode.h"
+#include "kernels/operands.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {
 
-inline constexpr ByRole<std::string_view> kRoleNames = {"actual", "expected", "bound"};
+inline constexpr ByRole<std::string_view> kRoleNames = {"actual",
+                                                        "expected",
+                                                        "bound",
+                                                        "actual_scale",
+                                                        "expected_scale",
+                                                        "actual_zero_point",
+                                                        "expected_zero_point"};
 
-inline ByRole<const v1::Operand*> OperandsOf(const v1::Pair& pair) {
-  return {&pair.actual(), &pair.expected(), &pair.bound()};
-}
+// An operand that the pair lacks is an empty message.
+ByRole<const v1::Operand*> OperandsOf(const v1::Pair& pair);
+// Whether the pair has that operand, or must have it.
+bool HasOperand(const v1::Pair& pair, int role);
+v1::Operand& MutableOperand(v1::Pair& pair, int role);
 
+ByRole<std::string_view> BytesOf(const v1::Chunk& chunk);
+std::string& MutableBytes(v1::Chunk& chunk, int role);
+
+// Summaries have no route for scales and zero points.
 void SetRoute(v1::Summary& summary, int role, v1::Route route);
 
 // "device handle", and so on.

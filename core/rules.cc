@@ -14,27 +14,41 @@ using absl::Status;
 using absl::StrCat;
 using v1::Options;
 
-void FillTolerances(Options& options, const OperandTypes& types) {
-  const TypeInfo &actual = Info(types.of[kActual]), &expected = Info(types.of[kExpected]);
-  if (!options.has_atol()) options.set_atol(std::max(actual.default_atol, expected.default_atol));
+// Returns the absolute tolerance, which is in steps if the options then have those.
+double FillTolerances(Options& options, const OperandTypes& types) {
+  // A quantized side's own rounding is the step. What is left is that of dequantizing in f32.
+  const auto info = [&](Role side) {
+    return Info(types.Has(ScaleOf(side)) ? DType::kF32 : types.of[side]);
+  };
+  const TypeInfo actual = info(kActual), expected = info(kExpected);
   if (!options.has_rtol()) options.set_rtol(std::max(actual.default_rtol, expected.default_rtol));
+  if (types.is_scaled() && (options.has_steps() || !options.has_atol())) {
+    if (!options.has_steps()) options.set_steps(1);
+    options.clear_atol();
+    return options.steps();
+  }
+  options.clear_steps();
+  if (!options.has_atol()) options.set_atol(std::max(actual.default_atol, expected.default_atol));
+  return options.atol();
 }
 
 // abs turns -0, which would make a quotient negative, into 0.
 Status UseAllowance(Plan& plan, const Tolerance& t) {
-  plan.tolerance = {std::abs(t.floor), std::abs(t.base), std::abs(t.slope), t.per_ulp};
+  plan.tolerance = {std::abs(t.floor), std::abs(t.base), std::abs(t.slope), t.per_ulp, t.per_step};
   plan.has_worst = true;
   return OkStatus();
 }
 
 Status ResolveClose(Options& options, Plan& plan) {
-  FillTolerances(options, plan.types);
-  return UseAllowance(plan, {.base = options.atol(), .slope = options.rtol()});
+  const double atol = FillTolerances(options, plan.types);
+  return UseAllowance(plan,
+                      {.base = atol, .slope = options.rtol(), .per_step = options.has_steps()});
 }
 
 Status ResolveEither(Options& options, Plan& plan) {
-  FillTolerances(options, plan.types);
-  return UseAllowance(plan, {.floor = options.atol(), .slope = options.rtol()});
+  const double atol = FillTolerances(options, plan.types);
+  return UseAllowance(plan,
+                      {.floor = atol, .slope = options.rtol(), .per_step = options.has_steps()});
 }
 
 Status ResolveUlp(Options& options, Plan& plan) {
@@ -57,7 +71,8 @@ Status ResolveNone(Options& /*options*/, Plan& /*plan*/) { return OkStatus(); }
 
 Status ResolveNnfw(Options& options, Plan& plan) {
   if (!options.has_nnfw_tolerance()) options.set_nnfw_tolerance(1);
-  if (!IsFloat(plan.types.of[kActual]) && !IsFloat(plan.types.of[kExpected])) {
+  if (!IsFloat(plan.types.of[kActual]) && !IsFloat(plan.types.of[kExpected]) &&
+      !plan.types.is_scaled()) {
     return ResolveExact(options, plan);
   }
   plan.test = ElementTest::kNnfw;
@@ -75,9 +90,14 @@ Status ResolveMindspore(Options& options, Plan& plan) {
 
 Status ResolveDotProduct(Options& options, Plan& plan) {
   const TypeInfo& actual = Info(plan.types.of[kActual]);
-  if (actual.kind != Kind::kFloat || actual.bits > 32) {
-    return Invalid("dot-product needs an actual of f32, f16, bf16 or an fp8 type, not ",
+  if (actual.kind != Kind::kFloat || actual.bits > 32 || !IsPlain(actual.type)) {
+    return Invalid("dot-product needs an actual of f32, f16, bf16, f8e4m3fn or f8e5m2, not ",
                    actual.name);
+  }
+  for (const Role role : {kExpected, kBound}) {
+    if (IsPlain(plan.types.of[role])) continue;
+    return Invalid("dot-product cannot take an expected or a bound of ",
+                   Info(plan.types.of[role]).name, "; they are normally f64");
   }
   if (options.accumulator() == v1::DATA_TYPE_UNSPECIFIED) {
     if (actual.bits < 32 && !options.has_data_set()) {
@@ -147,8 +167,13 @@ void ConcludeDotProduct(const Partial& partial, v1::Summary& summary) {
 
 std::string DescribeDotProduct(const Options& o) {
   return StrCat("TOSA ", o.edition() == v1::EDITION_1_0 ? "1.0" : "0.90", " bound for ", o.ks(),
-                " products summed in ", Info(FromWire(o.accumulator())).name,
+                " products summed in ", TypeName(o.accumulator()),
                 o.has_data_set() ? StrCat(", data set ", o.data_set()) : "");
+}
+
+std::string AbsoluteText(const Options& o) {
+  if (!o.has_steps()) return Shortest(o.atol());
+  return StrCat(Shortest(o.steps()), o.steps() == 1 ? " step" : " steps");
 }
 
 constexpr std::string_view kError = "|actual - expected| <= ";
@@ -159,27 +184,27 @@ std::span<const RuleInfo> Rules() {
   static const std::vector<RuleInfo> rules = {
       {v1::RULE_CLOSE,
        "close",
-       {"atol", "rtol", "equal_nan", "max_mismatch_fraction"},
+       {"atol", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
        ResolveClose,
        ConcludeByCount,
        [](const Options& o) {
-         return StrCat(kError, Shortest(o.atol()), " + ", Shortest(o.rtol()), " * |expected|");
+         return StrCat(kError, AbsoluteText(o), " + ", Shortest(o.rtol()), " * |expected|");
        }},
       {v1::RULE_EITHER,
        "either",
-       {"atol", "rtol", "equal_nan", "max_mismatch_fraction"},
+       {"atol", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
        ResolveEither,
        ConcludeByCount,
        [](const Options& o) {
-         return StrCat(kError, "max(", Shortest(o.atol()), ", ", Shortest(o.rtol()),
-                       " * |expected|)");
+         return StrCat(kError, "max(", AbsoluteText(o), ", ", Shortest(o.rtol()), " * |expected|)");
        }},
       {v1::RULE_ULP,
        "ulp",
        {"ulps", "equal_nan", "max_mismatch_fraction"},
        ResolveUlp,
        ConcludeByCount,
-       [](const Options& o) { return StrCat(kError, Shortest(o.ulps()), " * ulp(expected)"); }},
+       [](const Options& o) { return StrCat(kError, Shortest(o.ulps()), " * ulp(expected)"); },
+       kComplexPairs | kScaledPairs},
       {v1::RULE_EXACT,
        "exact",
        {"equal_nan", "max_mismatch_fraction"},
@@ -206,7 +231,8 @@ std::span<const RuleInfo> Rules() {
        [](const Options& o) {
          return StrCat("floats within 0.001 or tolerance level ", o.nnfw_tolerance(),
                        ", integers equal");
-       }},
+       },
+       kComplexPairs},
       {v1::RULE_MINDSPORE,
        "mindspore",
        {"mindspore_threshold"},
@@ -214,13 +240,15 @@ std::span<const RuleInfo> Rules() {
        ConcludeMindspore,
        [](const Options& o) {
          return StrCat("all finite, and meanMismatchError <= ", Shortest(o.mindspore_threshold()));
-       }},
+       },
+       kComplexPairs},
       {v1::RULE_DOT_PRODUCT,
        "dot-product",
        {"ks", "accumulator", "data_set", "edition"},
        ResolveDotProduct,
        ConcludeDotProduct,
-       DescribeDotProduct},
+       DescribeDotProduct,
+       kComplexPairs | kScaledPairs},
   };
   return rules;
 }

@@ -12,6 +12,8 @@
 
 namespace tensorcmp {
 
+inline constexpr unsigned kComplexPairs = 1, kScaledPairs = 2;
+
 struct RuleInfo {
   v1::Rule rule;
   std::string_view name;
@@ -23,6 +25,7 @@ struct RuleInfo {
   void (*conclude)(const Partial& partial, v1::Summary& summary);
   // The test in a few words, from resolved options.
   std::string (*describe)(const v1::Options& options);
+  unsigned refuses = 0;  // The pairs for which it has no meaning.
 };
 
 std::span<const RuleInfo> Rules();

@@ -21,7 +21,8 @@ constexpr int64_t kMaxFileBytes = 4 << 20;
 absl::StatusOr<std::string> ReadWhole(const std::string& path) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, File::Open(path));
   if (file->size() > kMaxFileBytes) return Invalid("it is larger than the limit of 4 MiB");
-  return file->Read(0, file->size());
+  TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, file->Copy(0, file->size()));
+  return std::string(AsText(bytes, file->size()));
 }
 
 template <class Object>

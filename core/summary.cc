@@ -25,20 +25,28 @@ void AddExtrema(const Plan& plan, const Partial& partial, v1::Summary& summary) 
   *summary.mutable_max_abs() = describe(kMaxAbs);
   *summary.mutable_max_rel() = describe(kMaxRel);
   *summary.mutable_max_sym_rel() = describe(kMaxSymRel);
-  *summary.mutable_max_ulp() = describe(kMaxUlp);
+  if (plan.types.is_scaled()) {
+    *summary.mutable_max_steps() = describe(kMaxUlp);
+  } else if (!plan.types.is_complex()) {
+    *summary.mutable_max_ulp() = describe(kMaxUlp);
+  }
   if (plan.has_worst) *summary.mutable_worst() = describe(kWorst);
 }
 
 void AddWarnings(const PairPlan& pair, const Partial& partial, v1::Summary& summary) {
-  if (!pair.in_force.has_atol()) return;
-  const DType actual = pair.plan.types.of[kActual], expected = pair.plan.types.of[kExpected];
-  if (pair.rtol_is_default && IsFloat(actual) && IsFloat(expected) &&
-      Info(actual).fraction_bits < Info(expected).fraction_bits) {
+  if (!pair.in_force.has_rtol()) return;
+  const TypeInfo& actual = Info(pair.plan.types.of[kActual]);
+  const TypeInfo& expected = Info(pair.plan.types.of[kExpected]);
+  if (pair.rtol_is_default && !pair.plan.types.is_scaled() && actual.default_rtol > 0 &&
+      actual.fraction_bits < expected.fraction_bits) {
     summary.add_warnings(v1::WARNING_NARROWER_ACTUAL);
   }
-  const double atol = pair.in_force.atol();
-  if (atol > 0 && ExpectedIsNonZero(partial) &&
-      std::sqrt(partial.sums[kSumRR] / static_cast<double>(summary.finite_count())) <= atol) {
+  const auto rms = [&](Sum squares) {
+    return std::sqrt(partial.sums[squares] / static_cast<double>(summary.finite_count()));
+  };
+  const double atol = pair.in_force.has_steps() ? pair.in_force.steps() * rms(kSumTermSquared)
+                                                : pair.in_force.atol();
+  if (atol > 0 && ExpectedIsNonZero(partial) && rms(kSumRR) <= atol) {
     summary.add_warnings(v1::WARNING_ATOL_EXCEEDS_DATA);
   }
 }
@@ -59,7 +67,8 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
                v1::Summary& summary) {
   AddCounts(partial, element_count, summary);
   if (summary.finite_count() > 0) {
-    *summary.mutable_metrics() = MakeMetrics(partial, summary.finite_count());
+    *summary.mutable_metrics() =
+        MakeMetrics(partial, summary.finite_count() * (pair.plan.types.is_complex() ? 2 : 1));
     AddExtrema(pair.plan, partial, summary);
   }
   AddWarnings(pair, partial, summary);

@@ -41,6 +41,17 @@ std::string Quoted(std::string_view text) {
   return "'" + Printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...'" : "'");
 }
 
+std::string QuotedList(std::span<const std::string> texts, size_t total) {
+  constexpr size_t kShown = 10;
+  total = std::max(total, texts.size());
+  std::string list;
+  for (const std::string& text : texts.first(std::min(texts.size(), kShown))) {
+    list += (list.empty() ? "" : ", ") + Quoted(text);
+  }
+  if (total > kShown) absl::StrAppendFormat(&list, " and %d more", total - kShown);
+  return list;
+}
+
 std::string_view CutUtf8(std::string_view text, size_t most_bytes) {
   return text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, most_bytes)));
 }

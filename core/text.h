@@ -3,6 +3,7 @@
 
 #include <array>
 #include <charconv>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,9 @@ namespace tensorcmp {
 std::string Printable(std::string_view text);
 // The same in quotes, and cut short if it is long.
 std::string Quoted(std::string_view text);
+
+// The first few in quotes, and how many more there are: of `total`, if these are not all.
+std::string QuotedList(std::span<const std::string> texts, size_t total = 0);
 
 // The longest start of valid UTF-8 within `most_bytes`.
 std::string_view CutUtf8(std::string_view text, size_t most_bytes);

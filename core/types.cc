@@ -23,6 +23,11 @@ std::string TypeNames() {
   return absl::StrJoin(kTypes, ", ", [](std::string* out, const TypeInfo& t) { *out += t.name; });
 }
 
+std::string TypeName(v1::DataType type) {
+  if (type == v1::DATA_TYPE_UNSPECIFIED) return "";
+  return v1::DataType_IsValid(type) ? Info(FromWire(type)).name : "unknown";
+}
+
 absl::StatusOr<Dims> ParseShape(std::string_view text) {
   std::string_view rest = absl::StripAsciiWhitespace(text);
   if ((rest.starts_with('(') && rest.ends_with(')')) ||
@@ -65,6 +70,14 @@ absl::Status CheckSize(DType type, std::span<const int64_t> dims, int64_t size_b
   if (SizeBytes(type, count) == size_bytes) return absl::OkStatus();
   return Invalid(Info(type).name, " ", DimsText(dims), " needs ", SizeBytes(type, count),
                  " bytes of data, but there are ", size_bytes);
+}
+
+Dims DenseStrides(std::span<const int64_t> dims, int64_t element_bytes) {
+  Dims strides(dims.size());
+  for (size_t axis = dims.size(); axis-- > 0; element_bytes *= dims[axis]) {
+    strides[axis] = element_bytes;
+  }
+  return strides;
 }
 
 std::string DimsText(std::span<const int64_t> dims) {

@@ -1,11 +1,11 @@
-// From an element's bytes to its value, on host and device.
+// From the bytes of a plain type's element to its value, on host and device.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 
-#include "kernels/dtype.h"
+#include "kernels/operands.h"
 
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
@@ -13,21 +13,10 @@
 
 namespace tensorcmp {
 
-// An operand's part in a pair.
-enum Role : uint8_t { kActual, kExpected, kBound, kRoleCount };
-
-template <class T>
-using ByRole = std::array<T, kRoleCount>;
-
-struct OperandTypes {
-  ByRole<DType> of{};
-  int count = 2;  // Operands in use: 3 with a bound.
-};
-
-// One element of each operand, as stored.
+// One element of each tensor, as stored. LoadGeneral says what the general loops keep here.
 struct Element {
   int64_t index = -1;
-  ByRole<uint64_t> bits{};
+  std::array<uint64_t, 4> bits{};
 };
 
 // The same element as numbers: actual, expected, their difference, and the bound.
@@ -133,7 +122,7 @@ TENSORCMP_HD uint64_t LoadBits(DType type, const std::byte* data, int64_t positi
 TENSORCMP_HD Element LoadElement(const OperandTypes& types, const ByRole<const std::byte*>& data,
                                  int64_t first, int64_t position) {
   Element element{first + position};
-  for (int role = 0; role < kRoleCount; ++role) {
+  for (int role = 0; role < kTensorRoles; ++role) {
     if (role < types.count) element.bits[role] = LoadBits(types.of[role], data[role], position);
   }
   return element;

@@ -13,7 +13,8 @@ inline constexpr int kRunElements = 256;
 using RunMask = uint32_t;
 static_assert(kTileElements / kRunElements == 32);
 
-// The first eight cover the finite pairs. The last two add up Judgement::term.
+// The first eight cover the finite pairs. The last two add up Judgement::term, except that for a
+// scaled pair the last adds up the squares of the steps.
 enum Sum : uint8_t {
   kSumAbsD,
   kSumD,

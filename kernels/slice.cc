@@ -15,9 +15,7 @@ void CutIntoSlices(const Span& span, int64_t max_tiles, std::vector<Span>& slice
     slice.count = std::min(rest.count, static_cast<int64_t>(tiles) * kTileElements);
     rest.first += slice.count;
     rest.count -= slice.count;
-    for (int role = 0; role < types.count; ++role) {
-      rest.data[role] += SizeBytes(types.of[role], slice.count);
-    }
+    for (int role = 0; role < kRoleCount; ++role) rest.data[role] += types.Bytes(role, slice.count);
   }
 }
 

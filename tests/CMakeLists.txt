@@ -48,18 +48,18 @@ if(TENSORCMP_CUDA)
 endif()
 
 tensorcmp_add_test(core CUDA
-  SOURCES core/comparison_test.cc core/file_range_test.cc core/literal_test.cc core/model.cc
-    core/model_test.cc core/names_test.cc core/request_test.cc core/settings_test.cc
-    core/strided_test.cc
+  SOURCES core/comparison_test.cc core/file_range_test.cc core/general_test.cc core/literal_test.cc
+    core/model.cc core/model_test.cc core/names_test.cc core/quantization_test.cc
+    core/request_test.cc core/settings_test.cc core/strided_test.cc
   LIBRARIES tensorcmp_test_support)
 set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)
 tensorcmp_add_test(server CUDA
   SOURCES server/access_test.cc server/fallback_test.cc server/limits_test.cc
     server/patience_test.cc server/server_test.cc server/stall_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
-tensorcmp_add_test(client
+tensorcmp_add_test(client CUDA
   SOURCES bench/answer_test.cc client/formats_test.cc client/many_pairs_test.cc
-    client/report_test.cc client/view_test.cc
+    client/matcher_test.cc client/report_test.cc client/view_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_bench_data)
 tensorcmp_add_test(e2e CUDA
   SOURCES e2e/cli_test.cc e2e/doctor_test.cc e2e/file_range_test.cc e2e/service_test.cc

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -16,6 +17,39 @@ def root():
 @pytest.fixture
 def programs():
     return Path(os.environ["TENSORCMP_BIN"])
+
+
+@pytest.fixture
+def cli(programs):
+    def run(*arguments, **variables):
+        command = [programs / "tensorcmp", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+
+    return run
+
+
+@pytest.fixture
+def compare(cli):
+    """Runs tensorcmp compare, checks its exit status, and gives its JSON report."""
+
+    def run(*arguments, status=0):
+        done = cli("compare", *arguments, "--format=json")
+        assert done.returncode == status, done.stderr + done.stdout[:2000]
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """Runs a command that must end with status 2, and gives its last line."""
+
+    def run(*arguments):
+        done = cli(*arguments)
+        assert done.returncode == 2, done.stderr + done.stdout[:2000]
+        return done.stderr.splitlines()[-1]
+
+    return run
 
 
 class Server:

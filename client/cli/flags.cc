@@ -1,8 +1,9 @@
 #include "client/cli/flags.h"
 
-#include <CLI/CLI.hpp>
-
-#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/flag_group.h"
+#include "client/lib/names.h"
+#include "client/lib/rearrange.h"
 #include "core/options.h"
 #include "core/routes.h"
 #include "core/rules.h"
@@ -17,28 +18,13 @@ constexpr std::string_view kExamples = R"(Examples:
   tensorcmp compare int8.safetensors f32.safetensors --rule none --require 'cosine>=0.995'
   tensorcmp compare c.npy ref.npy --rule dot-product --bound abs.npy --ks 1024 --accumulator f32
   tensorcmp compare out.bin ref.npy --actual-dtype bf16 --actual-shape 8,4096
+  tensorcmp compare dump/ test_data_set_0/ --include 'output_*' --junit results.xml
+  tensorcmp compare model.pt model.safetensors.index.json --rule bitwise --rename '^module\.='
+  tensorcmp compare int8.npy f32.npy --scale 0.05 --zero-point -3 --permute NHWC:NCHW
   tensorcmp compare out.npy ref.npy --server 127.0.0.1:50051 --format json
   tensorcmp compare /data/out.npy /data/ref.npy --server unix:/run/tensorcmp.sock --file-ranges
 
 Exit status: 0 if everything passed, 1 if something failed, 2 if something could not be compared.)";
-
-// The parsers are stricter than CLI11's own, which take "" as 0 and "010" as 8.
-absl::StatusOr<double> ParseNumber(std::string_view text) {
-  if (double value = 0; absl::SimpleAtod(text, &value)) return value;
-  return Invalid(Quoted(text), " is not a number such as 0.001 or 1e-3");
-}
-
-template <class Integer>
-absl::StatusOr<Integer> ParseWhole(std::string_view text) {
-  if (Integer value = 0; absl::SimpleAtoi(text, &value) && value >= 0) return value;
-  return Invalid(Quoted(text), " is not a whole number from 0 to ",
-                 std::numeric_limits<Integer>::max());
-}
-
-absl::StatusOr<std::string> ParseText(std::string_view text) {
-  if (text.empty()) return Invalid("it is empty");
-  return std::string(text);
-}
 
 // Empty for "all".
 absl::StatusOr<std::optional<int64_t>> ParseListing(std::string_view text) {
@@ -48,34 +34,6 @@ absl::StatusOr<std::optional<int64_t>> ParseListing(std::string_view text) {
   return std::optional(*count);
 }
 
-// Adds flags under one heading of the help.
-class Group {
- public:
-  Group(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
-
-  template <class Parse, class Store>
-  CLI::Option* Value(const std::string& name, const std::string& form, const std::string& help,
-                     Parse parse, Store store) {
-    const auto on_value = [name, parse, store](const std::string& text) {
-      const auto value = parse(text);
-      if (!value.ok()) throw CLI::ValidationError(name, std::string(value.status().message()));
-      store(*value);
-    };
-    return app_.add_option_function<std::string>(name, on_value, help)
-        ->option_text(form)
-        ->group(heading_);
-  }
-
-  CLI::Option* Switch(const std::string& name, const std::string& help,
-                      const std::function<void()>& store) {
-    return app_.add_flag_callback(name, store, help)->group(heading_);
-  }
-
- private:
-  CLI::App& app_;
-  std::string heading_;
-};
-
 void AddRuleFlags(CLI::App& app, v1::Options& o) {
   Group group(app, "What matches");
   group.Value("--rule", "NAME", "One of " + RuleNames() + ". The default is close.", ParseRule,
@@ -84,6 +42,8 @@ void AddRuleFlags(CLI::App& app, v1::Options& o) {
               [&o](double x) { o.set_atol(x); });
   group.Value("--rtol", "X", "Relative tolerance. The default depends on the types.", ParseNumber,
               [&o](double x) { o.set_rtol(x); });
+  group.Value("--steps", "X", "For quantized tensors: the absolute tolerance, in steps (1).",
+              ParseNumber, [&o](double x) { o.set_steps(x); });
   group.Value("--ulps", "X", "For the rule ulp: units in the last place (1).", ParseNumber,
               [&o](double x) { o.set_ulps(x); });
   group.Switch("--equal-nan", "Let two NaNs match.", [&o] { o.set_equal_nan(true); });
@@ -105,7 +65,8 @@ void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
   Group group(app, "For --rule dot-product");
   v1::Options& o = command.options;
   group.Value("--bound", "FILE", "The same operation run on its operands' absolute values.",
-              ParseText, [&command](const std::string& path) { command.paths[kBound] = path; });
+              ParseText,
+              [&command](const std::string& path) { command.inputs.paths[kBound] = path; });
   group.Value("--ks", "N", "How many products each sum has; a bias counts as one.",
               ParseWhole<int64_t>, [&o](int64_t n) { o.set_ks(n); });
   group.Value("--accumulator", "TYPE", "f32, f16 or bf16. The default is ACTUAL's type.", ParseType,
@@ -116,20 +77,87 @@ void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
               [&o](v1::Edition edition) { o.set_edition(edition); });
 }
 
-void AddFileFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "For files that do not describe themselves");
-  const auto add = [&](const std::string& prefix, FileHints& hints, const std::string& type_help,
-                       const std::string& shape_help) {
-    group.Value(prefix + "dtype", "TYPE", type_help, ParseType,
-                [&hints](DType type) { hints.type = type; });
-    group.Value(prefix + "shape", "2,3", shape_help, ParseShape,
-                [&hints](const Dims& dims) { hints.shape = dims; });
+std::string PrefixOf(Role side) { return absl::StrCat("--", kRoleNames[side], "-"); }
+
+void AddHintFlags(Group group, const std::string& prefix, FileHints& hints) {
+  group.Value(prefix + "dtype", "TYPE", "One of " + TypeNames() + ".", ParseType,
+              [&hints](DType type) { hints.type = type; });
+  group.Value(prefix + "shape", "2,3", "The shape of raw bytes or of text.", ParseShape,
+              [&hints](const Dims& dims) { hints.shape = dims; });
+  group.Value(prefix + "skip-lines", "N", "For text: how many lines come before the numbers.",
+              ParseWhole<int64_t>, [&hints](int64_t count) { hints.skip_lines = count; });
+  group.Switch(prefix + "decimal-comma", "For text: 1,5 is one and a half.",
+               [&hints] { hints.decimal_comma = true; });
+}
+
+absl::StatusOr<int> ParseAxis(std::string_view text) {
+  if (int axis = 0; absl::SimpleAtoi(text, &axis)) return axis;
+  return Invalid(Quoted(text), " is not an axis such as 0, or -1 for the last");
+}
+
+void AddScaleFlags(Group group, const std::string& prefix, ScaleFlags& flags) {
+  const auto text = [&](const char* name, const char* help, std::optional<std::string>& target) {
+    group.Value(prefix + name, "X|FILE|*SUFFIX", help, ParseText,
+                [&target](const std::string& value) { target = value; });
   };
-  add("--", command.shared_hints, "One of " + TypeNames() + ".", "The shape of raw bytes.");
-  for (const Role role : {kActual, kExpected}) {
-    const std::string help = "The same, for " + absl::AsciiStrToUpper(kRoleNames[role]) + " alone.";
-    add(absl::StrCat("--", kRoleNames[role], "-"), command.hints[role], help, help);
+  text("scale", "A number, a file, or a name in the same file such as '*_scale'.", flags.scale);
+  text("zero-point", "What is subtracted before scaling (0).", flags.zero_point);
+  text("global-scale", "A second factor for the whole tensor, as in NVFP4 (1).",
+       flags.global_scale);
+  group.Value(prefix + "axis", "N", "The axis that a vector of scales, or --block, runs along.",
+              ParseAxis, [&flags](int axis) { flags.axis = axis; });
+  group.Value(prefix + "block", "32|128,128",
+              "The elements that share a scale, if the shapes leave it open.", ParseShape,
+              [&flags](const Dims& dims) { flags.block = dims; });
+  group.Value(prefix + "scale-dtype", "TYPE", "The type of scales that are raw, opaque or u8.",
+              ParseType, [&flags](DType type) { flags.scale_type = type; });
+  group.Value(prefix + "scale-shape", "2,3", "The shape of scales that are raw or text.",
+              ParseShape, [&flags](const Dims& dims) { flags.scale_shape = dims; });
+  group.Value(prefix + "unpack", "TYPE", "Read u8 tensors as two f4e2m1, i4 or u4 to a byte.",
+              ParseType, [&flags](DType type) { flags.unpack = type; });
+}
+
+// The forms for one side are in no group, which keeps them out of the help.
+void AddFileFlags(CLI::App& app, InputFlags& flags) {
+  constexpr std::string_view kForms = " (each also as --actual-... and --expected-...)";
+  AddHintFlags({app, absl::StrCat("For raw bytes and text", kForms)}, "--", flags.shared.hints);
+  AddScaleFlags({app, absl::StrCat("For quantized tensors", kForms)}, "--", flags.shared.scales);
+  for (const Role side : kSides) {
+    AddHintFlags({app, ""}, PrefixOf(side), flags.own[side].hints);
+    AddScaleFlags({app, ""}, PrefixOf(side), flags.own[side].scales);
   }
+}
+
+void AddPairingFlags(CLI::App& app, InputFlags& flags) {
+  Group group(app, "Pairing");
+  PairingOptions& o = flags.pairing;
+  group
+      .Value("--include", "GLOB", "Compare only these names. May be repeated.", ParseText,
+             [&o](const std::string& glob) { o.include.push_back(glob); })
+      ->trigger_on_parse();
+  group
+      .Value("--exclude", "GLOB", "Leave these names out. May be repeated.", ParseText,
+             [&o](const std::string& glob) { o.exclude.push_back(glob); })
+      ->trigger_on_parse();
+  CLI::Option* rename =
+      group
+          .Value("--rename", "REGEX=TEXT", "Replace that in ACTUAL's names. May be repeated.",
+                 ParseRename, [&o](const Rename& each) { o.renames.push_back(each); })
+          ->trigger_on_parse();
+  CLI::Option* map =
+      group.Value("--name-map", "FILE", "Lines with a name of ACTUAL's, then EXPECTED's for it.",
+                  ParseText, [&flags](const std::string& path) { flags.name_map = path; });
+  group
+      .Switch("--by-position", "Pair the tensors in their order, whatever their names.",
+              [&o] { o.by_position = true; })
+      ->excludes(rename, map);
+  group.Switch("--allow-missing", "Leave out, with a note, what only one side has.",
+               [&o] { o.allow_missing = true; });
+  group.Value("--permute", "0,3,1,2|NHWC:NCHW",
+              "Transpose ACTUAL's tensors that have as many axes.", ParsePermutation,
+              [&o](const Dims& order) { o.permutation = order; });
+  group.Switch("--reshape", "Accept other shapes that have as many elements.",
+               [&o] { o.reshape = true; });
 }
 
 void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
@@ -145,34 +173,67 @@ void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
   command.server.AddTo(app, "this process");
 }
 
-void AddOutputFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "Output");
-  group.Value("--list-mismatches", "N|all", "How many to list for each tensor (10).", ParseListing,
-              [&o = command.options](std::optional<int64_t> count) {
-                count ? o.set_list_mismatches(*count) : o.set_list_all_mismatches(true);
-              });
+void AddOutputFlags(Group group, OutputFlags& flags) {
+  std::vector<std::string> names;
+  for (const ReportFormat& format : ReportFormats()) names.emplace_back(format.name);
   group
-      .Value("--format", "text|json", "The report's form (text).", ParseText,
-             [&command](const std::string& name) { command.json = name == "json"; })
-      ->check(CLI::IsMember({"text", "json"}));
+      .Value("--format", absl::StrJoin(names, "|"),
+             "The form of the report that is printed (text).", ParseText,
+             [&flags](const std::string& name) {
+               flags.format = &*std::ranges::find(ReportFormats(), name, &ReportFormat::name);
+             })
+      ->check(CLI::IsMember(names));
+  for (const ReportFormat& format : ReportFormats().subspan(1)) {
+    group.Value(absl::StrCat("--", format.name), "FILE",
+                absl::StrCat("Also save the report as ", format.name, "."), ParseText,
+                [&](const std::string& path) { flags.files.emplace_back(path, &format); });
+  }
+}
+
+void AddPath(CLI::App& app, const std::string& name, auto& path, const std::string& help) {
+  app.add_option(name, path, help)->required()->option_text(" ");
 }
 
 }  // namespace
 
 void AddCompareFlags(CLI::App& app, CompareCommand& command) {
-  app.add_option("ACTUAL", command.paths[kActual],
-                 "The output under test: .npy, .safetensors or raw bytes.")
-      ->required()
-      ->option_text(" ");
-  app.add_option("EXPECTED", command.paths[kExpected], "The reference. Tensors pair up by name.")
-      ->required()
-      ->option_text(" ");
+  AddPath(app, "ACTUAL", command.inputs.paths[kActual],
+          "The output under test: a folder, .npy, .npz, .safetensors or its index, .pt, ONNX .pb, "
+          ".txt, .csv or raw bytes.");
+  AddPath(app, "EXPECTED", command.inputs.paths[kExpected],
+          "The reference. Tensors pair up by name.");
   AddRuleFlags(app, command.options);
   AddDotProductFlags(app, command);
-  AddFileFlags(app, command);
+  AddPairingFlags(app, command.inputs);
+  AddFileFlags(app, command.inputs);
   AddPlaceFlags(app, command);
-  AddOutputFlags(app, command);
+  Group output(app, "Output");
+  output.Value("--list-mismatches", "N|all", "How many to list for each tensor (10).", ParseListing,
+               [&o = command.options](std::optional<int64_t> count) {
+                 count ? o.set_list_mismatches(*count) : o.set_list_all_mismatches(true);
+               });
+  AddOutputFlags(output, command.output);
   app.footer(std::string(kExamples));
+}
+
+void AddInspectFlags(CLI::App& app, InspectCommand& command) {
+  AddPath(app, "FILE", command.path, "A file or folder that compare reads.");
+  AddHintFlags({app, "For raw bytes and text"}, "--", command.hints);
+  Group(app, "Output")
+      .Value("--format", "text|json", "The form of the list (text).", ParseText,
+             [&command](const std::string& name) { command.json = name == "json"; })
+      ->check(CLI::IsMember({"text", "json"}));
+  app.footer(
+      "Example:\n  tensorcmp inspect model.pt\n\nExit status: 0, or 2 if a tensor cannot be read.");
+}
+
+void AddShowFlags(CLI::App& app, ShowCommand& command) {
+  AddPath(app, "REPORT", command.path,
+          "What compare saved with --json, or printed with --format json.");
+  AddOutputFlags({app, "Output"}, command.output);
+  app.footer(
+      "Example:\n  tensorcmp show report.json --junit results.xml\n\n"
+      "Exit status: that of the comparison, or 2 if the report cannot be read.");
 }
 
 }  // namespace tensorcmp

@@ -1,7 +1,8 @@
-// The flags of `tensorcmp compare`.
+// The flags of the commands that work on files.
 #pragma once
 
 #include "client/cli/compare.h"
+#include "client/cli/inspect.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -11,5 +12,7 @@ namespace tensorcmp {
 
 // Parsing then fills `command`, and throws CLI::ParseError on a bad flag.
 void AddCompareFlags(CLI::App& app, CompareCommand& command);
+void AddInspectFlags(CLI::App& app, InspectCommand& command);
+void AddShowFlags(CLI::App& app, ShowCommand& command);
 
 }  // namespace tensorcmp

@@ -40,8 +40,14 @@ int Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   CompareCommand command;
-  CLI::App* compare = app.add_subcommand("compare", "Compare the tensors in two files.");
+  CLI::App* compare = app.add_subcommand("compare", "Compare the tensors in two files or folders.");
   AddCompareFlags(*compare, command);
+  InspectCommand inspect_command;
+  CLI::App* inspect = app.add_subcommand("inspect", "List the tensors in a file or folder.");
+  AddInspectFlags(*inspect, inspect_command);
+  ShowCommand show_command;
+  CLI::App* show = app.add_subcommand("show", "Print a saved report, in any format.");
+  AddShowFlags(*show, show_command);
   const std::string default_address = "127.0.0.1:50051";
   ServerFlags server;
   CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
@@ -70,6 +76,8 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   const auto run = [&]() -> absl::StatusOr<ExitStatus> {
     if (compare->parsed()) return RunCompare(command);
+    if (inspect->parsed()) return RunInspect(inspect_command);
+    if (show->parsed()) return RunShow(show_command);
     if (!health->parsed() && !doctor->parsed()) {
       return Invalid("name a command, such as compare; --help lists them");
     }

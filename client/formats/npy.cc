@@ -1,18 +1,17 @@
 // NumPy's .npy format, versions 1 to 3: a signature, a Python dict literal, then the elements.
+// An .npz file is a zip archive of those.
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "client/formats/byte_order.h"
 #include "client/formats/readers.h"
-#include "core/sources/strided.h"
 #include "core/text.h"
 
 namespace tensorcmp {
 namespace {
 
 constexpr std::string_view kSignature = "\x93NUMPY";
-constexpr int64_t kMaxHeaderBytes = 1 << 20;
 
 struct Header {
   std::string descr;
@@ -91,11 +90,12 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-// NumPy's own name for a type, such as "f4". It has none for bf16 and f8e4m3fn, and ml_dtypes
-// saves f8e5m2 as "f1".
+// NumPy's own name for a type, such as "f4". Of the types of ml_dtypes, only f8e5m2 has
+// one: "f1".
 std::string NumpyCode(const TypeInfo& info) {
   if (info.type == DType::kBf16 || info.type == DType::kF8e4m3fn) return "";
-  constexpr std::array kLetters = {"f", "i", "u", "b"};  // By Kind.
+  if (!IsPlain(info.type) && !IsComplex(info.type)) return "";
+  constexpr std::array kLetters = {"f", "i", "u", "b", "c"};  // By Kind.
   return absl::StrCat(kLetters[static_cast<size_t>(info.kind)], info.bits / 8);
 }
 
@@ -104,7 +104,7 @@ absl::StatusOr<DType> OpaqueType(const Header& header, int size, const FileHints
                                  TensorFile& out) {
   if (hints.type && SizeBytes(*hints.type) == size) {
     out.used_type_hint = true;
-    return *hints.type;
+    return Unpacked(*hints.type);
   }
   if (size == 1) {
     return Invalid("its type is ", Quoted(header.descr),
@@ -122,63 +122,83 @@ absl::StatusOr<DType> TypeOf(const Header& header, const FileHints& hints, Tenso
   for (const TypeInfo& info : kTypes) {
     if (!code.empty() && code == NumpyCode(info)) return info.type;
   }
-  const char* what = code.starts_with('c')   ? " (complex)"
-                     : code.starts_with('O') ? " (Python objects)"
-                                             : "";
+  const char* what = code.starts_with('O')           ? " (Python objects)"
+                     : code.find_first_of("SU") == 0 ? " (strings)"
+                                                     : "";
   return Invalid("its type ", Quoted(header.descr), what, " is not supported; the types are ",
                  TypeNames());
 }
 
-// Every range touches pages all over the file, so the file stays mapped. Those pages are the
-// kernel's cache, which it takes back when memory is short.
-absl::StatusOr<std::shared_ptr<const Source>> ReadFortranOrder(const SharedFile& file,
-                                                               int64_t offset, DType type,
-                                                               const Dims& shape) {
-  Dims strides;
-  int64_t size = SizeBytes(type);
-  for (const int64_t dim : shape) strides.push_back(std::exchange(size, size * dim));
-  const Layout layout = Layout::Of(static_cast<int>(SizeBytes(type)), shape, strides);
-  if (layout.is_dense()) return MakeFileSource(file, offset, type);
-  TENSORCMP_ASSIGN_OR_RETURN(const Bytes whole, file->Map(offset, size));
-  return MakeStridedSource(type, layout, whole);
-}
-
-}  // namespace
-
-bool LooksLikeNpy(std::string_view start) { return start.starts_with(kSignature); }
-
-absl::StatusOr<TensorFile> ReadNpy(const SharedFile& file, const FileHints& hints) {
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string version, file->Read(kSignature.size(), 2));
-  if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
-    return Invalid(".npy version ", static_cast<uint8_t>(version[0]), ".",
-                   static_cast<uint8_t>(version[1]),
+absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints, TensorFile& out) {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string start, content.ReadText(0, kSignature.size() + 2));
+  if (!LooksLikeNpy(start)) return Invalid("it does not start as a .npy file does");
+  const uint8_t major = start[kSignature.size()], minor = start[kSignature.size() + 1];
+  if (major < 1 || major > 3 || minor != 0) {
+    return Invalid(".npy version ", major, ".", minor,
                    " is not supported; versions 1.0, 2.0 and 3.0 are");
   }
-  const int64_t length_at = kSignature.size() + 2, length_bytes = version[0] == 1 ? 2 : 4;
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string length_field, file->Read(length_at, length_bytes));
+  const int64_t length_at = std::ssize(start), length_bytes = major == 1 ? 2 : 4;
+  TENSORCMP_ASSIGN_OR_RETURN(const Bytes length_field, content.Read(length_at, length_bytes));
   int64_t length = 0;
-  std::memcpy(&length, length_field.data(), length_bytes);
-  if (length > kMaxHeaderBytes)
-    return Invalid("its header has ", length, " bytes; the limit is ", kMaxHeaderBytes);
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, file->Read(length_at + length_bytes, length));
+  std::memcpy(&length, length_field.data, length_bytes);
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its header", length, kMaxNpyHeaderBytes));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string text,
+                             content.ReadText(length_at + length_bytes, length));
   TENSORCMP_ASSIGN_OR_RETURN(const Header header, HeaderParser(text).Parse());
 
-  TensorFile out;
   TENSORCMP_ASSIGN_OR_RETURN(const DType type, TypeOf(header, hints, out));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(header.shape));
-  const int64_t offset = length_at + length_bytes + length, available = file->size() - offset;
+  const int64_t offset = length_at + length_bytes + length, available = content.size() - offset;
   // Bytes left over may be a second array, which must not be passed over in silence.
   TENSORCMP_RETURN_IF_ERROR(Within(available < SizeBytes(type, count)
                                        ? "the file is truncated"
                                        : "the file goes on after its array",
                                    CheckSize(type, header.shape, available)));
 
-  std::shared_ptr<const Source> source = MakeFileSource(file, offset, type);
+  SharedSource source = content.Elements(type, offset);
   if (header.fortran_order && count > 0) {
-    TENSORCMP_ASSIGN_OR_RETURN(source, ReadFortranOrder(file, offset, type, header.shape));
+    Dims strides;
+    int64_t size = SizeBytes(type);
+    for (const int64_t dim : header.shape) strides.push_back(std::exchange(size, size * dim));
+    source = MakeViewSource(source, type, count,
+                            Layout::Of(static_cast<int>(SizeBytes(type)), header.shape, strides));
   }
   if (header.descr.starts_with('>')) source = SwapBytes(source, type);
-  out.tensors.push_back({file->stem(), type, header.shape, source});
+  return Tensor{"", type, header.shape, source};
+}
+
+}  // namespace
+
+bool LooksLikeNpy(std::string_view start) { return start.starts_with(kSignature); }
+
+absl::StatusOr<TensorFile> ReadNpy(const Input& input) {
+  TensorFile out{.format = "npy"};
+  TENSORCMP_ASSIGN_OR_RETURN(Tensor tensor, ReadArray(input.content, input.hints, out));
+  out.tensors.push_back(std::move(tensor));
+  return out;
+}
+
+absl::StatusOr<TensorFile> ReadNpz(const Input& input, Zip& zip) {
+  TensorFile out{.format = "npz"};
+  std::vector<std::string> skipped;
+  for (size_t i = 0; i < zip.names().size(); ++i) {
+    const std::string& name = zip.names()[i];
+    if (!absl::EndsWithIgnoreCase(name, ".npy")) {
+      if (!name.ends_with('/')) skipped.push_back(name);
+      continue;
+    }
+    const absl::StatusOr<Content> member = zip.Member(i);
+    const absl::StatusOr<Tensor> array =
+        member.ok() ? ReadArray(*member, input.hints, out) : member.status();
+    out.tensors.push_back(array.value_or(Unreadable("", array.status())));
+    out.tensors.back().name = WithoutExtension(name);
+  }
+  if (out.tensors.empty() && !skipped.empty()) {
+    return Invalid("it is a zip archive, but neither NumPy's nor PyTorch's: it holds ",
+                   QuotedList(skipped));
+  }
+  out.notes.erase(std::ranges::unique(out.notes).begin(), out.notes.end());
+  if (!skipped.empty()) out.notes.push_back("skipped what is no array: " + QuotedList(skipped));
   return out;
 }
 

@@ -1,17 +1,61 @@
+// Bare elements, described by the hints or by the tensor that they are compared with.
 #include "client/formats/readers.h"
 
 namespace tensorcmp {
+namespace {
 
-absl::StatusOr<TensorFile> ReadRaw(const SharedFile& file, const FileHints& hints) {
-  if (!hints.type || !hints.shape) {
-    return Invalid(
-        "it is not a .npy or .safetensors file; to read it as raw bytes, give --dtype and --shape");
+absl::StatusOr<Tensor> Describe(const Content& content, DType type, const Dims& shape) {
+  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(shape));
+  // The size tells whether 4-bit elements are packed.
+  for (const TypeInfo& info : kTypes) {
+    if (info.unpacked == type && SizeBytes(info.type, count) == content.size()) {
+      return Tensor{"", info.type, shape, content.Elements(info.type)};
+    }
   }
-  TENSORCMP_RETURN_IF_ERROR(CheckSize(*hints.type, *hints.shape, file->size()));
-  return TensorFile{
-      .tensors = {{file->stem(), *hints.type, *hints.shape, MakeFileSource(file, 0, *hints.type)}},
-      .used_type_hint = true,
-      .used_shape_hint = true};
+  TENSORCMP_RETURN_IF_ERROR(CheckSize(type, shape, content.size()));
+  return Tensor{"", type, shape, content.Elements(type)};
+}
+
+absl::Status AsRaw(const absl::Status& otherwise, std::string_view how, const absl::Status& fault) {
+  if (!otherwise.ok()) return otherwise;
+  return Invalid("it is of no known format, and as raw bytes", how, fault.message());
+}
+
+Tensor Fit(const Input& input, const absl::Status& otherwise, const Tensor& partner) {
+  const FileHints& hints = input.hints;
+  // The type of text is only a guess.
+  const bool is_open = !partner.fault.ok() || (!hints.type && partner.fit);
+  const absl::StatusOr<Tensor> tensor =
+      is_open ? Invalid("needs ", hints.type ? "" : "--dtype",
+                        hints.type || hints.shape ? "" : " and ", hints.shape ? "" : "--shape")
+              : Describe(input.content, hints.type.value_or(Unpacked(partner.type)),
+                         hints.shape.value_or(partner.shape));
+  if (tensor.ok()) {
+    Tensor fitted = *tensor;
+    if (!hints.type) fitted.quantization = partner.quantization;
+    return fitted;
+  }
+  const absl::Status fault =
+      AsRaw(otherwise, is_open ? " it " : " like the other side, ", tensor.status());
+  return {.type = hints.type.value_or(DType::kF32), .fault = Within(input.path, fault)};
+}
+
+}  // namespace
+
+absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& otherwise) {
+  const FileHints& hints = input.hints;
+  TensorFile file{.format = "raw bytes",
+                  .used_type_hint = hints.type.has_value(),
+                  .used_shape_hint = hints.shape.has_value()};
+  if (hints.type && hints.shape) {
+    const absl::StatusOr<Tensor> tensor = Describe(input.content, *hints.type, *hints.shape);
+    if (!tensor.ok()) return AsRaw(otherwise, ", ", tensor.status());
+    file.tensors = {*tensor};
+    return file;
+  }
+  Tensor& tensor = file.tensors.emplace_back(Fit(input, otherwise, Unreadable("", Invalid(""))));
+  tensor.fit = [input, otherwise](const Tensor& partner) { return Fit(input, otherwise, partner); };
+  return file;
 }
 
 }  // namespace tensorcmp

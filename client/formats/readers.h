@@ -1,21 +1,51 @@
 // The file formats. tensor_file.cc lists them.
 #pragma once
 
+#include "client/formats/content.h"
+#include "client/formats/limits.h"
 #include "client/formats/tensor_file.h"
-#include "core/sources/file.h"
+#include "client/formats/zip.h"
 
 namespace tensorcmp {
 
-using SharedFile = std::shared_ptr<const File>;
+struct Input {
+  std::string path;
+  Content content;
+  FileHints hints;
+};
 
 // `start` is the file's first bytes: kSignatureBytes of them, unless the file is shorter.
-inline constexpr int64_t kSignatureBytes = 16;
+inline constexpr int64_t kSignatureBytes = 32;
 bool LooksLikeNpy(std::string_view start);
 bool LooksLikeSafetensors(std::string_view start);
+bool LooksLikeOldTorch(std::string_view start);
 
-absl::StatusOr<TensorFile> ReadNpy(const SharedFile& file, const FileHints& hints);
-absl::StatusOr<TensorFile> ReadSafetensors(const SharedFile& file, const FileHints& hints);
-// Bare little-endian elements, which the hints must describe.
-absl::StatusOr<TensorFile> ReadRaw(const SharedFile& file, const FileHints& hints);
+// A reader leaves the path out of what it says, and gives a file's only, nameless tensor no name.
+absl::StatusOr<TensorFile> ReadNpy(const Input& input);
+absl::StatusOr<TensorFile> ReadNpz(const Input& input, Zip& zip);
+absl::StatusOr<TensorFile> ReadSafetensors(const Input& input);
+absl::StatusOr<TensorFile> ReadShardIndex(const Input& input);
+bool HoldsTorch(const Zip& zip);
+absl::StatusOr<TensorFile> ReadTorch(Zip& zip);
+absl::StatusOr<TensorFile> ReadOldTorch(const Input& input);
+absl::StatusOr<TensorFile> ReadOnnx(const Input& input);
+// kNotFound means that it is text with no numbers.
+absl::StatusOr<TensorFile> ReadTextTable(const Input& input);
+// Bare little-endian elements. `otherwise` is why it is read so, and leads any error.
+absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& otherwise);
+absl::StatusOr<TensorFile> ReadFolder(const std::string& path, const FileHints& hints);
+
+// For folders and indexes, which read other files. A name loses the extension of a known format.
+std::string_view WithoutExtension(std::string_view name);
+bool IsJson(std::string_view path);
+// Whether a file's signature or extension says that it holds tensors.
+bool IsTensorFile(const std::string& path);
+
+inline Tensor Unreadable(std::string name, absl::Status cause) {
+  return {.name = std::move(name), .fault = std::move(cause)};
+}
+
+// Carries over all but the tensors from a file that is part of `whole`.
+void Absorb(const TensorFile& part, TensorFile& whole);
 
 }  // namespace tensorcmp

@@ -1,10 +1,15 @@
 // The safetensors format: an 8-byte length, a JSON header, then every tensor's bytes end to end.
+#include <utf8_validity.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <unordered_set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "client/formats/readers.h"
+#include "client/lib/output_file.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -13,7 +18,6 @@ namespace {
 using nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 
 struct Entry {
   Tensor tensor;
@@ -24,10 +28,24 @@ uint64_t HeaderLength(std::string_view start) {
   return LoadAs<uint64_t>(reinterpret_cast<const std::byte*>(start.data()), 0);
 }
 
+// Empty for a type that the format lacks.
 std::string SafetensorsName(const TypeInfo& info) {
-  if (info.type == DType::kF8e4m3fn) return "F8_E4M3";
-  if (info.type == DType::kF8e5m2) return "F8_E5M2";
-  return absl::AsciiStrToUpper(info.name);
+  switch (info.type) {
+    case DType::kF8e4m3fn:
+      return "F8_E4M3";
+    case DType::kF8e5m2:
+      return "F8_E5M2";
+    case DType::kF8e4m3fnuz:
+      return "F8_E4M3FNUZ";
+    case DType::kF8e5m2fnuz:
+      return "F8_E5M2FNUZ";
+    case DType::kF8e8m0:
+      return "F8_E8M0";
+    case DType::kF4e2m1x2:
+      return "F4";
+    default:
+      return IsPlain(info.type) || info.type == DType::kC64 ? absl::AsciiStrToUpper(info.name) : "";
+  }
 }
 
 absl::StatusOr<Dims> WholeNumbers(const json& entry, const char* field) {
@@ -44,14 +62,17 @@ absl::StatusOr<Dims> WholeNumbers(const json& entry, const char* field) {
 absl::StatusOr<Entry> ReadEntry(const std::string& name, const json& entry) {
   const auto type_name = entry.find("dtype");
   if (type_name == entry.end() || !type_name->is_string()) return Invalid("it has no dtype");
-  const auto* info = std::ranges::find(kTypes, type_name->get<std::string>(), SafetensorsName);
-  if (info == kTypes.end()) {
-    return Invalid("its type ", Quoted(type_name->get<std::string>()),
-                   " is not supported; the types are ", TypeNames());
-  }
   TENSORCMP_ASSIGN_OR_RETURN(const Dims shape, WholeNumbers(entry, "shape"));
   TENSORCMP_ASSIGN_OR_RETURN(const Dims offsets, WholeNumbers(entry, "data_offsets"));
-  if (offsets.size() != 2) return Invalid("data_offsets must be a start and an end");
+  if (offsets.size() != 2 || offsets[1] < offsets[0]) {
+    return Invalid("data_offsets must be a start and an end");
+  }
+  const auto stated = type_name->get<std::string>();
+  const auto* info = std::ranges::find(kTypes, stated, SafetensorsName);
+  if (info == kTypes.end() || stated.empty()) {
+    return Entry{Unreadable(name, Invalid("its type ", Quoted(stated), " is not supported")),
+                 offsets[0], offsets[1]};
+  }
   TENSORCMP_RETURN_IF_ERROR(CheckSize(info->type, shape, offsets[1] - offsets[0]));
   return Entry{{name, info->type, shape}, offsets[0], offsets[1]};
 }
@@ -85,7 +106,8 @@ absl::StatusOr<std::vector<Entry>> ReadEntries(const std::string& text) {
 }
 
 // The format allows no overlaps and no bytes that belong to no tensor.
-absl::Status CheckCoverage(std::vector<Entry> entries, int64_t available) {
+absl::Status CheckCoverage(const std::vector<Entry>& all, int64_t available) {
+  std::vector<std::reference_wrapper<const Entry>> entries(all.begin(), all.end());
   std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
   int64_t end = 0;
   for (const Entry& entry : entries) {
@@ -104,29 +126,79 @@ absl::Status CheckCoverage(std::vector<Entry> entries, int64_t available) {
   return absl::OkStatus();
 }
 
+// Puts the tensor at `end`, and moves that on.
+absl::StatusOr<std::string> EntryText(const Tensor& tensor, int64_t& end) {
+  TENSORCMP_RETURN_IF_ERROR(tensor.fault);
+  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(tensor.shape));
+  const std::string type = SafetensorsName(Info(tensor.type));
+  if (type.empty()) return Invalid("safetensors has no type for ", Info(tensor.type).name);
+  if (tensor.quantization != nullptr) return Invalid("safetensors cannot hold its scales");
+  if (tensor.name == "__metadata__" || !utf8_range::IsStructurallyValid(tensor.name)) {
+    return Invalid("safetensors cannot hold that name");
+  }
+  const int64_t begin = std::exchange(end, end + SizeBytes(tensor.type, count));
+  const json entry = {{"dtype", type}, {"shape", tensor.shape}, {"data_offsets", {begin, end}}};
+  return absl::StrCat(json(tensor.name).dump(), ":", entry.dump());
+}
+
 }  // namespace
 
 bool LooksLikeSafetensors(std::string_view start) {
   if (start.size() < kLengthBytes + 2 || start[kLengthBytes] != '{') return false;
   const char next = start[kLengthBytes + 1];
   const uint64_t length = HeaderLength(start);
-  return length >= 2 && length <= kMaxHeaderBytes &&
+  return length >= 2 && length < uint64_t{1} << 32 &&
          (next == '"' || next == '}' || absl::ascii_isspace(next));
 }
 
-absl::StatusOr<TensorFile> ReadSafetensors(const SharedFile& file, const FileHints& /*hints*/) {
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string length_field, file->Read(0, kLengthBytes));
-  const auto length = static_cast<int64_t>(std::min(HeaderLength(length_field), kMaxHeaderBytes));
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, file->Read(kLengthBytes, length));
+absl::StatusOr<TensorFile> ReadSafetensors(const Input& input) {
+  const Content& content = input.content;
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string length_field, content.ReadText(0, kLengthBytes));
+  const auto length = static_cast<int64_t>(HeaderLength(length_field));
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its header", length, kMaxHeaderBytes));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, content.ReadText(kLengthBytes, length));
   TENSORCMP_ASSIGN_OR_RETURN(std::vector<Entry> entries, ReadEntries(text));
   const int64_t data_start = kLengthBytes + length;
-  TENSORCMP_RETURN_IF_ERROR(CheckCoverage(entries, file->size() - data_start));
-  TensorFile out;
+  TENSORCMP_RETURN_IF_ERROR(CheckCoverage(entries, content.size() - data_start));
+  TensorFile out{.format = "safetensors"};
   for (Entry& entry : entries) {
-    entry.tensor.source = MakeFileSource(file, data_start + entry.begin, entry.tensor.type);
+    entry.tensor.source = content.Elements(entry.tensor.type, data_start + entry.begin);
     out.tensors.push_back(std::move(entry.tensor));
   }
   return out;
+}
+
+absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> tensors) {
+  const auto write = [&]() -> absl::Status {
+    // Wider types go first, which keeps each tensor aligned. The header has the caller's order.
+    std::vector<size_t> order(tensors.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](size_t i) { return Info(tensors[i].type).bits; });
+    std::vector<std::string> entries(tensors.size());
+    int64_t end = 0;
+    for (const size_t i : order) {
+      absl::StatusOr<std::string> entry = EntryText(tensors[i], end);
+      if (!entry.ok()) return Within("tensor " + Quoted(tensors[i].name), entry.status());
+      entries[i] = *std::move(entry);
+    }
+    std::string header = absl::StrCat("{", absl::StrJoin(entries, ","), "}");
+    header.append(-header.size() % kLengthBytes, ' ');
+    TENSORCMP_RETURN_IF_ERROR(ReadEntries(header).status());
+    const uint64_t length = header.size();
+    header.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
+
+    TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Replacing(path));
+    TENSORCMP_RETURN_IF_ERROR(out.Append(header));
+    for (const size_t i : order) {
+      const Tensor& tensor = tensors[i];
+      if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
+      TENSORCMP_RETURN_IF_ERROR(
+          out.Append(*tensor.source, tensor.type, *ElementCount(tensor.shape)));
+    }
+    return out.Commit();
+  };
+  return Within(path, write());
 }
 
 }  // namespace tensorcmp

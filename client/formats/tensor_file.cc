@@ -1,22 +1,41 @@
 #include "client/formats/tensor_file.h"
 
+#include <algorithm>
 #include <array>
+#include <filesystem>
+#include <unordered_set>
 
 #include "absl/strings/match.h"
 #include "client/formats/readers.h"
+#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
 
+bool LooksLikeZip(std::string_view start) {
+  return start.starts_with("PK\x03\x04") || start.starts_with("PK\x05\x06");
+}
+
+absl::StatusOr<TensorFile> ReadZip(const Input& input) {
+  TENSORCMP_ASSIGN_OR_RETURN(const auto zip, Zip::Open(input.path, input.content));
+  return HoldsTorch(*zip) ? ReadTorch(*zip) : ReadNpz(input, *zip);
+}
+
 struct Format {
-  std::string_view extension;
-  bool (*has_signature)(std::string_view start);
-  absl::StatusOr<TensorFile> (*read)(const SharedFile&, const FileHints&);
+  std::array<std::string_view, 4> extensions;
+  bool (*has_signature)(std::string_view start);     // Null if only the extension tells.
+  absl::StatusOr<TensorFile> (*read)(const Input&);  // Null for raw bytes.
 };
 
 constexpr std::array kFormats = {
-    Format{".npy", LooksLikeNpy, ReadNpy},
-    Format{".safetensors", LooksLikeSafetensors, ReadSafetensors},
+    Format{{".npy"}, LooksLikeNpy, ReadNpy},
+    Format{{".safetensors"}, LooksLikeSafetensors, ReadSafetensors},
+    Format{{".npz", ".pt", ".pth", ".ckpt"}, LooksLikeZip, ReadZip},
+    Format{{}, LooksLikeOldTorch, ReadOldTorch},
+    Format{{".safetensors.index.json", ".bin.index.json", ".index.json"}, nullptr, ReadShardIndex},
+    Format{{".pb"}, nullptr, ReadOnnx},
+    Format{{".txt", ".csv", ".tsv"}, nullptr, ReadTextTable},
+    Format{{".bin", ".raw", ".dat"}, nullptr, nullptr},
 };
 
 // Files that people mistake for ours.
@@ -26,47 +45,111 @@ struct Lookalike {
 };
 
 constexpr std::array kLookalikes = {
-    Lookalike{"PK\x03\x04",
-              "it is a zip archive, such as .npz or .pt; save it as .npy or .safetensors"},
     Lookalike{"version https://", "it is a Git LFS pointer, not the data; run git lfs pull"},
+    Lookalike{"\x1f\x8b\x08", "it is compressed with gzip; unpack it first"},
+    Lookalike{"\x89HDF", "it is an HDF5 file, which is not supported"},
+    Lookalike{"GGUF", "it is a GGUF file, which is not supported"},
+    Lookalike{"\x80\x04\x95", "it is a plain pickle; save it with torch.save or numpy.savez"},
 };
 
-// Empty if the file starts with no signature that we know.
-std::optional<absl::StatusOr<TensorFile>> ReadBySignature(const SharedFile& file,
-                                                          std::string_view start,
-                                                          const FileHints& hints) {
+// The format that a name's extension stands for, and that extension.
+std::pair<const Format*, std::string_view> ByExtension(std::string_view path) {
   for (const Format& format : kFormats) {
-    if (format.has_signature(start)) return format.read(file, hints);
+    for (const std::string_view extension : format.extensions) {
+      if (!extension.empty() && absl::EndsWithIgnoreCase(path, extension)) {
+        return {&format, extension};
+      }
+    }
   }
-  for (const Lookalike& lookalike : kLookalikes) {
-    if (start.starts_with(lookalike.signature)) return Invalid(lookalike.message);
-  }
-  return std::nullopt;
+  return {};
 }
 
-absl::StatusOr<TensorFile> Read(const std::string& path, const FileHints& hints) {
-  TENSORCMP_ASSIGN_OR_RETURN(const SharedFile file, File::Open(path));
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string start,
-                             file->Read(0, std::min(kSignatureBytes, file->size())));
-  std::optional<absl::StatusOr<TensorFile>> signed_file = ReadBySignature(file, start, hints);
-  if (signed_file && signed_file->ok()) return *std::move(signed_file);
-  for (const Format& format : kFormats) {
-    if (!absl::EndsWithIgnoreCase(path, format.extension)) continue;
-    if (signed_file) return signed_file->status();
-    if (start.empty()) return Invalid("the file is empty");
-    return Invalid("it does not start as a ", format.extension,
-                   " file does; it is truncated or of another format");
+const Format* BySignature(std::string_view start) {
+  const auto* found = std::ranges::find_if(kFormats, [&](const Format& format) {
+    return format.has_signature != nullptr && format.has_signature(start);
+  });
+  return found == kFormats.end() ? nullptr : found;
+}
+
+absl::StatusOr<std::string> StartOf(const Content& content) {
+  return content.ReadText(0, std::min(kSignatureBytes, content.size()));
+}
+
+absl::StatusOr<TensorFile> ReadFile(const std::string& path, const FileHints& hints) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Content content, Content::OfFile(path));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string start, StartOf(content));
+  const Input input{path, content, hints};
+  absl::Status cause;
+  if (const Format* format = BySignature(start)) {
+    absl::StatusOr<TensorFile> file = format->read(input);
+    if (file.ok()) return file;
+    cause = file.status();
+  }
+  for (const Lookalike& lookalike : kLookalikes) {
+    if (start.starts_with(lookalike.signature)) cause = Invalid(lookalike.message);
+  }
+  const auto [format, extension] = ByExtension(path);
+  if (format == nullptr && cause.ok() && IsJson(path)) {
+    return ReadShardIndex(input);
   }
   // Raw integers can start like a signature by chance.
-  absl::StatusOr<TensorFile> raw = ReadRaw(file, hints);
-  return raw.ok() || !signed_file ? std::move(raw) : signed_file->status();
+  if (format == nullptr || format->read == nullptr) return ReadRaw(input, cause);
+  TENSORCMP_RETURN_IF_ERROR(cause);
+  if (start.empty()) return Invalid("the file is empty");
+  if (format->has_signature == nullptr) return format->read(input);
+  return Invalid("it does not start as a ", extension,
+                 " file does; it is truncated or of another format");
+}
+
+// Names the nameless tensor, and puts the path before whatever does not start with one.
+absl::Status Finish(const std::string& path, TensorFile& file) {
+  const std::string prefix = path + ": ";
+  const bool is_own = file.parts.empty() && !file.is_folder();
+  std::unordered_set<std::string_view> names;
+  for (Tensor& tensor : file.tensors) {
+    if (tensor.name.empty() && file.tensors.size() == 1) {
+      tensor.name = std::filesystem::path(path).stem();
+    }
+    if (!names.insert(tensor.name).second) {
+      return Invalid("it has two tensors named ", Quoted(tensor.name));
+    }
+    if (is_own && !tensor.fault.message().starts_with(prefix)) {
+      tensor.fault = Within(path, tensor.fault);
+    }
+  }
+  for (std::string& note : file.notes) note.insert(0, is_own ? prefix : "");
+  return absl::OkStatus();
 }
 
 }  // namespace
 
+std::string_view WithoutExtension(std::string_view name) {
+  return name.substr(0, name.size() - ByExtension(name).second.size());
+}
+
+bool IsJson(std::string_view path) { return absl::EndsWithIgnoreCase(path, ".json"); }
+
+bool IsTensorFile(const std::string& path) {
+  if (ByExtension(path).first != nullptr) return true;
+  const absl::StatusOr<Content> content = Content::OfFile(path);
+  return content.ok() && BySignature(StartOf(*content).value_or("")) != nullptr;
+}
+
+void Absorb(const TensorFile& part, TensorFile& whole) {
+  whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
+  whole.parts.insert(whole.parts.end(), part.parts.begin(), part.parts.end());
+  whole.used_type_hint |= part.used_type_hint;
+  whole.used_shape_hint |= part.used_shape_hint;
+}
+
 absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHints& hints) {
-  absl::StatusOr<TensorFile> file = Read(path, hints);
-  return file.ok() ? std::move(file) : Within(path, file.status());
+  std::error_code ignored;
+  absl::StatusOr<TensorFile> file = std::filesystem::is_directory(path, ignored)
+                                        ? ReadFolder(path, hints)
+                                        : ReadFile(path, hints);
+  const absl::Status status = file.ok() ? Finish(path, *file) : file.status();
+  if (status.ok()) return file;
+  return status.message().starts_with(path + ": ") ? status : Within(path, status);
 }
 
 }  // namespace tensorcmp

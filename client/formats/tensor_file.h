@@ -1,4 +1,4 @@
-// Turns a file into named tensors. Only its header is read until a tensor is compared.
+// Turns a file or a folder into named tensors. Their elements are read when they are compared.
 #pragma once
 
 #include <optional>
@@ -13,16 +13,27 @@ namespace tensorcmp {
 struct FileHints {
   std::optional<DType> type;
   std::optional<Dims> shape;
+  // For text: how many lines come before the table, where the reader is not to decide that.
+  std::optional<int64_t> skip_lines;
+  bool decimal_comma = false;
 };
 
 struct TensorFile {
-  std::vector<Tensor> tensors;     // In the file's order, with unique names.
-  std::vector<std::string> notes;  // Guesses that the user should know of.
+  // In the file's order, with unique names. One that cannot be read has a fault.
+  std::vector<Tensor> tensors;
+  std::vector<std::string> notes;  // What was skipped or guessed.
+  std::string format;              // Such as "safetensors" or "folder".
+  std::vector<std::string> parts;  // The paths of the other files that were read for it.
   bool used_type_hint = false;
   bool used_shape_hint = false;
+
+  bool is_folder() const { return format == "folder"; }
 };
 
-// An error starts with the path.
+// Errors, faults and notes start with the path.
 absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHints& hints = {});
+
+// Replaces the file all at once, or leaves it as it was. Names must be unique.
+absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> tensors);
 
 }  // namespace tensorcmp

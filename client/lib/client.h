@@ -48,7 +48,15 @@ class Client {
 
   virtual absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
                                      const Advance& advance) = 0;
+
+ private:
+  // For pairs with scales or faults. Run gets only sound ones, whose scales are small or flat.
+  absl::StatusOr<Report> PrepareAndRun(std::span<const TensorPair> pairs,
+                                       const v1::Options& options, const Advance& advance);
 };
+
+// Whether a scale or zero point is small enough to be sent whole, ahead of the elements.
+inline bool GoesInHeader(const Tensor& scale) { return CountOf(scale.shape) <= 1 << 16; }
 
 // Compares in this process, by default wherever each pair's operands are.
 std::unique_ptr<Client> MakeLocalClient(std::shared_ptr<Backend> backend = MakeAutoBackend());

@@ -67,8 +67,8 @@ int Dispatch::LanesWanted() {
     // These are read in place, as fast in one call as in several.
     if (shipment.Takes(v1::ROUTE_DEVICE_HANDLE) || shipment.Takes(v1::ROUTE_FILE_RANGE)) return 1;
     for (const Tensor* tensor : shipment.pair().operands()) {
-      if (tensor == nullptr) continue;
-      bytes += std::min(SizeBytes(tensor->type, shipment.pair().ComparedCount()), kCallBytes);
+      if (tensor == nullptr || shipment.pair().ComparedCount() == 0) continue;
+      bytes += std::min(SizeBytes(tensor->type, CountOf(tensor->shape)), kCallBytes);
     }
   }
   const int64_t pairs = std::ssize(backlog_.shipments());

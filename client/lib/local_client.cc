@@ -81,8 +81,9 @@ class LocalClient final : public Client {
     TENSORCMP_RETURN_IF_ERROR(comparison.SetOptions(options));
     for (size_t i = 0; i < pairs.size(); ++i) {
       LocalSources sources;
+      const ByRole<const Tensor*> operands = pairs[i].operands();
       for (int role = 0; role < kRoleCount; ++role) {
-        if (const Tensor* tensor = pairs[i].operands()[role]) sources[role] = tensor->source;
+        if (operands[role] != nullptr) sources[role] = operands[role]->source;
       }
       // Nothing points into a header whose operands are all streamed.
       const v1::Pair header = MakeHeader(pairs[i], static_cast<int64_t>(first_id + i));
@@ -130,7 +131,7 @@ class LocalClient final : public Client {
       if (is_new) {
         const absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual, expected}});
         if (!plan.ok() || plan->plan.test != ElementTest::kTolerance) return false;
-        if (plan->in_force.check_dtype() && actual != expected) return false;
+        if (plan->in_force.check_dtype() && !AreOfOneType(plan->plan.types)) return false;
         known->second = plan->plan;
       }
       tallies.emplace_back(known->second, 0).ForgoExtrema();

@@ -1,31 +1,225 @@
 #include "client/lib/pairing.h"
 
+#include <fnmatch.h>
+
+#include <algorithm>
 #include <string_view>
 #include <unordered_map>
 
-namespace tensorcmp {
+#include "client/lib/names.h"
+#include "client/lib/rearrange.h"
+#include "core/routes.h"
+#include "core/text.h"
 
-std::vector<TensorPair> PairByName(std::span<const Tensor> actual, std::span<const Tensor> expected,
-                                   std::span<const Tensor> bounds) {
-  std::vector<TensorPair> pairs;
+namespace tensorcmp {
+namespace {
+
+using Pairs = std::vector<TensorPair>;
+using Tensors = std::span<const Tensor>;
+
+// `names` are those under which actual's tensors pair up.
+Pairs Match(Tensors actual, std::span<const std::string> names, Tensors expected,
+            bool by_position) {
+  Pairs pairs;
   std::unordered_map<std::string_view, size_t> positions;
-  const auto pair_named = [&](const std::string& name) -> TensorPair& {
-    const auto [entry, is_new] = positions.emplace(name, pairs.size());
-    if (is_new) pairs.push_back({name});
-    return pairs[entry->second];
-  };
-  for (const Tensor& tensor : expected) pair_named(tensor.name).expected = tensor;
-  const bool lone_tensors = actual.size() == 1 && expected.size() == 1;
-  for (const Tensor& tensor : actual)
-    (lone_tensors ? pairs[0] : pair_named(tensor.name)).actual = tensor;
-  for (const Tensor& tensor : bounds) {
-    if (bounds.size() == 1 && pairs.size() == 1) {
-      pairs[0].bound = tensor;
-    } else if (const auto found = positions.find(tensor.name); found != positions.end()) {
-      pairs[found->second].bound = tensor;
-    }
+  for (const Tensor& tensor : expected) {
+    if (!by_position) positions.emplace(tensor.name, pairs.size());
+    pairs.push_back({.name = tensor.name, .expected = tensor});
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const auto found = positions.find(names[i]);
+    const size_t at = by_position ? i : found != positions.end() ? found->second : pairs.size();
+    if (at == pairs.size()) pairs.push_back({names[i]});
+    pairs[at].actual = actual[i];
+    if (pairs[at].name != actual[i].name) pairs[at].actual_name = actual[i].name;
   }
   return pairs;
+}
+
+void AddBounds(Tensors bounds, Pairs& pairs) {
+  std::unordered_map<std::string_view, const Tensor*> by_name;
+  for (const Tensor& bound : bounds) by_name.emplace(bound.name, &bound);
+  for (TensorPair& pair : pairs) {
+    if (bounds.size() == 1 && pairs.size() == 1) {
+      pair.bound = bounds[0];
+    } else if (const auto found = by_name.find(pair.name); found != by_name.end()) {
+      pair.bound = *found->second;
+    }
+  }
+}
+
+void Fit(std::optional<Tensor>& tensor, const std::optional<Tensor>& partner) {
+  if (!tensor || !tensor->fit || !partner) return;
+  Tensor fitted = tensor->fit(*partner);
+  fitted.name = tensor->name;
+  if (tensor->quantization != nullptr) fitted.quantization = tensor->quantization;
+  tensor = std::move(fitted);
+}
+
+// Completes the tensors whose files left something open.
+void FitAll(TensorPair& pair, const Dims& permutation) {
+  // Each side is described in the other's order of axes.
+  const auto reordered = [&](std::optional<Tensor> tensor, bool inverse) {
+    if (!tensor || tensor->shape.size() != permutation.size() || permutation.empty()) return tensor;
+    const Dims shape = tensor->shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto other = static_cast<size_t>(permutation[axis]);
+      tensor->shape[inverse ? other : axis] = shape[inverse ? axis : other];
+    }
+    tensor->quantization = nullptr;
+    return tensor;
+  };
+  if (pair.actual && pair.expected && (pair.actual->fit || pair.expected->fit)) {
+    const std::optional<Tensor> actual = pair.actual, expected = pair.expected;
+    Fit(pair.actual, reordered(expected, true));
+    const bool is_settled = actual->fit && actual->fault.ok();  // Two texts must not swap shapes.
+    Fit(pair.expected, reordered(is_settled && expected->fault.ok() ? pair.actual : actual, false));
+  }
+  Fit(pair.bound, pair.expected);
+}
+
+bool Matches(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+class Pairer {
+ public:
+  Pairer(Tensors actual, Tensors expected, const PairingOptions& options)
+      : actual_(actual), expected_(expected), options_(options) {}
+
+  absl::StatusOr<Pairing> Run(Tensors bounds) {
+    TENSORCMP_ASSIGN_OR_RETURN(names_, RenameAll(actual_, options_, out_.notes));
+    pairs_ = Match(actual_, names_, expected_, options_.by_position);
+    if (pairs_.empty()) return Invalid("there are no tensors to compare");
+    TENSORCMP_RETURN_IF_ERROR(Filter());
+    TENSORCMP_RETURN_IF_ERROR(HandleMissing());
+    AddBounds(bounds, pairs_);
+    TENSORCMP_RETURN_IF_ERROR(Rearrange());
+    return std::move(out_);
+  }
+
+ private:
+  bool IsWanted(const std::string& name) const {
+    const auto matches = [&](const std::string& pattern) { return Matches(pattern, name); };
+    return (options_.include.empty() || std::ranges::any_of(options_.include, matches)) &&
+           std::ranges::none_of(options_.exclude, matches);
+  }
+
+  // A lone tensor meets the other side's only one, or the only one that the filters leave.
+  void PairLoneTensor() {
+    for (const Role lone : kSides) {
+      const auto other = lone == kActual ? &TensorPair::expected : &TensorPair::actual;
+      const auto is_candidate = [&](const TensorPair& pair) {
+        return (pair.*other).has_value() && IsWanted(pair.name);
+      };
+      if ((lone == kActual ? actual_ : expected_).size() != 1) continue;
+      const std::string& name = lone == kActual ? names_[0] : expected_[0].name;
+      const auto excludes = [&](const std::string& pattern) { return Matches(pattern, name); };
+      const auto is_whole = [](const TensorPair& pair) { return pair.actual && pair.expected; };
+      if (std::ranges::any_of(options_.exclude, excludes) ||
+          std::ranges::any_of(pairs_, is_whole) ||
+          std::ranges::count_if(pairs_, is_candidate) != 1) {
+        return;
+      }
+      TensorPair pair = *std::ranges::find_if(pairs_, is_candidate);
+      if (lone == kActual) pair.actual = actual_[0];
+      if (lone == kExpected) pair.expected = expected_[0];
+      pairs_ = {std::move(pair)};
+      return;
+    }
+  }
+
+  absl::Status Filter() {
+    const auto is_idle = [&](const std::string& pattern) {
+      return std::ranges::none_of(pairs_, [&](const auto& p) { return Matches(pattern, p.name); });
+    };
+    for (const std::string& pattern : options_.include) {
+      if (!is_idle(pattern)) continue;
+      std::vector<std::string> names;
+      for (const TensorPair& pair : pairs_) names.push_back(pair.name);
+      return Invalid("no name matches ", Quoted(pattern), "; the names are ", QuotedList(names));
+    }
+    for (const std::string& pattern : options_.exclude) {
+      if (is_idle(pattern)) out_.notes.push_back("no name matches " + Quoted(pattern));
+    }
+    if (options_.pair_lone_tensors && !options_.by_position) PairLoneTensor();
+    std::erase_if(pairs_, [&](const TensorPair& pair) { return !IsWanted(pair.name); });
+    return pairs_.empty() ? Invalid("the filters leave no tensor to compare") : absl::OkStatus();
+  }
+
+  absl::Status HandleMissing() {
+    for (const Role side : kSides) {
+      const auto own = side == kActual ? &TensorPair::actual : &TensorPair::expected;
+      const auto other = side == kActual ? &TensorPair::expected : &TensorPair::actual;
+      std::vector<std::string> unpartnered, spare, all;
+      for (const TensorPair& pair : pairs_) {
+        if (!(pair.*other)) unpartnered.push_back(pair.name);
+        if (!(pair.*own)) spare.push_back(pair.name);
+        if (pair.*other) all.push_back(pair.name);
+      }
+      if (unpartnered.empty()) continue;
+      if (options_.allow_missing) {
+        out_.notes.push_back(absl::StrCat("left out what only ", kRoleNames[side],
+                                          " has: ", QuotedList(unpartnered)));
+      }
+      if (options_.by_position) continue;
+      const std::vector<std::string> nearest =
+          NearestNames(unpartnered, spare.empty() ? all : spare);
+      for (size_t next = 0; TensorPair& pair : pairs_) {
+        if (!(pair.*other)) pair.nearest_name = nearest[next++];
+      }
+    }
+    if (!options_.allow_missing) return absl::OkStatus();
+    const TensorPair first = pairs_.front();
+    std::erase_if(pairs_, [](const TensorPair& pair) { return !pair.actual || !pair.expected; });
+    if (!pairs_.empty()) return absl::OkStatus();
+    return Invalid("no tensor has a partner, so nothing is left to compare; the name nearest to ",
+                   Quoted(first.name), " is ", Quoted(first.nearest_name));
+  }
+
+  absl::Status Rearrange() {
+    const Dims& order = options_.permutation;
+    TENSORCMP_RETURN_IF_ERROR(CheckPermutation(order));
+    bool has_permuted = order.empty();
+    for (TensorPair& pair : pairs_) {
+      FitAll(pair, order);
+      if (!pair.actual) continue;
+      Tensor& actual = *pair.actual;
+      const auto become = [&](absl::StatusOr<Tensor> changed) {
+        actual.fault = changed.status();
+        if (changed.ok()) actual = *std::move(changed);
+      };
+      has_permuted |= !actual.fault.ok() || actual.shape.size() == order.size();
+      if (actual.fault.ok() && !order.empty() && actual.shape.size() == order.size()) {
+        become(Permute(actual, order));
+      }
+      if (options_.reshape && actual.fault.ok() && pair.expected &&
+          actual.shape != pair.expected->shape &&
+          ElementCount(actual.shape) == ElementCount(pair.expected->shape)) {
+        become(Reshape(actual, pair.expected->shape));
+      }
+    }
+    if (has_permuted) return absl::OkStatus();
+    return Invalid("none of actual's tensors has the ", order.size(), " axes of the permutation");
+  }
+
+  const Tensors actual_, expected_;
+  const PairingOptions& options_;
+  std::vector<std::string> names_;  // Actual's, renamed.
+  Pairing out_;
+  Pairs& pairs_ = out_.pairs;
+};
+
+}  // namespace
+
+std::vector<TensorPair> PairByName(Tensors actual, Tensors expected, Tensors bounds) {
+  absl::StatusOr<Pairing> pairing = PairTensors(actual, expected, bounds, {});
+  return pairing.ok() ? std::move(pairing->pairs) : Pairs{};  // Only two empty lists are refused.
+}
+
+absl::StatusOr<Pairing> PairTensors(Tensors actual, Tensors expected, Tensors bounds,
+                                    const PairingOptions& options) {
+  return Pairer(actual, expected, options).Run(bounds);
 }
 
 }  // namespace tensorcmp

@@ -13,4 +13,36 @@ namespace tensorcmp {
 std::vector<TensorPair> PairByName(std::span<const Tensor> actual, std::span<const Tensor> expected,
                                    std::span<const Tensor> bounds = {});
 
+// Replaces every match of a regular expression, in RE2's syntax. \1 is the first group.
+struct Rename {
+  std::string pattern, replacement;
+};
+
+// The steps of PairTensors, in their order.
+struct PairingOptions {
+  // Each of actual's names is looked up in the map, or else goes through every rename.
+  std::vector<std::pair<std::string, std::string>> name_map;
+  std::vector<Rename> renames;
+  bool by_position = false;
+  // Whether a single tensor may pair with one of another name.
+  bool pair_lone_tensors = true;
+  // Shell patterns for the pairs' names, in which * also matches dots and slashes.
+  std::vector<std::string> include, exclude;
+  // Leaves out the tensors that have no partner.
+  bool allow_missing = false;
+  // For those of actual's tensors that have as many axes.
+  Dims permutation;
+  // Gives actual expected's shape, if they have as many elements.
+  bool reshape = false;
+};
+
+struct Pairing {
+  std::vector<TensorPair> pairs;   // At least one.
+  std::vector<std::string> notes;  // What was left out, and the options that changed nothing.
+};
+
+absl::StatusOr<Pairing> PairTensors(std::span<const Tensor> actual,
+                                    std::span<const Tensor> expected,
+                                    std::span<const Tensor> bounds, const PairingOptions& options);
+
 }  // namespace tensorcmp

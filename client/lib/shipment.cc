@@ -4,6 +4,7 @@
 
 #include "absl/strings/strip.h"
 #include "core/pair_run.h"
+#include "core/sources/unpacked.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -60,12 +61,13 @@ Shipment::Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions&
   for (int role = 0; role < kRoleCount; ++role) {
     const Tensor* tensor = pair.operands()[role];
     if (tensor == nullptr) continue;
-    routes_[role] = v1::ROUTE_STREAM;
+    const bool is_scale = role >= kTensorRoles;
+    routes_[role] = is_scale && GoesInHeader(*tensor) ? v1::ROUTE_INLINE : v1::ROUTE_STREAM;
     // A pair that is answered from its header needs no bytes at all.
-    if (pair.ComparedCount() == 0) continue;
+    if (pair.ComparedCount() == 0 || routes_[role] == v1::ROUTE_INLINE) continue;
     if (!tensor->source->memory().is_host()) {
       routes_[role] = v1::ROUTE_DEVICE_HANDLE;
-    } else if (options.file_ranges) {
+    } else if (options.file_ranges && (!is_scale || tensor->source->file_range())) {
       routes_[role] = v1::ROUTE_FILE_RANGE;
     }
   }
@@ -84,6 +86,10 @@ Packed Shipment::Pack(const std::string& machine) {
   const bool has_moved = std::exchange(machine_, machine).value_or(machine) != machine;
   Packed packed{header_};
   for (int role = 0; role < kRoleCount; ++role) {
+    if (routes_[role] == v1::ROUTE_INLINE) {
+      PackInline(role, packed);
+      continue;
+    }
     if (has_moved && routes_[role] != v1::ROUTE_UNSPECIFIED && routes_[role] != v1::ROUTE_STREAM) {
       FallBack(role, v1::ROUTE_STREAM,
                absl::UnavailableError("the pair had to go to a server on another machine"));
@@ -96,20 +102,31 @@ Packed Shipment::Pack(const std::string& machine) {
   return packed;
 }
 
+void Shipment::PackInline(int role, Packed& packed) {
+  const Tensor& tensor = *pair_->operands()[role];
+  const int64_t count = CountOf(tensor.shape);
+  const absl::StatusOr<Bytes> bytes =
+      count > 0 ? ReadOnHost(*tensor.source, tensor.type, 0, count) : Bytes{};
+  if (bytes.ok()) {
+    MutableOperand(packed.header, role).set_data(AsText(*bytes, SizeBytes(tensor.type, count)));
+  } else {
+    refusal_ = PairError(header_.name(), kRoleNames[role], bytes.status(), v1::ERROR_REASON_READ);
+  }
+}
+
 // The header starts with every operand marked as streamed.
 absl::Status Shipment::PackOperand(int role, Packed& packed) const {
   if (routes_[role] == v1::ROUTE_UNSPECIFIED || routes_[role] == v1::ROUTE_STREAM) {
     return absl::OkStatus();
   }
   const Tensor& tensor = *pair_->operands()[role];
-  const int64_t count = pair_->ComparedCount();
-  v1::Operand& operand = role == kActual     ? *packed.header.mutable_actual()
-                         : role == kExpected ? *packed.header.mutable_expected()
-                                             : *packed.header.mutable_bound();
+  const int64_t count = CountOf(tensor.shape);
+  v1::Operand& operand = MutableOperand(packed.header, role);
   if (routes_[role] == v1::ROUTE_FILE_RANGE) {
     std::optional<v1::FileRange> range = tensor.source->file_range();
     if (!range) {
-      return Invalid("it is not little-endian and row-major in a file whose path is UTF-8");
+      return Invalid(
+          "it is not uncompressed, little-endian and row-major in a file whose path is UTF-8");
     }
     range->set_size_bytes(SizeBytes(tensor.type, count));
     *operand.mutable_file_range() = *std::move(range);

@@ -37,6 +37,7 @@ class Shipment {
   void Annotate(v1::Summary& summary) const;
 
  private:
+  void PackInline(int role, Packed& packed);
   absl::Status PackOperand(int role, Packed& packed) const;
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 

@@ -14,13 +14,7 @@ struct Extent {
 // Fills in the strides of a dense tensor. The shape has elements.
 absl::StatusOr<Extent> Measure(View& view) {
   if (view.data == nullptr) return Invalid("the tensor has elements, but its address is null");
-  if (view.byte_strides.empty()) {
-    view.byte_strides.resize(view.shape.size());
-    int64_t stride = SizeBytes(view.type);
-    for (size_t axis = view.shape.size(); axis-- > 0; stride *= view.shape[axis]) {
-      view.byte_strides[axis] = stride;
-    }
-  }
+  if (view.byte_strides.empty()) view.byte_strides = DenseStrides(view.shape, SizeBytes(view.type));
   if (view.byte_strides.size() != view.shape.size()) {
     return Invalid("the strides ", DimsText(view.byte_strides), " do not fit the shape ",
                    DimsText(view.shape));
@@ -53,22 +47,44 @@ absl::StatusOr<Memory> LocateAll(const std::byte* origin, const Extent& extent) 
 absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(view.shape));
   if (count == 0) return ViewTensor(view.type, std::move(view.shape), {});
+  const DType type = view.type;
+  Dims shape = view.shape;
+  if (IsPacked(type)) {
+    if (!view.byte_strides.empty()) return Invalid("a packed tensor cannot have strides");
+    view.type = DType::kU8, view.shape = {SizeBytes(type, count)};
+  }
   TENSORCMP_ASSIGN_OR_RETURN(const Extent extent, Measure(view));
   const auto* origin = static_cast<const std::byte*>(view.data);
   TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, wait ? LocateAll(origin, extent) : Memory{});
   const Layout layout =
       Layout::Of(static_cast<int>(SizeBytes(view.type)), view.shape, view.byte_strides);
-  return Tensor{"", view.type, std::move(view.shape),
-                MakeStridedSource(view.type, layout, {origin, std::move(view.owner)}, memory),
+  return Tensor{"", type, std::move(shape),
+                MakeStridedSource(type, layout, {origin, std::move(view.owner)}, memory),
                 std::move(wait)};
 }
 
 }  // namespace
 
+Tensor ScalarTensor(double value) {
+  const auto owner = std::make_shared<const double>(value);
+  return *ViewHostTensor({DType::kF64, {}, owner.get(), {}, owner});
+}
+
+ByRole<const Tensor*> TensorPair::operands() const {
+  const auto pointer = [](const std::optional<Tensor>& each) { return each ? &*each : nullptr; };
+  ByRole<const Tensor*> all = {pointer(actual), pointer(expected), pointer(bound)};
+  for (const Role side : kSides) {
+    if (all[side] == nullptr || all[side]->quantization == nullptr) continue;
+    all[ScaleOf(side)] = &all[side]->quantization->scale;
+    all[ZeroOf(side)] = pointer(all[side]->quantization->zero_point);
+  }
+  return all;
+}
+
 int64_t TensorPair::ComparedCount() const {
   if (!actual || !expected || actual->shape != expected->shape) return 0;
   if (bound && bound->shape != expected->shape) return 0;
-  return ElementCount(expected->shape).value_or(0);
+  return CountOf(expected->shape);
 }
 
 absl::StatusOr<Tensor> ViewTensor(DType type, Dims shape, std::span<const std::byte> bytes) {

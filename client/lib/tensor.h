@@ -7,11 +7,14 @@
 #include <span>
 #include <string>
 
+#include "core/blocks.h"
 #include "core/sources/source.h"
 #include "core/types.h"
 #include "tensorcmp/v1/options.pb.h"
 
 namespace tensorcmp {
+
+struct Quantization;
 
 struct Tensor {
   std::string name;
@@ -20,7 +23,24 @@ struct Tensor {
   std::shared_ptr<const Source> source;
   // If set, a client calls it before reading, to wait until the elements have been written.
   std::function<absl::Status()> wait;
+  std::shared_ptr<const Quantization> quantization;
+  // Why it cannot be read, if it cannot. It then needs no source, and its pair is an error.
+  absl::Status fault;
+  // Set where its file leaves the type or shape open. Pairing replaces the tensor with what this
+  // makes of its partner.
+  std::function<Tensor(const Tensor& partner)> fit;
 };
+
+// An element q stands for (q - zero_point) * (scale * global_scale), as in v1::Quantization.
+struct Quantization {
+  Tensor scale;
+  std::optional<Tensor> zero_point;
+  BlockHints blocks;
+  double global_scale = 1;
+};
+
+// One f64, for a scale or a zero point.
+Tensor ScalarTensor(double value);
 
 // Views dense, row-major elements in host memory, which must stay alive and unchanged while they
 // are compared. Fails unless the bytes are exactly those of the type and shape.
@@ -31,8 +51,9 @@ struct View {
   DType type = DType::kF32;
   Dims shape;
   const void* data = nullptr;  // Element 0, at any alignment.
-  Dims byte_strides;           // One for each axis, or none for dense and row-major.
-  Lease owner;                 // Keeps the memory alive. Without it, the caller must.
+  Dims
+      byte_strides;  // One for each axis, or none for dense and row-major, as packed types must be.
+  Lease owner;       // Keeps the memory alive. Without it, the caller must.
 };
 
 absl::StatusOr<Tensor> ViewHostTensor(View view);
@@ -52,10 +73,12 @@ struct TensorPair {
   // If set, these replace the request's options whole.
   std::optional<v1::Options> options;
 
-  ByRole<const Tensor*> operands() const {
-    return {actual ? &*actual : nullptr, expected ? &*expected : nullptr,
-            bound ? &*bound : nullptr};
-  }
+  // These two only go into the summary.
+  std::string actual_name;
+  std::string nearest_name;
+
+  // Null where it has none.
+  ByRole<const Tensor*> operands() const;
 
   // The elements in each operand, or 0 if a side is missing or the shapes differ.
   int64_t ComparedCount() const;

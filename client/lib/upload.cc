@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/pair_run.h"
+#include "core/sources/unpacked.h"
 
 namespace tensorcmp {
 namespace {
@@ -53,14 +54,21 @@ void Upload::Send(const Shipment& shipment, Packed packed) {
 }
 
 void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t count) {
-  ByRole<const Tensor*> streamed = pair.operands();
-  int64_t element_bytes = 0;
+  Streamed streamed{pair.operands(), {.count = kTensorRoles}};
+  int64_t tile_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!OperandsOf(header)[role]->has_streamed()) streamed[role] = nullptr;
-    if (streamed[role] != nullptr) element_bytes += SizeBytes(streamed[role]->type);
+    if (!OperandsOf(header)[role]->has_streamed()) streamed.tensors[role] = nullptr;
+    if (streamed.tensors[role] == nullptr) continue;
+    streamed.types.of[role] = streamed.tensors[role]->type;
+    if (role >= kTensorRoles) {  // A scale that is streamed is flat.
+      const uint64_t block = pair.operands()[SideOf(role)]->quantization->blocks.block.front();
+      streamed.types.shifts[role - kTensorRoles] = static_cast<int8_t>(std::countr_zero(block));
+    }
+    tile_bytes += streamed.types.Bytes(role, kTileElements);
   }
   // A power of two, so that the server can use every chunk where it lies.
-  const auto largest = static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / element_bytes));
+  const auto largest =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / tile_bytes)) * kTileElements;
   for (int64_t first = 0; first < count && is_open(); first += largest) {
     const int64_t size = std::min(largest, count - first);
     if (pipe_->answered_pairs() == std::ssize(sent_ids_) ||
@@ -70,34 +78,28 @@ void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t 
     }
     Write();
     sent_elements_ += size;
-    streamed_bytes_ += size * element_bytes;
+    streamed_bytes_ += size * tile_bytes / kTileElements;
   }
 }
 
-bool Upload::FillChunk(const ByRole<const Tensor*>& streamed, std::string_view name, int64_t first,
+bool Upload::FillChunk(const Streamed& streamed, std::string_view name, int64_t first,
                        int64_t count) {
   v1::Chunk& chunk = *pipe_->request().mutable_chunk();
   chunk.set_first_element(first);
-  const ByRole<std::string*> fields = {chunk.mutable_actual(), chunk.mutable_expected(),
-                                       chunk.mutable_bound()};
-  const auto fill = [&](const Tensor& tensor, std::string& field) -> absl::Status {
-    TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, tensor.source->Read(first, count));
-    const int64_t size = SizeBytes(tensor.type, count);
-    if (const Memory memory = tensor.source->memory(); !memory.is_host()) {
-      field.resize(size);
-      return CopyWithGpu(memory.gpu, field.data(), bytes.data, size);
-    }
-    field.assign(reinterpret_cast<const char*>(bytes.data), size);
-    return absl::OkStatus();
-  };
+  const OperandTypes& types = streamed.types;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (streamed[role] == nullptr) {
-      fields[role]->clear();  // The message may be an earlier pair's.
-    } else if (const absl::Status status = fill(*streamed[role], *fields[role]); !status.ok()) {
+    std::string& field = MutableBytes(chunk, role);
+    field.clear();  // The message may be an earlier pair's.
+    const Tensor* tensor = streamed.tensors[role];
+    if (tensor == nullptr) continue;
+    const absl::StatusOr<Bytes> bytes = ReadOnHost(
+        *tensor->source, tensor->type, types.Stored(role, first), types.Stored(role, count));
+    if (!bytes.ok()) {
       own_errors_[sent_ids_.size() - 1] =
-          PairError(name, kRoleNames[role], status, v1::ERROR_REASON_READ);
+          PairError(name, kRoleNames[role], bytes.status(), v1::ERROR_REASON_READ);
       return false;
     }
+    field.assign(AsText(*bytes, types.Bytes(role, count)));
   }
   return true;
 }
@@ -109,9 +111,11 @@ Pipe::Ending Upload::Finish() {
   CheckSummaries(ending);
   for (const auto& [index, error] : own_errors_) {
     if (std::cmp_greater_equal(index, ending.report.summaries_size())) break;
-    // The server only saw that the chunks stopped.
+    // The server only saw that the chunks stopped, or that a scale never came.
     v1::Summary& summary = *ending.report.mutable_summaries(static_cast<int>(index));
-    if (summary.error().reason() == v1::ERROR_REASON_CHUNK) *summary.mutable_error() = error;
+    const v1::ErrorReason seen = summary.error().reason();
+    if (seen == v1::ERROR_REASON_CHUNK || seen == v1::ERROR_REASON_OPERAND)
+      *summary.mutable_error() = error;
   }
   return ending;
 }

@@ -48,9 +48,13 @@ class Upload {
   bool was_silent() const { return was_silent_; }
 
  private:
+  struct Streamed {
+    ByRole<const Tensor*> tensors;  // Null for the operands that take another route.
+    OperandTypes types;
+  };
+
   void SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t count);
-  bool FillChunk(const ByRole<const Tensor*>& streamed, std::string_view name, int64_t first,
-                 int64_t count);
+  bool FillChunk(const Streamed& streamed, std::string_view name, int64_t first, int64_t count);
   void Write() { is_open_ = is_open() && pipe_->Write(); }
   Pipe::Ending End(Duration longest);
   void CheckSummaries(Pipe::Ending& ending) const;

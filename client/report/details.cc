@@ -23,13 +23,6 @@ std::string ToleranceLevel(double symmetric_difference) {
   return std::isnan(symmetric_difference) ? "-" : NumberText(symmetric_difference / kNnfwEpsilon);
 }
 
-std::string MismatchText(const v1::Summary& summary) {
-  const double share =
-      static_cast<double>(summary.mismatch_count()) / static_cast<double>(summary.element_count());
-  return absl::StrFormat("%s of %s elements (%.3g%%)", CountText(summary.mismatch_count()),
-                         CountText(summary.element_count()), 100 * share);
-}
-
 std::string Place(const v1::Element& element) {
   return StrCat("at ", DimsText(element.index()), ": actual ", Printable(element.actual_text()),
                 ", expected ", Printable(element.expected_text()));
@@ -83,8 +76,8 @@ void AddExtrema(const v1::Summary& summary, Block& block) {
 }
 
 void AddMetrics(const v1::Summary& summary, Block& block) {
-  block.Add("errors",
-            FigureTexts(summary, {"mae", "rms", "maxRel", "maxUlp", "meanMismatchError"}));
+  block.Add("errors", FigureTexts(summary, {"mae", "rms", "maxRel", "maxUlp", "maxSteps",
+                                            "meanMismatchError"}));
   block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
   Phrases sums = FigureTexts(summary, {"biasRatio", "varianceRatio"});
   if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
@@ -114,7 +107,7 @@ void AddMismatches(const v1::Summary& summary, Block& block) {
 }  // namespace
 
 std::string PassLine(const v1::Summary& summary, TextStyle style) {
-  Phrases parts = FigureTexts(summary, {"maxAbs", "meanMismatchError"});
+  Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError"});
   const auto add = [&](const Phrases& more) {
     parts.insert(parts.end(), more.begin(), more.end());
   };
@@ -126,6 +119,7 @@ std::string PassLine(const v1::Summary& summary, TextStyle style) {
     add({StrCat(CountText(unchecked), " unchecked")});
   }
   add(NonFiniteTexts(summary));
+  if (!summary.actual_name().empty()) add({ActualNameText(summary)});
   for (const v1::GateResult& gate : summary.gates()) add({GateText(gate)});
   std::string line = StrCat(Heading(summary, style), "  ", RuleOf(summary.options()).name, ": ",
                             absl::StrJoin(parts, ", "));
@@ -141,6 +135,7 @@ std::string PassLine(const v1::Summary& summary, TextStyle style) {
 std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
   Block block(Heading(summary, style));
   block.Add("error", Printable(summary.error().message()));
+  if (!summary.actual_name().empty()) block.Add("name", ActualNameText(summary));
   if (summary.has_element_count()) block.Add("rule", RuleText(summary.options()));
   for (const int reason : summary.reasons()) {
     block.Add("reason", ReasonText(static_cast<v1::Reason>(reason), summary));

@@ -10,10 +10,8 @@
 namespace tensorcmp {
 namespace {
 
-// Empty where a side is missing.
-std::string TypeName(v1::DataType type) {
-  if (type == v1::DATA_TYPE_UNSPECIFIED) return "";
-  return v1::DataType_IsValid(type) ? Info(FromWire(type)).name : "unknown";
+std::string SideType(v1::DataType type, bool is_quantized) {
+  return (is_quantized ? "scaled " : "") + TypeName(type);
 }
 
 std::string Versus(const std::string& actual, const std::string& expected) {
@@ -62,7 +60,8 @@ std::string NameText(const v1::Summary& summary) {
 }
 
 std::string TypesText(const v1::Summary& summary) {
-  return Versus(TypeName(summary.actual_dtype()), TypeName(summary.expected_dtype()));
+  return Versus(SideType(summary.actual_dtype(), summary.actual_quantized()),
+                SideType(summary.expected_dtype(), summary.expected_quantized()));
 }
 
 std::string ShapesText(const v1::Summary& summary) {
@@ -120,8 +119,11 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
     case v1::REASON_DTYPE:
       return "the types differ";
     case v1::REASON_MISSING:
-      if (summary.has_shape()) return "missing from actual";
-      return summary.has_actual_shape() ? "missing from expected" : "missing from both sides";
+      if (!summary.has_shape() && !summary.has_actual_shape()) return "missing from both sides";
+      return absl::StrCat("missing from ", summary.has_shape() ? "actual" : "expected",
+                          summary.nearest_name().empty()
+                              ? ""
+                              : " (nearest: " + Quoted(summary.nearest_name()) + ")");
     case v1::REASON_EMPTY:
       return "no element could be checked";
     case v1::REASON_MEAN_MISMATCH_ERROR:
@@ -133,6 +135,38 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
     default:
       return absl::StrCat("reason ", reason);
   }
+}
+
+std::string MismatchText(const v1::Summary& summary) {
+  const double share =
+      static_cast<double>(summary.mismatch_count()) / static_cast<double>(summary.element_count());
+  return absl::StrFormat("%s of %s elements (%.3g%%)", CountText(summary.mismatch_count()),
+                         CountText(summary.element_count()), 100 * share);
+}
+
+std::string ActualNameText(const v1::Summary& summary) {
+  return Quoted(summary.actual_name()) + " in actual";
+}
+
+Phrases Remarks(const v1::Summary& summary) {
+  Phrases notes;
+  if (summary.has_error()) notes.emplace_back("could not be compared");
+  for (const int reason : summary.reasons()) {
+    notes.push_back(ReasonText(static_cast<v1::Reason>(reason), summary));
+  }
+  std::erase(notes, "");
+  for (const v1::GateResult& gate : summary.gates()) {
+    if (!gate.passed()) notes.push_back(GateText(gate));
+  }
+  std::ranges::copy(NonFiniteTexts(summary), std::back_inserter(notes));
+  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
+    notes.push_back(absl::StrCat(CountText(unchecked), " unchecked"));
+  }
+  for (const int warning : summary.warnings())
+    notes.push_back(WarningLabel(static_cast<v1::Warning>(warning)));
+  if (!summary.fallbacks().empty()) notes.emplace_back("fallback");
+  if (!summary.actual_name().empty()) notes.push_back(ActualNameText(summary));
+  return notes;
 }
 
 }  // namespace tensorcmp

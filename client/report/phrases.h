@@ -34,4 +34,10 @@ std::string WarningText(v1::Warning warning);
 // Empty for the reasons that have lines of their own: mismatches and gates.
 std::string ReasonText(v1::Reason reason, const v1::Summary& summary);
 
+// "3 of 1,000 elements (0.3%)"
+std::string MismatchText(const v1::Summary& summary);
+std::string ActualNameText(const v1::Summary& summary);
+// All that a table's figures leave unsaid.
+Phrases Remarks(const v1::Summary& summary);
+
 }  // namespace tensorcmp

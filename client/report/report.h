@@ -1,6 +1,7 @@
 // The forms that a report is printed in.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "core/report_builder.h"
@@ -14,7 +15,26 @@ struct TextStyle {
 // For people. A lone pass is one line; several tensors give a table, the failures and the total.
 std::string TextReport(const Report& report, TextStyle style = {});
 
+// A line for each of the report's notes, which TextReport leaves out.
+std::string NoteLines(const Report& report);
+
 // Protobuf's JSON mapping: what grpcurl prints for Compare.
 absl::StatusOr<std::string> JsonReport(const Report& report);
+// Reads that again. It refuses a report that is newer than this version, or not whole.
+absl::StatusOr<Report> ParseJsonReport(std::string_view json);
+
+// A test case for each tensor, and one for each gate on the total.
+std::string JunitReport(const Report& report);
+
+// A row for each tensor and one for the total, with a column for each figure.
+std::string CsvReport(const Report& report);
+
+struct ReportFormat {
+  std::string_view name;
+  absl::StatusOr<std::string> (*render)(const Report& report, TextStyle style);
+};
+
+// Text comes first.
+std::span<const ReportFormat> ReportFormats();
 
 }  // namespace tensorcmp

@@ -22,35 +22,17 @@ std::string Cell(const v1::Summary& summary, std::string_view figure) {
   return value ? NumberText(*value) : "";
 }
 
-std::string Notes(const v1::Summary& summary) {
-  Phrases notes;
-  if (summary.has_error()) notes.emplace_back("could not be compared");
-  for (const int reason : summary.reasons()) {
-    notes.push_back(ReasonText(static_cast<v1::Reason>(reason), summary));
-  }
-  std::erase(notes, "");
-  for (const v1::GateResult& gate : summary.gates()) {
-    if (!gate.passed()) notes.push_back(GateText(gate));
-  }
-  std::ranges::copy(NonFiniteTexts(summary), std::back_inserter(notes));
-  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
-    notes.push_back(StrCat(CountText(unchecked), " unchecked"));
-  }
-  for (const int warning : summary.warnings())
-    notes.push_back(WarningLabel(static_cast<v1::Warning>(warning)));
-  if (!summary.fallbacks().empty()) notes.emplace_back("fallback");
-  return absl::StrJoin(notes, ", ");
-}
-
 std::string Overview(const Report& report, TextStyle style) {
-  Table table("llllrrrrl");
-  table.AddRow({"", "tensor", "type", "shape", "mismatches", "worst", "maxAbs", "cosine", "notes"});
+  Table table("llllrrrrrl");
+  table.AddRow({"", "tensor", "type", "shape", "mismatches", "worst", "maxAbs", "maxSteps",
+                "cosine", "notes"});
   std::set<int> warnings;
   std::set<std::string> fallbacks;
   for (const v1::Summary& s : report.summaries()) {
     table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
                   s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", Cell(s, "worst"),
-                  Cell(s, "maxAbs"), Cell(s, "cosine"), Notes(s)});
+                  Cell(s, "maxAbs"), Cell(s, "maxSteps"), Cell(s, "cosine"),
+                  absl::StrJoin(Remarks(s), ", ")});
     warnings.insert(s.warnings().begin(), s.warnings().end());
     fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
   }
@@ -102,6 +84,13 @@ std::string TotalLine(const Report& report, TextStyle style) {
 }
 
 }  // namespace
+
+std::string NoteLines(const Report& report) {
+  std::string text;
+  for (const std::string& note : report.notes())
+    absl::StrAppend(&text, "note: ", Printable(note), "\n");
+  return text;
+}
 
 std::string TextReport(const Report& report, TextStyle style) {
   if (report.summaries_size() != 1) {

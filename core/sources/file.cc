@@ -12,10 +12,6 @@
 namespace tensorcmp {
 namespace {
 
-absl::Status Truncated(int64_t needed) {
-  return absl::DataLossError(absl::StrCat("the file is truncated: it ends before byte ", needed));
-}
-
 class FileSource final : public Source {
  public:
   FileSource(std::shared_ptr<const File> file, int64_t offset, DType type, Reading reading)
@@ -29,6 +25,8 @@ class FileSource final : public Source {
                                       : file_->Copy(offset, size);
     return bytes.ok() ? bytes : Within(file_->path(), bytes.status());
   }
+
+  bool is_mappable() const override { return reading_ == Reading::kMapped; }
 
   std::optional<v1::FileRange> file_range() const override {
     std::error_code error;
@@ -52,6 +50,10 @@ class FileSource final : public Source {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+absl::Status Truncated(int64_t needed) {
+  return absl::DataLossError(absl::StrCat("the file is truncated: it ends before byte ", needed));
 }
 
 absl::Status LastError() {
@@ -80,15 +82,6 @@ absl::Status File::CheckRegular(unsigned mode) {
   if (S_ISDIR(mode)) return Invalid("it is a folder; name a file in it");
   if (S_ISLNK(mode)) return Invalid("it is a link that leads to no file");
   return Invalid("it is a pipe or device; save the tensor to a file");
-}
-
-std::string File::stem() const { return std::filesystem::path(path_).stem(); }
-
-absl::StatusOr<std::string> File::Read(int64_t offset, int64_t size) const {
-  if (offset + size > size_) return Truncated(offset + size);
-  std::string bytes(size, '\0');
-  TENSORCMP_RETURN_IF_ERROR(ReadInto(bytes.data(), offset, size));
-  return bytes;
 }
 
 absl::StatusOr<Bytes> File::Copy(int64_t offset, int64_t size) const {

@@ -28,6 +28,8 @@ class Descriptor {
 
 // errno as a status.
 absl::Status LastError();
+// For a file that ends before byte `needed`.
+absl::Status Truncated(int64_t needed);
 
 class File {
  public:
@@ -42,14 +44,11 @@ class File {
       : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
 
   const std::string& path() const { return path_; }
-  // The file's name without its folder and last extension.
-  std::string stem() const;
   // These two are as they were when it was opened.
   int64_t size() const { return size_; }
   int64_t modified_nanos() const { return modified_nanos_; }
 
-  // All fail if the file ends before the range does.
-  absl::StatusOr<std::string> Read(int64_t offset, int64_t size) const;
+  // Both fail if the file ends before the range does.
   absl::StatusOr<Bytes> Copy(int64_t offset, int64_t size) const;
   absl::StatusOr<Bytes> Map(int64_t offset, int64_t size) const;
 

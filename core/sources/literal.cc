@@ -5,51 +5,48 @@
 #include "absl/numeric/int128.h"
 #include "absl/strings/numbers.h"
 #include "core/text.h"
-#include "kernels/decode.h"
+#include "kernels/code.h"
+#include "kernels/ulp.h"
 
 namespace tensorcmp {
 namespace {
 
 using google::protobuf::Value;
 
-absl::StatusOr<uint64_t> EncodeFloat(DType type, const Value& value) {
-  double number = value.number_value();
-  if (value.has_string_value() && !absl::SimpleAtod(value.string_value(), &number)) {
-    return Invalid(Quoted(value.string_value()), " is not a number");
-  }
+absl::StatusOr<uint64_t> EncodeFloat(DType type, double number) {
+  if (type == DType::kF64) return BitCast<uint64_t>(number);
   const uint64_t bits = RoundToFloat(type, number);
-  if (std::isnan(Widen(type, bits)) && !std::isnan(number)) {
-    return Invalid(Info(type).name, " cannot hold ", Shortest(number));
+  const TypeInfo& info = Info(type);
+  const double rounded = ValueOf(type, bits);
+  const bool has_saturated = info.specials == Specials::kNone &&
+                             !(std::abs(number - rounded) <= Ulp(UlpScaleOf(type), rounded) / 2);
+  if (has_saturated || (std::isnan(rounded) && !std::isnan(number))) {
+    return Invalid(info.name, " cannot hold ", Shortest(number));
   }
   return bits;
 }
 
-absl::StatusOr<uint64_t> EncodeInteger(DType type, const Value& value) {
+absl::StatusOr<uint64_t> EncodeInteger(DType type, absl::int128 integer) {
   const TypeInfo& info = Info(type);
-  const std::string text =
-      value.has_string_value() ? Quoted(value.string_value()) : Shortest(value.number_value());
-  absl::int128 integer = 0;
-  if (value.has_string_value()) {
-    if (!absl::SimpleAtoi(value.string_value(), &integer)) {
-      return Invalid(info.name, " cannot hold ", text);
-    }
-  } else {
-    const double number = value.number_value();
-    if (!std::isfinite(number) || number != std::trunc(number)) {
-      return Invalid(info.name, " cannot hold ", text);
-    }
-    if (std::abs(number) >= 0x1p53) {
-      return Invalid(text, " may have lost digits as a JSON number; write it as a decimal string");
-    }
-    integer = static_cast<int64_t>(number);
-  }
   const bool is_signed = info.kind == Kind::kSigned;
   const absl::int128 end = absl::int128{1}
-                           << (info.kind == Kind::kBool ? 1 : info.bits - is_signed);
+                           << (info.kind == Kind::kBool ? 1 : info.code_bits - is_signed);
   if (integer >= end || integer < (is_signed ? -end : 0)) {
-    return Invalid(info.name, " cannot hold ", text);
+    return Invalid(info.name, " cannot hold ", integer);
   }
-  return absl::Int128Low64(integer);
+  return absl::Int128Low64(integer) & (~uint64_t{0} >> (64 - info.code_bits));
+}
+
+absl::StatusOr<uint64_t> EncodeNumber(DType type, double number) {
+  if (IsFloat(type)) return EncodeFloat(type, number);
+  if (!std::isfinite(number) || number != std::trunc(number)) {
+    return Invalid(Info(type).name, " cannot hold ", Shortest(number));
+  }
+  if (std::abs(number) >= 0x1p53) {
+    return Invalid(Shortest(number),
+                   " may have lost digits as a float; write it as a decimal string of digits");
+  }
+  return EncodeInteger(type, static_cast<int64_t>(number));
 }
 
 absl::StatusOr<uint64_t> Encode(DType type, const Value& value) {
@@ -57,10 +54,34 @@ absl::StatusOr<uint64_t> Encode(DType type, const Value& value) {
   if (value.has_list_value()) {
     return Invalid("lists cannot be nested; give the values in row-major order, and a shape");
   }
-  if (!value.has_number_value() && !value.has_string_value()) {
-    return Invalid("it is not a number");
+  if (value.has_string_value()) return EncodeText(type, value.string_value());
+  if (value.has_number_value()) return EncodeNumber(type, value.number_value());
+  return Invalid("it is not a number");
+}
+
+// `bytes` start as zeros.
+absl::Status Store(DType type, const Value& value, int64_t index, std::vector<std::byte>& bytes) {
+  if (IsComplex(type)) {
+    const DType part = Info(type).carrier;
+    if (value.list_value().values_size() != 2) return Store(part, value, 2 * index, bytes);
+    TENSORCMP_RETURN_IF_ERROR(Store(part, value.list_value().values(0), 2 * index, bytes));
+    return Store(part, value.list_value().values(1), 2 * index + 1, bytes);
   }
-  return IsFloat(type) ? EncodeFloat(type, value) : EncodeInteger(type, value);
+  TENSORCMP_ASSIGN_OR_RETURN(const uint64_t bits, Encode(type, value));
+  if (IsPacked(type)) {
+    bytes[index / 2] |= static_cast<std::byte>(bits << index % 2 * 4);
+  } else {
+    std::memcpy(&bytes[SizeBytes(type, index)], &bits, SizeBytes(type));
+  }
+  return absl::OkStatus();
+}
+
+// For a type with no sign, no zero and no fraction. Ties go up, as in ml_dtypes.
+uint64_t RoundToPower(const TypeInfo& info, double value) {
+  const uint64_t nan = (uint64_t{1} << info.code_bits) - 1;
+  if (!(value > 0) || std::isinf(value)) return nan;
+  const int exponent = std::ilogb(value) + (std::scalbn(value, -std::ilogb(value)) >= 1.5);
+  return std::min<uint64_t>(nan, std::max(exponent - info.min_exponent, 0));
 }
 
 }  // namespace
@@ -68,27 +89,39 @@ absl::StatusOr<uint64_t> Encode(DType type, const Value& value) {
 uint64_t RoundToFloat(DType type, double value) {
   const TypeInfo& info = Info(type);
   const int p = info.fraction_bits;
-  const uint64_t sign_bit = uint64_t{1} << (info.bits - 1), nan = sign_bit - 1;
-  const uint64_t overflow = info.has_infinity ? nan >> p << p : nan;
-  if (std::isnan(value)) return overflow | uint64_t{1} << (p - 1);
+  if (p == 0) return RoundToPower(info, value);
+  const bool has_one_zero = info.specials == Specials::kMinusZeroIsNan;
+  const uint64_t sign_bit = uint64_t{1} << (info.code_bits - 1);
+  const uint64_t overflow = info.has_infinity() ? (sign_bit - 1) >> p << p
+                            : has_one_zero      ? sign_bit
+                                                : sign_bit - 1;
+  if (std::isnan(value)) return has_one_zero ? overflow : overflow | uint64_t{1} << (p - 1);
   uint64_t magnitude = overflow;
   const int exponent = std::max(std::ilogb(value), info.min_exponent);
-  if (exponent <= 2 - info.min_exponent) {
+  if (exponent <= 3 - info.min_exponent) {
     // Codes count up in units in the last place, so a carry moves into the exponent by itself.
     const double units = std::nearbyint(std::ldexp(std::abs(value), p - exponent));
     const auto binade = static_cast<uint64_t>(exponent - info.min_exponent);
     magnitude = std::min(overflow, (binade << p) + static_cast<uint64_t>(units));
   }
-  return std::signbit(value) ? magnitude | sign_bit : magnitude;
+  return std::signbit(value) && !(has_one_zero && magnitude == 0) ? magnitude | sign_bit
+                                                                  : magnitude;
+}
+
+absl::StatusOr<uint64_t> EncodeText(DType type, std::string_view text) {
+  if (absl::int128 integer = 0; !IsFloat(type) && absl::SimpleAtoi(text, &integer)) {
+    return EncodeInteger(type, integer);
+  }
+  if (double number = 0; absl::SimpleAtod(text, &number)) return EncodeNumber(type, number);
+  return Invalid(Quoted(text), " is not a number");
 }
 
 absl::StatusOr<std::vector<std::byte>> EncodeLiterals(DType type,
                                                       const google::protobuf::ListValue& values) {
   std::vector<std::byte> bytes(SizeBytes(type, values.values_size()));
   for (int i = 0; i < values.values_size(); ++i) {
-    const absl::StatusOr<uint64_t> bits = Encode(type, values.values(i));
-    if (!bits.ok()) return Within(absl::StrCat("values[", i, "]"), bits.status());
-    std::memcpy(&bytes[SizeBytes(type, i)], &*bits, SizeBytes(type));
+    const absl::Status status = Store(type, values.values(i), i, bytes);
+    if (!status.ok()) return Within(absl::StrCat("values[", i, "]"), status);
   }
   return bytes;
 }

@@ -11,9 +11,13 @@
 namespace tensorcmp {
 
 // The bits of the nearest value of a float type, ties to even. A value that is too large becomes
-// infinity, or NaN in a type that has none.
+// infinity, or NaN in a type that has none, or the largest value in a type that has neither.
 uint64_t RoundToFloat(DType type, double value);
 
+// The bits of a decimal number in a type that is not complex.
+absl::StatusOr<uint64_t> EncodeText(DType type, std::string_view text);
+
+// A complex element is a number, or a list of its two parts.
 absl::StatusOr<std::vector<std::byte>> EncodeLiterals(DType type,
                                                       const google::protobuf::ListValue& values);
 

@@ -30,7 +30,7 @@ absl::Status OpenValues(const v1::Operand& operand, OpenOperand& open) {
 
 absl::Status OpenData(const v1::Operand& operand, const Lease& owner, OpenOperand& open) {
   const int64_t given = std::ssize(operand.data());
-  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, given / SizeBytes(open.type), open));
+  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, CountIn(open.type, given), open));
   TENSORCMP_RETURN_IF_ERROR(CheckSize(open.type, open.shape, given));
   const auto* data = reinterpret_cast<const std::byte*>(operand.data().data());
   open.source = std::make_shared<MemorySource>(open.type, Bytes{data, owner});
@@ -62,7 +62,7 @@ absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
   const int64_t offset = range.offset_bytes();
   TENSORCMP_RETURN_IF_ERROR(CheckRange(offset, range.size_bytes(), file->size(), "the file"));
   const int64_t size = range.has_size_bytes() ? range.size_bytes() : file->size() - offset;
-  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, size / SizeBytes(open.type), open));
+  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, CountIn(open.type, size), open));
   TENSORCMP_RETURN_IF_ERROR(Within(
       range.has_size_bytes() ? "size_bytes" : "without size_bytes, the range runs to its end",
       CheckSize(open.type, open.shape, size)));

@@ -5,27 +5,32 @@
 namespace tensorcmp {
 
 absl::StatusOr<int64_t> Retiler::CountElements(const ByRole<std::string_view>& bytes) const {
+  const int64_t left = element_count_ - received_;
   int64_t count = -1;
   for (int role = 0; role < kRoleCount; ++role) {
-    const int64_t size = element_bytes_[role], given = std::ssize(bytes[role]);
-    if (size == 0) {
-      if (given > 0)
-        return Invalid("a chunk has bytes for ", kRoleNames[role], ", which is not streamed");
-    } else if (given % size != 0) {
+    const int64_t given = std::ssize(bytes[role]);
+    if (!is_streamed_[role]) {
+      if (given == 0) continue;
+      return Invalid("a chunk has bytes for ", kRoleNames[role], ", which is not streamed");
+    }
+    if (const int64_t size = SizeBytes(types_.of[role]); given % size != 0) {
       return Invalid("a chunk has ", given, " bytes for ", kRoleNames[role],
                      "; it must hold whole elements of ", size, " bytes");
-    } else if (count >= 0 && given / size != count) {
-      return Invalid("a chunk has ", given / size, " elements of ", kRoleNames[role], " beside ",
-                     count, " of another operand; each must have the same range");
-    } else {
-      count = given / size;
     }
+    // The last byte and the last block may have room to spare.
+    const int64_t own =
+        given == Bytes(role, left) ? left : CountIn(types_.of[role], given) << types_.Shift(role);
+    if (count >= 0 && own != count) {
+      return Invalid("a chunk has ", kRoleNames[role], " for ", own, " elements beside ", count,
+                     " of another operand; each must have the same range");
+    }
+    count = own;
   }
   return count;
 }
 
 absl::StatusOr<std::vector<Piece>> Retiler::Add(const std::shared_ptr<const v1::Chunk>& chunk) {
-  const ByRole<std::string_view> bytes = {chunk->actual(), chunk->expected(), chunk->bound()};
+  const ByRole<std::string_view> bytes = BytesOf(*chunk);
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, CountElements(bytes));
   const int64_t first = received_, end = first + count;
   if (chunk->first_element() != first) {
@@ -40,8 +45,8 @@ absl::StatusOr<std::vector<Piece>> Retiler::Add(const std::shared_ptr<const v1::
   while (received_ < end) {
     Piece piece{received_, 0, {}, chunk};
     for (int role = 0; role < kRoleCount; ++role) {
-      piece.data[role] = reinterpret_cast<const std::byte*>(bytes[role].data()) +
-                         (received_ - first) * element_bytes_[role];
+      piece.data[role] =
+          reinterpret_cast<const std::byte*>(bytes[role].data()) + Bytes(role, received_ - first);
     }
     const int64_t tile_start = received_ - received_ % kTileElements;
     const int64_t whole_end = end == element_count_ ? end : end - end % kTileElements;
@@ -55,7 +60,7 @@ absl::StatusOr<std::vector<Piece>> Retiler::Add(const std::shared_ptr<const v1::
     const int64_t taken = std::min(tile_end, end) - received_;
     for (int role = 0; role < kRoleCount; ++role) {
       carry_[role].insert(carry_[role].end(), piece.data[role],
-                          piece.data[role] + taken * element_bytes_[role]);
+                          piece.data[role] + Bytes(role, taken));
     }
     received_ += taken;
     if (received_ == tile_end) {

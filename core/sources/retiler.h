@@ -21,9 +21,9 @@ struct Piece {
 // Whole tiles stay in their chunk. Only the part of a tile at either end is copied.
 class Retiler {
  public:
-  // `element_bytes` is 0 for an operand that is not streamed; at least one is.
-  Retiler(const ByRole<int64_t>& element_bytes, int64_t element_count)
-      : element_bytes_(element_bytes), element_count_(element_count) {}
+  // At least one operand is streamed.
+  Retiler(const OperandTypes& types, const ByRole<bool>& is_streamed, int64_t element_count)
+      : types_(types), is_streamed_(is_streamed), element_count_(element_count) {}
 
   // Returns the pieces that the chunk completes, in order.
   absl::StatusOr<std::vector<Piece>> Add(const std::shared_ptr<const v1::Chunk>& chunk);
@@ -34,7 +34,13 @@ class Retiler {
 
   absl::StatusOr<int64_t> CountElements(const ByRole<std::string_view>& bytes) const;
 
-  ByRole<int64_t> element_bytes_;
+  // What a chunk has of one operand for so many elements.
+  int64_t Bytes(int role, int64_t elements) const {
+    return is_streamed_[role] ? types_.Bytes(role, elements) : 0;
+  }
+
+  OperandTypes types_;
+  ByRole<bool> is_streamed_;
   int64_t element_count_;
   int64_t received_ = 0;
   Carry carry_;  // The start of the current tile.

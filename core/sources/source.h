@@ -18,17 +18,24 @@ struct Bytes {
   Lease lease;
 };
 
+inline std::string_view AsText(const Bytes& bytes, int64_t size) {
+  return {reinterpret_cast<const char*>(bytes.data), static_cast<size_t>(size)};
+}
+
 // A source can be read again, in any order and from any thread.
 class Source {
  public:
   virtual ~Source() = default;
-  // Elements `first` to `first + count - 1`, which must exist. `count` is at least 1.
+  // Elements `first` to `first + count - 1`, which must exist. `count` is at least 1. For a
+  // packed type, `first` is even.
   virtual absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const = 0;
 
   // Where Read leaves the bytes.
   virtual Memory memory() const { return {}; }
   // The first element, if Read only ever points into one array that is already there.
   virtual const std::byte* address() const { return nullptr; }
+  // Whether a Read of everything takes no memory, because it is there already or is mapped.
+  virtual bool is_mappable() const { return address() != nullptr; }
   // The file and offset, if Read gives a file's bytes as they are.
   virtual std::optional<v1::FileRange> file_range() const { return std::nullopt; }
 };
@@ -50,6 +57,15 @@ class MemorySource final : public Source {
   Bytes all_;
   Memory memory_;
 };
+
+// Calls visit(size), with an element's size as a compile-time constant. The type is not packed.
+template <int kSize = 1, class Visit>
+void VisitSize(DType type, const Visit& visit) {
+  if constexpr (kSize < 16) {
+    if (SizeBytes(type) != kSize) return VisitSize<2 * kSize>(type, visit);
+  }
+  visit(std::integral_constant<int, kSize>());
+}
 
 // Uninitialised host memory.
 inline std::shared_ptr<std::byte[]> MakeBuffer(int64_t size_bytes) {

@@ -26,7 +26,7 @@ class HostStridedSource final : public Source {
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     const auto out = MakeBuffer(SizeBytes(type_, count));
-    VisitType(type_, [&](auto type) { Gather<decltype(type)::kBytes>(first, count, out.get()); });
+    VisitSize(type_, [&](auto size) { Gather<size()>(first, count, out.get()); });
     return Bytes{out.get(), out};
   }
 

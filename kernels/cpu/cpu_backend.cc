@@ -7,6 +7,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cpu/scan.h"
+#include "kernels/general.h"
 #include "kernels/slice.h"
 #include "kernels/status.h"
 #include "kernels/workers.h"
@@ -60,8 +61,13 @@ void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
       const int64_t start = tile * kTileElements + int64_t{std::countr_zero(runs)} * kRunElements;
       const int64_t end = std::min(start + kRunElements, slice.count);
       for (int64_t i = start; i < end && wanted > 0; ++i) {
-        const Element element = LoadElement(plan.types, slice.data, slice.first, i);
-        if (!Judge(plan, Decode(plan.types, element)).mismatch) continue;
+        const Element element = plan.is_general
+                                    ? LoadGeneral(plan, slice.data, slice.first, i)
+                                    : LoadElement(plan.types, slice.data, slice.first, i);
+        const Judgement judgement = plan.is_general
+                                        ? JudgeGeneral(plan, DecodeGeneral(plan, element))
+                                        : Judge(plan, Decode(plan.types, element));
+        if (!judgement.mismatch) continue;
         slice.tally->List({&element, 1});
         --wanted;
       }
@@ -112,7 +118,9 @@ class CpuBackend final : public Backend {
       const DefaultArithmetic arithmetic;
       for (size_t i = starts[task]; i < starts[task + 1]; ++i) {
         Seeds* const shared = seeds_of[i];
-        results[i] = cpu::ScanSlice(
+        const auto scan =
+            slices[i].tally->plan().is_general ? cpu::ScanGeneralSlice : cpu::ScanSlice;
+        results[i] = scan(
             slices[i], shared != nullptr ? shared->For(slices[i]) : slices[i].tally->thresholds());
         if (shared != nullptr) shared->Offer(results[i].partial);
       }

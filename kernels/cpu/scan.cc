@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-// These would add build time and no speed, or have vectors whose size is unknown when compiling.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_RVV)
+#include "kernels/cpu/targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/scan.cc"
 #include <hwy/foreach_target.h>  // Includes this file again for each instruction set.
@@ -45,26 +44,13 @@ class SliceScanner {
   }
 
   SliceResult Scan() {
-    SliceResult result;
-    if (slice_.count <= kTileElements) {
-      result.mismatch_runs[0] = ScanTile(0);
-      result.partial = partial_;
-      return result;
-    }
-    PartialTree tree;
-    for (int64_t tile = 0; tile * kTileElements < slice_.count; ++tile) {
-      result.mismatch_runs[tile] = ScanTile(tile * kTileElements);
-      tree.Add(1, partial_);
-    }
-    result.partial = tree.Total();
-    return result;
+    return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR { return ScanTile(start); });
   }
 
  private:
   RunMask ScanTile(int64_t start) {
     partial_ = {};
-    std::ranges::fill(sums_.of, hn::Zero(kDoubles));
-    sums_.x_bits = sums_.r_bits = hn::Zero(kDoubles);
+    sums_.Clear();
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
@@ -72,12 +58,7 @@ class SliceScanner {
       partial_.counts[kMismatches] += mismatches;
       if (mismatches > 0) mismatch_runs |= run;
     }
-    for (int i = 0; i < kSumCount; ++i) partial_.sums[i] += hn::ReduceSum(kDoubles, sums_.of[i]);
-    const auto any = [](Vec bits) HWY_ATTR {
-      return !hn::AllTrue(kDoubles, hn::Eq(bits, hn::Zero(kDoubles)));
-    };
-    partial_.counts[kActualNonZero] = any(sums_.x_bits);
-    partial_.counts[kExpectedNonZero] = any(sums_.r_bits);
+    sums_.AddTo(partial_);
     return mismatch_runs;
   }
 
@@ -86,7 +67,7 @@ class SliceScanner {
     first_ = slice_.first + start;
     count_ = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
     Ahead ahead{{}, element_bytes_};
-    for (int role = 0; role < kRoleCount; ++role) {
+    for (int role = 0; role < kTensorRoles; ++role) {
       const ptrdiff_t size = element_bytes_[role];
       data_[role] = slice_.data[role] + start * size;
       ahead.data[role] = size > 0 ? data_[role] + kPrefetchBytes : ahead.data[kActual];
@@ -228,7 +209,8 @@ class SliceScanner {
     Span last = slice_;
     last.first += skipped;
     last.count = kRunElements;
-    for (int role = 0; role < kRoleCount; ++role) last.data[role] += skipped * element_bytes_[role];
+    for (int role = 0; role < kTensorRoles; ++role)
+      last.data[role] += skipped * element_bytes_[role];
     const Partial later = SliceScanner(last, thresholds_).Scan().partial;
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       thresholds_[kind] = std::max(thresholds_[kind], JustBelow(later.extrema[kind].value));
@@ -245,13 +227,13 @@ class SliceScanner {
   Thresholds thresholds_;
   const Span& slice_;
   const Plan& plan_;
-  ByRole<ptrdiff_t> element_bytes_{};
+  std::array<ptrdiff_t, kTensorRoles> element_bytes_{};
   int raises_ = 0;
   int wary_runs_ = 0;
 
   // The current run.
   ByRole<const std::byte*> data_{};
-  ByRole<std::array<std::byte, kRunElements * sizeof(Number)>> padded_;
+  std::array<std::array<std::byte, kRunElements * sizeof(Number)>, kTensorRoles> padded_;
   int64_t first_ = 0;
   int count_ = 0;
 

@@ -13,8 +13,24 @@ struct SliceResult {
   std::array<RunMask, kSliceTiles> mismatch_runs{};
 };
 
+// Calls scan_tile(start) for each tile of a slice. It leaves the tile's results in `partial`, and
+// returns the runs that hold a mismatch.
+template <class ScanTile>
+SliceResult ScanTiles(const Span& slice, const Partial& partial, const ScanTile& scan_tile) {
+  SliceResult result;
+  PartialTree tree;
+  for (int64_t tile = 0; tile * kTileElements < slice.count; ++tile) {
+    result.mismatch_runs[tile] = scan_tile(tile * kTileElements);
+    if (slice.count > kTileElements) tree.Add(1, partial);
+  }
+  result.partial = slice.count > kTileElements ? tree.Total() : partial;
+  return result;
+}
+
 // Runs the best version that this processor supports. It only reads the slice's plan.
 SliceResult ScanSlice(const Span& slice, const Thresholds& thresholds);
+// The same, for a plan that is general.
+SliceResult ScanGeneralSlice(const Span& slice, const Thresholds& thresholds);
 // That version's name, such as "AVX2".
 const char* InstructionSet();
 

@@ -54,12 +54,50 @@ struct Bottoms {
 struct LaneSums {
   Vec of[kSumCount];
   Vec x_bits, r_bits;  // Every magnitude of an operand that may be f64, ORed together.
+
+  HWY_INLINE void Clear() {
+    for (Vec& sum : of) sum = hn::Zero(kDoubles);
+    x_bits = r_bits = hn::Zero(kDoubles);
+  }
+
+  template <bool kMayBeF64>
+  HWY_INLINE void Add(Vec x, Vec r, Vec d) {
+    of[kSumAbsD] = hn::Add(of[kSumAbsD], hn::Abs(d));
+    of[kSumD] = hn::Add(of[kSumD], d);
+    of[kSumX] = hn::Add(of[kSumX], x);
+    of[kSumR] = hn::Add(of[kSumR], r);
+    of[kSumDD] = hn::MulAdd(d, d, of[kSumDD]);
+    of[kSumXX] = hn::MulAdd(x, x, of[kSumXX]);
+    of[kSumRR] = hn::MulAdd(r, r, of[kSumRR]);
+    of[kSumXR] = hn::MulAdd(x, r, of[kSumXR]);
+    if constexpr (kMayBeF64) {
+      x_bits = hn::Or(x_bits, hn::Abs(x));
+      r_bits = hn::Or(r_bits, hn::Abs(r));
+    }
+  }
+
+  // Vector by vector, so that the compiler keeps a loop's copy in registers.
+  template <bool kMayBeF64>
+  HWY_INLINE void CopyAdded(const LaneSums& from) {
+    HWY_UNROLL(8)
+    for (int i = 0; i < kSumTerm; ++i) of[i] = from.of[i];
+    if constexpr (kMayBeF64) x_bits = from.x_bits, r_bits = from.r_bits;
+  }
+
+  HWY_INLINE void AddTo(Partial& partial) const {
+    for (int i = 0; i < kSumCount; ++i) partial.sums[i] += hn::ReduceSum(kDoubles, of[i]);
+    const auto any = [](Vec bits) HWY_ATTR {
+      return !hn::AllTrue(kDoubles, hn::Eq(bits, hn::Zero(kDoubles)));
+    };
+    partial.counts[kActualNonZero] = any(x_bits);
+    partial.counts[kExpectedNonZero] = any(r_bits);
+  }
 };
 
 // Where the bytes of a later run are, and how far apart its elements.
 struct Ahead {
-  ByRole<const std::byte*> data;
-  ByRole<ptrdiff_t> element_bytes;
+  std::array<const std::byte*, kTensorRoles> data;
+  std::array<ptrdiff_t, kTensorRoles> element_bytes;
 };
 
 // Every run takes this loop, so it also spreads out the requests for the memory ahead.
@@ -68,35 +106,19 @@ HWY_INLINE void AddSums(const Run<Number>& run, const Ahead ahead, LaneSums& til
   constexpr bool kIsWide = Run<Number>::kIsWide;
   constexpr int kLineElements = 64 / sizeof(Number);
   const auto reader = run.reader();
-  Vec abs_d = tile.of[kSumAbsD], sum_d = tile.of[kSumD], dd = tile.of[kSumDD];
-  Vec sum_x = tile.of[kSumX], sum_r = tile.of[kSumR];
-  Vec xx = tile.of[kSumXX], rr = tile.of[kSumRR], xr = tile.of[kSumXR];
-  Vec x_bits = tile.x_bits, r_bits = tile.r_bits;
+  LaneSums sums;
+  sums.CopyAdded<kIsWide>(tile);
   for (int line = 0; line < kRunElements; line += kLineElements) {
-    for (int role = 0; role < (kIsWide ? kRoleCount : kBound); ++role) {
+    for (int role = 0; role < (kIsWide ? kTensorRoles : kBound); ++role) {
       hwy::Prefetch(ahead.data[role] + line * ahead.element_bytes[role]);
     }
     for (int i = line; i < line + kLineElements; i += kLanes) {
       Vec x, r, d;
       reader.LoadDoubles(i, x, r, d);
-      abs_d = hn::Add(abs_d, hn::Abs(d));
-      sum_d = hn::Add(sum_d, d);
-      sum_x = hn::Add(sum_x, x);
-      sum_r = hn::Add(sum_r, r);
-      dd = hn::MulAdd(d, d, dd);
-      xx = hn::MulAdd(x, x, xx);
-      rr = hn::MulAdd(r, r, rr);
-      xr = hn::MulAdd(x, r, xr);
-      if constexpr (kIsWide) {
-        x_bits = hn::Or(x_bits, hn::Abs(x));
-        r_bits = hn::Or(r_bits, hn::Abs(r));
-      }
+      sums.Add<kIsWide>(x, r, d);
     }
   }
-  tile.of[kSumAbsD] = abs_d, tile.of[kSumD] = sum_d, tile.of[kSumDD] = dd;
-  tile.of[kSumX] = sum_x, tile.of[kSumR] = sum_r;
-  tile.of[kSumXX] = xx, tile.of[kSumRR] = rr, tile.of[kSumXR] = xr;
-  if constexpr (kIsWide) tile.x_bits = x_bits, tile.r_bits = r_bits;
+  tile.CopyAdded<kIsWide>(sums);
 }
 
 // Calls visit(i, mask) with the elements from `i` on that are beyond the plan's tolerance.

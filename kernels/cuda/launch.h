@@ -29,7 +29,7 @@ struct alignas(kLoadBytes) Job {
 // How much of a job a scan needs. Each tile reads it, and a tile of bytes is only 16 KiB.
 template <bool kHasBound>
 inline constexpr size_t kScannedJobBytes =
-    offsetof(Job, plan) + (kHasBound ? sizeof(Plan) : offsetof(Plan, dot_product));
+    offsetof(Job, plan) + (kHasBound ? offsetof(Plan, general) : offsetof(Plan, dot_product));
 
 struct TileMismatches {
   RunMask runs;
@@ -61,13 +61,14 @@ struct Scratch {
 // Jobs with the same kernel are scanned in one launch.
 struct ScanKernel {
   void (*function)(Scratch scratch, int first_tile, int step_runs);
-  int run_bytes;  // Of all the operands.
+  int run_bytes;  // Of all the operands, or 0 if it keeps no runs in shared memory.
 
   int StepRuns(const Tuning& tuning) const {
-    return (tuning.step_bytes + run_bytes - 1) / run_bytes;
+    return run_bytes == 0 ? 0 : (tuning.step_bytes + run_bytes - 1) / run_bytes;
   }
 };
 ScanKernel ScanKernelFor(const Plan& plan);
+ScanKernel GeneralScanKernel();
 
 cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream);

@@ -2,6 +2,7 @@
 #include <cub/util_type.cuh>
 
 #include "kernels/cuda/stage.cuh"
+#include "kernels/general.h"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -28,11 +29,18 @@ __global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
   const OperandTypes types = job.plan.types;
   for (; runs != 0 && seen < list.take; runs &= runs - 1) {
     const int start = tile * kTileElements + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
-    FetchRun(stage, job, start);
+    if (!job.plan.is_general) FetchRun(stage, job, start);
 #pragma unroll 1
     for (int position = Lane(); position < kRunElements; position += kWarp) {
-      const Element element = stage.ElementAt(types, job.first + start, position);
-      const bool mismatch = Judge(job.plan, Decode(types, element)).mismatch;
+      Element element;
+      bool mismatch = false;
+      if (!job.plan.is_general) {
+        element = stage.ElementAt(types, job.first + start, position);
+        mismatch = Judge(job.plan, Decode(types, element)).mismatch;
+      } else if (start + position < job.count) {
+        element = LoadGeneral(job.plan, job.data, job.first, start + position);
+        mismatch = JudgeGeneral(job.plan, DecodeGeneral(job.plan, element)).mismatch;
+      }
       const unsigned lanes = __ballot_sync(kAllLanes, mismatch);
       const int rank = seen + __popc(lanes & ((1U << Lane()) - 1));
       if (mismatch && rank >= 0 && rank < list.take)

@@ -26,6 +26,19 @@ struct MergePartials {
   __device__ Partial operator()(const Partial& a, const Partial& b) const { return Merge(a, b); }
 };
 
+// Only the winners' stored values are wanted, so until those are known an extremum has its tile's
+// number in their place.
+__device__ __forceinline__ Partial WithoutValues(const Partial* all, int tile) {
+  Partial partial{all[tile].sums, all[tile].counts};
+#pragma unroll
+  for (int kind = 0; kind < kExtremumCount; ++kind) {
+    const Extremum& extremum = all[tile].extrema[kind];
+    partial.extrema[kind] = {extremum.value,
+                             {extremum.element.index, {static_cast<uint64_t>(tile)}}};
+  }
+  return partial;
+}
+
 __global__ void __launch_bounds__(kThreads) MergeTiles(Scratch scratch) {
   __shared__ cub::Uninitialized<MergeStorage> storage;
   __shared__ int count, first_tile;
@@ -43,7 +56,7 @@ __global__ void __launch_bounds__(kThreads) MergeTiles(Scratch scratch) {
   }
 
   Partial partial;
-  if (tile < tiles) partial = scratch.tile_partials[first_tile + tile];
+  if (tile < tiles) partial = WithoutValues(scratch.tile_partials, first_tile + tile);
   int before = 0;
   Scan(shared.scan).ExclusiveSum(static_cast<int>(partial.counts[kMismatches]), before);
   if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = before;
@@ -57,7 +70,13 @@ __global__ void __launch_bounds__(kThreads) MergeTiles(Scratch scratch) {
     if (tile < kWarps) partial = shared.warp_partials[tile];
     partial = Reduce(shared.reduce[0]).Reduce(partial, MergePartials{});
   }
-  if (tile == 0) scratch.results[blockIdx.x] = partial;
+  if (tile > 0) return;
+#pragma unroll
+  for (int kind = 0; kind < kExtremumCount; ++kind) {
+    Element& element = partial.extrema[kind].element;
+    element.bits = scratch.tile_partials[element.bits[0]].extrema[kind].element.bits;
+  }
+  scratch.results[blockIdx.x] = partial;
 }
 
 }  // namespace

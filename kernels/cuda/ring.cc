@@ -12,8 +12,8 @@ constexpr int64_t kLeastDirectBytes = 256 << 10;
 
 Span MarkPinned(Span span) {
   const OperandTypes& types = span.tally->plan().types;
-  for (int role = 0; role < types.count; ++role) {
-    const int64_t bytes = SizeBytes(types.of[role], span.count);
+  for (int role = 0; role < kRoleCount; ++role) {
+    const int64_t bytes = types.Bytes(role, span.count);
     Memory& memory = span.memory[role];
     memory.is_pinned =
         memory.is_host() && bytes >= kLeastDirectBytes && IsPinned(span.data[role], bytes);

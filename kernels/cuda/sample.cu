@@ -25,9 +25,9 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_pe
   const int run = static_cast<int>(blockIdx.x) * runs_per_sample +
                   (static_cast<int>(hash >> 40) & (runs_per_sample - 1));
   const int tile = run / kTileRuns;
-  WarpCopy(job, JobOf(scratch, tile));
+  WarpCopy(job, JobOf(scratch, tile), kScannedJobBytes<true>);
   const int start = (run - job.first_tile * kTileRuns) * kRunElements;
-  if (start >= job.count) return;
+  if (start >= job.count || job.plan.is_general) return;
 
   const OperandTypes types = job.plan.types;
   FetchRun(stage, job, start);

@@ -45,6 +45,7 @@ struct TunedKernel {
 }  // namespace
 
 ScanKernel ScanKernelFor(const Plan& plan) {
+  if (plan.is_general) return GeneralScanKernel();
   if (plan.test != ElementTest::kDotProduct) {
     return ChooseLoop<ScanKernel>(plan.types, TunedKernel<false>{},
                                   KernelOf<SharedFormat<false>>());
@@ -62,8 +63,8 @@ cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& s
 }
 
 cudaError_t LoadScanKernels() {
-  for (const TypeInfo& actual : kTypes) {
-    for (const TypeInfo& expected : kTypes) {
+  for (const TypeInfo& actual : kPlainTypes) {
+    for (const TypeInfo& expected : kPlainTypes) {
       for (const ElementTest test : {ElementTest::kTolerance, ElementTest::kDotProduct}) {
         Plan plan = PlanFor({{actual.type, expected.type, DType::kF64}});
         plan.test = test;
@@ -75,7 +76,8 @@ cudaError_t LoadScanKernels() {
       }
     }
   }
-  return cudaSuccess;
+  cudaFuncAttributes unused{};
+  return cudaFuncGetAttributes(&unused, GeneralScanKernel().function);
 }
 
 }  // namespace tensorcmp::cuda

@@ -12,7 +12,7 @@ namespace {
 
 // Whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
 bool NeedsStaging(const Span& span, int role, int gpu) {
-  return role < span.tally->plan().types.count &&
+  return span.tally->plan().types.Has(role) &&
          (span.memory[role].gpu != gpu || span.memory[role].other_context ||
           reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
 }
@@ -20,7 +20,7 @@ bool NeedsStaging(const Span& span, int role, int gpu) {
 // The room that one operand of a slice takes in the staging buffers.
 int64_t StagedBytes(const Span& slice, int role, int gpu) {
   if (!NeedsStaging(slice, role, gpu)) return 0;
-  const int64_t bytes = SizeBytes(slice.tally->plan().types.of[role], slice.count);
+  const int64_t bytes = slice.tally->plan().types.Bytes(role, slice.count);
   return (bytes + kLoadBytes - 1) / kLoadBytes * kLoadBytes;
 }
 
@@ -121,7 +121,7 @@ absl::Status Slot::StageOperands(Workers& workers) {
     for (int role = 0; role < kRoleCount; ++role) {
       const int64_t room = StagedBytes(slice, role, gpu_);
       if (room == 0) continue;
-      const int64_t bytes = SizeBytes(job.plan.types.of[role], slice.count);
+      const int64_t bytes = job.plan.types.Bytes(role, slice.count);
       if (slice.memory[role].is_host() && !slice.memory[role].is_pinned) {
         for (int64_t at = 0; at < bytes; at += tuning_.copy_bytes) {
           from_host.push_back(

@@ -16,7 +16,7 @@ struct Tuning {
   int slot_tiles = 16384;
   // While the host fills one slot, a second is copied and a third compared.
   int slot_count = 3;
-  // At least 256 KiB.
+  // At least a tile of every operand, which is 384 KiB at worst.
   int slot_bytes = 8 << 20;
   // How much one thread copies into a slot at a time.
   int copy_bytes = 256 << 10;

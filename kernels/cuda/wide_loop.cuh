@@ -68,13 +68,7 @@ class WideLoop {
   }
 
   __device__ __forceinline__ void AddToSums(const Values& v) {
-    sums_[kSumD] += v.d;
-    sums_[kSumX] += v.x;
-    sums_[kSumR] += v.r;
-    sums_[kSumDD] = fma(v.d, v.d, sums_[kSumDD]);
-    sums_[kSumXX] = fma(v.x, v.x, sums_[kSumXX]);
-    sums_[kSumRR] = fma(v.r, v.r, sums_[kSumRR]);
-    sums_[kSumXR] = fma(v.x, v.r, sums_[kSumXR]);
+    AddSignedSums(v, sums_);
     if constexpr (Format::kActualBytes == 8) bits_[kActual] |= BitCast<uint64_t>(v.x);
     if constexpr (Format::kMayBeF64) bits_[kExpected] |= BitCast<uint64_t>(v.r);
   }

@@ -23,7 +23,7 @@ struct DotProduct {
 // The lowest fp32 magnitude that rounds to infinity in `type`, or NaN if none does.
 inline float OverflowThreshold(DType type) {
   const TypeInfo& info = Info(type);
-  if (!info.has_infinity) return std::numeric_limits<float>::quiet_NaN();
+  if (!info.has_infinity()) return std::numeric_limits<float>::quiet_NaN();
   if (type == DType::kF32) return std::numeric_limits<float>::infinity();
   return static_cast<float>(
       std::ldexp(2 - std::ldexp(1, -1 - info.fraction_bits), 1 - info.min_exponent));

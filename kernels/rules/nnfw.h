@@ -12,7 +12,7 @@ inline constexpr float kNnfwEpsilon = 0x1p-23F;
 inline Tolerance NnfwScreen(const OperandTypes& types, float tolerance) {
   for (const Role role : {kActual, kExpected}) {
     // Rounding to fp32 can move wider values apart, so then only equal ones are sure.
-    if (!FitsFloat(types.of[role])) return {};
+    if (!FitsFloat(types.of[role]) || types.is_scaled()) return {};
   }
   return {.floor = kNnfwAbsolute, .slope = double{tolerance} * kNnfwEpsilon * (1 - 0x1p-22)};
 }

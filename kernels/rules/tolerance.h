@@ -13,6 +13,7 @@ struct Tolerance {
   double base = 0;
   double slope = 0;
   bool per_ulp = false;
+  bool per_step = false;  // `floor` and `base` are in quantization steps. Only for scaled pairs.
 };
 
 TENSORCMP_HD double Allowance(const Tolerance& t, const UlpScale& ulp, double r) {

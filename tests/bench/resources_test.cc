@@ -30,8 +30,8 @@ std::vector<Usage> UsageOnHopper() {
 TEST(Kernels, NeverSpillAndKeep32KiBInFlightOnEachSm) {
   // The steps of every pairing, so that each kernel is held to the worst of them.
   int least_step = 1 << 30, most_step = 0;
-  for (const TypeInfo& actual : kTypes) {
-    for (const TypeInfo& expected : kTypes) {
+  for (const TypeInfo& actual : kPlainTypes) {
+    for (const TypeInfo& expected : kPlainTypes) {
       for (const ElementTest test : {ElementTest::kTolerance, ElementTest::kDotProduct}) {
         Plan plan = PlanFor({{actual.type, expected.type, DType::kF64}});
         plan.test = test;

@@ -18,6 +18,11 @@ class Formats : public testing::Test {
     return OpenTensorFile(folder_.Write(name, content), hints);
   }
 
+  // A file that may be raw bytes opens, and its tensor has the fault.
+  static absl::Status FaultOf(const absl::StatusOr<TensorFile>& file) {
+    return file.ok() ? file->tensors.at(0).fault : file.status();
+  }
+
   static std::string ReadBytes(const Tensor& tensor, int64_t first, int64_t count) {
     const Bytes bytes = tensor.source->Read(first, count).value();
     return {reinterpret_cast<const char*>(bytes.data),
@@ -84,7 +89,7 @@ TEST_F(Formats, DamagedFilesAreRefusedWithTheirCause) {
            {Npy("<u2", "(-1,)", ""), "negative"},
            {Npy("<u2", "(4294967296, 4294967296)", ""), "2^56"},
            {Npy("<u2", "(a,)", ""), "damaged"},
-           {Npy("<c8", "(0,)", ""), "complex"},
+           {Npy("<U8", "(0,)", ""), "strings"},
            {Npy("<V1", "(1,)", "x"), "--dtype"},
            {NpyWithHeader("{'descr': '<u2', 'shape': ()}", "xy"), "damaged"},
            {NpyWithHeader("{'descr': [('a', '<u2')]}", ""), "structured"},
@@ -92,7 +97,10 @@ TEST_F(Formats, DamagedFilesAreRefusedWithTheirCause) {
            {Safetensors(R"({"a": )", ""), "not valid JSON"},
            {Safetensors(R"({"a": 1})", ""), "no dtype"},
            {Safetensors(R"({"a": [[[[[[1]]]]]]})", ""), "no dtype"},
-           {Safetensors(R"({"a": {"dtype": "C64"}})", ""), "tensor 'a': its type 'C64'"},
+           {Safetensors(R"({"a": {"dtype": "F6_E2M3", "shape": [4], "data_offsets": [0, 3]}})",
+                        "xyz"),
+            "its type 'F6_E2M3'"},
+           {std::string("\0\0\0\x10\0\0\0\0{}", 10), "limit of 100000000 bytes"},
            {Safetensors(R"({"a": {"dtype": "U8", "shape": [1.5]}})", ""), "whole numbers"},
            {Safetensors(R"({"a": {"dtype": "U8", "shape": [2], "data_offsets": [0, 1]}})", "x"),
             "needs 2 bytes"},
@@ -101,9 +109,10 @@ TEST_F(Formats, DamagedFilesAreRefusedWithTheirCause) {
            {Safetensors("{" + Entry("a", 0, 2) + "," + Entry("b", 1, 2) + "}", "xy"),
             "'b' starts at byte 1"},
            {Safetensors("{" + Entry("a", 0, 1) + "}", "xy"), "after its last tensor"},
-           {"PK\x03\x04", "zip archive"},
+           {"PK\x03\x04", "zip directory"},
+           {"GGUF", "GGUF file"},
            {"1, 2, 3\n", "--dtype and --shape"}}) {
-    EXPECT_THAT(Open("f", content).status(),
+    EXPECT_THAT(FaultOf(Open("f", content)),
                 testing::AllOf(IsInvalid(cause), IsInvalid(folder_.Path("f"))));
   }
 }
@@ -116,7 +125,7 @@ TEST_F(Formats, RawBytesMustFitExactly) {
 
 TEST_F(Formats, RawBytesMayStartLikeASignature) {
   const std::string token_ids = MakeBits(DType::kI64, {101, 8827, 102}).bytes;
-  EXPECT_THAT(Open("ids.bin", token_ids).status().message(), testing::HasSubstr("truncated"));
+  EXPECT_THAT(FaultOf(Open("ids.bin", token_ids)).message(), testing::HasSubstr("truncated"));
   EXPECT_EQ(
       ReadBytes(Open("ids.bin", token_ids, {DType::kI64, Dims{3}}).value().tensors.at(0), 0, 3),
       token_ids);
@@ -139,7 +148,9 @@ std::vector<std::string> Paired(const std::vector<Tensor>& actual,
   std::vector<std::string> texts;
   for (const TensorPair& pair : PairByName(actual, expected, bounds)) {
     texts.push_back(pair.name + ":");
-    for (const Tensor* tensor : pair.operands()) texts.back() += tensor ? tensor->name : "-";
+    for (const auto& tensor : {pair.actual, pair.expected, pair.bound}) {
+      texts.back() += tensor ? tensor->name : "-";
+    }
   }
   return texts;
 }

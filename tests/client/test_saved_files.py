@@ -81,3 +81,49 @@ def test_every_safetensors_type(read_back, tmp_path, name, dtype):
     values = sample(dtype)
     save_file({"слой.0": values}, tmp_path / "x.safetensors", metadata={"format": "np"})
     read_back(tmp_path / "x.safetensors", values, name)
+
+
+NARROW_TYPES = {
+    "f8e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
+    "f8e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
+    "f8e4m3b11fnuz": ml_dtypes.float8_e4m3b11fnuz,
+    "f8e8m0": ml_dtypes.float8_e8m0fnu,
+    "f4e2m1": ml_dtypes.float4_e2m1fn,
+    "i4": ml_dtypes.int4,
+    "u4": ml_dtypes.uint4,
+}
+
+
+@pytest.mark.parametrize("name", NARROW_TYPES)
+def test_every_byte_decodes_as_in_ml_dtypes(read_back, tmp_path, name):
+    values = np.arange(256, dtype=np.uint8).view(NARROW_TYPES[name])
+    np.save(tmp_path / "x.npy", values)
+    read_back(tmp_path / "x.npy", values, name, f"--dtype={name}", "--equal-nan")
+
+
+@pytest.mark.parametrize("name", ["f4e2m1", "i4", "u4"])
+def test_raw_4_bit_elements_are_packed_or_not_as_their_size_says(read_back, tmp_path, name):
+    codes = np.arange(33, dtype=np.uint8) * 7 % 16
+    padded = np.append(codes, np.uint8(0))
+    for stored in (codes, padded[::2] | padded[1::2] << 4):
+        stored.tofile(tmp_path / "x.bin")
+        read_back(tmp_path / "x.bin", codes.view(NARROW_TYPES[name]), name, f"--dtype={name}")
+
+
+@pytest.mark.parametrize("dtype", ["<c8", ">c8", "<c16", ">c16"])
+def test_complex_figures_are_numpys(compare, tmp_path, dtype):
+    parts = np.random.default_rng(1).normal(size=(4, 30, 41))
+    r = parts[0] + 1j * parts[1]
+    x = np.asfortranarray((r + 1e-3 * (parts[2] + 1j * parts[3])).astype(dtype))
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "r.npy", r)
+    report = compare(tmp_path / "x.npy", tmp_path / "r.npy", "--rtol=1e-3", "--atol=1e-4", status=1)
+    (summary,) = report["summaries"]
+    d = x - r
+    assert int(summary["mismatchCount"]) == (~np.isclose(x, r, 1e-3, 1e-4)).sum()
+    assert int(summary["maxRel"]["flatIndex"]) == (abs(d) / abs(r)).argmax()
+    assert summary["maxAbs"]["value"] == pytest.approx(abs(d).max(), rel=1e-15)
+    assert complex(summary["maxAbs"]["expectedText"]) == r.flat[abs(d).argmax()]
+    assert summary["metrics"]["mae"] == pytest.approx(abs(np.stack([d.real, d.imag])).mean())
+    assert summary["metrics"]["relativeL2"] == pytest.approx(np.linalg.norm(d) / np.linalg.norm(r))
+    assert "maxUlp" not in summary

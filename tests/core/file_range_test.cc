@@ -112,7 +112,7 @@ TEST_F(FileRanges, ALinkThatIsSwappedInMeanwhileLeadsNowhere) {
     const auto file = access_.folders.Open(Path("in/sub/five"));
     if (!file.ok()) continue;
     ++opened;
-    ASSERT_EQ((*file)->Read(0, 5).value(), "\1\2\3\4\5");
+    ASSERT_EQ(AsText((*file)->Copy(0, 5).value(), 5), "\1\2\3\4\5");
   }
   EXPECT_GT(opened, 0);
 }

@@ -1,5 +1,6 @@
 #include "core/sources/literal.h"
 
+#include "kernels/code.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {
@@ -11,7 +12,7 @@ absl::StatusOr<uint64_t> Encode(DType type, const std::string& value) {
   TENSORCMP_ASSIGN_OR_RETURN(
       const auto bytes,
       EncodeLiterals(type, FromJson<google::protobuf::ListValue>("[" + value + "]")));
-  return LoadBits(type, bytes.data(), 0);
+  return LoadCarried(CodeOf(type), bytes.data(), 0);
 }
 
 TEST(RoundToFloat, KeepsEveryCodeAndRoundsMidpointsToEven) {
@@ -25,6 +26,18 @@ TEST(RoundToFloat, KeepsEveryCodeAndRoundsMidpointsToEven) {
       ASSERT_EQ(RoundToFloat(type, std::nextafter(middle, 0)), code);
     }
   }
+}
+
+TEST(RoundToFloat, KeepsEveryCodeOfTheOtherNarrowTypes) {
+  for (const DType type : {kF8e4m3fnuz, kF8e5m2fnuz, kF8e4m3b11fnuz, kF8e8m0, kF4e2m1}) {
+    for (uint64_t code = 0; code < 1U << Info(type).code_bits; ++code) {
+      ASSERT_EQ(RoundToFloat(type, ModelValue(type, code)), code) << Info(type).name;
+    }
+  }
+  EXPECT_EQ(RoundToFloat(kF8e4m3fnuz, -1e-9), 0);
+  EXPECT_EQ(RoundToFloat(kF8e4m3fnuz, 247), 0x7F);
+  EXPECT_EQ(RoundToFloat(kF8e4m3fnuz, 248), 0x80);
+  EXPECT_EQ(RoundToFloat(kF4e2m1, 2.5), 4);
 }
 
 TEST(RoundToFloat, AgreesWithTheHardware) {
@@ -52,6 +65,11 @@ TEST(Literals, AreRefusedWithTheirPositionAndCause) {
            {kU8, "-1", "cannot hold"},
            {kI32, "1.5", "cannot hold"},
            {kI32, R"("NaN")", "cannot hold"},
+           {kI4x2, "7, 8", "values[1]: i4x2 cannot hold 8"},
+           {kF4e2m1, "7.5", "cannot hold"},
+           {kF4e2m1, R"("NaN")", "cannot hold"},
+           {kF8e8m0, "0", "cannot hold"},
+           {kC64, "[1, 2, 3]", "nested"},
            {kBool, "2", "cannot hold"},
            {kU64, R"("18446744073709551616")", "cannot hold"},
            {kI64, "9007199254740993.0", "decimal string"},

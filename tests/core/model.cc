@@ -1,11 +1,13 @@
 #include "tests/core/model.h"
 
+#include <cfloat>
 #include <map>
 #include <set>
 
 #include "absl/numeric/int128.h"
 #include "core/figures.h"
 #include "core/options.h"
+#include "core/routes.h"
 #include "core/sources/literal.h"
 
 namespace tensorcmp {
@@ -20,8 +22,9 @@ using std::isnan;
 absl::int128 Integer(DType type, uint64_t bits) {
   const TypeInfo& info = Info(type);
   if (info.kind == Kind::kBool) return bits != 0;
-  const bool negative = info.kind == Kind::kSigned && bits >> (info.bits - 1) != 0;
-  return absl::int128{bits} - (negative ? absl::int128{1} << info.bits : 0);
+  if (info.code_bits == 4) bits %= 16;
+  const bool negative = info.kind == Kind::kSigned && bits >> (info.code_bits - 1) != 0;
+  return absl::int128{bits} - (negative ? absl::int128{1} << info.code_bits : 0);
 }
 
 // A long double holds 64 bits, so only the 65th needs care: it is folded into the last.
@@ -45,6 +48,9 @@ double Rounded(DType type, double value) {
 struct Pair {
   double x, r, d, b, ulp;
   bool same_bits;
+  // For a complex pair, x, r and d are moduli.
+  std::vector<std::array<double, 3>> parts;
+  std::optional<double> step;
 
   bool finite() const { return isfinite(x) && isfinite(r); }
 };
@@ -56,10 +62,92 @@ struct Verdict {
   bool unchecked = false;
 };
 
+Dims Grid(const Dims& shape, const Dims& block) {
+  Dims grid;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    grid.push_back((shape[axis] + block[axis] - 1) / block[axis]);
+  }
+  return grid;
+}
+
+double Modulus(double real, double imaginary) {
+  if (isnan(real) || isnan(imaginary)) return std::nan("");
+  if (isinf(real) || isinf(imaginary) || (real == 0 && imaginary == 0))
+    return abs(real) + abs(imaginary);
+  const int exponent = std::ilogb(std::max(abs(real), abs(imaginary)));
+  const double a = std::ldexp(real, -exponent), b = std::ldexp(imaginary, -exponent);
+  return std::ldexp(std::sqrt(a * a + b * b), exponent);
+}
+
+Pair ComplexPairAt(const Operands& operands, int64_t i) {
+  Pair p{.same_bits = true};
+  for (const int part : {0, 1}) {
+    const auto value = [&](const Data& data) {
+      if (!IsComplex(data.type)) return part == 0 ? ModelValue(data.type, data.Bits(i)) : 0;
+      return ModelValue(data.type == DType::kC64 ? DType::kF32 : DType::kF64, data.Bits(i, part));
+    };
+    const double x = value(operands.actual), r = value(operands.expected);
+    p.parts.push_back({x, r, x - r});
+    p.same_bits &= operands.actual.type == operands.expected.type &&
+                   operands.actual.Bits(i, part) == operands.expected.Bits(i, part);
+  }
+  const auto size = [&](int which) {
+    const double real = p.parts[0][which], imaginary = p.parts[1][which];
+    const bool is_capped = which < 2 && isfinite(real) && isfinite(imaginary);
+    return std::min(Modulus(real, imaginary), is_capped ? DBL_MAX : kInfinity);
+  };
+  p.x = size(0), p.r = size(1), p.d = size(2);
+  return p;
+}
+
+double LargestOf(DType type) {
+  static std::map<DType, double> known;
+  double& largest = known[type];
+  if (largest > 0) return largest;
+  for (uint64_t code = 0; code < 256; ++code) {
+    if (isfinite(ModelValue(type, code))) largest = std::max(largest, ModelValue(type, code));
+  }
+  return largest;
+}
+
+Pair ScaledPairAt(const Operands& operands, int64_t i) {
+  double units[2], scales[2] = {1, 1};
+  const std::array sides = {&operands.actual, &operands.expected};
+  for (const Role side : kSides) {
+    units[side] = ModelValue(sides[side]->type, sides[side]->Bits(i));
+    if (!operands.scales[side]) continue;
+    const Scales& own = *operands.scales[side];
+    const Dims grid = Grid(operands.shape, own.block);
+    int64_t at = 0, stride = 1, rest = i;
+    for (size_t axis = grid.size(); axis-- > 0;
+         stride *= grid[axis], rest /= operands.shape[axis]) {
+      at += rest % operands.shape[axis] / own.block[axis] * stride;
+    }
+    if (const auto& zero = own.zero_point) {
+      units[side] -= ModelValue(zero->type, zero->Bits(zero->size() == 1 ? 0 : at));
+    }
+    scales[side] = ModelValue(own.scale.type, own.scale.Bits(at)) * own.global_scale;
+  }
+  Pair p{.x = units[0] * scales[0], .r = units[1] * scales[1], .step = 0};
+  p.d = scales[0] == scales[1] ? (units[0] - units[1]) * scales[0] : p.x - p.r;
+  p.same_bits = BitCast<uint64_t>(p.x) == BitCast<uint64_t>(p.r);
+  for (const Role side : kSides) {
+    if (!operands.scales[side] || !p.finite() || scales[side] == 0) continue;
+    const DType type = sides[side]->type;
+    const double spacing =
+        IsFloat(type) ? UlpIn(Info(type), std::min(abs(p.r / scales[side]), LargestOf(type))) : 1;
+    p.step = std::max(*p.step, abs(scales[side]) * spacing);
+  }
+  return p;
+}
+
 Pair PairAt(const Operands& operands, int64_t i) {
   const DType actual = operands.actual.type, expected = operands.expected.type;
+  if (IsComplex(actual) || IsComplex(expected)) return ComplexPairAt(operands, i);
+  if (operands.scales[kActual] || operands.scales[kExpected]) return ScaledPairAt(operands, i);
   const uint64_t x_bits = operands.actual.Bits(i), r_bits = operands.expected.Bits(i);
   Pair p{ModelValue(actual, x_bits), ModelValue(expected, r_bits), 0, 0, 0, x_bits == r_bits};
+  if (Info(actual).code_bits == 4) p.same_bits = BitCast<uint64_t>(p.x) == BitCast<uint64_t>(p.r);
   if (operands.bound) p.b = ModelValue(operands.bound->type, operands.bound->Bits(i));
   if (!IsFloat(actual) && !IsFloat(expected)) {
     p.d = RoundOnce(Integer(actual, x_bits) - Integer(expected, r_bits));
@@ -111,7 +199,8 @@ Verdict JudgePair(const v1::Options& o, const Operands& operands, const Pair& p)
   const double size = abs(p.d), r = abs(p.r);
   if (rule == v1::RULE_DOT_PRODUCT) return JudgeDot(o, operands.actual.type, p);
   if (rule == v1::RULE_BITWISE) return {p.same_bits};
-  if (rule == v1::RULE_NNFW && (IsFloat(operands.actual.type) || IsFloat(operands.expected.type))) {
+  if (rule == v1::RULE_NNFW &&
+      (IsFloat(operands.actual.type) || IsFloat(operands.expected.type) || p.step)) {
     return JudgeNnfwPair(o, p);
   }
   if (rule == v1::RULE_MINDSPORE) {
@@ -120,11 +209,15 @@ Verdict JudgePair(const v1::Options& o, const Operands& operands, const Pair& p)
     if (size <= 1e-8 + 1e-5 * r || (tiny && size <= 1e-5)) return {true};
     return {false, std::nullopt, tiny ? size : size / (r + 0x1p-126)};
   }
-  if (!p.finite()) return {p.x == p.r || (o.equal_nan() && isnan(p.x) && isnan(p.r))};
+  const bool are_equal = p.parts.empty()
+                             ? p.x == p.r
+                             : p.parts[0][0] == p.parts[0][1] && p.parts[1][0] == p.parts[1][1];
+  if (!p.finite()) return {are_equal || (o.equal_nan() && isnan(p.x) && isnan(p.r))};
   if (rule == v1::RULE_NONE) return {true};
   if (rule == v1::RULE_EXACT || rule == v1::RULE_NNFW) return {size == 0};
-  const double allowance = rule == v1::RULE_CLOSE    ? o.atol() + o.rtol() * r
-                           : rule == v1::RULE_EITHER ? std::max(o.atol(), o.rtol() * r)
+  const double atol = o.has_steps() ? o.steps() * p.step.value() : o.atol();
+  const double allowance = rule == v1::RULE_CLOSE    ? atol + o.rtol() * r
+                           : rule == v1::RULE_EITHER ? std::max(atol, o.rtol() * r)
                                                      : o.ulps() * p.ulp;
   return {size <= allowance, Divide(size, abs(allowance))};
 }
@@ -161,7 +254,9 @@ class Model {
     if (!verdict.matches) mismatches.push_back(i);
     non_finite_mismatches_ += !verdict.matches && !p.finite();
     if (!p.finite()) return;
-    finite_.push_back(p);
+    counts["finiteCount"] += 1;
+    if (p.parts.empty()) finite_.push_back(p);
+    for (const auto& [x, r, d] : p.parts) finite_.push_back({x, r, d});
     terms_ += verdict.term;
     squared_terms_ += Wide{verdict.term} * verdict.term;
     const auto offer = [&](const char* name, double value) {
@@ -171,7 +266,8 @@ class Model {
     offer("maxAbs", abs(p.d));
     offer("maxRel", Divide(abs(p.d), abs(p.r)));
     offer("maxSymRel", Divide(abs(p.d), std::max(abs(p.x), abs(p.r))));
-    offer("maxUlp", abs(p.d) / p.ulp);
+    if (p.step) offer("maxSteps", Divide(abs(p.d), *p.step));
+    if (!p.step && p.parts.empty()) offer("maxUlp", abs(p.d) / p.ulp);
     if (verdict.worst) offer("worst", *verdict.worst);
   }
 
@@ -210,7 +306,7 @@ class Model {
 
   void Conclude() {
     const double wrong = counts["mismatchCount"] = static_cast<double>(mismatches.size());
-    const double finite = counts["finiteCount"] = static_cast<double>(finite_.size());
+    const double finite = counts["finiteCount"];
     const bool is_mindspore = options_.rule() == v1::RULE_MINDSPORE;
     if (non_finite_mismatches_ > 0 ||
         (!is_mindspore && wrong > options_.max_mismatch_fraction() * finite)) {
@@ -237,7 +333,7 @@ class Model {
   }
 
   const v1::Options& options_;
-  std::vector<Pair> finite_;
+  std::vector<Pair> finite_;  // A complex pair is two.
   double non_finite_mismatches_ = 0;
   Wide terms_ = 0, squared_terms_ = 0;
 };
@@ -245,8 +341,14 @@ class Model {
 void ExpectElement(const v1::Element& element, int64_t index, const Operands& operands) {
   ASSERT_EQ(element.flat_index(), index);
   const Pair p = PairAt(operands, index);
-  EXPECT_TRUE(element.actual() == p.x || (isnan(element.actual()) && isnan(p.x)));
-  EXPECT_TRUE(element.expected() == p.r || (isnan(element.expected()) && isnan(p.r)));
+  const auto expect_same = [](double got, double wanted) {
+    EXPECT_TRUE(got == wanted || (isnan(got) && isnan(wanted))) << got << " is not " << wanted;
+  };
+  expect_same(element.actual(), p.parts.empty() ? p.x : p.parts[0][0]);
+  expect_same(element.expected(), p.parts.empty() ? p.r : p.parts[0][1]);
+  expect_same(element.actual_imag(), p.parts.empty() ? 0 : p.parts[1][0]);
+  expect_same(element.expected_imag(), p.parts.empty() ? 0 : p.parts[1][1]);
+  if (p.finite()) expect_same(element.step(), p.step.value_or(0));
 }
 
 }  // namespace
@@ -254,15 +356,47 @@ void ExpectElement(const v1::Element& element, int64_t index, const Operands& op
 double ModelValue(DType type, uint64_t bits) {
   const TypeInfo& info = Info(type);
   if (!IsFloat(type)) return RoundOnce(Integer(type, bits));
+  if (type == DType::kF8e8m0)
+    return bits == 255 ? std::nan("") : std::ldexp(0x1p-127, static_cast<int>(bits));
   const uint64_t one = uint64_t{1} << info.fraction_bits, fraction = bits % one;
-  const uint64_t top = (uint64_t{1} << (info.bits - 1 - info.fraction_bits)) - 1;
+  const uint64_t top = (uint64_t{1} << (info.code_bits - 1 - info.fraction_bits)) - 1;
   const uint64_t exponent = bits / one & top;
-  const double sign = bits >> (info.bits - 1) != 0 ? -1 : 1;
-  if (exponent == top && info.has_infinity) return fraction == 0 ? sign * kInfinity : std::nan("");
-  if (exponent == top && fraction == one - 1) return std::nan("");
+  const double sign = bits >> (info.code_bits - 1) != 0 ? -1 : 1;
+  if (exponent == top && info.has_infinity())
+    return fraction == 0 ? sign * kInfinity : std::nan("");
+  if (type == DType::kF8e4m3fn && bits % 128 == 127) return std::nan("");
+  if (std::string_view(info.name).ends_with("fnuz") && bits == 128) return std::nan("");
   const int scale =
       info.min_exponent - info.fraction_bits + std::max(static_cast<int>(exponent) - 1, 0);
   return sign * std::ldexp(static_cast<double>(exponent == 0 ? fraction : one + fraction), scale);
+}
+
+double ModelActual(const Operands& operands, int64_t index) { return PairAt(operands, index).x; }
+
+v1::Pair Operands::Inline() const {
+  v1::Pair pair;
+  *pair.mutable_actual() = actual.Inline();
+  *pair.mutable_expected() = expected.Inline();
+  if (bound) *pair.mutable_bound() = bound->Inline();
+  const auto shaped = [](v1::Operand operand, const Dims& dims) {
+    operand.mutable_shape()->mutable_dims()->Assign(dims.begin(), dims.end());
+    return operand;
+  };
+  for (const Role side : kSides) {
+    v1::Operand& operand = MutableOperand(pair, side);
+    if (!shape.empty()) operand = shaped(operand, shape);
+    if (!scales[side]) continue;
+    const Scales& own = *scales[side];
+    const Dims grid = Grid(shape, own.block);
+    v1::Quantization& message = *operand.mutable_quantization();
+    *message.mutable_scale() = shaped(own.scale.Inline(), grid);
+    if (const auto& zero = own.zero_point) {
+      *message.mutable_zero_point() = shaped(zero->Inline(), zero->size() == 1 ? Dims{} : grid);
+    }
+    message.mutable_block()->Assign(own.block.begin(), own.block.end());
+    message.set_global_scale(own.global_scale);
+  }
+  return pair;
 }
 
 void ExpectMatchesModel(const v1::Summary& summary, const Operands& operands) {

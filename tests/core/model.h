@@ -8,12 +8,25 @@
 
 namespace tensorcmp {
 
+struct Scales {
+  Dims block;  // Along each axis.
+  Data scale;
+  std::optional<Data> zero_point;
+  double global_scale = 1;
+};
+
 struct Operands {
   Data actual, expected;
   std::optional<Data> bound;
+  std::array<std::optional<Scales>, 2> scales;
+  Dims shape;  // Only with scales.
+
+  v1::Pair Inline() const;
 };
 
 double ModelValue(DType type, uint64_t bits);
+// With its scale applied.
+double ModelActual(const Operands& operands, int64_t index);
 
 // Fails the test wherever the summary differs from the model. It takes the options in force from
 // the summary; request_test.cc checks their defaults.

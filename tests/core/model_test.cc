@@ -1,99 +1,20 @@
-// Every rule and type, on every backend, against the model.
-#include "tests/core/model.h"
-
-#include <functional>
+// Every rule and plain type, on every backend, against the model.
 #include <map>
 #include <numeric>
-#include <random>
 
-#include "core/comparison.h"
+#include "tests/core/model_fixture.h"
 
 namespace tensorcmp {
 namespace {
 
 using enum DType;
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-// The options of every rule but bitwise and dot-product, which restrict the types.
-std::vector<std::string> AnyTypeRules() {
-  return {"{}",
-          R"({"atol": 0, "rtol": 0.01, "equalNan": true, "maxMismatchFraction": 0.4})",
-          R"({"rule": "RULE_EITHER", "atol": 0.3, "rtol": 0.02})",
-          R"({"rule": "RULE_ULP", "ulps": 1.5})",
-          R"({"rule": "RULE_EXACT"})",
-          R"({"rule": "RULE_NONE", "require": ["finiteCount>=0"]})",
-          R"({"rule": "RULE_NNFW", "nnfwTolerance": 3})",
-          R"({"rule": "RULE_MINDSPORE"})"};
-}
-
-class Model : public BackendTest {
- protected:
-  // Compares all the cases in one call.
-  std::vector<v1::Summary> Check(const std::vector<Operands>& cases, const std::string& options) {
-    ReportBuilder builder;
-    Comparison comparison(backend(), {[&](const v1::CompareStreamResponse& response) {
-                            builder.Add(response);
-                            return absl::OkStatus();
-                          }});
-    absl::Status status = comparison.SetOptions(FromJson<v1::Options>(options));
-    for (const Operands& operands : cases) {
-      const auto pair = std::make_shared<v1::Pair>();
-      *pair->mutable_actual() = operands.actual.Inline();
-      *pair->mutable_expected() = operands.expected.Inline();
-      if (operands.bound) *pair->mutable_bound() = operands.bound->Inline();
-      status.Update(comparison.Begin(pair));
-    }
-    status.Update(comparison.Finish(std::ssize(cases)));
-    EXPECT_EQ(status, absl::OkStatus());
-    const Report report = builder.Finish(std::ssize(cases)).value();
-    for (int i = 0; i < report.summaries_size() && !HasFailure(); ++i) {
-      SCOPED_TRACE(absl::StrCat("case ", i, ", ", Info(cases[i].actual.type).name, " against ",
-                                Info(cases[i].expected.type).name, ", ", options));
-      ExpectMatchesModel(report.summaries(i), cases[i]);
-    }
-    return {report.summaries().begin(), report.summaries().end()};
-  }
-
-  static std::vector<double> Fill(int64_t count, const std::function<double(int64_t)>& value) {
-    std::vector<double> values(count);
-    for (int64_t i = 0; i < count; ++i) values[i] = value(i);
-    return values;
-  }
-
-  double Normal() { return std::normal_distribution<double>()(random_); }
-  bool OneIn(unsigned n) { return random_() % n == 0; }
-
-  Operands Noisy(DType actual, DType expected, int64_t count, double noise) {
-    const auto r = Fill(count, [&](int64_t) { return OneIn(16) ? 0 : 30 * Normal(); });
-    const auto x = Fill(count, [&](int64_t i) { return r[i] * (1 + noise * Normal()); });
-    return {MakeData(actual, x), MakeData(expected, r)};
-  }
-
-  Data RandomBits(DType type, int64_t count) {
-    std::vector<uint64_t> bits(count);
-    for (uint64_t& word : bits) word = random_();
-    return MakeBits(type, bits);
-  }
-
-  // Errors of `bias` plus `spread` times a normal variable, in the accumulator's units.
-  Operands DotProducts(DType actual, DType accumulator, double bias, double spread) {
-    const auto b = Fill(9000, [&](int64_t) { return OneIn(50) ? 0 : 4 + std::abs(20 * Normal()); });
-    const Data x = MakeData(actual, Fill(9000, [&](int64_t i) { return b[i] * Normal() / 8; }));
-    const auto r = Fill(9000, [&](int64_t i) {
-      const double unit = std::ldexp(b[i], -1 - Info(accumulator).fraction_bits);
-      return ModelValue(actual, x.Bits(i)) - unit * (bias + spread * Normal());
-    });
-    return {x, MakeData(kF64, r), MakeData(kF64, b)};
-  }
-
- private:
-  std::mt19937_64 random_{GetParam().size()};
-};
+class Model : public ModelTest {};
 
 TEST_P(Model, EveryPairingUnderEveryRule) {
   std::vector<Operands> cases;
-  for (const TypeInfo& actual : kTypes) {
-    for (const TypeInfo& expected : kTypes)
+  for (const TypeInfo& actual : kPlainTypes) {
+    for (const TypeInfo& expected : kPlainTypes)
       cases.push_back(Noisy(actual.type, expected.type, 301, 0.01));
   }
   for (const std::string& options : AnyTypeRules()) Check(cases, options);
@@ -101,8 +22,8 @@ TEST_P(Model, EveryPairingUnderEveryRule) {
 
 TEST_P(Model, ArbitraryBits) {
   std::vector<Operands> cases, same_types;
-  for (const TypeInfo& actual : kTypes) {
-    for (const TypeInfo& expected : kTypes) {
+  for (const TypeInfo& actual : kPlainTypes) {
+    for (const TypeInfo& expected : kPlainTypes) {
       cases.push_back({RandomBits(actual.type, 70), RandomBits(expected.type, 70)});
     }
     Operands& similar = same_types.emplace_back(RandomBits(actual.type, 9000));

@@ -13,7 +13,7 @@ namespace {
 struct RandomView {
   explicit RandomView(std::mt19937& random) {
     const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
-    type = std::array{DType::kU8, DType::kF16, DType::kF32, DType::kI64}[below(4)];
+    type = std::array{DType::kU8, DType::kF16, DType::kF32, DType::kI64, DType::kC128}[below(5)];
     shape.resize(1 + below(4));
     for (int64_t& size : shape) size = 1 + below(shape.size() > 2 ? 6 : 90);
     // Axes in any order, each dense, padded (even by odd bytes), reversed or broadcast.

@@ -90,7 +90,7 @@ TEST_F(Cli, BadFlagsGiveOneLine) {
 
 TEST_F(Cli, BadFilesGiveOneLine) {
   ExpectRefused(Compare(folder_.Path("no\nsuch.npy")), "no\\x0asuch.npy: No such file");
-  ExpectRefused(Compare(folder_.Path("")), "folder");
+  ExpectRefused(Compare(TempFolder().Path("")), "holds no tensors");
   ExpectRefused(Compare(folder_.Write("short.npy", Npy("<f4", "(2, 2)", "abc"))), "truncated");
   ExpectRefused(Compare(folder_.Write("page.npy", "<html>")), "another format");
   ASSERT_EQ(mkfifo(folder_.Path("pipe").c_str(), 0600), 0);

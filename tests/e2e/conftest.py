@@ -6,15 +6,6 @@ import pytest
 
 
 @pytest.fixture
-def cli(programs):
-    def run(*arguments, **variables):
-        command = [programs / "tensorcmp", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
-
-    return run
-
-
-@pytest.fixture
 def ones(tmp_path):
     np.save(tmp_path / "ones.npy", np.ones(1000, np.float32))
     return tmp_path / "ones.npy"

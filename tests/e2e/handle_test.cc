@@ -48,6 +48,34 @@ TEST_P(Handles, MixWithAStreamAndAFileRange) {
   ExpectRight(Compare(pair, {.file_ranges = true}), ROUTE_DEVICE_HANDLE, v1::ROUTE_FILE_RANGE);
 }
 
+TEST_P(Handles, PackedValuesAndTheirScalesMayAllBeOnTheGpu) {
+  const auto memory = Upload();
+  // Few scales, many that are flat, and many that must be spread.
+  for (const Dims& grid : {Dims{1, 400}, Dims{1000, 100}, Dims{500, 200}}) {
+    const auto make_pair = [&](const std::byte* bytes, auto view) {
+      TensorPair pair{"q", view({DType::kI4x2, {1000, 400}, bytes + 1}).value(),
+                      view({DType::kI8, {1000, 400}, bytes}).value()};
+      pair.actual->quantization = std::make_shared<Quantization>(
+          Quantization{view({DType::kU8, grid, bytes + 2}).value(), ScalarTensor(1)});
+      return pair;
+    };
+    const TensorPair on_gpu =
+        make_pair(memory.get(), [](View view) { return ViewGpuTensor(std::move(view)); });
+    const TensorPair on_host =
+        make_pair(reinterpret_cast<const std::byte*>(bytes_.data()), ViewHostTensor);
+    const v1::Summary wanted = MakeLocalClient()->Compare({&on_host, 1})->summaries(0);
+    ASSERT_GT(wanted.mismatch_count(), 0);
+    const v1::Summary remote = Compare(on_gpu);
+    EXPECT_EQ(remote.actual_route(), ROUTE_DEVICE_HANDLE);
+    for (const v1::Summary& got :
+         {remote, MakeLocalClient()->Compare({&on_gpu, 1})->summaries(0)}) {
+      EXPECT_EQ(got.backend(), "cuda");
+      EXPECT_EQ(got.mismatch_count(), wanted.mismatch_count());
+      EXPECT_EQ(got.max_abs().SerializeAsString(), wanted.max_abs().SerializeAsString());
+    }
+  }
+}
+
 TEST_P(Handles, TheProducersStreamIsWaitedFor) {
   cudaStream_t raw = nullptr;
   ASSERT_EQ(cudaStreamCreateWithFlags(&raw, cudaStreamNonBlocking), cudaSuccess);

@@ -1,7 +1,7 @@
 # Every build compiles these. Only the address preset can link them, and scripts/fuzz runs them.
-foreach(name file request text)
+foreach(name file report request text)
   add_library(${name}_fuzz_target OBJECT ${name}_fuzz.cc)
-  target_link_libraries(${name}_fuzz_target PUBLIC tensorcmp_client)
+  target_link_libraries(${name}_fuzz_target PUBLIC tensorcmp_client tensorcmp_test_support)
   if(TENSORCMP_SANITIZE STREQUAL address)
     add_executable(${name}_fuzz)
     target_link_libraries(${name}_fuzz PRIVATE ${name}_fuzz_target)

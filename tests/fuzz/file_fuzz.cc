@@ -1,34 +1,43 @@
-// Any bytes are a file that is refused, or one whose tensors can be read whole and equal
-// themselves.
-#include <sys/mman.h>
-#include <unistd.h>
-
+// Any bytes are a file that is refused, or one whose tensors are refused or equal themselves.
+// FUZZ_FILE is the name to give them, for the formats that only an extension tells.
 #include <cstdlib>
 
+#include "client/formats/name_map.h"
 #include "client/formats/tensor_file.h"
 #include "client/lib/client.h"
-#include "client/report/report.h"
+#include "tests/fuzz/reports.h"
+#include "tests/support/files.h"
 
 namespace tensorcmp {
 namespace {
 
-void Check(const uint8_t* data, size_t size) {
-  static const int file = memfd_create("input", 0);
+void Check(const std::string& bytes) {
+  static const TempFolder folder;
+  static const std::string shard = folder.Write(
+      "shard", Safetensors(R"({"w": {"dtype": "U8", "shape": [], "data_offsets": [0, 1]}})", "x"));
+  static const char* const name = std::getenv("FUZZ_FILE");
   static const std::unique_ptr<Client> client = MakeLocalClient(MakeCpuBackend(1));
-  if (ftruncate(file, 0) != 0 || pwrite(file, data, size, 0) != static_cast<ssize_t>(size)) abort();
-  const absl::StatusOr<TensorFile> opened = OpenTensorFile(absl::StrCat("/proc/self/fd/", file));
+  const std::string path = folder.Write(name != nullptr ? name : "input", bytes);
+  if (path.ends_with(".txt")) ReadNameMap(path).IgnoreError();
+  const absl::StatusOr<TensorFile> opened =
+      OpenTensorFile(path, {.decimal_comma = bytes.size() % 4 == 1});
   if (!opened.ok()) return;
   v1::Options options;
   options.set_rule(v1::RULE_BITWISE);
-  for (const Tensor& tensor : opened->tensors) {
+  // A few bytes may describe very many tensors, or a large one.
+  for (const Tensor& tensor :
+       std::span(opened->tensors).first(std::min<size_t>(opened->tensors.size(), 20))) {
+    if (CountOf(tensor.shape) > 1 << 18) continue;
     const TensorPair pair{tensor.name, tensor, tensor};
     const Report report = client->Compare({&pair, 1}, options).value();
     const v1::Summary& summary = report.summaries(0);
-    const bool is_unread =
-        summary.has_error() && summary.error().reason() != v1::ERROR_REASON_LIMIT;
-    if (is_unread || summary.mismatch_count() != 0) abort();
-    if (TextReport(report, {}).find('\x1b') != std::string::npos || !JsonReport(report).ok())
-      abort();
+    // Only these check some things while their elements are read.
+    const bool checks_late =
+        opened->format == "npz" || opened->format == "PyTorch" || opened->format == "ONNX tensor";
+    const bool is_unread = summary.has_error() && tensor.fault.ok() && !checks_late &&
+                           summary.error().reason() != v1::ERROR_REASON_LIMIT;
+    if (is_unread || summary.verdict() == v1::VERDICT_FAIL) abort();
+    CheckEveryForm(report);
   }
 }
 
@@ -36,6 +45,6 @@ void Check(const uint8_t* data, size_t size) {
 }  // namespace tensorcmp
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  tensorcmp::Check(data, size);
+  tensorcmp::Check({reinterpret_cast<const char*>(data), size});
   return 0;
 }

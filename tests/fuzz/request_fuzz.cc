@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
-#include "client/report/report.h"
 #include "core/unary.h"
 #include "core/wire_size.h"
+#include "tests/fuzz/reports.h"
 
 namespace tensorcmp {
 namespace {
@@ -46,8 +46,7 @@ void Check(std::string_view input) {
   const absl::StatusOr<Report> report =
       (input[0] % 2 == 0 ? CallUnary : CallStream)(*backend, input.substr(1));
   if (!report.ok()) return;
-  if (report->summaries().empty() || !JsonReport(*report).ok()) abort();
-  if (TextReport(*report, {}).find('\x1b') != std::string::npos) abort();
+  CheckEveryForm(*report);
   for (const v1::Summary& summary : report->summaries()) {
     const bool passed = summary.verdict() == v1::VERDICT_PASS;
     if (report->verdict() == v1::VERDICT_PASS && !passed) abort();

@@ -1,8 +1,10 @@
 """seeds.py FOLDER: writes a few sound inputs for each fuzz run into FOLDER/NAME."""
 
 import io
+import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
@@ -27,6 +29,11 @@ def encode(message, text):
     return subprocess.check_output(command, input=text.encode(), cwd=PROTO)
 
 
+def stream(texts):
+    messages = [encode("CompareStreamRequest", text) for text in texts]
+    return b"\1" + b"".join(bytes([len(message)]) + message for message in messages)
+
+
 def requests():
     data = 'dtype: DATA_TYPE_F32 shape { dims: 2 } data: "abcdefgh"'
     streamed = "dtype: DATA_TYPE_F32 shape { dims: [1, 2] } streamed {}"
@@ -44,8 +51,26 @@ def requests():
             'header { actual { dtype: 11 file_range { path: "/a" } } expected { missing {} } }',
             "finish { pair_count: 3 }",
         ]
-        messages = [encode("CompareStreamRequest", text) for text in texts]
-        yield b"\1" + b"".join(bytes([len(message)]) + message for message in messages)
+        yield stream(texts)
+    yield from quantized_requests()
+
+
+def quantized_requests():
+    values = 'dtype: DATA_TYPE_I4X2 shape { dims: [2, 4] } data: "abcd"'
+    expected = 'expected { dtype: DATA_TYPE_F8E8M0 shape { dims: [2, 4] } data: "abcdefgh" }'
+    grid = f"scale {{ shape {{ dims: [1, 2] }} {VALUES} }} zero_point {{ dtype: 7 data: 'a' }}"
+    for quantization in (f"{grid} block: [2, 3]", f"scale {{ {VALUES} }} axis: 0 global_scale: 2"):
+        pair = f"actual {{ {values} quantization {{ {quantization} }} }} {expected}"
+        yield b"\0" + encode("CompareRequest", f"pairs {{ {pair} }} options {{ steps: 2 }}")
+    scale = "quantization { scale { dtype: 21 shape { dims: 2 } streamed {} } block: 4 }"
+    texts = [
+        f"header {{ actual {{ dtype: 26 shape {{ dims: [2, 4] }} streamed {{}} {scale} }} {expected} }}",
+        'chunk { actual: "ab" actual_scale: "a" }',
+        'chunk { first_element: 4 actual: "ab" actual_scale: "a" }',
+        f"header {{ actual {{ dtype: DATA_TYPE_C64 {VALUES} }} expected {{ {VALUES} }} }}",
+        "finish { pair_count: 2 }",
+    ]
+    yield stream(texts)
 
 
 def npy_files():
@@ -69,12 +94,91 @@ def safetensors_files():
     yield safetensors.numpy.save({"one": np.ones((), np.float32)})
 
 
+def npz_files():
+    for save in (np.savez, np.savez_compressed):
+        file = io.BytesIO()
+        save(file, a=np.ones((2, 3), "c8").T, b=np.arange(3))
+        yield file.getvalue()
+
+
+def pickled(value):
+    """A tuple that starts with a dotted name is a call, and bytes are opcodes."""
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, str):
+        return b"\x8c" + bytes([len(value)]) + value.encode()
+    if isinstance(value, int):
+        return b"K" + bytes([value])
+    if isinstance(value, dict):
+        return b"}q\0(" + b"".join(pickled(part) for item in value.items() for part in item) + b"u"
+    if value and isinstance(value[0], str) and "." in value[0]:
+        return "c{}\n{}\n".format(*value[0].rsplit(".", 1)).encode() + pickled(value[1:]) + b"R"
+    return b"(" + b"".join(map(pickled, value)) + b"t"
+
+
+def torch_files():
+    def view(how, kind, *more):
+        storage = pickled(("storage", f"ctorch\n{kind}Storage\n".encode(), "0", "cpu", 8)) + b"Q"
+        return (f"torch._utils._rebuild_{how}", storage, 1, (2, 2), (1, 3), *more)
+
+    scheme = (b"ctorch\nper_channel_affine\n", view("tensor_v2", "Char"), 3, 1)
+    for tensor, size in [
+        (("torch._utils._rebuild_parameter", view("tensor_v2", "Float", 0, 0, {"neg": 1})), 4),
+        (view("tensor_v3", "Untyped", 0, 0, b"ctorch\nfloat4_e2m1fn_x2\n"), 1),
+        (view("qtensor", "QInt8", scheme), 1),
+    ]:
+        data = pickled({"w": (tensor, b"h\0"), 1: ("a.B", b"N")}) + b"."
+        start = b"\x80\2\x8a\n" + (0x1950A86A20F9469CFC6C).to_bytes(10, "little") + b".N.N."
+        yield start + data + pickled(("0",)) + b".\10" + bytes(7) + bytes(range(8 * size))
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in {"data.pkl": data, "data/0": bytes(8 * size)}.items():
+                archive.writestr(f"a/{name}", content)
+        yield file.getvalue()
+
+
+def onnx_files():
+    yield b"\x08\2\x10\1\x42\1y\x4a\x08abcdefgh"
+    yield b"\x0a\2\1\3\x10\x16\x2a\2\x21\3"
+    yield b"\x08\1\x10\x0e\x25abcd\x22\4abcd"
+
+
+def tables():
+    texts = ['\ufeffa,b\r\n1.5,"nan"\r\n# c\r\n-inf,2e3,\r\n', "1\t2\n3 4", "1,5;2\n", 'a -> "b c"']
+    return [text.encode() for text in texts]
+
+
+def indexes():
+    yield json.dumps({"metadata": {"size": [1]}, "weight_map": {"w": "shard"}}).encode()
+
+
+def reports():
+    report = json.loads((PROTO.parent / "tests/client/report_v1.json").read_text())
+    for summary in report["summaries"]:
+        short = {key: value for key, value in summary.items() if key not in ("maxRel", "maxUlp")}
+        yield json.dumps(report | {"summaries": [short]}, separators=(",", ":")).encode()
+
+
 def texts():
     samples = ["1m30s", "[::1]:1, a:2", "unix:/a", "(2, 3)", "bf16", "dot-product", "-Infinity"]
-    return [text.encode() for text in [*samples, "total.mae<=1e-3", "18446744073709551615"]]
+    return [
+        text.encode()
+        for text in [*samples, "total.mae<=1e-3", "18446744073709551615", "a(.)=\\1", "ab:ba"]
+    ]
 
 
-SEEDS = {"request": requests, "npy": npy_files, "safetensors": safetensors_files, "text": texts}
+SEEDS = {
+    "request": requests,
+    "npy": npy_files,
+    "safetensors": safetensors_files,
+    "text": texts,
+    "npz": npz_files,
+    "torch": torch_files,
+    "onnx": onnx_files,
+    "table": tables,
+    "index": indexes,
+    "report": reports,
+}
 for name, make in SEEDS.items():
     folder = Path(sys.argv[1], name)
     folder.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,8 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "client/lib/names.h"
+#include "client/lib/rearrange.h"
 #include "core/address.h"
 #include "core/duration.h"
 #include "core/options.h"
@@ -41,11 +43,14 @@ void Check(std::string_view text) {
   }
   Accepted(ParseShape(text));
   Accepted(ParseType(text));
+  Accepted(ParsePermutation(text));
+  Accepted(ParseRename(text));
   Accepted(ParseRule(text));
   Accepted(Gate::Parse(text));
   google::protobuf::ListValue literals;
   literals.add_values()->set_string_value(text);
-  for (const DType type : {DType::kF16, DType::kI64, DType::kU64, DType::kBool}) {
+  for (const DType type : {DType::kF16, DType::kI64, DType::kU64, DType::kBool, DType::kF8e8m0,
+                           DType::kF4e2m1x2, DType::kI4, DType::kC64}) {
     Accepted(EncodeLiterals(type, literals));
   }
 }

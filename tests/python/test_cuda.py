@@ -88,7 +88,7 @@ def test_a_faulty_interface_is_refused(gpu_address):
     array = InterfaceArray(Allocation(BOTH), BOTH)
     sound = array.__cuda_array_interface__
     for change, text in [
-        ({"typestr": "<c8"}, "complex64"),
+        ({"typestr": "<c32"}, "complex256"),
         ({"typestr": ">f4"}, ">f4"),
         ({"mask": array}, "mask"),
         ({"shape": (2**40,)}, "reaches outside"),

@@ -38,6 +38,7 @@ ODD = {
     "csr": lambda: (GRID.to_sparse_csr(), GRID.to_sparse_csr()),
     "nested": lambda: (torch.nested.nested_tensor([GRID, GRID[1:]]),) * 2,
     "complex": lambda: (GRID.cfloat(), GRID.cfloat()),
+    "same bytes, conjugated": lambda: ((GRID * 1j).conj(), GRID * 1j),
     "meta": lambda: (GRID.to("meta"), GRID),
     "empty": lambda: (GRID[:0], GRID[:0]),
     "scalar": lambda: (GRID[1, 1], GRID[1, 2]),

@@ -8,17 +8,29 @@
 
 namespace tensorcmp {
 
-uint64_t Data::Bits(int64_t i) const {
+namespace {
+
+int64_t PartBytes(DType type) { return SizeBytes(type) / (IsComplex(type) ? 2 : 1); }
+
+}  // namespace
+
+uint64_t Data::Bits(int64_t i, int part) const {
+  if (IsPacked(type)) return static_cast<uint8_t>(bytes[i / 2]) >> i % 2 * 4 & 15;
   uint64_t bits = 0;
-  std::memcpy(&bits, &bytes[SizeBytes(type, i)], SizeBytes(type));
+  std::memcpy(&bits, &bytes[SizeBytes(type, i) + part * PartBytes(type)], PartBytes(type));
   return bits;
 }
 
-void Data::SetBits(int64_t i, uint64_t bits) {
-  std::memcpy(&bytes[SizeBytes(type, i)], &bits, SizeBytes(type));
+void Data::SetBits(int64_t i, uint64_t bits, int part) {
+  if (IsPacked(type)) {
+    bytes[i / 2] = static_cast<char>(bytes[i / 2] ^ (Bits(i) ^ (bits & 15)) << i % 2 * 4);
+  } else {
+    std::memcpy(&bytes[SizeBytes(type, i) + part * PartBytes(type)], &bits, PartBytes(type));
+  }
 }
 
-void Data::Set(int64_t i, double value) {
+void Data::Set(int64_t i, double value, int part) {
+  if (IsComplex(type)) return SetBits(i, RoundToFloat(Info(type).carrier, value), part);
   if (IsFloat(type)) return SetBits(i, RoundToFloat(type, value));
   SetBits(i, std::abs(value) < 0x1p63 ? static_cast<int64_t>(value) : 0);
 }
@@ -27,18 +39,25 @@ v1::Operand Data::Inline() const {
   v1::Operand operand;
   operand.set_dtype(ToWire(type));
   operand.set_data(bytes);
+  if (IsPacked(type)) operand.mutable_shape()->add_dims(count);
   return operand;
 }
 
 Data MakeData(DType type, const std::vector<double>& values) {
-  Data data{type, std::string(SizeBytes(type, std::ssize(values)), '\0')};
-  for (int64_t i = 0; i < data.size(); ++i) data.Set(i, values[i]);
+  Data data{type, std::string(SizeBytes(type, std::ssize(values)), '\0'), std::ssize(values)};
+  for (int64_t i = 0; i < data.size(); ++i) {
+    data.Set(i, values[i]);
+    if (IsComplex(type)) data.Set(i, values[i] * static_cast<double>(i % 5 - 2) / 3, 1);
+  }
   return data;
 }
 
 Data MakeBits(DType type, const std::vector<uint64_t>& bits) {
-  Data data{type, std::string(SizeBytes(type, std::ssize(bits)), '\0')};
-  for (int64_t i = 0; i < data.size(); ++i) data.SetBits(i, bits[i]);
+  Data data{type, std::string(SizeBytes(type, std::ssize(bits)), '\0'), std::ssize(bits)};
+  for (int64_t i = 0; i < data.size(); ++i) {
+    data.SetBits(i, bits[i]);
+    if (IsComplex(type)) data.SetBits(i, bits[i] * 0x9E37'79B9'7F4A'7C15, 1);
+  }
   return data;
 }
 

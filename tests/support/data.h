@@ -20,14 +20,18 @@ struct Data {
   DType type = DType::kF32;
   std::string bytes;
 
-  int64_t size() const { return std::ssize(bytes) / SizeBytes(type); }
-  uint64_t Bits(int64_t i) const;
-  void SetBits(int64_t i, uint64_t bits);
+  int64_t count = 0;
+
+  int64_t size() const { return count; }
+  // `part` is 1 for an imaginary part.
+  uint64_t Bits(int64_t i, int part = 0) const;
+  void SetBits(int64_t i, uint64_t bits, int part = 0);
   // Rounds to a float type, and truncates and wraps to an integer type.
-  void Set(int64_t i, double value);
+  void Set(int64_t i, double value, int part = 0);
   v1::Operand Inline() const;
 };
 
+// An imaginary part is made from the real one.
 Data MakeData(DType type, const std::vector<double>& values);
 Data MakeBits(DType type, const std::vector<uint64_t>& bits);
 

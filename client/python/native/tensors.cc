@@ -3,6 +3,8 @@
 
 #include <bit>
 
+#include "client/formats/tensor_file.h"
+#include "client/lib/rearrange.h"
 #include "client/python/native/bindings.h"
 
 namespace tensorcmp::python {
@@ -39,9 +41,42 @@ Tensor OnGpu(std::string_view type, Dims shape, Dims byte_strides, uintptr_t add
   }());
 }
 
+Tensor WithScale(Tensor tensor, Tensor scale, std::optional<Tensor> zero_point,
+                 std::optional<int> axis, Dims block, double global_scale) {
+  tensor.quantization = std::make_shared<Quantization>(Quantization{
+      std::move(scale), std::move(zero_point), {axis, std::move(block)}, global_scale});
+  return tensor;
+}
+
+Tensor AsType(const Tensor& tensor, std::string_view type) {
+  return OrRaise(Reinterpret(tensor, OrRaise(ParseType(type))));
+}
+
+std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+nb::list ReadFile(const nb::bytes& path) {
+  nb::list named;
+  for (const Tensor& tensor : OrRaise(OpenTensorFile(PathOf(path))).tensors) {
+    named.append(nb::make_tuple(tensor.name, tensor));
+  }
+  return named;
+}
+
+void WriteFile(const nb::bytes& path, const std::vector<std::tuple<std::string, Tensor>>& named) {
+  std::vector<Tensor> tensors;
+  for (const auto& [name, tensor] : named) tensors.emplace_back(tensor).name = name;
+  const absl::Status status = [&, own = PathOf(path)] {
+    const nb::gil_scoped_release released;
+    return WriteSafetensors(own, tensors);
+  }();
+  if (!status.ok()) Raise(status);
+}
+
 // As NumPy and ml_dtypes name it.
 std::string DlpackTypeName(DLDataType type) {
   if (type.lanes != 1) return absl::StrCat("a vector of ", type.lanes, " lanes");
+  // Producers differ in whether they pack these.
+  if (type.bits < 8) return absl::StrCat("of ", type.bits, " bits through DLPack");
   switch (type.code) {
     case kDLInt:
       return absl::StrCat("int", type.bits);
@@ -59,6 +94,14 @@ std::string DlpackTypeName(DLDataType type) {
       return "float8_e4m3fn";
     case kDLFloat8_e5m2:
       return "float8_e5m2";
+    case kDLFloat8_e4m3fnuz:
+      return "float8_e4m3fnuz";
+    case kDLFloat8_e5m2fnuz:
+      return "float8_e5m2fnuz";
+    case kDLFloat8_e4m3b11fnuz:
+      return "float8_e4m3b11fnuz";
+    case kDLFloat8_e8m0fnu:
+      return "float8_e8m0fnu";
     default:
       return absl::StrCat("DLPack type ", type.code, " of ", type.bits, " bits");
   }
@@ -113,14 +156,21 @@ std::vector<DensePair> ToDensePairs(const nb::tuple& columns) {
 void BindTensors(nb::module_& module) {
   nb::dict types;
   for (const TypeInfo& info : kTypes) {
-    types[info.name] = nb::make_tuple(info.bits / 8, info.default_rtol, info.default_atol);
+    types[info.name] = nb::make_tuple(SizeBytes(info.type), info.default_rtol, info.default_atol);
   }
   module.attr("TYPES") = types;
   nb::class_<Tensor>(module, "Tensor")
       .def_static("on_host", OnHost)
       .def_static("on_gpu", OnGpu, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
                   nb::arg().none())
+      .def("with_scale", WithScale, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+           nb::arg())
+      .def("as_type", AsType)
+      .def_prop_ro("dtype", [](const Tensor& tensor) { return Info(Unpacked(tensor.type)).name; })
+      .def_ro("shape", &Tensor::shape)
       .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });
+  module.def("read_file", ReadFile);
+  module.def("write_safetensors", WriteFile);
   module.def("read_dlpack", ReadDlpack);
   module.def("address_of", AddressOf);
 }

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ._client import Client
 from ._native import VERSION, Error, InvalidArgumentError, Report, UnavailableError
+from ._quantized import Quantized
 
 if TYPE_CHECKING:
     from ._messages import Element, Summary
@@ -24,6 +25,7 @@ __all__ = [
     "Element",
     "Error",
     "InvalidArgumentError",
+    "Quantized",
     "Report",
     "Summary",
     "UnavailableError",

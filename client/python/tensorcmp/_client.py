@@ -157,7 +157,7 @@ class Client:
             return
         rules.collect(actual, expected)
         report = self._native().compare([*rules.pairs], rules.options()) if rules.pairs else None
-        _conclude(report, rules.failures, msg)
+        conclude(report, rules.failures, msg)
 
     def compare_dot_product(
         self,
@@ -190,7 +190,7 @@ class Client:
     ) -> None:
         """Raises AssertionError unless `compare_dot_product` passes."""
         __tracebackhide__ = True
-        _conclude(self.compare_dot_product(actual, operation, *operands, **options), [], msg)
+        conclude(self.compare_dot_product(actual, operation, *operands, **options), [], msg)
 
 
 _local = functools.cache(_native.Client.local)
@@ -198,7 +198,7 @@ _remote = functools.cache(_native.Client.remote)
 _first_grpc_process = functools.cache(os.getpid)
 
 
-def _conclude(report: Report | None, failures: list[str], msg: Message) -> None:
+def conclude(report: Report | None, failures: list[str], msg: Message) -> None:
     __tracebackhide__ = True
     # Never an AssertionError, which a test that expects a mismatch would take for one.
     if report is not None and report.verdict == "VERDICT_ERROR":

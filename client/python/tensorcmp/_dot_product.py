@@ -62,7 +62,8 @@ def _allow_f64(operands: Sequence[Any]) -> contextlib.AbstractContextManager[Any
 
 
 def _to_f64(tensor: Any) -> Any:
-    our_dtype(tensor.dtype)  # A complex operand would lose its imaginary part.
+    if our_dtype(tensor.dtype).startswith("c"):
+        raise TypeError("the dot-product rule has no meaning for complex operands")
     if is_instance(tensor, "torch", "Tensor"):
         return tensor.detach().double()
     return tensor.astype("float64")

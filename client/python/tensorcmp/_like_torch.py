@@ -87,6 +87,8 @@ class TorchRules:
                 f"tensor {name!r}: actual is a {type_name(left)} and expected a "
                 f"{type_name(right)}; convert one, or use compare, which mixes kinds of tensor"
             )
+        if any(getattr(side, "is_quantized", False) for side in (left, right)):
+            left, right = self._dequantized(name, left, right)
         actual, expected = _read_both(name, left, right)
         self._check_tolerances()
         if self.check_device:
@@ -100,6 +102,15 @@ class TorchRules:
         self._require_same(name, "shapes", actual.shape, expected.shape)
         if self.check_dtype:
             self._require_same(name, "types", actual.dtype, expected.dtype)
+
+    def _dequantized(self, name: str, left: Any, right: Any) -> tuple[Any, Any]:
+        """torch holds these to f32's tolerance, and not to a step as compare does."""
+        self._require(left.is_quantized == right.is_quantized, name, "only one side is quantized")
+        if left.is_quantized and right.is_quantized:
+            self._require_same(name, "schemes", left.qscheme(), right.qscheme())
+            if self.check_dtype:
+                self._require_same(name, "types", left.dtype, right.dtype)
+        return left.dequantize(), right.dequantize()
 
     def _fp8_options(self, name: str, actual: Operand, expected: Operand) -> dict[str, Any] | None:
         """fp8 has no default tolerance, and two tensors of one fp8 type may be given none."""

@@ -11,6 +11,9 @@ class Element:
     expected_text: str
     bound: float | None
     error_units: float | None
+    actual_imag: float | None
+    expected_imag: float | None
+    step: float | None
 
 class Metrics:
     mae: float | None
@@ -56,6 +59,7 @@ class Options:
     accumulator: str | None
     data_set: int | None
     edition: str | None
+    steps: float | None
 
 class Summary:
     pair_id: int
@@ -91,6 +95,11 @@ class Summary:
     expected_route: str | None
     bound_route: str | None
     fallbacks: list[str]
+    max_steps: Element | None
+    actual_quantized: bool
+    expected_quantized: bool
+    actual_name: str
+    nearest_name: str
 
 class Total:
     mae: float | None

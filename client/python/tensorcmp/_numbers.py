@@ -35,11 +35,12 @@ def flatten(value: Any) -> tuple[list[Any], tuple[int, ...]] | None:
 
 
 def read_numbers(numbers: Sequence[Any], shape: tuple[int, ...]) -> Operand:
-    """The type is f64 if there is a float, and otherwise bool or a 64-bit integer."""
+    """The type is the first of c128, f64, bool and a 64-bit integer that they call for."""
     kinds = set(map(type, numbers))
     if any(issubclass(kind, complex) for kind in kinds):
-        raise TypeError("the type complex is not supported")
-    if any(issubclass(kind, float) for kind in kinds):
+        numbers = [part for number in numbers for part in (number.real, number.imag)]
+        dtype, code = "c128", "d"
+    elif any(issubclass(kind, float) for kind in kinds):
         dtype, code = "f64", "d"
     elif kinds == {bool}:
         dtype, code = "bool", "B"

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from . import _native
 
+_SPECIAL_NAMES = {"float8_e8m0fnu": "f8e8m0", "float4_e2m1fn": "f4e2m1"}
+
 
 class Operand(NamedTuple):
     dtype: str
@@ -22,6 +24,10 @@ class Operand(NamedTuple):
         for size in reversed(self.shape):
             strides.insert(0, strides[0] * max(size, 1))
         return tuple(strides[1:])
+
+    def holding(self, tensor: _native.Tensor) -> "Operand":
+        """Another view of the same memory."""
+        return Operand(tensor.dtype, tuple(tensor.shape), (), self.device, tensor)
 
 
 class Pair(NamedTuple):
@@ -40,7 +46,9 @@ def size_of(dtype: str) -> int:
 def our_dtype(dtype: Any) -> str:
     """Our name for a framework's type, or for its name: float8_e5m2 is f8e5m2, for example."""
     theirs = str(getattr(dtype, "name", getattr(dtype, "__name__", dtype))).removeprefix("torch.")
-    ours = theirs.replace("float", "f").replace("uint", "u").replace("int", "i").replace("_", "")
+    ours = _SPECIAL_NAMES.get(theirs, theirs)
+    for word, letter in (("float", "f"), ("uint", "u"), ("int", "i"), ("complex", "c"), ("_", "")):
+        ours = ours.replace(word, letter)
     if ours not in _native.TYPES:
         raise TypeError(
             f"the type {theirs} is not supported; the types are {', '.join(_native.TYPES)}"

@@ -35,6 +35,19 @@ def make_pairs(actual: Any, expected: Any, bound: Any, root: str) -> list[Pair]:
     return pairs
 
 
+def named_tensors(value: Any) -> dict[str, _native.Tensor]:
+    """Those of a nest, under the names that a report gives them. There is at least one."""
+    tensors: dict[str, _native.Tensor] = {}
+    for path, leaf in _leaves(value):
+        if (name := name_of(path)) in tensors:
+            raise _native.InvalidArgumentError(f"two tensors would be named {name!r}")
+        if leaf is not None:
+            tensors[name] = _tensor(leaf, name, "actual")
+    if not tensors:
+        raise _native.InvalidArgumentError("there are no tensors to compare")
+    return tensors
+
+
 def _has_number_list(*sides: Any) -> bool:
     return any(isinstance(side, list | tuple) and flatten(side) for side in sides)
 

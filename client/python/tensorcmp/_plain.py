@@ -89,6 +89,7 @@ def _torch_addresses(tensors: list[Any]) -> list[int]:
         if tensor.is_cpu
         and tensor.is_contiguous()
         and not tensor.is_neg()
+        and not tensor.is_conj()
         # A storage that was resized to nothing leaves only the offset as the address.
         and (tensor.storage_offset() == 0 or tensor.untyped_storage().nbytes() > 0)
         else 0

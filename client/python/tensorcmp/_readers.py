@@ -6,6 +6,7 @@ from typing import Any
 from . import _native
 from ._numbers import flatten, read_numbers
 from ._operand import Operand, on_gpu, on_host, our_dtype, size_of
+from ._quantized import Quantized
 
 _DLPACK_HOST = (1, 3)  # Plain and pinned.
 _DLPACK_CUDA = (2, 13)  # Plain and managed.
@@ -32,6 +33,10 @@ def read(value: Any, label: str) -> Operand:
 
 
 def _read(value: Any) -> Operand:
+    if isinstance(value, Quantized):
+        return _read_quantized(value)
+    if isinstance(value, _native.Tensor):
+        return Operand(value.dtype, tuple(value.shape), (), "cpu", value)
     if is_instance(value, "torch", "Tensor"):
         return _read_torch(value)
     if is_instance(value, "numpy", "ndarray"):
@@ -56,6 +61,34 @@ def _read(value: Any) -> Operand:
     )
 
 
+def _values_of(operand: Operand, as_type: str | None = None) -> _native.Tensor:
+    if operand.tensor is None:
+        raise TypeError("it is on the meta device, and so has no values")
+    return operand.tensor if as_type in (None, operand.dtype) else operand.tensor.as_type(as_type)
+
+
+def _read_quantized(value: Quantized) -> Operand:
+    stored = _read(value.values)
+    tensor = _values_of(stored, value.unpack and f"{value.unpack}x2").with_scale(
+        _values_of(_read(value.scale), value.scale_dtype and our_dtype(value.scale_dtype)),
+        None if value.zero_point is None else _values_of(_read(value.zero_point)),
+        value.axis,
+        value.block,
+        value.global_scale,
+    )
+    return stored.holding(tensor)
+
+
+def _read_torch_quantized(tensor: Any) -> Operand:
+    if str(tensor.dtype) not in ("torch.qint8", "torch.quint8", "torch.qint32"):
+        raise TypeError(f"the type {tensor.dtype} is not supported; call dequantize()")
+    if "per_tensor" in str(tensor.qscheme()):
+        return _read(Quantized(tensor.int_repr(), tensor.q_scale(), tensor.q_zero_point()))
+    scales, zero_points = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points()
+    axis = tensor.q_per_channel_axis()
+    return _read(Quantized(tensor.int_repr(), scales, zero_points, axis=axis))
+
+
 # PyTorch's __dlpack__ refuses tensors that need gradients or are not on the current GPU.
 def _read_torch(tensor: Any) -> Operand:
     torch = sys.modules["torch"]
@@ -65,13 +98,18 @@ def _read_torch(tensor: Any) -> Operand:
         raise TypeError(f"the layout {tensor.layout} is not supported; call to_dense()")
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise TypeError(f"{type_name(tensor)} keeps its elements to itself; pass a plain tensor")
+    if tensor.is_quantized:
+        return _read_torch_quantized(tensor)
+    if str(tensor.dtype) == "torch.float4_e2m1fn_x2":  # It counts a byte as one element.
+        stored = _read_torch(tensor.view(torch.uint8))
+        return stored.holding(_values_of(stored, "f4e2m1x2"))
     dtype, device = our_dtype(tensor.dtype), tensor.device
     if device.type == "meta":
         strides = [stride * size_of(dtype) for stride in tensor.stride()]
         return Operand(dtype, tuple(tensor.shape), strides, "meta", None)
     is_cuda = device.type == "cuda" and torch.version.hip is None
-    if tensor.is_neg():
-        tensor = tensor.resolve_neg()
+    if tensor.is_neg() or tensor.is_conj():
+        tensor = tensor.resolve_neg().resolve_conj()
     if not is_cuda and device.type != "cpu":
         tensor = tensor.cpu()
     strides = [stride * size_of(dtype) for stride in tensor.stride()]
@@ -93,11 +131,15 @@ def _read_numpy(array: Any) -> Operand:
 
 
 def _read_jax(array: Any) -> Operand:
-    our_dtype(array.dtype)
+    is_narrow = our_dtype(array.dtype) in ("f4e2m1", "i4", "u4")  # DLPack does not take these.
     if is_instance(array, "jax.core", "Tracer"):
         raise TypeError("a JAX tracer has no values yet; compare outside jit, grad and vmap")
     array.block_until_ready()
-    if len(array.devices()) == 1 and array.__dlpack_device__()[0] in _DLPACK_HOST + _DLPACK_CUDA:
+    if (
+        not is_narrow
+        and len(array.devices()) == 1
+        and array.__dlpack_device__()[0] in _DLPACK_HOST + _DLPACK_CUDA
+    ):
         return _read_dlpack(array)
     return _read_numpy(array.__array__())
 

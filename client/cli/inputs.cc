@@ -1,0 +1,118 @@
+#include "client/cli/inputs.h"
+
+#include <algorithm>
+
+#include "client/formats/name_map.h"
+#include "core/routes.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+using Files = std::array<TensorFile, kTensorRoles>;
+
+std::string PrefixOf(int role) { return absl::StrCat("--", kRoleNames[role], "-"); }
+
+// A hint that no file needed and that a file contradicts would be ignored in silence, and then,
+// say, bf16 bits saved as u16 would be compared as integers.
+absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile> files,
+                             std::string_view prefix) {
+  const bool type_unused = hints.type && std::ranges::none_of(files, &TensorFile::used_type_hint);
+  const bool shape_unused =
+      hints.shape && std::ranges::none_of(files, &TensorFile::used_shape_hint);
+  for (const TensorFile& file : files) {
+    for (const Tensor& tensor : file.tensors) {
+      if (!tensor.fault.ok()) continue;
+      const bool wrong_type = type_unused && Unpacked(tensor.type) != Unpacked(*hints.type);
+      if (!wrong_type && !(shape_unused && tensor.shape != hints.shape)) continue;
+      return Invalid(prefix, wrong_type ? "dtype" : "shape",
+                     " is only for files that do not describe themselves, and tensor ",
+                     Quoted(tensor.name), " is ", Info(tensor.type).name, " ",
+                     DimsText(tensor.shape));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Files> OpenFiles(const InputFlags& flags, std::vector<std::string>& parts) {
+  Files files;
+  for (int role = 0; role < kTensorRoles; ++role) {
+    if (!flags.paths[role]) continue;
+    const FileHints &own = flags.own[role].hints, &shared = flags.shared.hints;
+    const FileHints hints{own.type ? own.type : shared.type, own.shape ? own.shape : shared.shape,
+                          own.skip_lines ? own.skip_lines : shared.skip_lines,
+                          own.decimal_comma || shared.decimal_comma};
+    TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(*flags.paths[role], hints));
+    parts.insert(parts.end(), files[role].parts.begin(), files[role].parts.end());
+    TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, PrefixOf(role)));
+  }
+  TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(flags.shared.hints, files, "--"));
+  return files;
+}
+
+// A flag that changed nothing would leave integers to be compared as they are.
+absl::Status CheckUsed(ScaleFlags flags, ScaleUse use, std::string_view prefix) {
+  if (std::exchange(flags.unpack, std::nullopt) && !use.unpacked) {
+    return Invalid(prefix, "unpack finds no u8 tensor");
+  }
+  if (use.scaled || flags == ScaleFlags{}) return absl::OkStatus();
+  if (!flags.scale) return Invalid("the flags for quantized tensors need ", prefix, "scale");
+  return Invalid(prefix, "scale ", Quoted(*flags.scale),
+                 " fits no tensor: it takes integers of up to 32 bits and floats of up to 8, "
+                 "which have no scale yet and whose names find one");
+}
+
+absl::Status ScaleFiles(const InputFlags& flags, Files& files) {
+  ScaleUse any;
+  for (const Role side : kSides) {
+    const ScaleFlags& own = flags.own[side].scales;
+    TENSORCMP_ASSIGN_OR_RETURN(const ScaleUse use,
+                               ApplyScales(own.Over(flags.shared.scales), files[side]));
+    TENSORCMP_RETURN_IF_ERROR(CheckUsed(own, use, PrefixOf(side)));
+    any = {any.scaled || use.scaled, any.unpacked || use.unpacked};
+  }
+  return CheckUsed(flags.shared.scales, any, "--");
+}
+
+}  // namespace
+
+std::vector<std::string> InputFlags::NamedPaths() const {
+  std::vector<std::optional<std::string>> all(paths.begin(), paths.end());
+  all.push_back(name_map);
+  for (const ScaleFlags& each : {shared.scales, own[kActual].scales, own[kExpected].scales}) {
+    all.insert(all.end(), {each.scale, each.zero_point, each.global_scale});
+  }
+  std::vector<std::string> named;
+  for (const std::optional<std::string>& path : all) {
+    if (path) named.push_back(*path);
+  }
+  return named;
+}
+
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::string>& parts) {
+  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, parts));
+  TENSORCMP_RETURN_IF_ERROR(ScaleFiles(flags, files));
+  std::vector<std::string> notes;
+  for (int role = 0; role < kTensorRoles; ++role) {
+    const TensorFile& file = files[role];
+    if (flags.paths[role] && file.tensors.empty()) {
+      return Invalid(*flags.paths[role], ": it holds no tensors to compare",
+                     file.notes.empty() ? "" : "; " + file.notes.back());
+    }
+    for (const std::string& note : file.notes) {
+      if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+    }
+  }
+  PairingOptions options = flags.pairing;
+  options.pair_lone_tensors = !files[kActual].is_folder() || !files[kExpected].is_folder();
+  if (flags.name_map) {
+    TENSORCMP_ASSIGN_OR_RETURN(options.name_map, ReadNameMap(*flags.name_map));
+  }
+  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing,
+                             PairTensors(files[kActual].tensors, files[kExpected].tensors,
+                                         files[kBound].tensors, options));
+  pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
+  return pairing;
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,65 @@
+#include "client/cli/inspect.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_join.h"
+#include "client/report/phrases.h"
+#include "client/report/table.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+std::string AsTable(const TensorFile& file) {
+  Table table("lllrl");
+  table.AddRow({"tensor", "type", "shape", "bytes", "notes"});
+  int64_t bytes = 0;
+  for (const Tensor& tensor : file.tensors) {
+    if (!tensor.fault.ok()) {
+      table.AddRow({Printable(tensor.name), "", "", "", Printable(tensor.fault.message())});
+      continue;
+    }
+    const int64_t size = SizeBytes(tensor.type, CountOf(tensor.shape));
+    const Quantization* scaled = tensor.quantization.get();
+    table.AddRow({Printable(tensor.name), Info(tensor.type).name, DimsText(tensor.shape),
+                  CountText(size), scaled ? "scales " + DimsText(scaled->scale.shape) : ""});
+    bytes += size;
+  }
+  return absl::StrCat(absl::StrJoin(table.Lines(), "\n"), "\n", file.format, ": ",
+                      CountText(std::ssize(file.tensors)),
+                      file.tensors.size() == 1 ? " tensor, " : " tensors, ", CountText(bytes),
+                      " bytes\n");
+}
+
+std::string AsJson(const TensorFile& file) {
+  using Json = nlohmann::ordered_json;
+  Json tensors = Json::array();
+  for (const Tensor& tensor : file.tensors) {
+    Json& entry = tensors.emplace_back(Json{{"name", tensor.name}});
+    if (!tensor.fault.ok()) {
+      entry["error"] = tensor.fault.message();
+      continue;
+    }
+    entry["dtype"] = Info(tensor.type).name;
+    entry["shape"] = tensor.shape;
+    entry["sizeBytes"] = SizeBytes(tensor.type, CountOf(tensor.shape));
+    if (tensor.quantization != nullptr) entry["scaleShape"] = tensor.quantization->scale.shape;
+  }
+  const Json all = {{"format", file.format}, {"tensors", tensors}, {"notes", file.notes}};
+  return all.dump(1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunInspect(const InspectCommand& command) {
+  TENSORCMP_ASSIGN_OR_RETURN(const TensorFile file, OpenTensorFile(command.path, command.hints));
+  TENSORCMP_RETURN_IF_ERROR(PrintText(command.json ? AsJson(file) : AsTable(file)));
+  for (const std::string& note : file.notes) std::cerr << "note: " << Printable(note) << '\n';
+  for (const Tensor& tensor : file.tensors) {
+    TENSORCMP_RETURN_IF_ERROR(Within("tensor " + Quoted(tensor.name), tensor.fault));
+  }
+  return kPassed;
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,108 @@
+#include "client/formats/cells.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "client/formats/limits.h"
+
+namespace tensorcmp {
+namespace {
+
+bool EndsLine(int byte) { return byte == '\n' || byte == '\r' || byte < 0; }
+
+// A spreadsheet's error, such as #N/A or #DIV/0!, stands for a value and is no comment.
+bool IsComment(std::string_view text) {
+  if (text.starts_with('#')) {
+    const bool is_capitals = text.size() > 2 && std::ranges::none_of(text, absl::ascii_islower);
+    return text != "#N/A" && !(is_capitals && (text.ends_with('!') || text.ends_with('?')));
+  }
+  return text.starts_with("//") || text.starts_with('%');
+}
+
+}  // namespace
+
+CellReader::CellReader(const Content& content, bool decimal_comma)
+    : stream_(content), decimal_comma_(decimal_comma) {
+  Refill();
+  absl::ConsumePrefix(&rest_, "\xEF\xBB\xBF");
+}
+
+bool CellReader::Refill() {
+  const void* data = nullptr;
+  int size = 0;
+  if (!status_.ok() || !stream_.Next(&data, &size)) return false;
+  rest_ = {static_cast<const char*>(data), static_cast<size_t>(size)};
+  if (rest_.find('\0') == std::string_view::npos) return true;
+  status_ = Invalid("it has zero bytes, so it is binary or UTF-16; text must be UTF-8");
+  rest_ = {};
+  return false;
+}
+
+bool CellReader::SkipGap(Cell& cell) {
+  int separators = 0, tabs = 0;
+  cell.separator = ' ';
+  for (int byte = Peek(); byte != kEnd; byte = Peek()) {
+    if (!EndsLine(byte) && !IsSeparator(byte) && byte != ' ' && byte != '\t') {
+      cell.line = line_;
+      cell.starts_line = at_line_start_;
+      cell.follows_empty = separators > (at_line_start_ ? 0 : 1);
+      if (separators == 0 && tabs > 0) cell.separator = '\t';
+      return true;
+    }
+    rest_.remove_prefix(1);
+    tabs += byte == '\t' && tabs == 0;
+    if (IsSeparator(byte))
+      separators = std::min(separators + 1, 2), cell.separator = static_cast<char>(byte);
+    if (!EndsLine(byte)) continue;
+    line_ += byte == '\n' || Peek() != '\n';
+    at_line_start_ = true;
+    separators = tabs = 0;
+    cell.separator = ' ';
+  }
+  return false;
+}
+
+void CellReader::ReadQuoted(std::string& text) {
+  rest_.remove_prefix(1);
+  while (!EndsLine(Peek()) && std::ssize(text) <= kMaxCellBytes) {
+    const char byte = rest_[0];
+    rest_.remove_prefix(1);
+    if (byte == '"' && Peek() != '"') break;
+    if (byte == '"') rest_.remove_prefix(1);
+    text += byte;
+  }
+  ReadPlain(text);
+}
+
+void CellReader::ReadPlain(std::string& text) {
+  const auto ends_cell = [&](char byte) {
+    return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r' || IsSeparator(byte);
+  };
+  while (Peek() != kEnd && std::ssize(text) <= kMaxCellBytes) {
+    const auto size = static_cast<size_t>(std::ranges::find_if(rest_, ends_cell) - rest_.begin());
+    text.append(rest_.substr(0, size));
+    rest_.remove_prefix(size);
+    if (!rest_.empty()) return;
+  }
+}
+
+bool CellReader::Next(Cell& cell) {
+  while (SkipGap(cell)) {
+    cell.text.clear();
+    Peek() == '"' ? ReadQuoted(cell.text) : ReadPlain(cell.text);
+    if (IsComment(cell.text)) {
+      while (!EndsLine(Peek())) rest_.remove_prefix(1);
+      continue;
+    }
+    at_line_start_ = false;
+    if (std::ssize(cell.text) > kMaxCellBytes) {
+      status_ = Within(absl::StrCat("line ", line_),
+                       CheckLimit("bytes in a cell", std::ssize(cell.text), kMaxCellBytes));
+    }
+    return status().ok();
+  }
+  return false;
+}
+
+}  // namespace tensorcmp

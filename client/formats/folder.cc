@@ -1,0 +1,115 @@
+// A folder's tensors, named by their files' relative paths.
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <set>
+#include <unordered_map>
+
+#include "client/formats/readers.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+namespace fs = std::filesystem;
+
+class FolderReader {
+ public:
+  FolderReader(const std::string& root, const FileHints& hints) : root_(root), hints_(hints) {}
+
+  absl::StatusOr<TensorFile> Read() {
+    TENSORCMP_RETURN_IF_ERROR(List(""));
+    std::ranges::sort(files_, [](const std::string& a, const std::string& b) {
+      const int order = strverscmp(std::string(WithoutExtension(a)).c_str(),
+                                   std::string(WithoutExtension(b)).c_str());
+      return order != 0 ? order < 0 : a < b;
+    });
+    // Shards are read through their index, and not once more by themselves.
+    std::unordered_map<std::string, absl::StatusOr<TensorFile>> indexes;
+    std::set<fs::path> shards;
+    for (const std::string& name : files_) {
+      if (!IsJson(name)) continue;
+      const auto& index = indexes[name] = OpenTensorFile(root_ / name);
+      if (!index.ok()) continue;
+      for (const fs::path part : index->parts) shards.insert(part.lexically_normal());
+    }
+    for (const std::string& name : files_) {
+      const fs::path path = root_ / name;
+      if (shards.contains(path.lexically_normal())) continue;
+      out_.parts.push_back(path);
+      Add(name, IsJson(name) ? std::move(indexes[name]) : OpenTensorFile(path, hints_));
+      TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(out_.tensors), kMaxTensors));
+    }
+    std::ranges::sort(skipped_);
+    if (!skipped_.empty()) {
+      out_.notes.push_back(absl::StrCat(
+          root_.native(), ": skipped what is hidden or no tensor file: ", QuotedList(skipped_)));
+    }
+    return std::move(out_);
+  }
+
+ private:
+  absl::Status List(const std::string& prefix) {
+    std::error_code error;
+    const fs::path real = fs::canonical(root_ / prefix, error);
+    if (std::ranges::count(ancestors_, real) > 0) {
+      return Invalid(Quoted(prefix), " is a link to a folder that holds it");
+    }
+    TENSORCMP_RETURN_IF_ERROR(CheckLimit("levels of folders", std::ssize(ancestors_), kMaxNesting));
+    ancestors_.push_back(real);
+    for (fs::directory_iterator entry(root_ / prefix, error), end; !error && entry != end;
+         entry.increment(error)) {
+      TENSORCMP_RETURN_IF_ERROR(CheckLimit("files", ++seen_, kMaxTensors));
+      const std::string own = entry->path().filename(), name = prefix + own;
+      if (std::error_code ignored; !own.starts_with('.') && entry->is_directory(ignored)) {
+        TENSORCMP_RETURN_IF_ERROR(List(name + "/"));
+      } else {
+        (!own.starts_with('.') && IsTensorFile(entry->path()) ? files_ : skipped_).push_back(name);
+      }
+    }
+    ancestors_.pop_back();
+    return error ? Invalid("cannot list ", Quoted(prefix), ": ", error.message())
+                 : absl::OkStatus();
+  }
+
+  void Add(const std::string& file_name, absl::StatusOr<TensorFile> file) {
+    const std::string stem(WithoutExtension(file_name));
+    std::error_code ignored;
+    if (absl::IsNotFound(file.status()) && !IsJson(file_name) &&
+        fs::is_regular_file(root_ / file_name, ignored)) {
+      return skipped_.push_back(file_name);
+    }
+    if (!file.ok()) return Add(file_name, Unreadable(stem, file.status()));
+    Absorb(*file, out_);
+    if (file->tensors.empty()) skipped_.push_back(file_name);
+    for (Tensor& tensor : file->tensors) {
+      tensor.name = file->tensors.size() == 1 ? stem : absl::StrCat(stem, "/", tensor.name);
+      Add(file_name, std::move(tensor));
+    }
+  }
+
+  void Add(const std::string& file_name, Tensor tensor) {
+    const auto [entry, is_new] = origins_.try_emplace(tensor.name, out_.tensors.size(), file_name);
+    if (is_new) return out_.tensors.push_back(std::move(tensor));
+    const auto& [position, first_file] = entry->second;
+    out_.tensors[position] =
+        Unreadable(tensor.name, Invalid(root_.native(), ": both ", Quoted(first_file), " and ",
+                                        Quoted(file_name), " hold it; remove or rename one"));
+  }
+
+  const fs::path root_;
+  const FileHints& hints_;
+  std::vector<fs::path> ancestors_;
+  int64_t seen_ = 0;
+  std::vector<std::string> files_, skipped_;  // Relative to the root.
+  std::unordered_map<std::string, std::pair<size_t, std::string>> origins_;
+  TensorFile out_{.format = "folder"};
+};
+
+}  // namespace
+
+absl::StatusOr<TensorFile> ReadFolder(const std::string& path, const FileHints& hints) {
+  return FolderReader(path, hints).Read();
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,16 @@
+// The file that says which of expected's names each of actual's stands for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/status.h"
+
+namespace tensorcmp {
+
+using NameMap = std::vector<std::pair<std::string, std::string>>;
+
+// Each line has two names, in cells like those of a text table. An error starts with the path.
+absl::StatusOr<NameMap> ReadNameMap(const std::string& path);
+
+}  // namespace tensorcmp

@@ -1,0 +1,101 @@
+// The index of a sharded checkpoint: JSON whose weight_map gives each tensor's file.
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <unordered_map>
+
+#include "client/formats/readers.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+struct Listing {
+  std::string tensor, shard;
+};
+
+// Takes each entry as the parser finishes it, which keeps the order.
+absl::StatusOr<std::vector<Listing>> ReadWeightMap(const std::string& text) {
+  std::vector<Listing> listings;
+  bool is_inside = false;
+  const auto on_event = [&](int depth, json::parse_event_t event, const json& value) {
+    const bool is_key = event == json::parse_event_t::key;
+    if (depth == 1 && is_key) is_inside = value == "weight_map";
+    if (depth == 2 && is_inside && is_key) {
+      listings.push_back({value.get<std::string>()});
+    } else if (depth == 2 && is_inside && !listings.empty() && value.is_string()) {
+      listings.back().shard = value.get<std::string>();
+    }
+    return depth < 2 || (depth == 2 && is_key);
+  };
+  if (json::parse(text, on_event, /*allow_exceptions=*/false).is_discarded()) {
+    return Invalid("it is not valid JSON");
+  }
+  if (listings.empty()) return Invalid("it is JSON with no weight_map, so no index of shards");
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(listings), kMaxTensors));
+  return listings;
+}
+
+absl::StatusOr<TensorFile> OpenShard(const Input& index, const Listing& listing) {
+  const fs::path name(listing.shard);
+  if (name.empty() || name.is_absolute() || std::ranges::count(name, "..") > 0 ||
+      listing.shard.find('\0') != std::string::npos) {
+    return Invalid("tensor ", Quoted(listing.tensor),
+                   " must name a file in the index's folder, not ", Quoted(listing.shard));
+  }
+  const fs::path path = fs::path(index.path).parent_path() / name;
+  if (std::error_code ignored; fs::is_directory(path, ignored) || IsJson(listing.shard)) {
+    return Invalid("the shard ", Quoted(listing.shard), " is a folder or another index");
+  }
+  TENSORCMP_ASSIGN_OR_RETURN(TensorFile shard, OpenTensorFile(path));
+  for (const Tensor& tensor : shard.tensors) {
+    if (tensor.fit) TENSORCMP_RETURN_IF_ERROR(tensor.fault);
+  }
+  shard.parts.push_back(path);
+  return shard;
+}
+
+}  // namespace
+
+absl::StatusOr<TensorFile> ReadShardIndex(const Input& input) {
+  const int64_t size = input.content.size();
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in an index", size, kMaxHeaderBytes));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, input.content.ReadText(0, size));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::vector<Listing> listings, ReadWeightMap(text));
+
+  std::unordered_map<std::string_view, size_t> positions;
+  for (const Listing& listing : listings) {
+    if (positions.emplace(listing.tensor, positions.size()).second) continue;
+    return Invalid("it has two tensors named ", Quoted(listing.tensor));
+  }
+  TensorFile out{.tensors = std::vector<Tensor>(listings.size()), .format = "shard index"};
+  std::vector<bool> is_found(listings.size());
+  std::set<std::string_view> opened;
+  for (size_t i = 0; i < listings.size(); ++i) {
+    const Listing& listing = listings[i];
+    if (opened.insert(listing.shard).second) {
+      TENSORCMP_ASSIGN_OR_RETURN(TensorFile shard, OpenShard(input, listing));
+      Absorb(shard, out);
+      for (Tensor& tensor : shard.tensors) {
+        const auto found = positions.find(tensor.name);
+        if (found == positions.end() || listings[found->second].shard != listing.shard) {
+          return Invalid("the shard ", Quoted(listing.shard), " holds ", Quoted(tensor.name),
+                         ", which the index does not list there");
+        }
+        is_found[found->second] = true;
+        out.tensors[found->second] = std::move(tensor);
+      }
+    }
+    if (!is_found[i]) {
+      return Invalid("tensor ", Quoted(listing.tensor), " is not in its shard ",
+                     Quoted(listing.shard));
+    }
+  }
+  return out;
+}
+
+}  // namespace tensorcmp

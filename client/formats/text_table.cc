@@ -1,0 +1,310 @@
+// A table of numbers as text. One pass finds its shape and type, and the source parses it again.
+#include <algorithm>
+
+#include "absl/numeric/int128.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "client/formats/cells.h"
+#include "client/formats/readers.h"
+#include "core/sources/literal.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+constexpr std::string_view kCommaRemedy = "if those are decimal commas, give --decimal-comma";
+
+template <class... Parts>
+absl::Status AtLine(int64_t line, const Parts&... parts) {
+  return Invalid("line ", line, ": ", parts...);
+}
+
+// As the number parser takes it.
+std::string_view Spelled(Cell& cell, bool decimal_comma) {
+  if (absl::EqualsIgnoreCase(cell.text, "true")) return "1";
+  if (absl::EqualsIgnoreCase(cell.text, "false")) return "0";
+  // Beside a decimal comma a point groups thousands or is a slip, so it must not pass.
+  for (char& byte : cell.text) {
+    if (decimal_comma && (byte == ',' || byte == '.')) byte = byte == ',' ? '.' : ',';
+  }
+  return cell.text;
+}
+
+bool IsNumber(std::string_view text) {
+  double ignored = 0;
+  return absl::SimpleAtod(text, &ignored);
+}
+
+// Whether a cell could be part of a title. A damaged or missing number is not.
+bool IsWord(Cell cell) {
+  constexpr std::array kMissing = {"NA", "N/A", "#N/A", "null", "None", "-", "?", ""};
+  const std::string_view text = Spelled(cell, false);
+  const auto equals = [&](const char* word) { return absl::EqualsIgnoreCase(text, word); };
+  if (IsNumber(text) || std::ranges::any_of(kMissing, equals) || text.starts_with('#'))
+    return false;
+  const auto* first = std::ranges::find_if(text, absl::ascii_isalnum);
+  return first == text.end() || !absl::ascii_isdigit(*first) ||
+         text.find(' ') != std::string_view::npos;
+}
+
+// What comes before the table.
+struct Preamble {
+  int64_t last_line = 0;
+  int64_t cells = 0;  // In that line, as are the two below.
+  bool is_half_numbers = false;
+  bool starts_empty = false;
+};
+
+// Leading lines are a title or header while they start with a word and are at least half words.
+absl::StatusOr<Preamble> FindPreamble(const Content& content) {
+  constexpr int64_t kEnoughCells = 1000;
+  CellReader reader(content);
+  Preamble preamble;
+  Cell cell;
+  for (bool has_cell = reader.Next(cell); has_cell;) {
+    Preamble line{.last_line = cell.line, .starts_empty = cell.follows_empty};
+    const bool starts_with_word = IsWord(cell);
+    int64_t words = 0;
+    do {
+      words += IsWord(cell);
+      if (++line.cells - 2 * words > kEnoughCells) return preamble;
+      has_cell = reader.Next(cell);
+    } while (has_cell && !cell.starts_line);
+    line.is_half_numbers = 2 * words == line.cells;
+    if (2 * words < line.cells || (line.is_half_numbers && !starts_with_word)) return preamble;
+    preamble = line;
+  }
+  TENSORCMP_RETURN_IF_ERROR(reader.status());
+  return preamble;
+}
+
+// The cells of the table itself.
+class TableCells {
+ public:
+  TableCells(const Content& content, int64_t skipped_lines, bool decimal_comma)
+      : reader_(content, decimal_comma), skipped_(skipped_lines), decimal_comma_(decimal_comma) {}
+
+  bool Next() {
+    do {
+      if (!reader_.Next(cell)) return false;
+    } while (cell.line <= skipped_);
+    number = Spelled(cell, decimal_comma_);
+    return true;
+  }
+  const absl::Status& status() const { return reader_.status(); }
+
+  absl::Status NotANumber() {
+    if (cell.text.empty()) return AtLine(cell.line, "a cell is empty; write nan for no value");
+    const bool has_comma = !decimal_comma_ && cell.text.find(',') != std::string::npos;
+    Spelled(cell, decimal_comma_);  // Back as it was written.
+    return AtLine(cell.line, Quoted(cell.text), " is not a number",
+                  decimal_comma_ ? " with a decimal comma" : "", has_comma ? "; " : "",
+                  has_comma ? kCommaRemedy : "");
+  }
+
+  Cell cell;
+  std::string_view number;
+
+ private:
+  CellReader reader_;
+  int64_t skipped_;
+  bool decimal_comma_;
+};
+
+// What the first pass learns.
+class Survey {
+ public:
+  explicit Survey(const FileHints& hints) : hints_(hints) {}
+
+  absl::Status Run(TableCells cells) {
+    while (cells.Next()) {
+      const Cell& cell = cells.cell;
+      if (cell.starts_line) {
+        TENSORCMP_RETURN_IF_ERROR(EndRow());
+        ++rows, row_line_ = cell.line, row_cells_ = 0;
+        if (rows == 1) first_line = cell.line;
+      }
+      TENSORCMP_RETURN_IF_ERROR(CheckSeparator(cell));
+      absl::Status status = AddNumber(cells);
+      if (!status.ok() && rows == 1) {
+        return Invalid(status.message(), "; --skip-lines passes over a title or header");
+      }
+      TENSORCMP_RETURN_IF_ERROR(status);
+      ++count, ++row_cells_;
+    }
+    TENSORCMP_RETURN_IF_ERROR(cells.status());
+    return EndRow();
+  }
+
+  DType type() const {
+    if (hints_.type) return Unpacked(*hints_.type);
+    if (!are_whole_) return DType::kF64;
+    if (highest_ <= std::numeric_limits<int64_t>::max() &&
+        lowest_ >= std::numeric_limits<int64_t>::min()) {
+      return DType::kI64;
+    }
+    return lowest_ >= 0 && highest_ >> 64 == 0 ? DType::kU64 : DType::kF64;
+  }
+
+  Dims shape() const {
+    if (hints_.shape) return *hints_.shape;
+    return rows == 1 || columns == 1 ? Dims{count} : Dims{rows, columns};
+  }
+
+  // "1,5" on every line.
+  bool may_have_decimal_commas() const {
+    return separator_ == ',' && columns == 2 && are_whole_ && !has_signed_second_ && !hints_.shape;
+  }
+  // pandas names the columns so by default.
+  bool may_start_with_column_numbers() const {
+    return rows > 1 && first_row_counts_ && !are_whole_ && separator_ != ' ' && separator_ != 0;
+  }
+
+  int64_t rows = 0, columns = 0, count = 0, first_line = 0;
+  int64_t padded_line = 0;  // The first with a second cell such as 05.
+
+ private:
+  absl::Status CheckSeparator(const Cell& cell) {
+    if (cell.follows_empty) return AtLine(cell.line, "a cell is empty; write nan for no value");
+    if (cell.starts_line) return absl::OkStatus();
+    const auto is_blank = [](char separator) { return separator == ' ' || separator == '\t'; };
+    if (separator_ == 0) separator_ = cell.separator;
+    if (separator_ == cell.separator || (is_blank(separator_) && is_blank(cell.separator))) {
+      return absl::OkStatus();
+    }
+    if (separator_ != ',' && cell.separator != ',') {
+      return AtLine(cell.line, "both semicolons and spaces separate numbers");
+    }
+    return AtLine(cell.line, "both commas and other separators are between numbers; ",
+                  kCommaRemedy);
+  }
+
+  absl::Status AddNumber(TableCells& cells) {
+    const std::string_view text = cells.number;
+    absl::int128 integer = 0;
+    const bool is_whole =
+        (are_whole_ || rows == 1) && text != "-0" && absl::SimpleAtoi(text, &integer);
+    if (!is_whole && !IsNumber(text)) return cells.NotANumber();
+    are_whole_ &= is_whole;
+    lowest_ = std::min(lowest_, integer), highest_ = std::max(highest_, integer);
+    if (rows == 1) first_row_counts_ &= is_whole && integer == row_cells_;
+    if (row_cells_ == 1 && is_whole) {
+      has_signed_second_ |= !absl::ascii_isdigit(text[0]);
+      if (padded_line == 0 && text.size() > 1 && text[0] == '0') padded_line = cells.cell.line;
+    }
+    if (!hints_.type) return absl::OkStatus();
+    const absl::Status fits = EncodeText(type(), text).status();
+    return fits.ok() ? fits : AtLine(cells.cell.line, fits.message());
+  }
+
+  absl::Status EndRow() {
+    if (rows == 1) columns = row_cells_;
+    if (row_cells_ == columns || hints_.shape) return absl::OkStatus();
+    const bool may_be_decimal = separator_ == ',' && std::max(columns, row_cells_) == 2;
+    return AtLine(row_line_, "the row has ", row_cells_, " numbers, and the first has ", columns,
+                  "; ", may_be_decimal ? kCommaRemedy : "give --shape if the lines only wrap");
+  }
+
+  const FileHints& hints_;
+  int64_t row_line_ = 0, row_cells_ = 0;
+  char separator_ = 0;
+  absl::int128 lowest_ = 0, highest_ = 0;
+  bool are_whole_ = true, has_signed_second_ = false, first_row_counts_ = true;
+};
+
+class TableDecoder final : public Decoder {
+ public:
+  TableDecoder(const Content& content, int64_t skipped_lines, bool decimal_comma, DType type)
+      : cells_(content, skipped_lines, decimal_comma), type_(type) {}
+
+  absl::Status Next(std::span<std::byte> out) override {
+    const int64_t size = SizeBytes(type_);
+    for (int64_t at = 0; at < std::ssize(out); at += size) {
+      if (!cells_.Next()) return cells_.status().ok() ? Invalid("it has changed") : cells_.status();
+      TENSORCMP_ASSIGN_OR_RETURN(const uint64_t bits, EncodeText(type_, cells_.number));
+      std::memcpy(&out[at], &bits, size);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  TableCells cells_;
+  DType type_;
+};
+
+// Refuses what could be read in two ways, or notes which way it was.
+absl::Status CheckDoubts(const Preamble& preamble, const Survey& survey, const FileHints& hints,
+                         TensorFile& out) {
+  const bool has_header = preamble.cells == survey.columns;
+  if (survey.may_have_decimal_commas() && !has_header) {
+    if (survey.padded_line != 0) {
+      return AtLine(survey.padded_line, "a zero leads the digits after the comma; ", kCommaRemedy);
+    }
+    out.notes.push_back(absl::StrCat("read as two columns of whole numbers; ", kCommaRemedy));
+  }
+  if (hints.skip_lines) return absl::OkStatus();
+  if (preamble.starts_empty && preamble.cells + 1 == survey.columns) {
+    return AtLine(preamble.last_line, "the first column has no name, so it may be an index and no ",
+                  "data; save without it, or give --skip-lines ", preamble.last_line,
+                  " to keep it");
+  }
+  if (has_header && preamble.is_half_numbers) {
+    return AtLine(preamble.last_line, "it may be a title or a damaged row; give --skip-lines ",
+                  preamble.last_line, " for a title");
+  }
+  if (!has_header && survey.may_start_with_column_numbers()) {
+    return AtLine(survey.first_line, "it may number the columns or be data; give --skip-lines ",
+                  survey.first_line, " for a header, or --skip-lines ", survey.first_line - 1);
+  }
+  if (preamble.last_line > 0) {
+    out.notes.push_back(
+        absl::StrCat("skipped the title or header before line ", survey.first_line));
+  }
+  return absl::OkStatus();
+}
+
+Dims Squeezed(Dims shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+}  // namespace
+
+absl::StatusOr<TensorFile> ReadTextTable(const Input& input) {
+  const FileHints& hints = input.hints;
+  if (hints.type && IsComplex(*hints.type)) return Invalid("text cannot hold complex numbers");
+  TENSORCMP_ASSIGN_OR_RETURN(const Preamble preamble, hints.skip_lines
+                                                          ? Preamble{*hints.skip_lines}
+                                                          : FindPreamble(input.content));
+  Survey survey(hints);
+  TENSORCMP_RETURN_IF_ERROR(survey.Run({input.content, preamble.last_line, hints.decimal_comma}));
+  if (survey.count == 0) return absl::NotFoundError("it has no row of numbers");
+  TensorFile out{.format = "text",
+                 .used_type_hint = hints.type.has_value(),
+                 .used_shape_hint = hints.shape.has_value()};
+  TENSORCMP_RETURN_IF_ERROR(CheckDoubts(preamble, survey, hints, out));
+  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(survey.shape()));
+  if (count != survey.count) {
+    return Invalid("it has ", survey.count, " numbers, but the shape ", DimsText(survey.shape()),
+                   " needs ", count);
+  }
+  const DType type = survey.type();
+  const SharedSource bytes = MakeDecodedSource(input.path, SizeBytes(type, count), [=] {
+    return std::make_unique<TableDecoder>(input.content, preamble.last_line,
+                                          input.hints.decimal_comma, type);
+  });
+  const Tensor tensor{"", type, survey.shape(), MakeSliceSource(bytes, 0, type)};
+  out.tensors = {tensor};
+  // Text cannot show an axis of size 1.
+  out.tensors[0].fit = [tensor, is_stated = hints.shape.has_value()](const Tensor& partner) {
+    Tensor fitted = tensor;
+    if (!is_stated && partner.fault.ok() && Squeezed(partner.shape) == Squeezed(tensor.shape)) {
+      fitted.shape = partner.shape;
+    }
+    return fitted;
+  };
+  return out;
+}
+
+}  // namespace tensorcmp

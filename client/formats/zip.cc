@@ -1,0 +1,215 @@
+#include "client/formats/zip.h"
+
+#include <libdeflate.h>
+#include <zip.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "client/formats/limits.h"
+
+namespace tensorcmp {
+namespace {
+
+// A stored member's bytes. It checks their CRC as far as they are read in order.
+class CheckedSource final : public Source {
+ public:
+  CheckedSource(SharedSource bytes, std::string path, int64_t size, uint32_t crc)
+      : bytes_(std::move(bytes)), path_(std::move(path)), size_(size), stated_(crc) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    constexpr int64_t kLongestHeader = 4096;
+    const int64_t start = first <= kLongestHeader ? 0 : first, end = first + count;
+    TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, bytes_->Read(start, end - start));
+    const std::scoped_lock lock(mutex_);
+    if (start <= checked_ && checked_ < end) {
+      crc_ = libdeflate_crc32(crc_, bytes.data + (checked_ - start), end - checked_);
+      checked_ = end;
+    }
+    if (checked_ == size_ && crc_ != stated_) {
+      return absl::DataLossError(path_ + ": its data is damaged: the CRC is wrong");
+    }
+    bytes.data += first - start;
+    return bytes;
+  }
+  bool is_mappable() const override { return bytes_->is_mappable(); }
+  std::optional<v1::FileRange> file_range() const override { return bytes_->file_range(); }
+
+ private:
+  SharedSource bytes_;
+  std::string path_;
+  int64_t size_;
+  uint32_t stated_;
+  mutable std::mutex mutex_;
+  mutable int64_t checked_ = 0;
+  mutable uint32_t crc_ = 0;
+};
+
+// libzip reads through this, so that the archive needs no descriptor of its own.
+struct Feed {
+  Content content;
+  int64_t at = 0;
+  int64_t last_read = 0;
+  absl::Status status;
+  zip_error_t error{};
+
+  static zip_int64_t Serve(void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+    Feed& feed = *static_cast<Feed*>(self);
+    switch (command) {
+      case ZIP_SOURCE_READ:
+        return feed.Read(static_cast<std::byte*>(data), size);
+      case ZIP_SOURCE_SEEK: {
+        const zip_int64_t to =
+            zip_source_seek_compute_offset(feed.at, feed.content.size(), data, size, &feed.error);
+        if (to >= 0) feed.at = to;
+        return std::min<zip_int64_t>(to, 0);
+      }
+      case ZIP_SOURCE_TELL:
+        return feed.at;
+      case ZIP_SOURCE_STAT:
+        static_cast<zip_stat_t*>(data)->size = feed.content.size();
+        static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+      case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&feed.error, data, size);
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+      default:
+        return 0;
+    }
+  }
+
+  zip_int64_t Read(std::byte* out, zip_uint64_t wanted) {
+    const auto size = static_cast<int64_t>(std::min<uint64_t>(wanted, content.size() - at));
+    const absl::StatusOr<Bytes> bytes = content.Read(at, size);
+    if (!bytes.ok()) {
+      status = bytes.status();
+      zip_error_set(&error, ZIP_ER_READ, 0);
+      return -1;
+    }
+    std::copy_n(bytes->data, size, out);
+    last_read = std::exchange(at, at + size);
+    return size;
+  }
+};
+
+using OpenMember = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
+
+class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
+ public:
+  Archive(std::string path, const Content& content) : path_(std::move(path)), feed_{content} {}
+
+  absl::Status ReadDirectory() {
+    zip_error_t error{};
+    zip_source_t* source = zip_source_function_create(Feed::Serve, &feed_, &error);
+    if (source != nullptr) zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
+    if (zip_ == nullptr) {
+      zip_source_free(source);
+      const absl::Status status = Failure("its zip directory is truncated or damaged", &error);
+      zip_error_fini(&error);
+      return status;
+    }
+    const zip_int64_t count = zip_get_num_entries(zip_.get(), 0);
+    TENSORCMP_RETURN_IF_ERROR(CheckLimit("members", count, kMaxTensors));
+    for (zip_int64_t i = 0; i < count; ++i) {
+      const char* name = zip_get_name(zip_.get(), i, ZIP_FL_ENC_RAW);
+      if (name == nullptr) return Failure("a member's name is damaged", zip_get_error(zip_.get()));
+      names_.emplace_back(name);
+    }
+    return absl::OkStatus();
+  }
+
+  const std::vector<std::string>& names() const override { return names_; }
+
+  absl::StatusOr<Content> Member(size_t index) override {
+    std::unique_lock lock(mutex_);
+    zip_stat_t info;
+    if (zip_stat_index(zip_.get(), index, 0, &info) != 0) return Damaged();
+    if (info.encryption_method != ZIP_EM_NONE) return Invalid("it is encrypted");
+    if (info.comp_method != ZIP_CM_STORE && info.comp_method != ZIP_CM_DEFLATE) {
+      return Invalid("its compression method is ", info.comp_method, "; only deflate is supported");
+    }
+    const bool is_stored = info.comp_method == ZIP_CM_STORE;
+    if (std::cmp_greater(info.comp_size, feed_.content.size()) ||
+        info.size > info.comp_size * (is_stored ? 1 : kMaxInflation)) {
+      return Invalid("it claims ", info.size, " bytes, which its ", info.comp_size,
+                     " in an archive of ", feed_.content.size(), " cannot hold");
+    }
+    const auto size = static_cast<int64_t>(info.size);
+    if (!is_stored)
+      return Content(size, [self = shared_from_this(), index, size] {
+        return MakeDecodedSource(self->path_, size,
+                                 [=] { return std::make_unique<Inflater>(self, index, size); });
+      });
+    TENSORCMP_ASSIGN_OR_RETURN(const int64_t offset, size > 0 ? DataOffset(index) : 0);
+    if (size > feed_.content.size() - offset) return Invalid("it runs past the archive's end");
+    const Content stored = feed_.content.Part(offset, size);
+    if (info.crc == 0) return stored;  // PyTorch can be told to leave them out.
+    return Content(size, [stored, path = path_, crc = info.crc] {
+      return std::make_shared<CheckedSource>(stored.Elements(DType::kU8), path, stored.size(), crc);
+    });
+  }
+
+ private:
+  class Inflater final : public Decoder {
+   public:
+    Inflater(std::shared_ptr<Archive> archive, size_t index, int64_t size)
+        : archive_(std::move(archive)), index_(index), left_(size) {}
+    ~Inflater() override {
+      const std::scoped_lock lock(archive_->mutex_);
+      member_.reset();
+    }
+
+    absl::Status Next(std::span<std::byte> out) override {
+      const std::scoped_lock lock(archive_->mutex_);
+      if (member_ == nullptr) member_.reset(zip_fopen_index(archive_->zip_.get(), index_, 0));
+      if (member_ == nullptr) return archive_->Damaged();
+      left_ -= std::ssize(out);
+      // libzip checks the CRC when it meets the end.
+      if (char beyond = 0; zip_fread(member_.get(), out.data(), out.size()) == std::ssize(out) &&
+                           (left_ > 0 || zip_fread(member_.get(), &beyond, 1) == 0)) {
+        return absl::OkStatus();
+      }
+      return archive_->Failure("its compressed data is damaged", zip_file_get_error(member_.get()));
+    }
+
+   private:
+    std::shared_ptr<Archive> archive_;
+    size_t index_;
+    int64_t left_;
+    OpenMember member_{nullptr, zip_fclose};
+  };
+
+  // libzip does not tell where a member's data is, but it has to go there to read the first byte.
+  absl::StatusOr<int64_t> DataOffset(size_t index) {
+    const OpenMember member(zip_fopen_index(zip_.get(), index, ZIP_FL_COMPRESSED), zip_fclose);
+    char first = 0;
+    if (member == nullptr || zip_fread(member.get(), &first, 1) != 1) return Damaged();
+    if (feed_.at != feed_.last_read + 1) return absl::InternalError("libzip has read ahead");
+    return feed_.last_read;
+  }
+
+  absl::Status Damaged() { return Failure("its zip entry is damaged", zip_get_error(zip_.get())); }
+
+  absl::Status Failure(std::string_view what, zip_error_t* error) {
+    if (!feed_.status.ok()) return std::exchange(feed_.status, absl::OkStatus());
+    const bool is_known = zip_error_code_zip(error) != ZIP_ER_OK;
+    return Invalid(what, ": ", is_known ? zip_error_strerror(error) : "the size is wrong");
+  }
+
+  const std::string path_;
+  std::vector<std::string> names_;
+  std::mutex mutex_;  // For the two below.
+  Feed feed_;
+  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Zip>> Zip::Open(const std::string& path, const Content& content) {
+  const auto archive = std::make_shared<Archive>(path, content);
+  TENSORCMP_RETURN_IF_ERROR(archive->ReadDirectory());
+  return archive;
+}
+
+}  // namespace tensorcmp

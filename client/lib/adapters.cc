@@ -1,0 +1,143 @@
+#include "client/lib/adapters.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <mutex>
+
+#include "client/lib/output_file.h"
+#include "core/sources/strided.h"
+#include "core/sources/unpacked.h"
+
+namespace tensorcmp {
+namespace {
+
+class SliceSource final : public Source {
+ public:
+  SliceSource(SharedSource bytes, int64_t offset, DType type)
+      : bytes_(std::move(bytes)), offset_(offset), type_(type) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    return bytes_->Read(offset_ + SizeBytes(type_, first), SizeBytes(type_, count));
+  }
+  Memory memory() const override { return bytes_->memory(); }
+  const std::byte* address() const override {
+    return bytes_->address() != nullptr ? bytes_->address() + offset_ : nullptr;
+  }
+  bool is_mappable() const override { return bytes_->is_mappable(); }
+  std::optional<v1::FileRange> file_range() const override {
+    std::optional<v1::FileRange> range = bytes_->file_range();
+    if (range) range->set_offset_bytes(range->offset_bytes() + offset_);
+    return range;
+  }
+
+ private:
+  SharedSource bytes_;
+  int64_t offset_;
+  DType type_;
+};
+
+class LazySource final : public Source {
+ public:
+  LazySource(int64_t count, std::function<absl::StatusOr<SharedSource>()> make)
+      : count_(count), make_(std::move(make)) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    std::unique_lock lock(mutex_);
+    if (made_ == nullptr) {
+      TENSORCMP_ASSIGN_OR_RETURN(made_, make_());
+    }
+    const SharedSource source = first + count == count_ ? std::exchange(made_, nullptr) : made_;
+    lock.unlock();
+    return source->Read(first, count);
+  }
+
+ private:
+  int64_t count_;
+  std::function<absl::StatusOr<SharedSource>()> make_;
+  mutable std::mutex mutex_;
+  mutable SharedSource made_;
+};
+
+class ChangedSource final : public Source {
+ public:
+  ChangedSource(SharedSource source, DType type, std::function<void(std::byte*, int64_t)> change)
+      : source_(std::move(source)), type_(type), change_(std::move(change)) {}
+
+  absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes in, source_->Read(first, count));
+    const int64_t size = SizeBytes(type_, count);
+    const auto out = MakeBuffer(size);
+    std::copy_n(in.data, size, out.get());
+    change_(out.get(), size);
+    return Bytes{out.get(), out};
+  }
+
+ private:
+  SharedSource source_;
+  DType type_;
+  std::function<void(std::byte*, int64_t)> change_;
+};
+
+constexpr int64_t kMostInMemory = 4 << 20;
+
+absl::StatusOr<Bytes> Spill(const Source& source, DType type, int64_t count) {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) return Invalid(error.message());
+  TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Nameless(folder));
+  TENSORCMP_RETURN_IF_ERROR(out.Append(UnpackedSource(source, type), Unpacked(type), count));
+  return out.Map();
+}
+
+}  // namespace
+
+SharedSource MakeSliceSource(SharedSource bytes, int64_t offset, DType type) {
+  return std::make_shared<SliceSource>(std::move(bytes), offset, type);
+}
+
+SharedSource MakeLazySource(int64_t count, std::function<absl::StatusOr<SharedSource>()> make) {
+  return std::make_shared<LazySource>(count, std::move(make));
+}
+
+absl::StatusOr<Bytes> MapWhole(const Source& source, DType type, int64_t count) {
+  const bool maps = source.is_mappable() && source.memory().is_host() && !IsPacked(type);
+  if (maps || SizeBytes(Unpacked(type), count) <= kMostInMemory) {
+    return UnpackedSource(source, type).Read(0, count);
+  }
+  absl::StatusOr<Bytes> bytes = Spill(source, type, count);
+  return bytes.ok() ? bytes : Within("copying it to a temporary file in TMPDIR", bytes.status());
+}
+
+SharedSource MakeViewSource(SharedSource whole, DType type, int64_t count, const Layout& layout) {
+  if (!IsPacked(type) && layout.is_dense()) return whole;
+  if (!IsPacked(type) && whole->address() != nullptr) {
+    return MakeStridedSource(type, layout, {whole->address(), whole}, whole->memory());
+  }
+  int64_t view_count = 1;
+  for (int axis = 0; axis < layout.rank; ++axis) view_count *= layout.axes[axis].size;
+  // A Layout has room for every rank, and a checkpoint may hold many thousands of views.
+  const std::vector axes(layout.axes.begin(), layout.axes.begin() + layout.rank);
+  return MakeLazySource(view_count,
+                        [=, size = layout.element_bytes]() -> absl::StatusOr<SharedSource> {
+                          Layout own{size, static_cast<int>(axes.size())};
+                          std::ranges::copy(axes, own.axes.begin());
+                          TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, MapWhole(*whole, type, count));
+                          return MakeStridedSource(Unpacked(type), own, std::move(bytes));
+                        });
+}
+
+SharedSource MakeChangedSource(SharedSource source, DType type,
+                               std::function<void(std::byte*, int64_t)> change) {
+  return std::make_shared<ChangedSource>(std::move(source), type, std::move(change));
+}
+
+SharedSource SwapBytes(SharedSource source, DType type) {
+  if (SizeBytes(type) == 1) return source;
+  return MakeChangedSource(std::move(source), type, [type](std::byte* bytes, int64_t size) {
+    VisitSize(Info(type).carrier, [&](auto part) {
+      for (int64_t at = 0; at < size; at += part()) std::reverse(bytes + at, bytes + at + part());
+    });
+  });
+}
+
+}  // namespace tensorcmp

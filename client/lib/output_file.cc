@@ -1,0 +1,78 @@
+#include "client/lib/output_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "core/sources/unpacked.h"
+
+namespace tensorcmp {
+namespace {
+
+constexpr int64_t kPieceElements = 1 << 18;
+
+std::string DraftIn(const std::filesystem::path& folder) {
+  std::random_device random;
+  return folder / absl::StrCat(".tensorcmp-", absl::Hex(random()), absl::Hex(random()));
+}
+
+Descriptor Create(const std::string& path, mode_t mode) {
+  return Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+}
+
+}  // namespace
+
+void OutputFile::Remove::operator()(std::string* path) const {
+  unlink(path->c_str());
+  delete path;
+}
+
+absl::StatusOr<OutputFile> OutputFile::Replacing(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot find its folder");
+  std::string draft = DraftIn(target.parent_path());
+  Descriptor descriptor = Create(draft, 0666);
+  if (descriptor.get() < 0) return LastError();
+  return OutputFile(std::move(descriptor), Draft(new std::string(std::move(draft))), target);
+}
+
+absl::StatusOr<OutputFile> OutputFile::Nameless(const std::filesystem::path& folder) {
+  const std::string draft = DraftIn(folder);
+  Descriptor descriptor = Create(draft, 0600);
+  if (descriptor.get() < 0 || unlink(draft.c_str()) != 0) return LastError();
+  return OutputFile(std::move(descriptor), nullptr, folder);
+}
+
+absl::Status OutputFile::Append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
+    if (written < 0) return LastError();
+    bytes.remove_prefix(written);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Append(const Source& source, DType type, int64_t count) {
+  for (int64_t first = 0; first < count; first += kPieceElements) {
+    const int64_t taken = std::min(kPieceElements, count - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, ReadOnHost(source, type, first, taken));
+    TENSORCMP_RETURN_IF_ERROR(Append(AsText(bytes, SizeBytes(type, taken))));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Commit() {
+  if (fsync(descriptor_.get()) != 0 || rename(draft_->c_str(), target_.c_str()) != 0) {
+    return LastError();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bytes> OutputFile::Map() {
+  TENSORCMP_ASSIGN_OR_RETURN(const auto file, File::Adopt(target_, std::move(descriptor_)));
+  return file->Map(0, file->size());
+}
+
+}  // namespace tensorcmp

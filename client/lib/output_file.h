@@ -1,0 +1,38 @@
+// A file that is being written, and that nobody sees until it is whole.
+#pragma once
+
+#include <filesystem>
+
+#include "core/sources/file.h"
+
+namespace tensorcmp {
+
+class OutputFile {
+ public:
+  // Whatever is at `path` stays as it is until Commit. A link is followed.
+  static absl::StatusOr<OutputFile> Replacing(const std::filesystem::path& path);
+  // It takes up space only while it is open or mapped.
+  static absl::StatusOr<OutputFile> Nameless(const std::filesystem::path& folder);
+
+  absl::Status Append(std::string_view bytes);
+  absl::Status Append(const Source& source, DType type, int64_t count);
+
+  // Either of these is the last call.
+  absl::Status Commit();
+  absl::StatusOr<Bytes> Map();
+
+ private:
+  struct Remove {
+    void operator()(std::string* path) const;
+  };
+  using Draft = std::unique_ptr<std::string, Remove>;
+
+  OutputFile(Descriptor descriptor, Draft draft, std::string target)
+      : descriptor_(std::move(descriptor)), draft_(std::move(draft)), target_(std::move(target)) {}
+
+  Descriptor descriptor_;
+  Draft draft_;
+  std::string target_;
+};
+
+}  // namespace tensorcmp

@@ -1,0 +1,74 @@
+"""The `golden` fixture. pytest loads this in every run, so it imports tensorcmp only when used."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import pytest
+
+_UPDATED = "tensorcmp updated"
+_LONGEST_NAME = 200
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("tensorcmp").addoption(
+        "--update-goldens",
+        action="store_true",
+        help="save what tests give the golden fixture as their golden files",
+    )
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    for reports in terminalreporter.stats.values():
+        for report in (each for each in reports if getattr(each, "when", None) == "teardown"):
+            for key, path in report.user_properties:
+                if key == _UPDATED:
+                    terminalreporter.write_line(f"updated {path}")
+
+
+class Golden:
+    """Compares values with those that an earlier run of the same test saved."""
+
+    def __init__(self, request: pytest.FixtureRequest) -> None:
+        self._request = request
+        self._used: set[str] = set()
+
+    def path(self, name: str = "") -> Path:
+        """goldens/MODULE/TEST.safetensors beside the test's file, with ~NAME after TEST."""
+        module, test = self._request.path, self._request.node.nodeid.partition("::")[2]
+        stem = "~".join(
+            quote(part, safe="[]", errors="backslashreplace").replace("~", "%7E")
+            for part in [test.replace("::", ".", 1 if self._request.cls else 0), name]
+            if part
+        )
+        if len(stem) > _LONGEST_NAME:
+            stem = stem[: _LONGEST_NAME - 16] + hashlib.sha256(stem.encode()).hexdigest()[:16]
+        return module.parent / "goldens" / module.stem / f"{stem}.safetensors"
+
+    def __call__(self, value: Any, name: str = "", **options: Any) -> None:
+        """Fails the test unless a tensor, or a nest of them, matches its golden.
+
+        Args:
+            value: Whatever tensorcmp.compare takes.
+            name: Tells apart the goldens of one test.
+            **options: As for tensorcmp.compare, but `check_dtype` is on by default.
+        """
+        __tracebackhide__ = True
+        from tensorcmp import _goldens
+
+        if name in self._used:
+            raise ValueError("this test has used that golden already; give each call its own name")
+        self._used.add(name)
+        path = self.path(name)
+        if self._request.config.getoption("update_goldens") and _goldens.update(value, path):
+            self._request.node.user_properties.append((_UPDATED, str(path)))
+        if not path.exists():
+            pytest.fail(f"the golden {path} is missing; pytest --update-goldens saves it")
+        _goldens.check(value, path, options)
+
+
+@pytest.fixture
+def golden(request: pytest.FixtureRequest) -> Golden:
+    """Call it with a tensor or a nest of them, to compare that with the test's golden file."""
+    return Golden(request)

@@ -1,0 +1,32 @@
+"""Golden files: a nest of tensors, saved flat as safetensors."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._client import Client, conclude
+from ._pairs import named_tensors
+
+
+def _load(path: Path) -> dict[str, _native.Tensor]:
+    return dict(_native.read_file(os.fsencode(path)))
+
+
+def check(value: Any, path: Path, options: dict[str, Any]) -> None:
+    __tracebackhide__ = True
+    report = Client().compare(named_tensors(value), _load(path), **{"check_dtype": True} | options)
+    conclude(report, [], lambda text: f"{text}\nThe golden is {path}")
+
+
+def update(value: Any, path: Path) -> bool:
+    """Returns whether the file had to change."""
+    tensors = named_tensors(value)
+    try:
+        if Client(backend="auto").compare(tensors, _load(path), rule="bitwise"):
+            return False
+    except _native.Error:  # It is missing or damaged, which is what an update is for.
+        pass
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _native.write_safetensors(os.fsencode(path), list(tensors.items()))
+    return True

@@ -1,0 +1,72 @@
+// RFC 4180's format, for scripts and spreadsheets.
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/report/phrases.h"
+#include "core/figures.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+// A spreadsheet would run some texts as formulas, and turn others into numbers, dates or truth
+// values. An apostrophe keeps them text.
+std::string TextCell(std::string_view text) {
+  static const LazyRE2 stays_text = {R"([\pL_].*|\[[0-9].*|\[\].*|)"};
+  static const LazyRE2 is_converted = {
+      R"((?i)(true|false) *|(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|)"
+      R"(sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)[ ./-]*\d[\d ,./-]*)"};
+  const bool is_safe = RE2::FullMatch(text, *stays_text) && !RE2::FullMatch(text, *is_converted);
+  return absl::StrCat(is_safe ? "\"" : "\"'", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+}
+
+// Where a spreadsheet splits lines at semicolons, only a line's first cell is protected by its
+// quotes. So the others have no semicolons.
+std::string LaterCell(std::string_view text) {
+  return text.empty() ? "" : TextCell(absl::StrReplaceAll(text, {{";", ","}}));
+}
+
+std::string FigureCell(const Figure& figure, const google::protobuf::Message& message) {
+  const std::optional<double> value = figure.In(message);
+  if (!value) return "";
+  const bool is_count = figure.name.ends_with("Count") && std::abs(*value) < 0x1p63;
+  if (is_count) return absl::StrCat(static_cast<int64_t>(*value));
+  return std::isinf(*value) && *value < 0 ? "\"'-inf\""
+                                          : Shortest(*value);  // That one would be a formula.
+}
+
+}  // namespace
+
+std::string CsvReport(const Report& report) {
+  std::string csv;
+  const auto add_row = [&](Phrases cells, const auto& cell_of) {
+    for (const Figure& figure : Figures()) cells.push_back(cell_of(figure));
+    absl::StrAppend(&csv, absl::StrJoin(cells, ","), "\r\n");
+  };
+  add_row({"name", "verdict", "type", "shape", "remarks"},
+          [](const Figure& figure) { return figure.name; });
+  for (const v1::Summary& summary : report.summaries()) {
+    const std::string remarks = summary.has_error() ? Printable(summary.error().message())
+                                                    : absl::StrJoin(Remarks(summary), ", ");
+    add_row(
+        {TextCell(NameText(summary)), VerdictText(summary.verdict(), {}),
+         LaterCell(TypesText(summary)), LaterCell(ShapesText(summary)), LaterCell(remarks)},
+        [&](const Figure& figure) { return figure.is_total ? "" : FigureCell(figure, summary); });
+  }
+  Phrases remarks;
+  for (const v1::GateResult& gate : report.total().gates()) remarks.push_back(GateText(gate));
+  for (const std::string& note : report.notes()) remarks.push_back(Printable(note));
+  add_row({"", VerdictText(report.verdict(), {}), "", "", LaterCell(absl::StrJoin(remarks, ", "))},
+          [&](const Figure& figure) {
+            return figure.is_total ? FigureCell(figure, report.total()) : "";
+          });
+  // Without a BOM, Excel takes a file to be in the system's code page.
+  return std::ranges::all_of(csv, absl::ascii_isascii) ? csv : "\xEF\xBB\xBF" + csv;
+}
+
+}  // namespace tensorcmp

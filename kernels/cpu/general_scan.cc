@@ -1,0 +1,207 @@
+// The CPU's general loop. Vectors keep the sums and find the elements that need more, and
+// kernels/general.h settles those.
+#include <algorithm>
+
+#include "kernels/cpu/scan.h"
+#include "kernels/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/general_scan.cc"
+#include <hwy/foreach_target.h>  // Includes this file again for each instruction set.
+//
+#include <hwy/highway.h>
+
+#include "kernels/cpu/general_run-inl.h"
+#include "kernels/cpu/sweep-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorcmp::cpu::HWY_NAMESPACE {
+namespace {
+
+class GeneralScanner {
+ public:
+  GeneralScanner(const Span& slice, const Thresholds& thresholds)
+      : run_(slice), thresholds_(thresholds), slice_(slice), plan_(slice.tally->plan()) {}
+
+  SliceResult Scan() {
+    return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR { return ScanTile(start); });
+  }
+
+ private:
+  RunMask ScanTile(int64_t start) {
+    partial_ = {};
+    sums_.Clear();
+    RunMask mismatch_runs = 0;
+    const int64_t end = std::min(start + kTileElements, slice_.count);
+    for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
+      const int64_t before = partial_.counts[kMismatches];
+      ScanRun(start, static_cast<int>(std::min<int64_t>(kRunElements, end - start)));
+      if (partial_.counts[kMismatches] > before) mismatch_runs |= run;
+    }
+    sums_.AddTo(partial_);
+    return mismatch_runs;
+  }
+
+  void ScanRun(int64_t start, int count) {
+    start_ = start;
+    run_.Fill(start, count);
+    // Thresholds start at 0, so where nothing exceeds that, the first finite pair is the extremum.
+    for (int i = 0; i < count && partial_.extrema[kMaxAbs].value < 0; ++i) {
+      const Element element = ElementAt(i);
+      if (IsFinite(DecodeGeneral(plan_, element).whole)) partial_.extrema.fill({0, element});
+    }
+    ClearNonFinite();
+    for (int part = 0; part < run_.part_count(); ++part) AddSums(run_.parts[part]);
+    if (plan_.general.is_complex) return Judge<true, false>();
+    plan_.types.is_scaled() ? Judge<false, true>() : Judge<false, false>();
+  }
+
+  Element ElementAt(int i) const {
+    return LoadGeneral(plan_, slice_.data, slice_.first, start_ + i);
+  }
+
+  void ClearNonFinite() {
+    for (int part = 0; part < run_.part_count(); ++part) {
+      const auto& [x, r] = run_.parts[part].sides;
+      for (int i = 0; i < kRunElements; i += kLanes) {
+        const Mask finite =
+            hn::And(hn::IsFinite(LoadAt(x.data(), i)), hn::IsFinite(LoadAt(r.data(), i)));
+        if (HWY_LIKELY(hn::AllTrue(kDoubles, finite))) continue;
+        ForEachLane(kDoubles, hn::Not(finite), i, [this](int at) HWY_ATTR { TakeOut(at); });
+      }
+    }
+  }
+
+  HWY_NOINLINE void TakeOut(int i) {
+    const GeneralValues g = DecodeGeneral(plan_, ElementAt(i));
+    const Judgement judgement = JudgeGeneral(plan_, g);
+    CountNonFinite(g.whole, judgement, [&](Count count) { ++partial_.counts[count]; });
+    partial_.counts[kMismatches] += judgement.mismatch;
+    run_.Clear(i);
+  }
+
+  void AddSums(const GeneralRun::Part& part) {
+    LaneSums sums;
+    sums.CopyAdded<true>(sums_);
+    for (int i = 0; i < kRunElements; i += kLanes) {
+      sums.Add<true>(LoadAt(part.sides[kActual].data(), i), LoadAt(part.sides[kExpected].data(), i),
+                     LoadAt(part.d.data(), i));
+    }
+    sums_.CopyAdded<true>(sums);
+  }
+
+  // Has its sign set where top / bottom may exceed the threshold.
+  HWY_INLINE Vec Slack(int kind, Vec top, Vec bottom) const {
+    const Vec limit = Splat(thresholds_[kind]);
+    // Exact data would otherwise look suspect wherever infinity meets zero.
+    if (thresholds_[kind] == kInfinity) return limit;
+    if (HWY_NATIVE_FMA) return hn::MulSub(limit, bottom, top);
+    return hn::VecFromMask(kDoubles, hn::Gt(hn::Div(top, bottom), limit));
+  }
+
+  template <bool kIsComplex, bool kIsScaled>
+  void Judge() {
+    const Bottoms bottoms(plan_);
+    const bool per_step = plan_.tolerance.per_step;
+    const ElementTest test = plan_.test;
+    const auto& [real, imaginary] = run_.parts;
+    Vec squared_steps = sums_.of[kSumTermSquared];
+    size_t mismatches = 0;
+    for (int i = 0; i < kRunElements; i += kLanes) {
+      Vec x = LoadAt(real.sides[kActual].data(), i), r = LoadAt(real.sides[kExpected].data(), i);
+      Vec size = hn::Abs(LoadAt(real.d.data(), i)), other_bits = hn::Xor(x, r);
+      if constexpr (kIsComplex) {
+        const Vec x_part = LoadAt(imaginary.sides[kActual].data(), i);
+        const Vec r_part = LoadAt(imaginary.sides[kExpected].data(), i);
+        other_bits = hn::Or(other_bits, hn::Xor(x_part, r_part));
+        x = hn::Min(VectorModulus(x, x_part), Splat(kLargest));
+        r = hn::Min(VectorModulus(r, r_part), Splat(kLargest));
+        size = VectorModulus(size, LoadAt(imaginary.d.data(), i));
+      }
+      Vec unit = bottoms.Of<kMaxUlp>(x, r), allowance = bottoms.Of<kWorst>(x, r);
+      if constexpr (kIsScaled) {
+        unit = LoadAt(run_.steps.data(), i);
+        squared_steps = hn::MulAdd(unit, unit, squared_steps);
+        if (per_step) {
+          allowance =
+              hn::Max(hn::Add(hn::Mul(bottoms.base, unit), hn::Mul(bottoms.slope, hn::Abs(r))),
+                      hn::Mul(bottoms.floor, unit));
+        }
+      }
+      const std::array<Vec, kExtremumCount> each = {Splat(1), bottoms.Of<kMaxRel>(x, r),
+                                                    bottoms.Of<kMaxSymRel>(x, r), unit, allowance};
+      Vec signs = hn::Zero(kDoubles);
+      for (int kind = 0; kind < kExtremumCount; ++kind) {
+        signs = hn::Or(signs, Slack(kind, size, each[kind]));
+      }
+      if (HWY_UNLIKELY(!hn::AllFalse(kDoubles, hn::IsNegative(signs)))) Raise(i, size, each);
+
+      if (test == ElementTest::kBits) {
+        const hn::RebindToUnsigned<Doubles> words;
+        mismatches += hn::CountTrue(words, hn::Ne(hn::BitCast(words, other_bits), hn::Zero(words)));
+      } else if (const Mask over = hn::Gt(size, allowance); test == ElementTest::kTolerance) {
+        mismatches += hn::CountTrue(kDoubles, over);
+      } else {
+        ForEachLane(kDoubles, over, i, [this](int at) HWY_ATTR { JudgeScreened(at); });
+      }
+    }
+    sums_.of[kSumTermSquared] = squared_steps;
+    partial_.counts[kMismatches] += static_cast<int64_t>(mismatches);
+  }
+
+  HWY_INLINE void Raise(int i, Vec size, const std::array<Vec, kExtremumCount>& bottoms) {
+    for (int kind = 0; kind < kExtremumCount; ++kind) {
+      if (hn::AllFalse(kDoubles, hn::IsNegative(Slack(kind, size, bottoms[kind])))) continue;
+      const Vec quotient = hn::Div(size, bottoms[kind]);
+      const Mask above = hn::Gt(quotient, Splat(thresholds_[kind]));  // False for 0 / 0.
+      if (hn::AllFalse(kDoubles, above)) continue;
+      const double value = hn::ReduceMax(kDoubles, hn::IfThenElseZero(above, quotient));
+      const size_t lane = hn::FindKnownFirstTrue(kDoubles, hn::Eq(quotient, Splat(value)));
+      Record(kind, value, i + static_cast<int>(lane));
+    }
+  }
+
+  HWY_NOINLINE void Record(int kind, double value, int i) {
+    partial_.extrema[kind] = {value, ElementAt(i)};
+    thresholds_[kind] = value;
+  }
+
+  HWY_NOINLINE void JudgeScreened(int i) {
+    const GeneralRun::Part& real = run_.parts[0];
+    const Judgement judgement =
+        JudgeWithoutBound(plan_, {real.sides[kActual][i], real.sides[kExpected][i], real.d[i]});
+    partial_.counts[kMismatches] += judgement.mismatch;
+    partial_.sums[kSumTerm] += judgement.term;
+  }
+
+  GeneralRun run_;
+  // The tile's results so far.
+  LaneSums sums_;
+  Partial partial_;
+
+  Thresholds thresholds_;
+  const Span& slice_;
+  const Plan& plan_;
+  int64_t start_ = 0;  // Of the current run, in the slice.
+};
+
+}  // namespace
+
+SliceResult ScanGeneral(const Span& slice, const Thresholds& thresholds) {
+  return GeneralScanner(slice, thresholds).Scan();
+}
+
+}  // namespace tensorcmp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorcmp::cpu {
+
+HWY_EXPORT(ScanGeneral);
+
+SliceResult ScanGeneralSlice(const Span& slice, const Thresholds& thresholds) {
+  return HWY_DYNAMIC_DISPATCH(ScanGeneral)(slice, thresholds);
+}
+
+}  // namespace tensorcmp::cpu
+#endif
