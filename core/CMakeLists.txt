@@ -1,4 +1,5 @@
 find_package(absl CONFIG REQUIRED)
+find_package(FastFloat CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 add_library(tensorcmp_core STATIC
@@ -10,4 +11,4 @@ add_library(tensorcmp_core STATIC
 tensorcmp_export_headers(tensorcmp_core)
 target_link_libraries(tensorcmp_core
   PUBLIC tensorcmp_kernels tensorcmp_messages
-  PRIVATE absl::time OpenSSL::Crypto)
+  PRIVATE absl::time FastFloat::fast_float OpenSSL::Crypto)

@@ -101,7 +101,7 @@ absl::Status Comparison::QueueReady() {
     if (batch_.bytes >= kBatchBytes || unanswered_.size() > kMaxUnanswered) {
       TENSORCMP_RETURN_IF_ERROR(Flush());
     }
-  } while (current_->QueueNext(batch_));
+  } while (current_->QueueNext(backend_, batch_));
   return absl::OkStatus();
 }
 

@@ -182,7 +182,7 @@ void PairRun::EndChunks() {
         v1::ERROR_REASON_CHUNK);
 }
 
-bool PairRun::QueueNext(Batch& batch) {
+bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   if (is_settled() || ready_.empty()) return false;
   const Piece& piece = ready_.front();
   const OperandTypes& types = plan_.plan.types;
@@ -200,7 +200,7 @@ bool PairRun::QueueNext(Batch& batch) {
       continue;
     }
     absl::StatusOr<Bytes> bytes =
-        source->Read(types.Stored(role, span.first), types.Stored(role, span.count));
+        source->ReadOn(backend, types.Stored(role, span.first), types.Stored(role, span.count));
     if (!Holds(bytes.status(), v1::ERROR_REASON_READ, kRoleNames[role])) return false;
     span.data[role] = bytes->data;
     batch.leases.push_back(std::move(bytes->lease));

@@ -47,7 +47,7 @@ class PairRun {
   // No more chunks will come.
   void EndChunks();
   // Adds the next elements that are ready to the batch. Returns false if there were none.
-  bool QueueNext(Batch& batch);
+  bool QueueNext(Backend& backend, Batch& batch);
 
   // Whether the answer was known without reading every element.
   bool is_settled() const { return summary_.verdict() != v1::VERDICT_UNSPECIFIED; }

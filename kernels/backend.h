@@ -50,8 +50,7 @@ class Backend {
   // after it returns. On an error the tallies are incomplete. Any thread may call it at any time.
   virtual absl::Status Run(std::span<const Span> spans) = 0;
 
-  // Calls task(0) to task(tasks - 1), and waits. A backend whose Run gains from being called on
-  // several threads at once lends its threads for that.
+  // Calls task(0) to task(tasks - 1), and waits. A backend that has threads lends them.
   virtual void ForEach(size_t tasks, const std::function<void(size_t)>& task) {
     for (size_t i = 0; i < tasks; ++i) task(i);
   }

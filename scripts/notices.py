@@ -10,6 +10,7 @@ COMPILED_IN = {
     "cuda-cccl_linux-64",
     "cuda-nvtx-dev",
     "dlpack",
+    "fast_float",
     "nanobind",
     "nlohmann_json",
 }

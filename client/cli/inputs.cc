@@ -99,9 +99,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
       return Invalid(*flags.paths[role], ": it holds no tensors to compare",
                      file.notes.empty() ? "" : "; " + file.notes.back());
     }
-    for (const std::string& note : file.notes) {
-      if (std::ranges::count(notes, note) == 0) notes.push_back(note);
-    }
+    notes.insert(notes.end(), file.notes.begin(), file.notes.end());
   }
   PairingOptions options = flags.pairing;
   options.pair_lone_tensors = !files[kActual].is_folder() || !files[kExpected].is_folder();

@@ -47,11 +47,12 @@ bool CellReader::SkipGap(Cell& cell) {
       cell.line = line_;
       cell.starts_line = at_line_start_;
       cell.follows_empty = separators > (at_line_start_ ? 0 : 1);
+      cell.follows_spare_tab = separators == 0 && tabs > (at_line_start_ ? 0 : 1);
       if (separators == 0 && tabs > 0) cell.separator = '\t';
       return true;
     }
     rest_.remove_prefix(1);
-    tabs += byte == '\t' && tabs == 0;
+    if (byte == '\t') tabs = std::min(tabs + 1, 2);
     if (IsSeparator(byte))
       separators = std::min(separators + 1, 2), cell.separator = static_cast<char>(byte);
     if (!EndsLine(byte)) continue;
@@ -76,8 +77,11 @@ void CellReader::ReadQuoted(std::string& text) {
 }
 
 void CellReader::ReadPlain(std::string& text) {
-  const auto ends_cell = [&](char byte) {
-    return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r' || IsSeparator(byte);
+  constexpr uint64_t kOne = 1;
+  const uint64_t ends = kOne << ' ' | kOne << '\t' | kOne << '\n' | kOne << '\r' | kOne << ';' |
+                        (decimal_comma_ ? 0 : kOne << ',');
+  const auto ends_cell = [ends](char byte) {
+    return (ends >> std::min<unsigned>(static_cast<uint8_t>(byte), 63) & 1) != 0;
   };
   while (Peek() != kEnd && std::ssize(text) <= kMaxCellBytes) {
     const auto size = static_cast<size_t>(std::ranges::find_if(rest_, ends_cell) - rest_.begin());

@@ -11,7 +11,8 @@ struct Cell {
   bool starts_line = false;
   // What lies between it and the cell before: ',' or ';' if one does, or else '\t' or ' '.
   char separator = ' ';
-  bool follows_empty = false;  // Whether an empty cell lies there too.
+  bool follows_empty = false;      // Whether an empty cell lies there too.
+  bool follows_spare_tab = false;  // The same if tabs separate cells, but they may only align them.
 };
 
 // It passes over a BOM, blank lines, comments, and separators at the end of a line.

@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <unordered_map>
 
+#include "absl/strings/strip.h"
 #include "client/formats/readers.h"
 #include "core/text.h"
 
@@ -39,6 +41,9 @@ class FolderReader {
       out_.parts.push_back(path);
       Add(name, IsJson(name) ? std::move(indexes[name]) : OpenTensorFile(path, hints_));
       TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(out_.tensors), kMaxTensors));
+    }
+    for (const auto& [note, names] : noted_) {
+      out_.notes.push_back(absl::StrCat(root_.native(), ": ", QuotedList(names), ": ", note));
     }
     std::ranges::sort(skipped_);
     if (!skipped_.empty()) {
@@ -80,6 +85,10 @@ class FolderReader {
       return skipped_.push_back(file_name);
     }
     if (!file.ok()) return Add(file_name, Unreadable(stem, file.status()));
+    for (const std::string& note : std::exchange(file->notes, {})) {
+      const std::string prefix = (root_ / file_name).native() + ": ";
+      noted_[std::string(absl::StripPrefix(note, prefix))].push_back(file_name);
+    }
     Absorb(*file, out_);
     if (file->tensors.empty()) skipped_.push_back(file_name);
     for (Tensor& tensor : file->tensors) {
@@ -103,6 +112,7 @@ class FolderReader {
   int64_t seen_ = 0;
   std::vector<std::string> files_, skipped_;  // Relative to the root.
   std::unordered_map<std::string, std::pair<size_t, std::string>> origins_;
+  std::map<std::string, std::vector<std::string>> noted_;  // The files that have each note.
   TensorFile out_{.format = "folder"};
 };
 

@@ -23,6 +23,9 @@ absl::Status AsRaw(const absl::Status& otherwise, std::string_view how, const ab
 
 Tensor Fit(const Input& input, const absl::Status& otherwise, const Tensor& partner) {
   const FileHints& hints = input.hints;
+  if (absl::IsNotFound(partner.fault)) {  // It only has to be reported as missing.
+    return *Describe(input.content, DType::kU8, {input.content.size()});
+  }
   // The type of text is only a guess.
   const bool is_open = !partner.fault.ok() || (!hints.type && partner.fit);
   const absl::StatusOr<Tensor> tensor =

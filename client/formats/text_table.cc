@@ -22,19 +22,17 @@ absl::Status AtLine(int64_t line, const Parts&... parts) {
 
 // As the number parser takes it.
 std::string_view Spelled(Cell& cell, bool decimal_comma) {
-  if (absl::EqualsIgnoreCase(cell.text, "true")) return "1";
-  if (absl::EqualsIgnoreCase(cell.text, "false")) return "0";
-  // Beside a decimal comma a point groups thousands or is a slip, so it must not pass.
-  for (char& byte : cell.text) {
-    if (decimal_comma && (byte == ',' || byte == '.')) byte = byte == ',' ? '.' : ',';
+  if (!cell.text.empty() && absl::ascii_isalpha(cell.text[0])) {
+    if (absl::EqualsIgnoreCase(cell.text, "true")) return "1";
+    if (absl::EqualsIgnoreCase(cell.text, "false")) return "0";
   }
+  if (!decimal_comma) return cell.text;
+  // Beside a decimal comma a point groups thousands or is a slip, so it must not pass.
+  for (char& byte : cell.text) byte = byte == ',' ? '.' : byte == '.' ? ',' : byte;
   return cell.text;
 }
 
-bool IsNumber(std::string_view text) {
-  double ignored = 0;
-  return absl::SimpleAtod(text, &ignored);
-}
+bool IsNumber(std::string_view text) { return ParseReal(text).has_value(); }
 
 // Whether a cell could be part of a title. A damaged or missing number is not.
 bool IsWord(Cell cell) {
@@ -44,8 +42,10 @@ bool IsWord(Cell cell) {
   if (IsNumber(text) || std::ranges::any_of(kMissing, equals) || text.starts_with('#'))
     return false;
   const auto* first = std::ranges::find_if(text, absl::ascii_isalnum);
-  return first == text.end() || !absl::ascii_isdigit(*first) ||
-         text.find(' ') != std::string_view::npos;
+  // In quotes, as in "2 layers".
+  const size_t space = text.rfind(' ');
+  const bool ends_with_word = space < text.size() - 1 && absl::ascii_isalpha(text[space + 1]);
+  return first == text.end() || !absl::ascii_isdigit(*first) || ends_with_word;
 }
 
 // What comes before the table.
@@ -63,7 +63,8 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
   Preamble preamble;
   Cell cell;
   for (bool has_cell = reader.Next(cell); has_cell;) {
-    Preamble line{.last_line = cell.line, .starts_empty = cell.follows_empty};
+    Preamble line{.last_line = cell.line,
+                  .starts_empty = cell.follows_empty || cell.follows_spare_tab};
     const bool starts_with_word = IsWord(cell);
     int64_t words = 0;
     do {
@@ -158,19 +159,23 @@ class Survey {
   }
   // pandas names the columns so by default.
   bool may_start_with_column_numbers() const {
-    return rows > 1 && first_row_counts_ && !are_whole_ && separator_ != ' ' && separator_ != 0;
+    return rows > 1 && first_row_counts_ && !are_whole_ && has_cells_;
   }
 
   int64_t rows = 0, columns = 0, count = 0, first_line = 0;
+  int64_t spare_tab_line = 0;
   int64_t padded_line = 0;  // The first with a second cell such as 05.
 
  private:
   absl::Status CheckSeparator(const Cell& cell) {
     if (cell.follows_empty) return AtLine(cell.line, "a cell is empty; write nan for no value");
+    if (cell.follows_spare_tab && spare_tab_line == 0) spare_tab_line = cell.line;
     if (cell.starts_line) return absl::OkStatus();
-    const auto is_blank = [](char separator) { return separator == ' ' || separator == '\t'; };
-    if (separator_ == 0) separator_ = cell.separator;
-    if (separator_ == cell.separator || (is_blank(separator_) && is_blank(cell.separator))) {
+
+    const char separator = cell.separator == '\t' ? ' ' : cell.separator;
+    has_cells_ |= cell.separator != ' ';
+    if (separator_ == 0) separator_ = separator;
+    if (separator_ == separator) {
       return absl::OkStatus();
     }
     if (separator_ != ',' && cell.separator != ',') {
@@ -208,7 +213,8 @@ class Survey {
 
   const FileHints& hints_;
   int64_t row_line_ = 0, row_cells_ = 0;
-  char separator_ = 0;
+  char separator_ = 0;      // A space for any blank.
+  bool has_cells_ = false;  // Whether anything but spaces separates them, as in a spreadsheet.
   absl::int128 lowest_ = 0, highest_ = 0;
   bool are_whole_ = true, has_signed_second_ = false, first_row_counts_ = true;
 };
@@ -242,6 +248,10 @@ absl::Status CheckDoubts(const Preamble& preamble, const Survey& survey, const F
       return AtLine(survey.padded_line, "a zero leads the digits after the comma; ", kCommaRemedy);
     }
     out.notes.push_back(absl::StrCat("read as two columns of whole numbers; ", kCommaRemedy));
+  }
+  if (survey.spare_tab_line != 0) {
+    out.notes.push_back(absl::StrCat("took spare tabs, as in line ", survey.spare_tab_line,
+                                     ", for alignment and not for empty cells"));
   }
   if (hints.skip_lines) return absl::OkStatus();
   if (preamble.starts_empty && preamble.cells + 1 == survey.columns) {

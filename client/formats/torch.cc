@@ -2,6 +2,7 @@
 // of a zip archive, or in the format of before PyTorch 1.6 follow each other.
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "client/formats/readers.h"
 #include "client/formats/torch_tensor.h"
@@ -56,9 +57,8 @@ class Walker {
     if (found_.size() > tensors) return absl::OkStatus();
     const bool is_empty =
         value.form == Form::kNone || (skipped_count_ == skipped && IsContainer(value));
-    skipped_count_ = skipped + (is_empty ? 0 : 1);
-    skipped_.resize(std::min(skipped, kNoted));
-    if (!is_empty && skipped < kNoted) skipped_.push_back(path);
+    ForgetSkippedAfter(skipped);
+    if (!is_empty && skipped_count_++ < kNoted) skipped_.push_back(path);
     return absl::OkStatus();
   }
 
@@ -84,12 +84,13 @@ class Walker {
     return value.form == Form::kObject ? VisitObject(value, path) : absl::OkStatus();
   }
 
-  // A subclass of a container repeats its items in its arguments or state, or has notes there.
   absl::Status VisitObject(const PickleValue& object, const std::string& path) {
     using enum PickleValue::ObjectPart;
-    if (object[kMapped].form != Form::kNone) return VisitInside(object[kMapped], path);
-    if (object[kListed].form != Form::kNone) return VisitInside(object[kListed], path);
     const PickleValue& arguments = object[kArguments];
+    const size_t first = found_.size();
+    for (const auto part : {kMapped, kListed}) {
+      TENSORCMP_RETURN_IF_ERROR(VisitInside(object[part], path));
+    }
     if (object.FullName() == "collections.OrderedDict") {  // Python 2's is a list of pairs.
       PickleValue dict{Form::kDict};
       for (const PickleValue* item : arguments[0].items) {
@@ -97,10 +98,33 @@ class Walker {
         dict.items.insert(dict.items.end(), item->items.begin(), item->items.end());
       }
       visits_ += std::ssize(arguments[0].items);
-      return VisitInside(dict, path);
+      TENSORCMP_RETURN_IF_ERROR(VisitInside(dict, path));
+    } else if (found_.size() == first) {
+      TENSORCMP_RETURN_IF_ERROR(Visit(arguments, path));
     }
-    TENSORCMP_RETURN_IF_ERROR(Visit(arguments, path));
-    return Visit(object[kState], path);
+    const bool is_dict = IsContainer(object) || object[kMapped].form != Form::kNone;
+    return is_dict ? VisitAttributes(object[kState], path, first) : Visit(object[kState], path);
+  }
+
+  // A subclass of dict may repeat its items as attributes, and a state_dict has its versions there.
+  // Only tensors count, and only those that are not among the ones found from `first` on.
+  absl::Status VisitAttributes(const PickleValue& state, const std::string& path, size_t first) {
+    const size_t items_end = found_.size(), skipped = skipped_count_;
+    TENSORCMP_RETURN_IF_ERROR(Visit(state, path));
+    ForgetSkippedAfter(skipped);
+    if (found_.size() == items_end) return absl::OkStatus();
+    std::unordered_set<const PickleValue*> items;
+    for (size_t i = first; i < items_end; ++i) items.insert(found_[i].second);
+    const auto is_item = [&](const auto& found) { return items.contains(found.second); };
+    found_.erase(
+        std::remove_if(found_.begin() + static_cast<ptrdiff_t>(items_end), found_.end(), is_item),
+        found_.end());
+    return absl::OkStatus();
+  }
+
+  void ForgetSkippedAfter(size_t count) {
+    skipped_count_ = count;
+    skipped_.resize(std::min(count, kNoted));
   }
 
   static std::string KeyText(const PickleValue& key, size_t position, bool is_inner = false) {

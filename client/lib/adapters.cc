@@ -42,16 +42,23 @@ class LazySource final : public Source {
       : count_(count), make_(std::move(make)) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    std::unique_lock lock(mutex_);
-    if (made_ == nullptr) {
-      TENSORCMP_ASSIGN_OR_RETURN(made_, make_());
-    }
-    const SharedSource source = first + count == count_ ? std::exchange(made_, nullptr) : made_;
-    lock.unlock();
+    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, MadeFor(first + count));
     return source->Read(first, count);
+  }
+  absl::StatusOr<Bytes> ReadOn(Backend& backend, int64_t first, int64_t count) const override {
+    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, MadeFor(first + count));
+    return source->ReadOn(backend, first, count);
   }
 
  private:
+  absl::StatusOr<SharedSource> MadeFor(int64_t end) const {
+    const std::scoped_lock lock(mutex_);
+    if (made_ == nullptr) {
+      TENSORCMP_ASSIGN_OR_RETURN(made_, make_());
+    }
+    return end == count_ ? std::exchange(made_, nullptr) : made_;
+  }
+
   int64_t count_;
   std::function<absl::StatusOr<SharedSource>()> make_;
   mutable std::mutex mutex_;

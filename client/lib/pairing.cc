@@ -49,8 +49,8 @@ void AddBounds(Tensors bounds, Pairs& pairs) {
 }
 
 void Fit(std::optional<Tensor>& tensor, const std::optional<Tensor>& partner) {
-  if (!tensor || !tensor->fit || !partner) return;
-  Tensor fitted = tensor->fit(*partner);
+  if (!tensor || !tensor->fit) return;
+  Tensor fitted = tensor->fit(partner.value_or(Tensor{.fault = absl::NotFoundError("")}));
   fitted.name = tensor->name;
   if (tensor->quantization != nullptr) fitted.quantization = tensor->quantization;
   tensor = std::move(fitted);
@@ -69,11 +69,13 @@ void FitAll(TensorPair& pair, const Dims& permutation) {
     tensor->quantization = nullptr;
     return tensor;
   };
-  if (pair.actual && pair.expected && (pair.actual->fit || pair.expected->fit)) {
+  if ((pair.actual && pair.actual->fit) || (pair.expected && pair.expected->fit)) {
     const std::optional<Tensor> actual = pair.actual, expected = pair.expected;
     Fit(pair.actual, reordered(expected, true));
-    const bool is_settled = actual->fit && actual->fault.ok();  // Two texts must not swap shapes.
-    Fit(pair.expected, reordered(is_settled && expected->fault.ok() ? pair.actual : actual, false));
+    // Two texts must not swap their shapes.
+    const bool are_texts =
+        actual && actual->fit && actual->fault.ok() && expected && expected->fault.ok();
+    Fit(pair.expected, reordered(are_texts ? pair.actual : actual, false));
   }
   Fit(pair.bound, pair.expected);
 }

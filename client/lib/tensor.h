@@ -27,7 +27,7 @@ struct Tensor {
   // Why it cannot be read, if it cannot. It then needs no source, and its pair is an error.
   absl::Status fault;
   // Set where its file leaves the type or shape open. Pairing replaces the tensor with what this
-  // makes of its partner.
+  // makes of its partner. A fault of kNotFound there means that it has none.
   std::function<Tensor(const Tensor& partner)> fit;
 };
 

@@ -1,4 +1,10 @@
-"""The `golden` fixture. pytest loads this in every run, so it imports tensorcmp only when used."""
+"""The `golden_tensors` fixture.
+
+pytest loads this in every run. So it imports tensorcmp only when used, and avoids the names
+`golden` and `--update-goldens`, which other plugins have.
+"""
+
+from __future__ import annotations
 
 import hashlib
 from pathlib import Path
@@ -13,9 +19,9 @@ _LONGEST_NAME = 200
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("tensorcmp").addoption(
-        "--update-goldens",
+        "--update-golden-tensors",
         action="store_true",
-        help="save what tests give the golden fixture as their golden files",
+        help="save what tests give golden_tensors as their golden files",
     )
 
 
@@ -61,14 +67,14 @@ class Golden:
             raise ValueError("this test has used that golden already; give each call its own name")
         self._used.add(name)
         path = self.path(name)
-        if self._request.config.getoption("update_goldens") and _goldens.update(value, path):
+        if self._request.config.getoption("update_golden_tensors") and _goldens.update(value, path):
             self._request.node.user_properties.append((_UPDATED, str(path)))
         if not path.exists():
-            pytest.fail(f"the golden {path} is missing; pytest --update-goldens saves it")
+            pytest.fail(f"the golden {path} is missing; pytest --update-golden-tensors saves it")
         _goldens.check(value, path, options)
 
 
 @pytest.fixture
-def golden(request: pytest.FixtureRequest) -> Golden:
+def golden_tensors(request: pytest.FixtureRequest) -> Golden:
     """Call it with a tensor or a nest of them, to compare that with the test's golden file."""
     return Golden(request)

@@ -1,5 +1,7 @@
 #include "core/sources/literal.h"
 
+#include <fast_float/fast_float.h>
+
 #include <algorithm>
 
 #include "absl/numeric/int128.h"
@@ -108,11 +110,20 @@ uint64_t RoundToFloat(DType type, double value) {
                                                                   : magnitude;
 }
 
+std::optional<double> ParseReal(std::string_view text) {
+  using fast_float::chars_format;
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = fast_float::from_chars(
+      text.data(), end, number, chars_format::general | chars_format::allow_leading_plus);
+  return stop == end && error != std::errc::invalid_argument ? std::optional(number) : std::nullopt;
+}
+
 absl::StatusOr<uint64_t> EncodeText(DType type, std::string_view text) {
   if (absl::int128 integer = 0; !IsFloat(type) && absl::SimpleAtoi(text, &integer)) {
     return EncodeInteger(type, integer);
   }
-  if (double number = 0; absl::SimpleAtod(text, &number)) return EncodeNumber(type, number);
+  if (const std::optional<double> number = ParseReal(text)) return EncodeNumber(type, *number);
   return Invalid(Quoted(text), " is not a number");
 }
 

@@ -30,6 +30,11 @@ class Source {
   // packed type, `first` is even.
   virtual absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const = 0;
 
+  // The same, for a source that has work to spread over the backend's threads.
+  virtual absl::StatusOr<Bytes> ReadOn(Backend& /*backend*/, int64_t first, int64_t count) const {
+    return Read(first, count);
+  }
+
   // Where Read leaves the bytes.
   virtual Memory memory() const { return {}; }
   // The first element, if Read only ever points into one array that is already there.

@@ -26,23 +26,55 @@ class HostStridedSource final : public Source {
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     const auto out = MakeBuffer(SizeBytes(type_, count));
-    VisitSize(type_, [&](auto size) { Gather<size()>(first, count, out.get()); });
+    VisitSize(type_, [&](auto size) { Gather<size()>(first, count, {0, columns_}, out.get()); });
+    return Bytes{out.get(), out};
+  }
+
+  // A task takes some columns of wide matrices, since few rows would waste most of a cache line.
+  absl::StatusOr<Bytes> ReadOn(Backend& backend, int64_t first, int64_t count) const override {
+    const int64_t tasks = std::clamp<int64_t>(count / kTaskElements, 1, kMostTasks);
+    const bool by_columns = columns_ >= tasks * 4 * kColumnsAtOnce && count >= 2 * columns_;
+    const auto out = MakeBuffer(SizeBytes(type_, count));
+    backend.ForEach(tasks, [&](size_t task) {
+      const auto share = [&](int64_t total, bool is_split) {
+        const int64_t size = (total / tasks / kColumnsAtOnce + 1) * kColumnsAtOnce;
+        const auto begin = std::min(total, static_cast<int64_t>(task) * size);
+        return is_split ? Range{begin, std::min(total, begin + size)} : Range{0, total};
+      };
+      const Range own = share(count, !by_columns);
+      VisitSize(type_, [&](auto size) {
+        Gather<size()>(first + own.begin, own.end - own.begin, share(columns_, by_columns),
+                       out.get() + own.begin * size());
+      });
+    });
     return Bytes{out.get(), out};
   }
 
  private:
   static constexpr int64_t kColumnsAtOnce = 64;
+  static constexpr int kTileBytes = 256;  // Of each column.
+  static constexpr int64_t kTaskElements = 1 << 17, kMostTasks = 16;
 
-  // In blocks that are part of one row, or whole rows of one matrix.
+  struct Range {
+    int64_t begin, end;
+  };
+
+  // In blocks that are part of one row, or whole rows of one matrix. It copies only the `wanted`
+  // columns.
   template <int kSize>
-  void Gather(int64_t first, int64_t count, std::byte* out) const {
+  void Gather(int64_t first, int64_t count, Range wanted, std::byte* out) const {
     for (int64_t at = first, end = first + count; at < end;) {
-      const int64_t columns = std::min(columns_ - at % columns_, end - at);
+      const int64_t column = at % columns_, columns = std::min(columns_ - column, end - at);
       const int64_t rows = columns < columns_ ? 1
                                               : std::min(rows_.size - at / columns_ % rows_.size,
                                                          (end - at) / columns_);
-      std::byte* to = out + (at - first) * kSize;
-      columns == 1 ? CopyColumn<kSize>(at, rows, to) : CopyBlock<kSize>(at, rows, columns, to);
+      const int64_t skipped = std::max<int64_t>(wanted.begin - column, 0);
+      const int64_t width = std::min(columns, wanted.end - column) - skipped;
+      if (columns_ == 1) {
+        CopyColumn<kSize>(at, rows, out + (at - first) * kSize);
+      } else if (width > 0) {
+        CopyBlock<kSize>(at + skipped, rows, width, out + (at + skipped - first) * kSize);
+      }
       at += rows * columns;
     }
   }
@@ -60,19 +92,58 @@ class HostStridedSource final : public Source {
     }
   }
 
+  using Starts = std::array<const std::byte*, kColumnsAtOnce>;
+
+  // Where the elements from `at` on are. It asks for the first cache line of each.
+  void FindColumns(int64_t at, int64_t width, Starts& starts) const {
+    const Layout::Axis last = layout_.axes[layout_.rank - 1];
+    for (int64_t i = 0; i < width;) {
+      const std::byte* start = origin_.data + layout_.OffsetOf(at + i);
+      const int64_t taken = std::min(width - i, last.size - (at + i) % last.size);
+      for (int64_t k = 0; k < taken; ++k)
+        __builtin_prefetch(starts[i++] = start + k * last.stride, 0, 2);
+    }
+  }
+
   template <int kSize>
   void CopyBlock(int64_t at, int64_t rows, int64_t columns, std::byte* out) const {
-    const int64_t stride = rows_.stride;
-    std::array<const std::byte*, kColumnsAtOnce> from;
-    for (int64_t done = 0; done < columns; done += kColumnsAtOnce) {
+    constexpr int64_t kTileRows = kTileBytes / kSize;
+    const int64_t stride = rows_.stride, pitch = columns_ * kSize;
+    Starts from, next;
+    FindColumns(at, std::min(kColumnsAtOnce, columns), next);
+    for (int64_t done = 0; done < columns; done += kColumnsAtOnce, out += kColumnsAtOnce * kSize) {
       const int64_t width = std::min(kColumnsAtOnce, columns - done);
-      for (int64_t i = 0; i < width; ++i) from[i] = origin_.data + layout_.OffsetOf(at + done + i);
-      for (int64_t row = 0; row < rows; ++row) {
-        std::byte* to = out + (row * columns + done) * kSize;
+      const int64_t next_width = std::min(kColumnsAtOnce, columns - done - width);
+      from = next;
+      FindColumns(at + done + width, next_width, next);
+      int64_t row = 0;
+      for (; stride == kSize && next_width == kColumnsAtOnce && row + kTileRows <= rows;
+           row += kTileRows) {
+        CopyTile<kSize>(from, next, row * kSize, out + row * pitch, pitch);
+      }
+      for (; row < rows; ++row) {
+        std::byte* to = out + row * pitch;
         for (int64_t i = 0; i < width; ++i) {
           std::memcpy(to + i * kSize, from[i] + row * stride, kSize);
         }
       }
+    }
+  }
+
+  // Columns that lie a power of two apart evict each other from the cache. So each is first copied
+  // into a buffer whose rows do not, while the next tile's are asked for.
+  template <int kSize>
+  static void CopyTile(const Starts& from, const Starts& next, int64_t offset, std::byte* to,
+                       int64_t pitch) {
+    constexpr int kLine = 64;
+    alignas(kLine) std::byte tile[kColumnsAtOnce][kTileBytes + kLine];
+    for (int i = 0; i < kColumnsAtOnce; ++i) {
+      for (int at = 0; at < kTileBytes; at += kLine)
+        __builtin_prefetch(next[i] + offset + at, 0, 2);
+      std::memcpy(tile[i], from[i] + offset, kTileBytes);
+    }
+    for (int at = 0; at < kTileBytes; at += kSize, to += pitch) {
+      for (int i = 0; i < kColumnsAtOnce; ++i) std::memcpy(to + i * kSize, &tile[i][at], kSize);
     }
   }
 

@@ -48,6 +48,10 @@ class CudaBackend final : public Backend {
     return absl::OkStatus();
   }
 
+  void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
+    workers_.ForEach(tasks, task);
+  }
+
   std::vector<GpuLoad> Probe() override {
     std::vector<GpuLoad> loads;
     for (cuda::Ring& ring : rings_) {

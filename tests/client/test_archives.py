@@ -177,6 +177,23 @@ def test_a_folder_hides_no_fault(compare, refusal, tmp_path):
     assert "none: it holds no tensors" in refusal("compare", "none", "none")
 
 
+def test_files_share_a_note(compare, tmp_path):
+    save_folder("b", dict.fromkeys(map(str, range(12)), np.ones(1)))
+    os.mkdir("a")
+    for number in range(12):
+        (tmp_path / f"a/{number}.txt").write_text("Title\n1")
+    (note,) = compare("a", "b")["notes"]
+    assert note.endswith("'9.txt' and 2 more: skipped the title or header before line 2")
+
+
+def test_a_raw_file_with_no_partner_is_missing(compare):
+    save_folder("b", {"out": np.ones(2)})
+    os.mkdir("a")
+    np.ones(2).tofile("a/output.bin")
+    summaries = compare("a", "b", status=1)["summaries"]
+    assert [summary["nearestName"] for summary in summaries] == ["output", "out"]
+
+
 def test_two_folders_with_one_file_each_still_pair_by_name(compare):
     save_folder("a", {"x": np.ones(2)})
     save_folder("b", {"y": np.ones(2)})

@@ -94,6 +94,7 @@ def test_hints_settle_what_the_text_leaves_open(read):
 def test_whatever_is_skipped_or_assumed_is_noted(read):
     assert "title or header before line 3" in read("Title\n\n1 2", [1, 2])["notes"][0]
     assert "--decimal-comma" in read("1,5\n2,25", [[1, 5], [2, 25]])["notes"][0]
+    assert "spare tabs, as in line 1" in read("1\t\t3\n4\t5\t", [[1, 3], [4, 5]])["notes"][0]
     assert "notes" not in read("# Title\n1 2", [1, 2])
 
 
@@ -124,6 +125,8 @@ def test_whatever_is_skipped_or_assumed_is_noted(read):
         ("0,1,2\n0.5,1,2\n", "line 1: it may number the columns"),
         (",a,b\n0,0.5,1\n", "line 1: the first column has no name"),
         ("1 2\n".encode("utf-16"), "UTF-16"),
+        ('"1 234"\n5\n', "line 1: '1 234'"),
+        ("\ta\tb\n0\t0.5\t1\n", "the first column has no name"),
         ("a b\n", "no row of numbers"),
         ("", "is empty"),
         ("1" * 5000, "limit of 4096 bytes in a cell"),

@@ -86,6 +86,31 @@ TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
   }
 }
 
+TEST(Transpose, WholeTilesAndTheirEdgesOnAnyThreads) {
+  const std::unique_ptr<Backend> backend = MakeCpuBackend();
+  std::mt19937 random(1);
+  std::vector<std::byte> memory(540'000 * 16);
+  std::ranges::generate(memory, [&] { return static_cast<std::byte>(random()); });
+  for (const DType type : {DType::kU8, DType::kF16, DType::kF32, DType::kI64, DType::kC128}) {
+    for (const auto [rows, columns] :
+         {std::pair<int64_t, int64_t>{271, 1531}, {2001, 201}, {1 << 17, 3}, {2, 200'003}}) {
+      const int64_t size = SizeBytes(type), first = 7, count = rows * columns - 20;
+      const Layout layout =
+          Layout::Of(static_cast<int>(size), Dims{rows, columns}, Dims{size, rows * size});
+      const auto source = MakeStridedSource(type, layout, {memory.data()});
+      const Bytes got = source->ReadOn(*backend, first, count).value();
+      int64_t wrong = 0;
+      for (int64_t i = first; i < first + count; ++i) {
+        const std::byte* wanted = &memory[(i % columns * rows + i / columns) * size];
+        wrong += std::memcmp(got.data + (i - first) * size, wanted, size) != 0;
+      }
+      EXPECT_EQ(wrong, 0) << size << " bytes, " << rows << " rows";
+      EXPECT_TRUE(AsText(got, count * size) ==
+                  AsText(source->Read(first, count).value(), count * size));
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Strided, testing::Values("host", "cuda"), ParamName);
 
 }  // namespace

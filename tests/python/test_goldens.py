@@ -14,14 +14,14 @@ MODULE = """
 import os, numpy as np, pytest
 SHIFT = float(os.environ.get("SHIFT", 0))
 
-def test_nest(golden):
-    golden({"ids": np.int8([1, 2, 3]), "out": [np.arange(6000.0).reshape(2, -1).T + SHIFT]})
+def test_nest(golden_tensors):
+    golden_tensors({"ids": np.int8([1, 2, 3]), "out": [np.arange(6000.0).reshape(2, -1).T + SHIFT]})
 
 class TestNames:
     @pytest.mark.parametrize("text", ["a/b", "a_b", "../..", "x" * 300, "x" * 301])
-    def test_each(self, golden, text):
-        golden(np.float32(sum(text.encode())))
-        golden(np.float32(len(text)), "length", atol=0)
+    def test_each(self, golden_tensors, text):
+        golden_tensors(np.float32(sum(text.encode())))
+        golden_tensors(np.float32(len(text)), "length", atol=0)
 """
 
 
@@ -44,9 +44,9 @@ def run(tmp_path):
 
 def test_a_golden_is_missing_then_saved_then_compared(run, tmp_path):
     printed = run()
-    assert "6 failed" in printed and "is missing; pytest --update-goldens" in printed
+    assert "6 failed" in printed and "is missing; pytest --update-golden-tensors" in printed
     assert not (tmp_path / "goldens").exists()
-    printed = run("--update-goldens")
+    printed = run("--update-golden-tensors")
     assert "6 passed" in printed and printed.count("updated ") == 11
     assert len(list((tmp_path / "goldens/test_model").iterdir())) == 11
     saved = load_file(tmp_path / "goldens/test_model/test_nest.safetensors")
@@ -54,7 +54,7 @@ def test_a_golden_is_missing_then_saved_then_compared(run, tmp_path):
     assert "6 passed" in run()
     printed = run(SHIFT="1")
     assert "1 failed" in printed and "6,000 of 6,000 elements" in printed
-    assert run("--update-goldens", SHIFT="1").count("updated ") == 1
+    assert run("--update-golden-tensors", SHIFT="1").count("updated ") == 1
     assert "6 passed" in run(SHIFT="1")
 
 
@@ -63,30 +63,30 @@ def test_an_update_that_cannot_finish_leaves_the_old_golden(run, tmp_path):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    run("--update-goldens", "-k", "nest")
+    run("--update-golden-tensors", "-k", "nest")
     (golden,) = (tmp_path / "goldens/test_model").iterdir()
     before = golden.read_bytes()
     assert "File too large" in run(
-        "--update-goldens", "-k", "nest", before=fill_the_disk, SHIFT="1"
+        "--update-golden-tensors", "-k", "nest", before=fill_the_disk, SHIFT="1"
     )
     assert list(golden.parent.iterdir()) == [golden] and golden.read_bytes() == before
     golden.write_bytes(before[:-1])
     assert "truncated" in run("-k", "nest")
-    assert "1 passed" in run("--update-goldens", "-k", "nest")
+    assert "1 passed" in run("--update-golden-tensors", "-k", "nest")
 
 
 def test_nothing_passes_by_accident(run):
     module = "import numpy as np\n" + "".join(
-        f"def test_{i}(golden): golden(@{i})\n" for i in range(3)
+        f"def test_{i}(golden_tensors): golden_tensors(@{i})\n" for i in range(3)
     )
     first = ["np.ones(2)", "{'a': np.ones(2), 'b': np.ones(2)}", "{'a': np.ones(2)}"]
     second = ["np.ones(2, 'f2')", "{'a': np.ones(2)}", "{'z': np.ones(2)}"]
-    refused = ["{}", "np.ones(2, complex)", "1.0); golden(1.0"]
+    refused = ["{}", "np.ones(2, complex)", "1.0); golden_tensors(1.0"]
 
     def filled(values):
         return module.replace("@0", values[0]).replace("@1", values[1]).replace("@2", values[2])
 
-    assert "3 passed" in run("--update-goldens", module=filled(first))
+    assert "3 passed" in run("--update-golden-tensors", module=filled(first))
     assert "3 failed" in run(module=filled(second))
-    printed = run("--update-goldens", module=filled(refused))
+    printed = run("--update-golden-tensors", module=filled(refused))
     assert all(cause in printed for cause in ["no tensors", "no type for c128", "used that golden"])

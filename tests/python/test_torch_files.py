@@ -116,6 +116,13 @@ def test_containers_name_their_tensors_by_dotted_path(listing, save):
     assert found["notes"] == ["x.pth: skipped what is no tensor: 'epoch', 'args.lr', 'history'"]
 
 
+def test_a_dicts_attributes_are_found_once(listing, save):
+    output = collections.OrderedDict(logits=torch.ones(1))
+    output.logits, output.hidden, output.label = output["logits"], torch.ones(2), "x"
+    save(output, "x.pt")
+    assert [tensor["name"] for tensor in listing("x.pt")["tensors"]] == ["logits", "hidden"]
+
+
 def test_a_whole_module_has_the_names_of_its_state_dict(compare, save):
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))
     save(model, "x.pt")
