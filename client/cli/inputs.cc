@@ -99,6 +99,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
       return Invalid(*flags.paths[role], ": it holds no tensors to compare",
                      file.notes.empty() ? "" : "; " + file.notes.back());
     }
+    if (role != kActual && flags.paths[role] == flags.paths[kActual]) continue;
     notes.insert(notes.end(), file.notes.begin(), file.notes.end());
   }
   PairingOptions options = flags.pairing;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "core/text.h"
 #include "kernels/code.h"
@@ -112,6 +113,7 @@ uint64_t RoundToFloat(DType type, double value) {
 
 std::optional<double> ParseReal(std::string_view text) {
   using fast_float::chars_format;
+  text = absl::StripAsciiWhitespace(text);  // As the parser of integers does.
   double number = 0;
   const char* const end = text.data() + text.size();
   const auto [stop, error] = fast_float::from_chars(

@@ -79,6 +79,7 @@ def test_whole_numbers_are_integers(compare, read, text):
     assert read("9007199254740993 -1", np.array([2**53 + 1, -1]))
     assert read("18446744073709551615 0", np.array([2**64 - 1, 0], np.uint64))
     assert read("True false", np.array([True, False]))
+    assert read('" 1" "2 "\n\v3 4.5', np.array([[1, 2], [3, 4.5]]))
     # As floats these two would be within the default tolerance.
     compare(text("100000000"), text("100000001", "r.txt"), status=1)
 

@@ -63,8 +63,9 @@ def quantized_requests():
         pair = f"actual {{ {values} quantization {{ {quantization} }} }} {expected}"
         yield b"\0" + encode("CompareRequest", f"pairs {{ {pair} }} options {{ steps: 2 }}")
     scale = "quantization { scale { dtype: 21 shape { dims: 2 } streamed {} } block: 4 }"
+    actual = f"actual {{ dtype: 26 shape {{ dims: [2, 4] }} streamed {{}} {scale} }}"
     texts = [
-        f"header {{ actual {{ dtype: 26 shape {{ dims: [2, 4] }} streamed {{}} {scale} }} {expected} }}",
+        f"header {{ {actual} {expected} }}",
         'chunk { actual: "ab" actual_scale: "a" }',
         'chunk { first_element: 4 actual: "ab" actual_scale: "a" }',
         f"header {{ actual {{ dtype: DATA_TYPE_C64 {VALUES} }} expected {{ {VALUES} }} }}",

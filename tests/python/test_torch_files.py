@@ -17,7 +17,8 @@ import torch
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 Output = collections.namedtuple("Output", "logits hidden")
-PLAIN = "float64 float32 float16 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool complex64 complex128"
+PLAIN = "float64 float32 float16 bool complex64 complex128 "
+PLAIN += "int8 int16 int32 int64 uint8 uint16 uint32 uint64"
 NARROW = {"bfloat16": "bf16", "float8_e8m0fnu": "f8e8m0"} | {
     f"float8_{name}": f"f8{name}" for name in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz")
 }

@@ -15,7 +15,8 @@ def _load(path: Path) -> dict[str, _native.Tensor]:
 
 def check(value: Any, path: Path, options: dict[str, Any]) -> None:
     __tracebackhide__ = True
-    report = Client().compare(named_tensors(value), _load(path), **{"check_dtype": True} | options)
+    options.setdefault("check_dtype", True)
+    report = Client().compare(named_tensors(value), _load(path), **options)
     conclude(report, [], lambda text: f"{text}\nThe golden is {path}")
 
 

@@ -64,7 +64,9 @@ def _read(value: Any) -> Operand:
 def _values_of(operand: Operand, as_type: str | None = None) -> _native.Tensor:
     if operand.tensor is None:
         raise TypeError("it is on the meta device, and so has no values")
-    return operand.tensor if as_type in (None, operand.dtype) else operand.tensor.as_type(as_type)
+    if as_type is None or as_type == operand.dtype:
+        return operand.tensor
+    return operand.tensor.as_type(as_type)
 
 
 def _read_quantized(value: Quantized) -> Operand:
