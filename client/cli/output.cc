@@ -99,7 +99,7 @@ absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command) {
   TENSORCMP_RETURN_IF_ERROR(CheckOverwritesNothing(command.output, {&command.path, 1}));
   const absl::StatusOr<Report> report = ReadReport(command.path);
   if (report.ok()) return Deliver(*report, command.output);
-  const absl::Status failure = Within(command.path, report.status());
+  absl::Status failure = Within(command.path, report.status());
   SaveFailure(failure, command.output);
   return failure;
 }

@@ -9,20 +9,22 @@
 namespace tensorcmp {
 namespace {
 
+std::atomic<int> open_count = 0;
+
 // A folder may hold more files than a process may have open.
 class FileBytes final : public Source {
  public:
   explicit FileBytes(const std::shared_ptr<const File>& file)
       : size_(file->size()), modified_nanos_(file->modified_nanos()) {
-    if (open_count_++ < kMostOpen) {
+    if (open_count++ < kMostOpen) {
       kept_ = MakeFileSource(file, 0, DType::kU8);
     } else {
       std::error_code ignored;
       path_ = std::filesystem::absolute(file->path(), ignored);
-      --open_count_;
+      --open_count;
     }
   }
-  ~FileBytes() override { open_count_ -= kept_ != nullptr ? 1 : 0; }
+  ~FileBytes() override { open_count -= kept_ != nullptr ? 1 : 0; }
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, Open());
@@ -36,7 +38,6 @@ class FileBytes final : public Source {
 
  private:
   static constexpr int kMostOpen = 64;
-  static inline std::atomic<int> open_count_ = 0;
 
   absl::StatusOr<SharedSource> Open() const {
     if (kept_ != nullptr) return kept_;

@@ -145,7 +145,8 @@ class Survey {
         lowest_ >= std::numeric_limits<int64_t>::min()) {
       return DType::kI64;
     }
-    return lowest_ >= 0 && highest_ >> 64 == 0 ? DType::kU64 : DType::kF64;
+    return lowest_ >= 0 && highest_ <= std::numeric_limits<uint64_t>::max() ? DType::kU64
+                                                                            : DType::kF64;
   }
 
   Dims shape() const {

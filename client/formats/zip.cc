@@ -143,7 +143,7 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
       });
     TENSORCMP_ASSIGN_OR_RETURN(const int64_t offset, size > 0 ? DataOffset(index) : 0);
     if (size > feed_.content.size() - offset) return Invalid("it runs past the archive's end");
-    const Content stored = feed_.content.Part(offset, size);
+    Content stored = feed_.content.Part(offset, size);
     if (info.crc == 0) return stored;  // PyTorch can be told to leave them out.
     return Content(size, [stored, path = path_, crc = info.crc] {
       return std::make_shared<CheckedSource>(stored.Elements(DType::kU8), path, stored.size(), crc);
@@ -207,7 +207,7 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Zip>> Zip::Open(const std::string& path, const Content& content) {
-  const auto archive = std::make_shared<Archive>(path, content);
+  auto archive = std::make_shared<Archive>(path, content);
   TENSORCMP_RETURN_IF_ERROR(archive->ReadDirectory());
   return archive;
 }

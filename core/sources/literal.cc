@@ -107,17 +107,17 @@ uint64_t RoundToFloat(DType type, double value) {
     const auto binade = static_cast<uint64_t>(exponent - info.min_exponent);
     magnitude = std::min(overflow, (binade << p) + static_cast<uint64_t>(units));
   }
-  return std::signbit(value) && !(has_one_zero && magnitude == 0) ? magnitude | sign_bit
-                                                                  : magnitude;
+  const bool has_sign = std::signbit(value) && (magnitude != 0 || !has_one_zero);
+  return has_sign ? magnitude | sign_bit : magnitude;
 }
 
 std::optional<double> ParseReal(std::string_view text) {
   using fast_float::chars_format;
   text = absl::StripAsciiWhitespace(text);  // As the parser of integers does.
   double number = 0;
-  const char* const end = text.data() + text.size();
+  const char *const begin = std::to_address(text.begin()), *const end = begin + text.size();
   const auto [stop, error] = fast_float::from_chars(
-      text.data(), end, number, chars_format::general | chars_format::allow_leading_plus);
+      begin, end, number, chars_format::general | chars_format::allow_leading_plus);
   return stop == end && error != std::errc::invalid_argument ? std::optional(number) : std::nullopt;
 }
 

@@ -99,7 +99,7 @@ TEST(Quantization, FaultsAreNamed) {
            {Int8(R"("scale": {"dtype": 15, "values": [1]})"), "{}", "the type bool"},
            {Int8(R"("scale": {"values": [1], "quantization": {}})"), "{}", "quantized itself"},
            {Int8(half), R"({"rule": "RULE_ULP"})", "no meaning for quantized"},
-           {complex + R"(, "quantization": {)" + half + "}", "{}", "the type c64"},
+           {absl::StrCat(complex, R"(, "quantization": {)", half, "}"), "{}", "the type c64"},
            {complex, R"({"rule": "RULE_ULP"})", "no meaning for complex"},
            {complex, R"({"rule": "RULE_NNFW"})", "no meaning for complex"},
            {complex, R"({"rule": "RULE_MINDSPORE"})", "no meaning for complex"},
@@ -126,8 +126,8 @@ TEST(Complex, HasBothPartsInItsReportAndNoUlps) {
 
 // Packed values with a scale and a packed zero point for each 32, all in chunks of that size.
 v1::Summary Stream(const Operands& operands, int64_t chunk_size, int64_t block = 32) {
-  const auto header = std::make_shared<v1::Pair>(operands.Inline());
-  const v1::Pair whole = *header;
+  const v1::Pair whole = operands.Inline();
+  const auto header = std::make_shared<v1::Pair>(whole);
   const OperandTypes types{{kI4x2, kF32, {}, kF16, {}, kU4x2}, 2, {5, -1, 5, -1}};
   for (int role = 0; role < kRoleCount; ++role) {
     if (types.Has(role)) MutableOperand(*header, role).mutable_streamed();
