@@ -34,7 +34,7 @@ void Add(const Plan& plan, const Element& element, Partial& partial) {
 
 v1::Summary WorkOut(const TensorPair& pair, const CheckedOptions& options, Workers& workers) {
   OperandTypes types;
-  if (pair.bound) types.count = kTensorRoles;
+  if (pair.bound) types.count = kLoopRoles;
   ByRole<const std::byte*> data{};
   for (int role = 0; role < types.count; ++role) {
     types.of[role] = pair.operands()[role]->type;

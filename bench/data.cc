@@ -61,7 +61,7 @@ uint64_t Encode(DType type, double value) {
   return IsFloat(type) ? RoundToFloat(type, value) : std::lrint(std::clamp(value, -128.0, 127.0));
 }
 
-std::array<std::optional<Tensor>*, kTensorRoles> OperandsIn(TensorPair& pair) {
+std::array<std::optional<Tensor>*, kLoopRoles> OperandsIn(TensorPair& pair) {
   return {&pair.actual, &pair.expected, &pair.bound};
 }
 

@@ -3,7 +3,7 @@
 namespace tensorcmp::bench {
 namespace {
 
-constexpr double kWorstDataTarget = 0.4;
+constexpr double kWorstDataTarget = 0.4, kExplainTarget = 1.0 / 3;
 constexpr int64_t kSmallTensors = 10'000, kSmallElements = 1024;
 constexpr const Pairing& kF32 = kPairings[0];
 
@@ -48,6 +48,34 @@ void AddLayers(const Path& path, const std::string& folder) {
   });
 }
 
+struct Explained {
+  const char* name;
+  Errors errors;
+  int64_t columns;
+};
+constexpr auto kExplained = std::to_array<Explained>({{"noise", Errors::kNoise, 4096},
+                                                      {"short-rows", Errors::kNoise, 4},
+                                                      {"all-wrong", Errors::kAllWrong, 4096},
+                                                      {"nan", Errors::kNans, 4096}});
+
+// The rival is the same call without `explain`. The tolerance is so tight that noise fails too.
+void AddExplain(const Path& path, const Pairing& pairing, const Explained& kind, int64_t size) {
+  AddRace(absl::StrCat(path.name, "/explain/", pairing.name, "/", kind.name),
+          [=, &pairing]() -> absl::StatusOr<Contenders> {
+            Workload workload = MakeWorkload(pairing, kind.errors, size);
+            const int64_t columns = std::min(kind.columns, size);
+            workload.pairs[0].actual->shape =
+                workload.pairs[0].expected->shape = {size / columns, columns};
+            workload.options.set_atol(0);
+            workload.options.set_rtol(1e-9);
+            TENSORCMP_ASSIGN_OR_RETURN(Case placed, path.place(Case::Of(std::move(workload))));
+            const Contender plain =
+                placed.ComparedBy(path.backend, "the default path", kExplainTarget);
+            placed.workload.options.set_explain(true);
+            return Contenders{placed.ComparedBy(path.backend), plain};
+          });
+}
+
 // Time is linear if ten times the work goes at the same rate.
 void AddScaling(const Path& path, const std::string& name, int64_t elements, int64_t tensors) {
   AddRace(absl::StrCat(path.name, "/ten-times/", name), [=] {
@@ -80,6 +108,10 @@ void AddRows(const Path& path, const Settings& settings) {
   const int64_t usual = settings.Size(int64_t{1} << path.usual_log2_size);
   for (const Pairing& pairing : kPairings) AddKindsOfData(path, pairing, usual);
   if (!settings.layers.empty()) AddLayers(path, settings.layers);
+  for (const Explained& kind : kExplained) {
+    for (const Pairing& pairing : std::span(kPairings).first<2>())
+      AddExplain(path, pairing, kind, usual);
+  }
   for (int log2_size = 10; log2_size <= 28 - settings.shrink; log2_size += 2) {
     AddRace(absl::StrCat(path.name, "/size/2^", log2_size), [=] {
       return AgainstLimit(path, Case::Make(kF32, Errors::kNoise, int64_t{1} << log2_size));

@@ -3,24 +3,33 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(libdeflate CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
+find_package(tomlplusplus CONFIG REQUIRED)
+
+foreach(part html css js)
+  file(READ report/page/page.${part} page_${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/page.${part})
+endforeach()
+configure_file(report/page/page_parts.h.in page/page_parts.h @ONLY)
 
 add_library(tensorcmp_client STATIC
-  lib/adapters.cc lib/backlog.cc lib/client.cc lib/connection.cc lib/dispatch.cc
-  lib/local_client.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pipe.cc lib/probe.cc
-  lib/rearrange.cc lib/remote_client.cc lib/remote_options.cc lib/shipment.cc lib/target.cc
-  lib/tensor.cc lib/upload.cc
+  lib/adapters.cc lib/backlog.cc lib/client.cc lib/connection.cc lib/dispatch.cc lib/generate.cc
+  lib/local_client.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pipe.cc lib/policy.cc
+  lib/probe.cc
+  lib/rearrange.cc lib/remote_client.cc lib/remote_options.cc lib/shipment.cc
+  lib/target.cc lib/tensor.cc lib/upload.cc
   formats/cells.cc formats/content.cc formats/folder.cc formats/name_map.cc formats/npy.cc
-  formats/onnx.cc formats/pickle.cc formats/raw.cc formats/safetensors.cc formats/shards.cc
-  formats/tensor_file.cc formats/text_table.cc formats/torch.cc formats/torch_tensor.cc
-  formats/zip.cc
-  report/csv.cc report/details.cc report/formats.cc report/json.cc report/junit.cc
-  report/phrases.cc report/table.cc report/text_report.cc)
+  formats/onnx.cc formats/pickle.cc formats/policy_file.cc formats/raw.cc formats/safetensors.cc
+  formats/shards.cc formats/tensor_file.cc formats/text_table.cc formats/torch.cc
+  formats/torch_tensor.cc formats/writers.cc formats/zip.cc
+  report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
+  report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
 add_library(tensorcmp::client ALIAS tensorcmp_client)
 tensorcmp_export_headers(tensorcmp_client)
+target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 target_link_libraries(tensorcmp_client
   PUBLIC tensorcmp_core
   PRIVATE tensorcmp_stubs libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json
-    re2::re2)
+    re2::re2 tomlplusplus::tomlplusplus)
 
 # The client and the layers below it, for the Python package and for installing.
 add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
@@ -31,8 +40,9 @@ set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAM
 target_link_libraries(tensorcmp_shared PUBLIC tensorcmp_client)
 
 add_executable(tensorcmp
-  cli/compare.cc cli/doctor.cc cli/flags.cc cli/inputs.cc cli/inspect.cc cli/main.cc
-  cli/output.cc cli/progress.cc cli/scales.cc cli/server_flags.cc)
+  cli/child.cc cli/compare.cc cli/doctor.cc cli/flags.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
+  cli/inspect.cc cli/main.cc cli/output.cc cli/progress.cc cli/scales.cc cli/server_flags.cc
+  cli/words.cc)
 target_link_libraries(tensorcmp PRIVATE tensorcmp_client CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(TENSORCMP_TOOLCHAIN AND NOT TENSORCMP_SANITIZE)

@@ -1,5 +1,6 @@
 #include "core/comparison.h"
 
+#include "core/explain/explain.h"
 #include "core/text.h"
 #include "core/wire_check.h"
 #include "kernels/trace.h"
@@ -127,6 +128,13 @@ absl::Status Comparison::Respond(PairRun& pair) {
   if (!pair.is_complete()) return absl::OkStatus();
   v1::CompareStreamResponse response;
   pair.TakeSummary(backend_, *response.mutable_summary());
+  if (WantsDiagnosis(response.summary())) {
+    const auto pause = [this] {
+      return hooks_.before_batch ? hooks_.before_batch({}) : absl::OkStatus();
+    };
+    TENSORCMP_RETURN_IF_ERROR(ExplainPair(backend_, pair.header(), pair.local(), opener_, pause,
+                                          *response.mutable_summary()));
+  }
   totals_.Add(response.summary());
   return hooks_.respond(std::move(response));
 }

@@ -15,7 +15,8 @@ namespace tensorcmp {
 // thread-safe.
 class Comparison {
  public:
-  // Told what each batch will compare. An error stops the call.
+  // Told what each batch will compare, and given empty ones while a pair is explained. An error
+  // stops the call.
   using BeforeBatch = std::function<absl::Status(const Batch&)>;
 
   struct Hooks {

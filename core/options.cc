@@ -14,12 +14,17 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 
-absl::Status CheckUsed(std::string_view option, const RuleInfo& rule) {
+std::vector<std::string_view> RulesThatName(std::string_view option) {
   std::vector<std::string_view> users;
-  for (const RuleInfo& other : Rules()) {
-    if (std::ranges::count(other.options, option) > 0) users.push_back(other.name);
+  for (const RuleInfo& rule : Rules()) {
+    if (std::ranges::count(rule.options, option) > 0) users.push_back(rule.name);
   }
-  if (users.empty() || std::ranges::count(users, rule.name) > 0) return absl::OkStatus();
+  return users;
+}
+
+absl::Status CheckUsed(std::string_view option, const RuleInfo& rule) {
+  if (UsesOption(rule.rule, option)) return absl::OkStatus();
+  const std::vector<std::string_view> users = RulesThatName(option);
   return Invalid("the rule ", rule.name, " does not use ", option, "; leave it out, or choose ",
                  users.size() > 1 ? "one of the rules " : "the rule ", absl::StrJoin(users, ", "));
 }
@@ -37,16 +42,17 @@ absl::Status CheckSign(const v1::Options& options, const FieldDescriptor* field)
   return Invalid(field->name(), " is ", Shortest(value), "; it must be a number, 0 or more");
 }
 
-absl::Status CheckRanges(const v1::Options& options) {
+absl::Status CheckRanges(const v1::Options& options, bool has_other_gates) {
   if (std::isinf(options.rtol())) {
     return Invalid("rtol is infinite, which means nothing where expected is 0; use the rule none");
   }
   if (std::isinf(options.steps())) return Invalid("steps is infinite; use the rule none");
+  if (std::isinf(options.factor())) return Invalid("factor is infinite; use the rule none");
   if (options.max_mismatch_fraction() > 1) {
     return Invalid("max_mismatch_fraction is ", Shortest(options.max_mismatch_fraction()),
                    "; it must be from 0 to 1");
   }
-  if (options.rule() == v1::RULE_NONE && options.require().empty()) {
+  if (options.rule() == v1::RULE_NONE && options.require().empty() && !has_other_gates) {
     return Invalid(
         "the rule none checks nothing by itself; require a gate such as 'cosine>=0.995'");
   }
@@ -84,7 +90,14 @@ absl::Status CheckTypes(const RuleInfo& rule, const OperandTypes& types) {
 
 }  // namespace
 
-absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options) {
+bool UsesOption(v1::Rule rule, std::string_view field_name) {
+  v1::Options options;
+  options.set_rule(rule);
+  const std::vector<std::string_view> users = RulesThatName(field_name);
+  return users.empty() || std::ranges::count(users, RuleOf(options).name) > 0;
+}
+
+absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options, bool has_other_gates) {
   if (const size_t size = options.ByteSizeLong(); size > kMaxOptionsBytes) {
     return Invalid("the options and their gates take ", size, " bytes; the limit is ",
                    kMaxOptionsBytes);
@@ -95,10 +108,11 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options) {
     TENSORCMP_RETURN_IF_ERROR(CheckUsed(field->name(), RuleOf(options)));
     TENSORCMP_RETURN_IF_ERROR(CheckSign(options, field));
   }
-  TENSORCMP_RETURN_IF_ERROR(CheckRanges(options));
+  TENSORCMP_RETURN_IF_ERROR(CheckRanges(options, has_other_gates));
   CheckedOptions checked{options};
   for (const std::string& text : options.require()) {
     TENSORCMP_ASSIGN_OR_RETURN(Gate gate, Gate::Parse(text));
+    checked.has_total_gates |= gate.is_total();
     (gate.is_total() ? checked.total_gates : checked.gates).push_back(std::move(gate));
   }
   return checked;
@@ -123,6 +137,21 @@ absl::StatusOr<v1::Edition> ParseEdition(std::string_view text) {
   if (text == "0.90") return v1::EDITION_0_90;
   if (text == "1.0") return v1::EDITION_1_0;
   return Invalid("unknown edition ", Quoted(text), "; the editions are 0.90 and 1.0");
+}
+
+absl::StatusOr<v1::BaselineMetric> ParseMetric(std::string_view text) {
+  for (const auto metric : {v1::BASELINE_METRIC_MAX_ABS, v1::BASELINE_METRIC_RELATIVE_L2}) {
+    if (text == MetricName(metric)) return metric;
+  }
+  return Invalid("unknown metric ", Quoted(text), "; the metrics are maxAbs and relativeL2");
+}
+
+absl::StatusOr<int> ParseChoice(const FieldDescriptor& field, std::string_view text) {
+  if (field.enum_type() == v1::Rule_descriptor()) return ParseRule(text);
+  if (field.enum_type() == v1::Edition_descriptor()) return ParseEdition(text);
+  if (field.enum_type() == v1::BaselineMetric_descriptor()) return ParseMetric(text);
+  TENSORCMP_ASSIGN_OR_RETURN(const DType type, ParseType(text));
+  return ToWire(type);
 }
 
 int64_t ListLimit(const v1::Options& options) {

@@ -13,9 +13,15 @@ struct CheckedOptions {
   v1::Options options;
   std::vector<Gate> gates;
   std::vector<Gate> total_gates;
+  bool has_total_gates = false;  // If so, a pair's own rule may be none with no gate.
 };
 
-absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options);
+// A pair's own options may lean on the gates on the request's total.
+absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options,
+                                            bool has_other_gates = false);
+
+// Whether the rule would take that field of Options.
+bool UsesOption(v1::Rule rule, std::string_view field_name);
 
 // Everything needed to judge one pair.
 struct PairPlan {
@@ -31,6 +37,10 @@ absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTy
 bool AreOfOneType(const OperandTypes& types);
 
 absl::StatusOr<v1::Edition> ParseEdition(std::string_view text);
+absl::StatusOr<v1::BaselineMetric> ParseMetric(std::string_view text);
+// For any field of Options that is an enum.
+absl::StatusOr<int> ParseChoice(const google::protobuf::FieldDescriptor& field,
+                                std::string_view text);
 
 // How many mismatches the options ask to have listed.
 int64_t ListLimit(const v1::Options& options);

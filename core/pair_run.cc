@@ -8,151 +8,34 @@
 #include "core/text.h"
 
 namespace tensorcmp {
-namespace {
-
-absl::Status CheckName(std::string_view name) {
-  if (name.size() <= kMaxNameBytes) return absl::OkStatus();
-  return Invalid("it has ", name.size(), " bytes; the limit is ", kMaxNameBytes);
-}
-
-absl::StatusOr<CheckedOptions> CheckPairOptions(const v1::Options& options) {
-  TENSORCMP_ASSIGN_OR_RETURN(CheckedOptions checked, CheckOptions(options));
-  if (checked.total_gates.empty()) return checked;
-  return Invalid("a gate on total judges the whole request; move it to the request's options");
-}
-
-}  // namespace
-
-v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,
-                    v1::ErrorReason reason) {
-  v1::Error error;
-  error.set_code(status.raw_code());
-  error.set_reason(reason);
-  error.set_field(field);
-  error.set_message(absl::StrCat("tensor ", Quoted(name), ": ", field, field.empty() ? "" : ": ",
-                                 Printable(status.message())));
-  return error;
-}
 
 PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-                 Opener& opener, const CheckedOptions& request_options, int64_t max_listed) {
-  name_ = CutUtf8(header->name(), kMaxNameBytes);
-  summary_.set_pair_id(header->pair_id());
-  summary_.set_name(name_);
-  if (Holds(CheckName(header->name()), v1::ERROR_REASON_LIMIT, "name")) {
-    Prepare(header, local, opener, request_options);
-  }
+                 Opener& opener, const CheckedOptions& request_options, int64_t max_listed)
+    : pair_(header, local, opener, request_options, summary_) {
+  name_ = summary_.name();
   if (!is_settled()) Start(max_listed);
   if (is_complete()) CloseSources();
-}
-
-bool PairRun::OpenOperandsOf(const std::shared_ptr<const v1::Pair>& header,
-                             const LocalSources& local, Opener& opener, OperandTypes& types) {
-  const ByRole<const v1::Operand*> messages = OperandsOf(*header);
-  for (int role = 0; role < kRoleCount; ++role) {
-    if (!HasOperand(*header, role) || messages[role]->has_missing()) continue;
-    absl::StatusOr<OpenOperand> operand = opener.Open(*messages[role], header);
-    if (!Holds(operand.status(), Opener::FaultOf(*messages[role]), kRoleNames[role])) return false;
-    if (local[role] != nullptr) {
-      operand->source = local[role];
-      operand->route = v1::ROUTE_IN_PROCESS;
-    }
-    SetRoute(summary_, role, operand->route);
-    types.of[role] = operand->type;
-    operands_[role] = *std::move(operand);
-  }
-  if (operands_[kBound]) types.count = kTensorRoles;
-  for (const Role side : kSides) {
-    if (!operands_[side] || !messages[side]->has_quantization()) continue;
-    const absl::Status status =
-        PrepareScales(side, messages[side]->quantization(), operands_, types);
-    if (!Holds(status, v1::ERROR_REASON_OPERAND, kRoleNames[side])) return false;
-  }
-  for (int role = 0; role < kRoleCount; ++role) {
-    if (operands_[role] && operands_[role]->source != nullptr) {
-      memory_[role] = operands_[role]->source->memory();
-    }
-  }
-  return !header->bound().has_quantization() ||
-         Holds(Invalid("it cannot be quantized"), v1::ERROR_REASON_BOUND, kRoleNames[kBound]);
-}
-
-void PairRun::Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-                      Opener& opener, const CheckedOptions& request_options) {
-  OperandTypes types;
-  if (!OpenOperandsOf(header, local, opener, types)) return;
-  DescribeOperands();
-
-  std::optional<absl::StatusOr<CheckedOptions>> own;
-  if (header->has_options()) own = CheckPairOptions(header->options());
-  if (own && !Holds(own->status(), v1::ERROR_REASON_OPTIONS, "options")) return;
-  if (!operands_[kActual] || !operands_[kExpected]) return Fail(v1::REASON_MISSING);
-
-  absl::StatusOr<PairPlan> plan = MakePlan(own ? **own : request_options, types);
-  if (!Holds(plan.status(), v1::ERROR_REASON_OPTIONS)) return;
-  plan_ = *std::move(plan);
-  for (const Role side : kSides) {
-    const v1::Operand& operand = side == kActual ? header->actual() : header->expected();
-    if (!operand.quantization().has_global_scale()) continue;
-    plan_.plan.general.scalings[side].global_scale = operand.quantization().global_scale();
-  }
-  *summary_.mutable_options() = plan_.in_force;
-  if (!Holds(CheckBound(plan_.in_force), v1::ERROR_REASON_BOUND)) return;
-  if (summary_.has_actual_shape()) return Fail(v1::REASON_SHAPE);
-  if (plan_.in_force.check_dtype() && !AreOfOneType(types)) {
-    return Fail(v1::REASON_DTYPE);
-  }
-}
-
-void PairRun::DescribeOperands() {
-  const auto &actual = operands_[kActual], &expected = operands_[kExpected];
-  if (expected) {
-    summary_.set_expected_dtype(ToWire(Unpacked(expected->type)));
-    summary_.set_expected_quantized(operands_[kExpectedScale].has_value());
-    summary_.mutable_shape()->mutable_dims()->Assign(expected->shape.begin(),
-                                                     expected->shape.end());
-    element_count_ = expected->count;
-  }
-  if (!actual) return;
-  summary_.set_actual_dtype(ToWire(Unpacked(actual->type)));
-  summary_.set_actual_quantized(operands_[kActualScale].has_value());
-  if (!expected || actual->shape != expected->shape) {
-    summary_.mutable_actual_shape()->mutable_dims()->Assign(actual->shape.begin(),
-                                                            actual->shape.end());
-  }
-}
-
-absl::Status PairRun::CheckBound(const v1::Options& options) const {
-  const auto& bound = operands_[kBound];
-  if (options.rule() != v1::RULE_DOT_PRODUCT) {
-    return bound
-               ? Invalid("only dot-product uses a bound; choose that rule, or leave the bound out")
-               : absl::OkStatus();
-  }
-  if (!bound) {
-    return Invalid("it has no bound; dot-product needs the same operation run on absolute values");
-  }
-  if (std::ranges::equal(bound->shape, summary_.shape().dims())) return absl::OkStatus();
-  return Invalid("the bound has the shape ", DimsText(bound->shape), "; it must have expected's, ",
-                 DimsText(summary_.shape().dims()));
+  if (!is_complete() && pair_.plan.in_force.explain()) header_ = header, local_ = local;
 }
 
 void PairRun::Start(int64_t max_listed) {
-  tally_ = std::make_unique<Tally>(plan_.plan, std::min(ListLimit(plan_.in_force), max_listed));
-  const OperandTypes& types = plan_.plan.types;
+  tally_ = std::make_unique<Tally>(pair_.plan.plan,
+                                   std::min(ListLimit(pair_.plan.in_force), max_listed));
+  const OperandTypes& types = pair_.types;
+  if (types.Has(kBaseline)) baseline_tally_ = std::make_unique<Tally>(pair_.BaselinePlan(), 0);
   ByRole<bool> is_streamed{};
   for (int role = 0; role < kRoleCount; ++role) {
-    is_streamed[role] = types.Has(role) && operands_[role]->source == nullptr;
+    is_streamed[role] = types.Has(role) && pair_.operands[role]->source == nullptr;
   }
   if (is_streamed != ByRole<bool>{}) {
-    retiler_ = std::make_unique<Retiler>(types, is_streamed, element_count_);
-  } else if (element_count_ > 0) {
-    ready_.push_back({.count = element_count_});
+    retiler_ = std::make_unique<Retiler>(types, is_streamed, pair_.element_count);
+  } else if (pair_.element_count > 0) {
+    ready_.push_back({.count = pair_.element_count});
   }
 }
 
 void PairRun::CloseSources() {
-  for (std::optional<OpenOperand>& operand : operands_) operand.reset();
+  for (std::optional<OpenOperand>& operand : pair_.operands) operand.reset();
 }
 
 // In bytes times kResidentDiscount.
@@ -160,11 +43,11 @@ int64_t PairRun::ElementWeight() const {
   int64_t weight =
       tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!plan_.plan.types.Has(role)) continue;
-    const Source* source = operands_[role]->source.get();
+    if (!pair_.types.Has(role)) continue;
+    const Source* source = pair_.operands[role]->source.get();
     const bool in_place = source != nullptr && source->address() != nullptr;
-    const int64_t discount = memory_[role].is_host() ? kHostDiscount : kResidentDiscount;
-    weight += plan_.plan.types.Bytes(role, kResidentDiscount / (in_place ? discount : 1));
+    const int64_t discount = pair_.memory[role].is_host() ? kHostDiscount : kResidentDiscount;
+    weight += pair_.types.Bytes(role, kResidentDiscount / (in_place ? discount : 1));
   }
   return weight;
 }
@@ -177,7 +60,7 @@ void PairRun::Feed(const std::shared_ptr<const v1::Chunk>& chunk) {
 
 void PairRun::EndChunks() {
   if (is_complete()) return;
-  Holds(Invalid("its chunks ended after ", retiler_->received(), " of ", element_count_,
+  Holds(Invalid("its chunks ended after ", retiler_->received(), " of ", pair_.element_count,
                 " elements; send them all before the next header or finish"),
         v1::ERROR_REASON_CHUNK);
 }
@@ -185,16 +68,19 @@ void PairRun::EndChunks() {
 bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   if (is_settled() || ready_.empty()) return false;
   const Piece& piece = ready_.front();
-  const OperandTypes& types = plan_.plan.types;
+  const OperandTypes& types = pair_.types;
   const int64_t weight = ElementWeight();
   const auto largest =
       static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes * kResidentDiscount / weight));
 
-  Span span{
-      tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest), {}, memory_};
+  Span span{tally_.get(),
+            queued_,
+            std::min(piece.first + piece.count - queued_, largest),
+            {},
+            pair_.memory};
   for (int role = 0; role < kRoleCount; ++role) {
     if (!types.Has(role)) continue;
-    const Source* source = operands_[role]->source.get();
+    const Source* source = pair_.operands[role]->source.get();
     if (source == nullptr) {
       span.data[role] = piece.data[role] + types.Bytes(role, queued_ - piece.first);
       continue;
@@ -207,10 +93,15 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   }
   for (int role = 0; role < kRoleCount; ++role) {
     if (!types.Has(role)) continue;
-    batch.bytes_by_route[operands_[role]->route] += types.Bytes(role, span.count);
+    batch.bytes_by_route[pair_.operands[role]->route] += types.Bytes(role, span.count);
   }
   batch.leases.push_back(piece.lease);
   batch.spans.push_back(span);
+  if (baseline_tally_ != nullptr) {
+    Span& second = batch.spans.emplace_back(span);
+    second.tally = baseline_tally_.get();
+    second.data[kActual] = span.data[kBaseline], second.memory[kActual] = span.memory[kBaseline];
+  }
   batch.elements += span.count;
   batch.bytes += span.count * weight / kResidentDiscount;
   queued_ += span.count;
@@ -236,32 +127,30 @@ std::optional<v1::MismatchBatch> PairRun::TakeMismatchBatch() {
 void PairRun::TakeSummary(const Backend& backend, v1::Summary& summary) {
   summary.Swap(&summary_);
   summary_.set_verdict(summary.verdict());
-  summary.set_backend(backend.NameFor(memory_));
+  summary.set_backend(backend.NameFor(pair_.memory));
   if (is_settled()) return;
-  Summarize(plan_, tally_->Total(), element_count_, summary);
-  summary.set_mismatches_shortened(std::min(ListLimit(plan_.in_force), summary.mismatch_count()) >
-                                   kMaxListedPerPair);
+  if (baseline_tally_ != nullptr) {
+    const absl::Status status = SummarizeBaseline(baseline_tally_->plan(), baseline_tally_->Total(),
+                                                  pair_.element_count, summary);
+    if (!tensorcmp::Holds(summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline]))
+      return;
+  }
+  Summarize(pair_.plan, tally_->Total(), pair_.element_count, summary);
+  summary.set_mismatches_shortened(
+      std::min(ListLimit(pair_.plan.in_force), summary.mismatch_count()) > kMaxListedPerPair);
   MoveMismatches(listed_.size() - listed_sent_, summary.shape(), *summary.mutable_mismatches());
 }
 
 void PairRun::MoveMismatches(size_t count, const v1::Shape& shape,
                              google::protobuf::RepeatedPtrField<v1::Element>& out) {
   for (; count > 0; --count) {
-    out.Add(DescribeElement(listed_[listed_sent_++], plan_.plan, shape));
+    out.Add(DescribeElement(listed_[listed_sent_++], pair_.plan.plan, shape));
   }
 }
 
-void PairRun::Fail(v1::Reason reason) {
-  summary_.set_verdict(v1::VERDICT_FAIL);
-  summary_.add_reasons(reason);
-}
-
 bool PairRun::Holds(const absl::Status& status, v1::ErrorReason reason, std::string_view field) {
-  if (status.ok()) return true;
-  summary_.set_verdict(v1::VERDICT_ERROR);
-  *summary_.mutable_error() = PairError(name(), field, status, reason);
-  CloseSources();
-  return false;
+  if (!status.ok()) CloseSources();
+  return tensorcmp::Holds(summary_, status, reason, field);
 }
 
 }  // namespace tensorcmp

@@ -4,14 +4,10 @@
 #include <optional>
 
 #include "core/limits.h"
-#include "core/options.h"
-#include "core/scales.h"
+#include "core/open_pair.h"
 #include "core/sources/retiler.h"
 
 namespace tensorcmp {
-
-// Sources in this process, which stand in for the chunks of streamed operands.
-using LocalSources = ByRole<std::shared_ptr<const Source>>;
 
 using BytesByRoute = std::array<int64_t, v1::Route_ARRAYSIZE>;
 
@@ -32,10 +28,6 @@ inline constexpr int64_t kBatchBytes = 16 << 20;
 inline constexpr int64_t kResidentDiscount = 128;
 inline constexpr int64_t kHostDiscount = 16;
 
-// The error of the tensor `name`. `field` may be empty.
-v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,
-                    v1::ErrorReason reason);
-
 class PairRun {
  public:
   // The header's actual and expected have sources. A fault in it becomes the pair's summary.
@@ -52,8 +44,11 @@ class PairRun {
   // Whether the answer was known without reading every element.
   bool is_settled() const { return summary_.verdict() != v1::VERDICT_UNSPECIFIED; }
   // Whether there is nothing more to queue.
-  bool is_complete() const { return is_settled() || queued_ == element_count_; }
+  bool is_complete() const { return is_settled() || queued_ == pair_.element_count; }
   const std::string& name() const { return name_; }
+  // What it was begun with. They are kept only for a pair that is to be explained.
+  const std::shared_ptr<const v1::Pair>& header() const { return header_; }
+  const LocalSources& local() const { return local_; }
 
   // These two may be called only when everything queued has been run.
   // Takes a full message of mismatches, if there are more than the summary could carry.
@@ -62,18 +57,10 @@ class PairRun {
   void TakeSummary(const Backend& backend, v1::Summary& summary);
 
  private:
-  void Prepare(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-               Opener& opener, const CheckedOptions& request_options);
-  // Returns whether the pair can go on.
-  bool OpenOperandsOf(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-                      Opener& opener, OperandTypes& types);
-  absl::Status CheckBound(const v1::Options& options) const;
-  void DescribeOperands();
   void Start(int64_t max_listed);
   int64_t ElementWeight() const;
   // Files must not stay open while the pair waits for its batch.
   void CloseSources();
-  void Fail(v1::Reason reason);
   // Returns whether the status is OK. If not, it becomes the pair's error.
   bool Holds(const absl::Status& status, v1::ErrorReason reason, std::string_view field = {});
   void MoveMismatches(size_t count, const v1::Shape& shape,
@@ -81,13 +68,12 @@ class PairRun {
 
   std::string name_;
   v1::Summary summary_;
-  OpenOperands operands_;
-  ByRole<Memory> memory_{};
-  PairPlan plan_;
-  std::unique_ptr<Tally> tally_;
+  OpenPair pair_;
+  std::shared_ptr<const v1::Pair> header_;
+  LocalSources local_;
+  std::unique_ptr<Tally> tally_, baseline_tally_;
   std::unique_ptr<Retiler> retiler_;  // Null unless chunks are expected.
   std::vector<Piece> ready_;
-  int64_t element_count_ = 0;
   int64_t queued_ = 0;
   std::vector<Element> listed_;
   size_t listed_sent_ = 0;

@@ -7,18 +7,20 @@ namespace tensorcmp {
 
 ByRole<const v1::Operand*> OperandsOf(const v1::Pair& pair) {
   const v1::Quantization &x = pair.actual().quantization(), &r = pair.expected().quantization();
-  return {&pair.actual(), &pair.expected(), &pair.bound(),  &x.scale(),
-          &r.scale(),     &x.zero_point(),  &r.zero_point()};
+  return {&pair.actual(), &pair.expected(), &pair.bound(),   &pair.baseline(),
+          &x.scale(),     &r.scale(),       &x.zero_point(), &r.zero_point()};
 }
 
 bool HasOperand(const v1::Pair& pair, int role) {
-  if (role < kTensorRoles) return role != kBound || pair.has_bound();
+  if (role < kBound) return true;
+  if (role < kTensorRoles) return role == kBound ? pair.has_bound() : pair.has_baseline();
   const v1::Operand& side = SideOf(role) == kActual ? pair.actual() : pair.expected();
   return role < kActualZero ? side.has_quantization() : side.quantization().has_zero_point();
 }
 
 v1::Operand& MutableOperand(v1::Pair& pair, int role) {
   if (role == kBound) return *pair.mutable_bound();
+  if (role == kBaseline) return *pair.mutable_baseline();
   if (role < kBound) return role == kActual ? *pair.mutable_actual() : *pair.mutable_expected();
   v1::Quantization& quantization = *MutableOperand(pair, SideOf(role)).mutable_quantization();
   return role < kActualZero ? *quantization.mutable_scale() : *quantization.mutable_zero_point();
@@ -28,6 +30,7 @@ ByRole<std::string_view> BytesOf(const v1::Chunk& chunk) {
   return {chunk.actual(),
           chunk.expected(),
           chunk.bound(),
+          chunk.baseline(),
           chunk.actual_scale(),
           chunk.expected_scale(),
           chunk.actual_zero_point(),
@@ -39,6 +42,7 @@ std::string& MutableBytes(v1::Chunk& chunk, int role) {
   constexpr ByRole<std::string* (C::*)()> kFields = {&C::mutable_actual,
                                                      &C::mutable_expected,
                                                      &C::mutable_bound,
+                                                     &C::mutable_baseline,
                                                      &C::mutable_actual_scale,
                                                      &C::mutable_expected_scale,
                                                      &C::mutable_actual_zero_point,
@@ -50,6 +54,7 @@ void SetRoute(v1::Summary& summary, int role, v1::Route route) {
   if (role == kActual) summary.set_actual_route(route);
   if (role == kExpected) summary.set_expected_route(route);
   if (role == kBound) summary.set_bound_route(route);
+  if (role == kBaseline) summary.set_baseline_route(route);
 }
 
 std::string RouteName(v1::Route route) {

@@ -11,6 +11,7 @@ namespace tensorcmp {
 inline constexpr ByRole<std::string_view> kRoleNames = {"actual",
                                                         "expected",
                                                         "bound",
+                                                        "baseline",
                                                         "actual_scale",
                                                         "expected_scale",
                                                         "actual_zero_point",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "core/figures.h"
 #include "core/text.h"
 #include "core/types.h"
 
@@ -14,13 +15,14 @@ using absl::Status;
 using absl::StrCat;
 using v1::Options;
 
+// A quantized side's own rounding is the step. What is left is that of dequantizing in f32.
+const TypeInfo& DefaultsOf(const OperandTypes& types, Role side) {
+  return Info(types.Has(ScaleOf(side)) ? DType::kF32 : types.of[side]);
+}
+
 // Returns the absolute tolerance, which is in steps if the options then have those.
 double FillTolerances(Options& options, const OperandTypes& types) {
-  // A quantized side's own rounding is the step. What is left is that of dequantizing in f32.
-  const auto info = [&](Role side) {
-    return Info(types.Has(ScaleOf(side)) ? DType::kF32 : types.of[side]);
-  };
-  const TypeInfo actual = info(kActual), expected = info(kExpected);
+  const TypeInfo &actual = DefaultsOf(types, kActual), &expected = DefaultsOf(types, kExpected);
   if (!options.has_rtol()) options.set_rtol(std::max(actual.default_rtol, expected.default_rtol));
   if (types.is_scaled() && (options.has_steps() || !options.has_atol())) {
     if (!options.has_steps()) options.set_steps(1);
@@ -120,6 +122,18 @@ Status ResolveDotProduct(Options& options, Plan& plan) {
   return OkStatus();
 }
 
+Status ResolveBaseline(Options& options, Plan& plan) {
+  if (!options.has_factor()) options.set_factor(2);
+  if (options.baseline_metric() == v1::BASELINE_METRIC_UNSPECIFIED) {
+    options.set_baseline_metric(v1::BASELINE_METRIC_MAX_ABS);
+  }
+  if (!options.has_atol()) {
+    options.set_atol(std::max(DefaultsOf(plan.types, kActual).default_atol,
+                              DefaultsOf(plan.types, kExpected).default_atol));
+  }
+  return OkStatus();
+}
+
 void ConcludeByCount(const Partial& partial, v1::Summary& summary) {
   const double allowed =
       summary.options().max_mismatch_fraction() * static_cast<double>(summary.finite_count());
@@ -163,6 +177,22 @@ void ConcludeDotProduct(const Partial& partial, v1::Summary& summary) {
   figures.set_variance_ratio(squares / (variance * count));
   if (options.data_set() >= 3 && bias > bias_limit) summary.add_reasons(v1::REASON_BIAS);
   if (squares > variance * count) summary.add_reasons(v1::REASON_VARIANCE);
+}
+
+// The summary has the baseline's own figures.
+void ConcludeBaseline(const Partial& partial, v1::Summary& summary) {
+  ConcludeByCount(partial, summary);
+  if (summary.finite_count() == 0) return;
+  const Options& options = summary.options();
+  v1::BaselineFigures& figures = *summary.mutable_baseline();
+  figures.set_error_limit(options.factor() * figures.baseline_error() + options.atol());
+  const std::optional<double> error =
+      FindFigure(MetricName(options.baseline_metric()))->In(summary);
+  if (error) figures.set_actual_error(*error);
+  if (!error || *error > figures.error_limit()) summary.add_reasons(v1::REASON_BASELINE);
+  if (options.factor() * figures.baseline_relative_l2() >= 1) {
+    summary.add_warnings(v1::WARNING_BASELINE_IS_FAR);
+  }
 }
 
 std::string DescribeDotProduct(const Options& o) {
@@ -248,7 +278,19 @@ std::span<const RuleInfo> Rules() {
        ResolveDotProduct,
        ConcludeDotProduct,
        DescribeDotProduct,
-       kComplexPairs | kScaledPairs},
+       kComplexPairs | kScaledPairs,
+       kBound},
+      {v1::RULE_BASELINE,
+       "baseline",
+       {"factor", "baseline_metric", "atol", "equal_nan"},
+       ResolveBaseline,
+       ConcludeBaseline,
+       [](const Options& o) {
+         return StrCat(MetricName(o.baseline_metric()), " <= ", Shortest(o.factor()),
+                       " * the baseline's + ", Shortest(o.atol()));
+       },
+       0,
+       kBaseline},
   };
   return rules;
 }
@@ -262,6 +304,10 @@ absl::StatusOr<v1::Rule> ParseRule(std::string_view name) {
   const auto found = std::ranges::find(Rules(), name, &RuleInfo::name);
   if (found != Rules().end()) return found->rule;
   return Invalid("unknown rule ", Quoted(name), "; the rules are ", RuleNames());
+}
+
+std::string_view MetricName(v1::BaselineMetric metric) {
+  return metric == v1::BASELINE_METRIC_RELATIVE_L2 ? "relativeL2" : "maxAbs";
 }
 
 std::string RuleNames() {

@@ -25,7 +25,8 @@ struct RuleInfo {
   void (*conclude)(const Partial& partial, v1::Summary& summary);
   // The test in a few words, from resolved options.
   std::string (*describe)(const v1::Options& options);
-  unsigned refuses = 0;  // The pairs for which it has no meaning.
+  unsigned refuses = 0;     // The pairs for which it has no meaning.
+  Role third = kRoleCount;  // The operand that it needs beside actual and expected, if any.
 };
 
 std::span<const RuleInfo> Rules();
@@ -33,5 +34,7 @@ std::span<const RuleInfo> Rules();
 const RuleInfo& RuleOf(const v1::Options& options);
 absl::StatusOr<v1::Rule> ParseRule(std::string_view name);
 std::string RuleNames();
+// The name of that figure.
+std::string_view MetricName(v1::BaselineMetric metric);
 
 }  // namespace tensorcmp

@@ -53,8 +53,7 @@ absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenOpera
     TENSORCMP_RETURN_IF_ERROR(CheckNumeric("a scale or zero point", operand.type));
     TENSORCMP_ASSIGN_OR_RETURN(blocks, ZeroPointBlocks(blocks, scale->shape, operand.shape));
     if (operands[side]->count > 0) TENSORCMP_RETURN_IF_ERROR(Spread(blocks, operand));
-    types.of[role] = operand.type;
-    types.shifts[role - kTensorRoles] = static_cast<int8_t>(blocks.Shift());
+    types.Add(role, operand.type, blocks.Shift());
   }
   return absl::OkStatus();
 }

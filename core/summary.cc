@@ -3,6 +3,7 @@
 #include "core/elements.h"
 #include "core/metrics.h"
 #include "core/rules.h"
+#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
@@ -34,11 +35,12 @@ void AddExtrema(const Plan& plan, const Partial& partial, v1::Summary& summary) 
 }
 
 void AddWarnings(const PairPlan& pair, const Partial& partial, v1::Summary& summary) {
-  if (!pair.in_force.has_rtol()) return;
+  if (!pair.in_force.has_rtol() && pair.in_force.baseline_metric() != v1::BASELINE_METRIC_MAX_ABS)
+    return;
   const TypeInfo& actual = Info(pair.plan.types.of[kActual]);
   const TypeInfo& expected = Info(pair.plan.types.of[kExpected]);
-  if (pair.rtol_is_default && !pair.plan.types.is_scaled() && actual.default_rtol > 0 &&
-      actual.fraction_bits < expected.fraction_bits) {
+  if (pair.in_force.has_rtol() && pair.rtol_is_default && !pair.plan.types.is_scaled() &&
+      actual.default_rtol > 0 && actual.fraction_bits < expected.fraction_bits) {
     summary.add_warnings(v1::WARNING_NARROWER_ACTUAL);
   }
   const auto rms = [&](Sum squares) {
@@ -62,6 +64,31 @@ void ApplyGates(const std::vector<Gate>& gates, v1::Summary& summary) {
 }
 
 }  // namespace
+
+absl::Status SummarizeBaseline(const Plan& plan, const Partial& partial, int64_t element_count,
+                               v1::Summary& summary) {
+  if (const int64_t wrong = partial.counts[kMismatches]; wrong > 0) {
+    return Invalid(
+        "it is no known-good run: in ", CountText(wrong),
+        " places it or expected has a NaN or infinity that the other does not match",
+        plan.equal_nan || partial.counts[kExpectedNans] == 0 ? "" : "; equal_nan lets NaNs match");
+  }
+  const int64_t finite = element_count - partial.counts[kNonFinite];
+  if (finite == 0) return absl::OkStatus();
+  v1::Summary own;
+  *own.mutable_metrics() = MakeMetrics(partial, finite * (plan.types.is_complex() ? 2 : 1));
+  own.mutable_max_abs()->set_value(partial.extrema[kMaxAbs].value);
+  const std::string_view metric = MetricName(summary.options().baseline_metric());
+  const std::optional<double> error = FindFigure(metric)->In(own);
+  if (!error || std::isinf(*error)) {
+    return Invalid("its ", metric, " is not finite, and so would allow anything");
+  }
+  summary.mutable_baseline()->set_baseline_error(*error);
+  if (own.metrics().has_relative_l2()) {
+    summary.mutable_baseline()->set_baseline_relative_l2(own.metrics().relative_l2());
+  }
+  return absl::OkStatus();
+}
 
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
                v1::Summary& summary) {

@@ -2,6 +2,10 @@
 
 #include <utf8_validity.h>
 
+#include <cmath>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
 namespace tensorcmp {
@@ -54,6 +58,25 @@ std::string QuotedList(std::span<const std::string> texts, size_t total) {
 
 std::string_view CutUtf8(std::string_view text, size_t most_bytes) {
   return text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, most_bytes)));
+}
+
+bool NaturalLess(const std::string& a, const std::string& b) {
+  return strverscmp(a.c_str(), b.c_str()) < 0;
+}
+
+std::string NumberText(double value) {
+  if (std::isnan(value)) return "nan";  // Whatever its sign bit.
+  const double from_one = std::abs(std::abs(value) - 1);
+  const bool near_one = from_one > 0 && from_one < 0.01;
+  const int digits =
+      near_one ? std::min(17, 2 - static_cast<int>(std::floor(std::log10(from_one)))) : 4;
+  return absl::StrFormat("%.*g", digits, value);
+}
+
+std::string CountText(int64_t count) {
+  std::string text = absl::StrCat(count);
+  for (ptrdiff_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
+  return text;
 }
 
 }  // namespace tensorcmp

@@ -18,8 +18,16 @@ std::string Quoted(std::string_view text);
 // The first few in quotes, and how many more there are: of `total`, if these are not all.
 std::string QuotedList(std::span<const std::string> texts, size_t total = 0);
 
+// Puts layer2 before layer10.
+bool NaturalLess(const std::string& a, const std::string& b);
+
 // The longest start of valid UTF-8 within `most_bytes`.
 std::string_view CutUtf8(std::string_view text, size_t most_bytes);
+
+// Four significant digits, and more near 1, where cosines and ratios would otherwise all read "1".
+std::string NumberText(double value);
+// "1,048,576"
+std::string CountText(int64_t count);
 
 // The shortest text that reads back as `value`.
 template <class Number>

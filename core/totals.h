@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/figures.h"
+#include "core/first_bad_layer.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {
@@ -23,6 +24,7 @@ class Totals {
   };
 
   v1::Verdict verdict_ = v1::VERDICT_PASS;
+  FirstBadLayer first_bad_layer_;
   Mean mae_, cosine_, mismatch_error_;
   bool mae_overflowed_ = false;  // Leaving that tensor out would hide the largest error.
 };

@@ -15,8 +15,8 @@ class ListBudget {
     v1::Summary& summary = *report.mutable_summaries()->rbegin();
     Shorten(summary);
     bytes_ += Size(summary);
-    while (bytes_ > kMaxReplyBytes && cap_ > 0) {
-      cap_ /= 2;
+    while (bytes_ > kMaxReplyBytes && keeps_maps_) {
+      keeps_maps_ = std::exchange(cap_, cap_ / 2) > 0;
       bytes_ = kRoomForTotal;
       for (v1::Summary& each : *report.mutable_summaries()) {
         Shorten(each);
@@ -40,9 +40,15 @@ class ListBudget {
     if (extra > 0) summary.mutable_mismatches()->DeleteSubrange(cap_, extra);
     const int64_t asked = std::min(ListLimit(summary.options()), summary.mismatch_count());
     summary.set_mismatches_shortened(summary.mismatches_size() < asked);
+    if (keeps_maps_ || !summary.has_diagnosis() || !summary.diagnosis().omitted().empty()) return;
+    v1::Diagnosis& diagnosis = *summary.mutable_diagnosis();
+    diagnosis.clear_axes(), diagnosis.clear_heat_map(), diagnosis.clear_ulp_histogram();
+    if (diagnosis.has_outliers()) diagnosis.mutable_outliers()->clear_heat_map();
+    diagnosis.set_omitted("the counts, to keep the reply within its size; use CompareStream");
   }
 
   int cap_ = kMismatchesPerMessage;
+  bool keeps_maps_ = true;
   size_t bytes_ = kRoomForTotal;
 };
 

@@ -11,6 +11,7 @@
 
 #include "kernels/cuda/tuning.h"
 #include "kernels/gpu.h"
+#include "kernels/survey.h"
 #include "kernels/tally.h"
 
 namespace tensorcmp {
@@ -28,6 +29,9 @@ struct Span {
   ByRole<const std::byte*> data{};  // Element `first` of each operand, at any alignment.
   ByRole<Memory> memory{};
 };
+
+// Called on any thread, and on several at once.
+using VisitPiece = std::function<void(const SurveyPiece&)>;
 
 struct GpuLoad {
   std::string uuid;
@@ -49,6 +53,10 @@ class Backend {
   // Compares a batch of spans and adds the results to their tallies. Nothing reads the operands
   // after it returns. On an error the tallies are incomplete. Any thread may call it at any time.
   virtual absl::Status Run(std::span<const Span> spans) = 0;
+
+  // Visits every piece of a span that starts on one, in any order. It only reads the tally's plan.
+  virtual absl::Status Survey(const Span& span, const Questions& questions,
+                              const VisitPiece& visit) = 0;
 
   // Calls task(0) to task(tasks - 1), and waits. A backend that has threads lends them.
   virtual void ForEach(size_t tasks, const std::function<void(size_t)>& task) {

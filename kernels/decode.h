@@ -122,7 +122,7 @@ TENSORCMP_HD uint64_t LoadBits(DType type, const std::byte* data, int64_t positi
 TENSORCMP_HD Element LoadElement(const OperandTypes& types, const ByRole<const std::byte*>& data,
                                  int64_t first, int64_t position) {
   Element element{first + position};
-  for (int role = 0; role < kTensorRoles; ++role) {
+  for (int role = 0; role < kLoopRoles; ++role) {
     if (role < types.count) element.bits[role] = LoadBits(types.of[role], data[role], position);
   }
   return element;

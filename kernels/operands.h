@@ -10,6 +10,7 @@ enum Role : uint8_t {
   kActual,
   kExpected,
   kBound,
+  kBaseline,  // Never in a plan: it takes actual's place in a second one.
   kActualScale,
   kExpectedScale,
   kActualZero,
@@ -19,6 +20,8 @@ enum Role : uint8_t {
 
 // The roles before this one have a value for each element.
 inline constexpr int kTensorRoles = kActualScale;
+// The roles that the tuned loops read.
+inline constexpr int kLoopRoles = kBaseline;
 inline constexpr std::array kSides = {kActual, kExpected};
 constexpr int ScaleOf(int side) { return kActualScale + side; }
 constexpr int ZeroOf(int side) { return kActualZero + side; }
@@ -33,15 +36,19 @@ inline constexpr int kMaxShift = 8;
 
 struct OperandTypes {
   ByRole<DType> of{};
-  uint8_t count = 2;  // Tensors in use: 3 with a bound.
-  std::array<int8_t, kRoleCount - kTensorRoles> shifts = {-1, -1, -1, -1};  // -1 if not in use.
+  uint8_t count = 2;  // Of the loops' roles: 3 with a bound.
+  std::array<int8_t, kRoleCount - kLoopRoles> shifts = {-1, -1, -1, -1, -1};  // -1 if not in use.
 
-  constexpr int Shift(int role) const {
-    return role < kTensorRoles ? 0 : shifts[role - kTensorRoles];
+  constexpr void Add(int role, DType type, int shift = 0) {
+    of[role] = type;
+    if (role == kBound) count = kLoopRoles;
+    if (role >= kLoopRoles) shifts[role - kLoopRoles] = static_cast<int8_t>(shift);
   }
-  constexpr bool Has(int role) const {
-    return role < kTensorRoles ? role < count : Shift(role) >= 0;
-  }
+  // The role is a later one than the loops'.
+  constexpr void Remove(int role) { shifts[role - kLoopRoles] = -1; }
+
+  constexpr int Shift(int role) const { return role < kLoopRoles ? 0 : shifts[role - kLoopRoles]; }
+  constexpr bool Has(int role) const { return role < kLoopRoles ? role < count : Shift(role) >= 0; }
   constexpr bool is_scaled() const { return Has(kActualScale) || Has(kExpectedScale); }
   constexpr bool is_complex() const { return IsComplex(of[kActual]) || IsComplex(of[kExpected]); }
 

@@ -5,6 +5,16 @@
 
 namespace tensorcmp {
 
+Span PartOf(const Span& span, int64_t skip, int64_t count) {
+  Span part = span;
+  part.first += skip;
+  part.count = std::min(count, span.count - skip);
+  for (int role = 0; role < kRoleCount; ++role) {
+    part.data[role] += span.tally->plan().types.Bytes(role, skip);
+  }
+  return part;
+}
+
 void CutIntoSlices(const Span& span, int64_t max_tiles, std::vector<Span>& slices) {
   const OperandTypes& types = span.tally->plan().types;
   for (Span rest = span; rest.count > 0;) {

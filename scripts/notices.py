@@ -13,6 +13,7 @@ COMPILED_IN = {
     "fast_float",
     "nanobind",
     "nlohmann_json",
+    "tomlplusplus",
 }
 
 

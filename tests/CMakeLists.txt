@@ -48,7 +48,8 @@ if(TENSORCMP_CUDA)
 endif()
 
 tensorcmp_add_test(core CUDA
-  SOURCES core/comparison_test.cc core/file_range_test.cc core/general_test.cc core/literal_test.cc
+  SOURCES core/baseline_test.cc core/comparison_test.cc core/explain_test.cc
+    core/file_range_test.cc core/general_test.cc core/literal_test.cc
     core/model.cc core/model_test.cc core/names_test.cc core/quantization_test.cc
     core/request_test.cc core/settings_test.cc core/strided_test.cc
   LIBRARIES tensorcmp_test_support)

@@ -1,18 +1,24 @@
 #include "client/cli/compare.h"
 
 #include "client/cli/progress.h"
+#include "client/formats/policy_file.h"
 #include "core/options.h"
+#include "core/routes.h"
+#include "core/rules.h"
 #include "core/text.h"
 
 namespace tensorcmp {
 namespace {
 
-absl::Status CheckFlags(const CompareCommand& command) {
-  TENSORCMP_RETURN_IF_ERROR(CheckOptions(command.options).status());
-  const bool needs_bound = command.options.rule() == v1::RULE_DOT_PRODUCT;
-  if (needs_bound == command.inputs.paths[kBound].has_value()) return absl::OkStatus();
-  return Invalid(needs_bound ? "--rule dot-product needs --bound FILE"
-                             : "--bound is only for --rule dot-product");
+// With what the other flags imply.
+v1::Options OptionsOf(const CompareCommand& command) {
+  v1::Options options = command.options;
+  if (command.output.wants_diagnoses()) options.set_explain(true);
+  if (command.inputs.paths[kBaseline] && !command.policy &&
+      options.rule() == v1::RULE_UNSPECIFIED) {
+    options.set_rule(v1::RULE_BASELINE);
+  }
+  return options;
 }
 
 absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command) {
@@ -35,11 +41,18 @@ absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command
   return MakeLocalClient(std::move(backend));
 }
 
-absl::StatusOr<Report> MakeReport(const CompareCommand& command, const Pairing& pairing) {
+absl::StatusOr<Report> MakeReport(const CompareCommand& command, Pairing pairing) {
+  v1::Options options = OptionsOf(command);
+  if (command.policy) {
+    TENSORCMP_ASSIGN_OR_RETURN(const Policy policy, ReadPolicy(*command.policy));
+    TENSORCMP_ASSIGN_OR_RETURN(
+        options, ApplyPolicy(policy, options, command.inputs.paths[kBaseline].has_value(),
+                             pairing.pairs, pairing.notes));
+  }
   TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, MakeClient(command));
   ProgressBar bar;
   absl::StatusOr<Report> report = client->Compare(
-      pairing.pairs, command.options, [&](int64_t done, int64_t total) { bar.Show(done, total); });
+      pairing.pairs, options, [&](int64_t done, int64_t total) { bar.Show(done, total); });
   bar.Erase();
   TENSORCMP_RETURN_IF_ERROR(report.status());
   for (const std::string& note : pairing.notes) report->add_notes(Printable(note));
@@ -48,13 +61,44 @@ absl::StatusOr<Report> MakeReport(const CompareCommand& command, const Pairing& 
 
 }  // namespace
 
+std::vector<std::string> CompareCommand::NamedPaths() const {
+  std::vector<std::string> paths = inputs.NamedPaths();
+  if (policy) paths.push_back(*policy);
+  return paths;
+}
+
+absl::Status CheckFlags(const CompareCommand& command) {
+  if (command.policy) return ReadPolicy(*command.policy).status();  // It completes the flags.
+  const v1::Options options = OptionsOf(command);
+  if (options.rule() == v1::RULE_UNSPECIFIED &&
+      (options.has_factor() || options.baseline_metric() != v1::BASELINE_METRIC_UNSPECIFIED)) {
+    return Invalid("--factor and --baseline-metric need --baseline FILE");
+  }
+  TENSORCMP_RETURN_IF_ERROR(CheckOptions(options).status());
+  for (const RuleInfo& rule : Rules()) {
+    if (rule.third == kRoleCount) continue;
+    const bool is_needed = rule.rule == options.rule();
+    if (is_needed == command.inputs.paths[rule.third].has_value()) continue;
+    const std::string_view flag = kRoleNames[rule.third];
+    return is_needed ? Invalid("--rule ", rule.name, " needs --", flag, " FILE")
+                     : Invalid("--", flag, " is only for --rule ", rule.name);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Report> CompareFiles(const CompareCommand& command) {
+  std::vector<std::string> parts;
+  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing, OpenPairs(command.inputs, parts));
+  return MakeReport(command, std::move(pairing));
+}
+
 absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
-  std::vector<std::string> inputs = command.inputs.NamedPaths();
+  std::vector<std::string> inputs = command.NamedPaths();
   const absl::Status flags = CheckFlags(command);
-  const absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, inputs);
+  absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, inputs);
   TENSORCMP_RETURN_IF_ERROR(CheckOverwritesNothing(command.output, inputs));
   const absl::StatusOr<Report> report = !flags.ok()    ? flags
-                                        : pairing.ok() ? MakeReport(command, *pairing)
+                                        : pairing.ok() ? MakeReport(command, *std::move(pairing))
                                                        : pairing.status();
   if (report.ok()) return Deliver(*report, command.output);
   SaveFailure(report.status(), command.output);

@@ -15,6 +15,9 @@ namespace {
 constexpr std::string_view kExamples = R"(Examples:
   tensorcmp compare out.npy ref.npy
   tensorcmp compare out.npy ref.npy --rtol 1e-3 --atol 0 --equal-nan
+  tensorcmp compare out.npy ref.npy --explain
+  tensorcmp compare new.safetensors f32.safetensors --baseline good.safetensors --html report.html
+  tensorcmp compare dump/ reference/ --policy tolerances.toml
   tensorcmp compare int8.safetensors f32.safetensors --rule none --require 'cosine>=0.995'
   tensorcmp compare c.npy ref.npy --rule dot-product --bound abs.npy --ks 1024 --accumulator f32
   tensorcmp compare out.bin ref.npy --actual-dtype bf16 --actual-shape 8,4096
@@ -34,8 +37,11 @@ absl::StatusOr<std::optional<int64_t>> ParseListing(std::string_view text) {
   return std::optional(*count);
 }
 
-void AddRuleFlags(CLI::App& app, v1::Options& o) {
+void AddRuleFlags(CLI::App& app, CompareCommand& command) {
   Group group(app, "What matches");
+  v1::Options& o = command.options;
+  group.Value("--policy", "FILE", "TOML with these flags for all tensors, and by their names.",
+              ParseText, [&command](const std::string& path) { command.policy = path; });
   group.Value("--rule", "NAME", "One of " + RuleNames() + ". The default is close.", ParseRule,
               [&o](v1::Rule rule) { o.set_rule(rule); });
   group.Value("--atol", "X", "Absolute tolerance. The default depends on the types.", ParseNumber,
@@ -75,6 +81,18 @@ void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
               [&o](int32_t n) { o.set_data_set(n); });
   group.Value("--edition", "0.90|1.0", "The version of TOSA's test (0.90).", ParseEdition,
               [&o](v1::Edition edition) { o.set_edition(edition); });
+}
+
+void AddBaselineFlags(CLI::App& app, CompareCommand& command) {
+  Group group(app, "For --rule baseline");
+  v1::Options& o = command.options;
+  group.Value("--baseline", "FILE", "A known-good run at ACTUAL's precision. It chooses the rule.",
+              ParseText,
+              [&command](const std::string& path) { command.inputs.paths[kBaseline] = path; });
+  group.Value("--factor", "X", "How many times its error is allowed (2), beside --atol.",
+              ParseNumber, [&o](double x) { o.set_factor(x); });
+  group.Value("--baseline-metric", "NAME", "The error: maxAbs (the default) or relativeL2.",
+              ParseMetric, [&o](v1::BaselineMetric metric) { o.set_baseline_metric(metric); });
 }
 
 std::string PrefixOf(Role side) { return absl::StrCat("--", kRoleNames[side], "-"); }
@@ -190,6 +208,39 @@ void AddOutputFlags(Group group, OutputFlags& flags) {
   }
 }
 
+// Those that compare and fuzz share, after the rules'.
+void AddCommonFlags(CLI::App& app, CompareCommand& command) {
+  AddPairingFlags(app, command.inputs);
+  AddFileFlags(app, command.inputs);
+  AddPlaceFlags(app, command);
+  Group output(app, "Output");
+  output.Switch("--explain", "Read what fails again, and say where, by how much and why.",
+                [&o = command.options] { o.set_explain(true); });
+  output.Value("--list-mismatches", "N|all", "How many to list for each tensor (10).", ParseListing,
+               [&o = command.options](std::optional<int64_t> count) {
+                 count ? o.set_list_mismatches(*count) : o.set_list_all_mismatches(true);
+               });
+  AddOutputFlags(output, command.output);
+}
+
+constexpr std::string_view kRecipes = R"(Recipes:
+  normal[:MEAN,DEVIATION]   The default. 0,1 for floats; integers fill their range and are clamped.
+  uniform[:LOWEST,HIGHEST]  0,1 for floats, and the whole range for integers.
+  bools                     0 or 1 at random.
+  count                     0, 1, 2 and so on, starting again where the type can count no further.
+  special                   Zeros, ones, extremes, subnormals, infinities and NaN.)";
+
+void AddInputFlags(Group& group, GenerateCommand& command, const std::string& seed_help) {
+  group
+      .Value("--input", "NAME=TYPE:SHAPE[:RECIPE]", "Such as x=f32:2,3. May be repeated.",
+             ParseInputSpec,
+             [&command](const InputSpec& input) { command.inputs.push_back(input); })
+      ->trigger_on_parse()
+      ->required();
+  group.Value("--seed", "N", seed_help, ParseWhole<uint64_t>,
+              [&command](uint64_t seed) { command.seed = seed; });
+}
+
 void AddPath(CLI::App& app, const std::string& name, auto& path, const std::string& help) {
   app.add_option(name, path, help)->required()->option_text(" ");
 }
@@ -202,18 +253,54 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
           ".txt, .csv or raw bytes.");
   AddPath(app, "EXPECTED", command.inputs.paths[kExpected],
           "The reference. Tensors pair up by name.");
-  AddRuleFlags(app, command.options);
+  AddRuleFlags(app, command);
+  AddBaselineFlags(app, command);
   AddDotProductFlags(app, command);
-  AddPairingFlags(app, command.inputs);
-  AddFileFlags(app, command.inputs);
-  AddPlaceFlags(app, command);
-  Group output(app, "Output");
-  output.Value("--list-mismatches", "N|all", "How many to list for each tensor (10).", ParseListing,
-               [&o = command.options](std::optional<int64_t> count) {
-                 count ? o.set_list_mismatches(*count) : o.set_list_all_mismatches(true);
-               });
-  AddOutputFlags(output, command.output);
+  AddCommonFlags(app, command);
   app.footer(std::string(kExamples));
+}
+
+void AddGenerateFlags(CLI::App& app, GenerateCommand& command) {
+  AddPath(app, "OUT", command.path,
+          "A .safetensors file, a .npy or .bin for one input, or else a folder.");
+  Group group(app, "Inputs");
+  AddInputFlags(group, command, "The same seed gives the same bytes on every machine (0).");
+  group.Switch("--raw", "Fill the folder with raw NAME.bin, not NAME.npy.",
+               [&command] { command.is_raw = true; });
+  app.footer(absl::StrCat(kRecipes,
+                          "\n\nExample:\n  tensorcmp generate inputs/ --seed 7 --input x=f32:8,128 "
+                          "--input ids=i64:8:uniform:0,999"));
+}
+
+void AddFuzzFlags(CLI::App& app, FuzzCommand& command) {
+  AddPath(app, "ACTUAL", command.commands[kActual],
+          "The command under test, in quotes. It reads the folder {in} and writes into the folder "
+          "{out}. If it names neither, it gets both as its last arguments. No shell runs it.");
+  AddPath(app, "EXPECTED", command.commands[kExpected], "The reference command.");
+  Group group(app, "Inputs and runs");
+  AddInputFlags(group, command.generate, "The first seed (0). A command gets its own as {seed}.");
+  group.Value("--seeds", "N", "How many seeds to try (10).", ParseWhole<uint64_t>,
+              [&command](uint64_t count) { command.seeds = count; });
+  group
+      .Value("--input-format", "npy|raw|safetensors",
+             "NAME.npy (the default), NAME.bin or inputs.safetensors.", ParseText,
+             [&command](const std::string& name) { command.input_format = name; })
+      ->check(CLI::IsMember({"npy", "raw", "safetensors"}));
+  group.Value(
+      "--command-timeout", "TIME", "How long one run of a command may take (1m).",
+      [](std::string_view text) { return ParseDuration(text, Duration(1)); },
+      [&command](Duration limit) { command.timeout = limit; });
+  group.Value("--keep", "DIR", "Where a failing seed's files stay (tensorcmp-fuzz).", ParseText,
+              [&command](const std::string& path) { command.keep = path; });
+  group.Switch("--keep-all", "Keep those of every seed.", [&command] { command.keep_all = true; });
+  AddRuleFlags(app, command.compare);
+  AddCommonFlags(app, command.compare);
+  app.footer(absl::StrCat(kRecipes, R"(
+
+Example:
+  tensorcmp fuzz './kernel {in}/x.npy {out}/y.npy' 'python ref.py {in} {out}' --input x=f32:8,128
+
+Exit status: 0 if every seed passed, 1 if one failed, 2 if a command crashed, hung or wrote nothing.)"));
 }
 
 void AddInspectFlags(CLI::App& app, InspectCommand& command) {

@@ -38,13 +38,16 @@ absl::StatusOr<Files> OpenFiles(const InputFlags& flags, std::vector<std::string
   Files files;
   for (int role = 0; role < kTensorRoles; ++role) {
     if (!flags.paths[role]) continue;
-    const FileHints &own = flags.own[role].hints, &shared = flags.shared.hints;
+    // A baseline was written as actual was.
+    const int side = role == kBaseline ? kActual : role;
+    const FileHints &own = flags.own[side].hints, &shared = flags.shared.hints;
     const FileHints hints{own.type ? own.type : shared.type, own.shape ? own.shape : shared.shape,
                           own.skip_lines ? own.skip_lines : shared.skip_lines,
                           own.decimal_comma || shared.decimal_comma};
     TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(*flags.paths[role], hints));
     parts.insert(parts.end(), files[role].parts.begin(), files[role].parts.end());
-    TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, PrefixOf(role)));
+    if (role == side)
+      TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, PrefixOf(role)));
   }
   TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(flags.shared.hints, files, "--"));
   return files;
@@ -109,7 +112,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
   }
   TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing,
                              PairTensors(files[kActual].tensors, files[kExpected].tensors,
-                                         files[kBound].tensors, options));
+                                         files[kBound].tensors, options, files[kBaseline].tensors));
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
   return pairing;
 }

@@ -48,6 +48,13 @@ int Main(int argc, char** argv) {
   ShowCommand show_command;
   CLI::App* show = app.add_subcommand("show", "Print a saved report, in any format.");
   AddShowFlags(*show, show_command);
+  GenerateCommand generate_command;
+  CLI::App* generate = app.add_subcommand("generate", "Write seeded random tensors.");
+  AddGenerateFlags(*generate, generate_command);
+  FuzzCommand fuzz_command{.command_line = {argv, argv + argc}};
+  CLI::App* fuzz = app.add_subcommand(
+      "fuzz", "Run two commands on the same random inputs, and compare their outputs.");
+  AddFuzzFlags(*fuzz, fuzz_command);
   const std::string default_address = "127.0.0.1:50051";
   ServerFlags server;
   CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
@@ -78,6 +85,11 @@ int Main(int argc, char** argv) {
     if (compare->parsed()) return RunCompare(command);
     if (inspect->parsed()) return RunInspect(inspect_command);
     if (show->parsed()) return RunShow(show_command);
+    if (fuzz->parsed()) return RunFuzz(fuzz_command);
+    if (generate->parsed()) {
+      TENSORCMP_RETURN_IF_ERROR(RunGenerate(generate_command));
+      return kPassed;
+    }
     if (!health->parsed() && !doctor->parsed()) {
       return Invalid("name a command, such as compare; --help lists them");
     }

@@ -69,13 +69,23 @@ absl::Status PrintText(std::string_view text) {
   return absl::ErrnoToStatus(errno, "cannot write the report");
 }
 
-absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flags) {
+bool OutputFlags::wants_diagnoses() const {
+  return format->wants_diagnoses ||
+         std::ranges::any_of(files, [](const auto& file) { return file.second->wants_diagnoses; });
+}
+
+TextStyle TerminalStyle() {
   const char* no_colour = std::getenv("NO_COLOR");
-  const bool colour =
-      IsCapableTerminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == '\0');
+  return {IsCapableTerminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == '\0')};
+}
+
+absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flags,
+                                   std::string text) {
   // The files come first, since a closed pipe ends the process.
   const absl::Status saved = Save(report, flags);
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, flags.format->render(report, {colour}));
+  if (text.empty()) {
+    TENSORCMP_ASSIGN_OR_RETURN(text, flags.format->render(report, TerminalStyle()));
+  }
   TENSORCMP_RETURN_IF_ERROR(PrintText(text));
   std::cerr << NoteLines(report);
   TENSORCMP_RETURN_IF_ERROR(saved);
@@ -84,7 +94,7 @@ absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flag
   return FirstError(report);
 }
 
-void SaveFailure(const absl::Status& failure, const OutputFlags& flags) {
+Report FailureReport(const absl::Status& failure) {
   Report report;
   v1::Summary& summary = *report.add_summaries();
   summary.set_name("comparison");
@@ -92,7 +102,11 @@ void SaveFailure(const absl::Status& failure, const OutputFlags& flags) {
   summary.mutable_error()->set_code(failure.raw_code());
   summary.mutable_error()->set_message(Printable(failure.message()));
   Conclude({}, report);
-  Save(report, flags).IgnoreError();  // The failure is what the user must hear of.
+  return report;
+}
+
+void SaveFailure(const absl::Status& failure, const OutputFlags& flags) {
+  Save(FailureReport(failure), flags).IgnoreError();  // The failure is what the user must hear of.
 }
 
 absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command) {

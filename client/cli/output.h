@@ -13,6 +13,8 @@ enum ExitStatus : uint8_t { kPassed = 0, kFailed = 1, kCouldNotCompare = 2 };
 struct OutputFlags {
   const ReportFormat* format = ReportFormats().data();
   std::vector<std::pair<std::string, const ReportFormat*>> files;  // By path.
+
+  bool wants_diagnoses() const;
 };
 
 // Fails if one of the files is another of them, or one of `inputs`.
@@ -20,8 +22,15 @@ absl::Status CheckOverwritesNothing(const OutputFlags& flags, std::span<const st
 
 absl::Status PrintText(std::string_view text);
 
-// An error is the reason for exit status 2.
-absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flags);
+TextStyle TerminalStyle();
+
+// Prints `text` in the report's place, unless it is empty. An error is the reason for exit
+// status 2.
+absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flags,
+                                   std::string text = "");
+
+// A report that only says why there is none.
+Report FailureReport(const absl::Status& failure);
 
 // Where there is no report, the files get one that says why. An earlier run's must not stay there.
 void SaveFailure(const absl::Status& failure, const OutputFlags& flags);

@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/formats/readers.h"
@@ -168,6 +169,19 @@ absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints,
 }
 
 }  // namespace
+
+std::string NpyHeader(DType type, const Dims& shape) {
+  // NumPy cannot read the "f1" that ml_dtypes writes.
+  const std::string code = NumpyCode(Info(type));
+  std::string dict = absl::StrCat(
+      "{'descr': '<", code.empty() || code == "f1" ? absl::StrCat("V", SizeBytes(type)) : code,
+      "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape, ", "),
+      shape.size() == 1 ? "," : "", "), }");
+  dict.append(-(kSignature.size() + 4 + dict.size() + 1) % 64, ' ').push_back('\n');
+  const std::array<char, 4> fields = {1, 0, static_cast<char>(dict.size()),
+                                      static_cast<char>(dict.size() >> 8)};
+  return absl::StrCat(kSignature, std::string_view(fields.data(), fields.size()), dict);
+}
 
 bool LooksLikeNpy(std::string_view start) { return start.starts_with(kSignature); }
 

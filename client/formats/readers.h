@@ -35,6 +35,9 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input);
 absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& otherwise);
 absl::StatusOr<TensorFile> ReadFolder(const std::string& path, const FileHints& hints);
 
+// All that comes before the elements. A type that NumPy lacks is written as opaque bytes.
+std::string NpyHeader(DType type, const Dims& shape);
+
 // For folders and indexes, which read other files. A name loses the extension of a known format.
 std::string_view WithoutExtension(std::string_view name);
 bool IsJson(std::string_view path);

@@ -36,4 +36,9 @@ absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHin
 // Replaces the file all at once, or leaves it as it was. Names must be unique.
 absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> tensors);
 
+// By the path's extension: safetensors, a lone .npy or .bin, or else a folder of NAME.npy or, if
+// `is_raw`, of NAME.bin. It makes the folders that are missing.
+absl::Status WriteTensors(const std::string& path, std::span<const Tensor> tensors,
+                          bool is_raw = false);
+
 }  // namespace tensorcmp

@@ -54,6 +54,7 @@ struct Preamble {
   int64_t cells = 0;  // In that line, as are the two below.
   bool is_half_numbers = false;
   bool starts_empty = false;
+  int64_t first_labelled_line = 0;  // The first such as "loss 1.5".
 };
 
 // Leading lines are a title or header while they start with a word and are at least half words.
@@ -74,6 +75,9 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
     } while (has_cell && !cell.starts_line);
     line.is_half_numbers = 2 * words == line.cells;
     if (2 * words < line.cells || (line.is_half_numbers && !starts_with_word)) return preamble;
+    line.first_labelled_line = preamble.first_labelled_line;
+    if (line.first_labelled_line == 0 && line.is_half_numbers)
+      line.first_labelled_line = line.last_line;
     preamble = line;
   }
   TENSORCMP_RETURN_IF_ERROR(reader.status());
@@ -290,6 +294,10 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input) {
                                                           : FindPreamble(input.content));
   Survey survey(hints);
   TENSORCMP_RETURN_IF_ERROR(survey.Run({input.content, preamble.last_line, hints.decimal_comma}));
+  if (survey.count == 0 && preamble.first_labelled_line != 0) {
+    return AtLine(preamble.first_labelled_line,
+                  "it has words beside its numbers; save the numbers without their labels");
+  }
   if (survey.count == 0) return absl::NotFoundError("it has no row of numbers");
   TensorFile out{.format = "text",
                  .used_type_hint = hints.type.has_value(),

@@ -54,7 +54,7 @@ std::optional<v1::Error> MakeReady(TensorPair& pair) {
     }
   }
   for (const Role side : kSides) {
-    std::optional<Tensor>& tensor = side == kActual ? pair.actual : pair.expected;
+    std::optional<Tensor>& tensor = pair.tensor(side);
     if (!tensor || tensor->quantization == nullptr) continue;
     absl::StatusOr<Tensor> flat = FlattenScales(*tensor);
     if (!flat.ok()) return error(side, flat.status(), v1::ERROR_REASON_OPERAND);
@@ -72,8 +72,18 @@ v1::Pair Client::MakeHeader(const TensorPair& pair, int64_t id) {
   *header.mutable_actual() = Describe(pair.actual);
   *header.mutable_expected() = Describe(pair.expected);
   if (pair.bound) *header.mutable_bound() = Describe(pair.bound);
+  if (pair.baseline) *header.mutable_baseline() = Describe(pair.baseline);
   if (pair.options) *header.mutable_options() = *pair.options;
   return header;
+}
+
+LocalSources Client::SourcesOf(const TensorPair& pair) {
+  LocalSources sources;
+  const ByRole<const Tensor*> operands = pair.operands();
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (operands[role] != nullptr) sources[role] = operands[role]->source;
+  }
+  return sources;
 }
 
 absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,

@@ -45,6 +45,7 @@ class Client {
  protected:
   // Marks every tensor that exists as streamed.
   static v1::Pair MakeHeader(const TensorPair& pair, int64_t id);
+  static ByRole<std::shared_ptr<const Source>> SourcesOf(const TensorPair& pair);
 
   virtual absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
                                      const Advance& advance) = 0;

@@ -4,6 +4,7 @@
 
 #include "client/lib/client.h"
 #include "core/comparison.h"
+#include "core/rules.h"
 #include "core/wire_check.h"
 
 namespace tensorcmp {
@@ -38,7 +39,7 @@ class LocalClient final : public Client {
   bool SurelyPasses(std::span<const DensePair> pairs, const v1::Options& options) override {
     const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
     if (pairs.empty() || !IsForGroups() || !checked.ok() || !CheckAllKnown(options).ok() ||
-        !options.require().empty()) {
+        !options.require().empty() || RuleOf(options).third != kRoleCount) {
       return false;
     }
     std::atomic<bool> all_match = std::ranges::all_of(pairs, [](const DensePair& pair) {
@@ -80,14 +81,9 @@ class LocalClient final : public Client {
     Comparison comparison(*backend_, {respond, before_batch});
     TENSORCMP_RETURN_IF_ERROR(comparison.SetOptions(options));
     for (size_t i = 0; i < pairs.size(); ++i) {
-      LocalSources sources;
-      const ByRole<const Tensor*> operands = pairs[i].operands();
-      for (int role = 0; role < kRoleCount; ++role) {
-        if (operands[role] != nullptr) sources[role] = operands[role]->source;
-      }
-      // Nothing points into a header whose operands are all streamed.
-      const v1::Pair header = MakeHeader(pairs[i], static_cast<int64_t>(first_id + i));
-      TENSORCMP_RETURN_IF_ERROR(comparison.Begin({Lease{}, &header}, sources));
+      const auto header = std::make_shared<const v1::Pair>(
+          MakeHeader(pairs[i], static_cast<int64_t>(first_id + i)));
+      TENSORCMP_RETURN_IF_ERROR(comparison.Begin(header, SourcesOf(pairs[i])));
     }
     TENSORCMP_RETURN_IF_ERROR(comparison.Finish(std::ssize(pairs)));
     return builder.Finish(std::ssize(pairs));

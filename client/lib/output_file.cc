@@ -10,7 +10,7 @@
 namespace tensorcmp {
 namespace {
 
-constexpr int64_t kPieceElements = 1 << 18;
+constexpr int64_t kWriteElements = 1 << 18;
 
 std::string DraftIn(const std::filesystem::path& folder) {
   std::random_device random;
@@ -55,8 +55,8 @@ absl::Status OutputFile::Append(std::string_view bytes) {
 }
 
 absl::Status OutputFile::Append(const Source& source, DType type, int64_t count) {
-  for (int64_t first = 0; first < count; first += kPieceElements) {
-    const int64_t taken = std::min(kPieceElements, count - first);
+  for (int64_t first = 0; first < count; first += kWriteElements) {
+    const int64_t taken = std::min(kWriteElements, count - first);
     TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, ReadOnHost(source, type, first, taken));
     TENSORCMP_RETURN_IF_ERROR(Append(AsText(bytes, SizeBytes(type, taken))));
   }

@@ -36,14 +36,19 @@ Pairs Match(Tensors actual, std::span<const std::string> names, Tensors expected
   return pairs;
 }
 
-void AddBounds(Tensors bounds, Pairs& pairs) {
+void AddThirds(Role role, Tensors tensors, bool by_position, Pairs& pairs) {
   std::unordered_map<std::string_view, const Tensor*> by_name;
-  for (const Tensor& bound : bounds) by_name.emplace(bound.name, &bound);
+  for (const Tensor& tensor : tensors) by_name.emplace(tensor.name, &tensor);
   for (TensorPair& pair : pairs) {
-    if (bounds.size() == 1 && pairs.size() == 1) {
-      pair.bound = bounds[0];
-    } else if (const auto found = by_name.find(pair.name); found != by_name.end()) {
-      pair.bound = *found->second;
+    // By position, one name may mean different tensors on the two sides.
+    const bool as_actual = role == kBaseline && !pair.actual_name.empty() &&
+                           (by_position || !by_name.contains(pair.name)) &&
+                           by_name.contains(pair.actual_name);
+    const auto found = by_name.find(as_actual ? pair.actual_name : pair.name);
+    if (tensors.size() == 1 && pairs.size() == 1) {
+      pair.tensor(role) = tensors[0];
+    } else if (found != by_name.end()) {
+      pair.tensor(role) = *found->second;
     }
   }
 }
@@ -78,10 +83,7 @@ void FitAll(TensorPair& pair, const Dims& permutation) {
     Fit(pair.expected, reordered(are_texts ? pair.actual : actual, false));
   }
   Fit(pair.bound, pair.expected);
-}
-
-bool Matches(const std::string& pattern, const std::string& name) {
-  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  Fit(pair.baseline, pair.actual);
 }
 
 class Pairer {
@@ -89,20 +91,21 @@ class Pairer {
   Pairer(Tensors actual, Tensors expected, const PairingOptions& options)
       : actual_(actual), expected_(expected), options_(options) {}
 
-  absl::StatusOr<Pairing> Run(Tensors bounds) {
+  absl::StatusOr<Pairing> Run(Tensors bounds, Tensors baselines) {
     TENSORCMP_ASSIGN_OR_RETURN(names_, RenameAll(actual_, options_, out_.notes));
     pairs_ = Match(actual_, names_, expected_, options_.by_position);
     if (pairs_.empty()) return Invalid("there are no tensors to compare");
     TENSORCMP_RETURN_IF_ERROR(Filter());
     TENSORCMP_RETURN_IF_ERROR(HandleMissing());
-    AddBounds(bounds, pairs_);
+    AddThirds(kBound, bounds, options_.by_position, pairs_);
+    AddThirds(kBaseline, baselines, options_.by_position, pairs_);
     TENSORCMP_RETURN_IF_ERROR(Rearrange());
     return std::move(out_);
   }
 
  private:
   bool IsWanted(const std::string& name) const {
-    const auto matches = [&](const std::string& pattern) { return Matches(pattern, name); };
+    const auto matches = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
     return (options_.include.empty() || std::ranges::any_of(options_.include, matches)) &&
            std::ranges::none_of(options_.exclude, matches);
   }
@@ -116,7 +119,7 @@ class Pairer {
       };
       if ((lone == kActual ? actual_ : expected_).size() != 1) continue;
       const std::string& name = lone == kActual ? names_[0] : expected_[0].name;
-      const auto excludes = [&](const std::string& pattern) { return Matches(pattern, name); };
+      const auto excludes = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
       const auto is_whole = [](const TensorPair& pair) { return pair.actual && pair.expected; };
       if (std::ranges::any_of(options_.exclude, excludes) ||
           std::ranges::any_of(pairs_, is_whole) ||
@@ -133,7 +136,8 @@ class Pairer {
 
   absl::Status Filter() {
     const auto is_idle = [&](const std::string& pattern) {
-      return std::ranges::none_of(pairs_, [&](const auto& p) { return Matches(pattern, p.name); });
+      return std::ranges::none_of(pairs_,
+                                  [&](const auto& p) { return MatchesGlob(pattern, p.name); });
     };
     for (const std::string& pattern : options_.include) {
       if (!is_idle(pattern)) continue;
@@ -179,6 +183,21 @@ class Pairer {
                    Quoted(first.name), " is ", Quoted(first.nearest_name));
   }
 
+  void RearrangeOne(Tensor& tensor, const std::optional<Tensor>& expected) const {
+    const Dims& order = options_.permutation;
+    const auto become = [&](absl::StatusOr<Tensor> changed) {
+      tensor.fault = changed.status();
+      if (changed.ok()) tensor = *std::move(changed);
+    };
+    if (tensor.fault.ok() && !order.empty() && tensor.shape.size() == order.size()) {
+      become(Permute(tensor, order));
+    }
+    if (options_.reshape && tensor.fault.ok() && expected && tensor.shape != expected->shape &&
+        ElementCount(tensor.shape) == ElementCount(expected->shape)) {
+      become(Reshape(tensor, expected->shape));
+    }
+  }
+
   absl::Status Rearrange() {
     const Dims& order = options_.permutation;
     TENSORCMP_RETURN_IF_ERROR(CheckPermutation(order));
@@ -186,20 +205,9 @@ class Pairer {
     for (TensorPair& pair : pairs_) {
       FitAll(pair, order);
       if (!pair.actual) continue;
-      Tensor& actual = *pair.actual;
-      const auto become = [&](absl::StatusOr<Tensor> changed) {
-        actual.fault = changed.status();
-        if (changed.ok()) actual = *std::move(changed);
-      };
-      has_permuted |= !actual.fault.ok() || actual.shape.size() == order.size();
-      if (actual.fault.ok() && !order.empty() && actual.shape.size() == order.size()) {
-        become(Permute(actual, order));
-      }
-      if (options_.reshape && actual.fault.ok() && pair.expected &&
-          actual.shape != pair.expected->shape &&
-          ElementCount(actual.shape) == ElementCount(pair.expected->shape)) {
-        become(Reshape(actual, pair.expected->shape));
-      }
+      has_permuted |= !pair.actual->fault.ok() || pair.actual->shape.size() == order.size();
+      RearrangeOne(*pair.actual, pair.expected);
+      if (pair.baseline) RearrangeOne(*pair.baseline, pair.expected);
     }
     if (has_permuted) return absl::OkStatus();
     return Invalid("none of actual's tensors has the ", order.size(), " axes of the permutation");
@@ -214,14 +222,18 @@ class Pairer {
 
 }  // namespace
 
+bool MatchesGlob(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
 std::vector<TensorPair> PairByName(Tensors actual, Tensors expected, Tensors bounds) {
   absl::StatusOr<Pairing> pairing = PairTensors(actual, expected, bounds, {});
   return pairing.ok() ? std::move(pairing->pairs) : Pairs{};  // Only two empty lists are refused.
 }
 
 absl::StatusOr<Pairing> PairTensors(Tensors actual, Tensors expected, Tensors bounds,
-                                    const PairingOptions& options) {
-  return Pairer(actual, expected, options).Run(bounds);
+                                    const PairingOptions& options, Tensors baselines) {
+  return Pairer(actual, expected, options).Run(bounds, baselines);
 }
 
 }  // namespace tensorcmp

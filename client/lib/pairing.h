@@ -18,6 +18,9 @@ struct Rename {
   std::string pattern, replacement;
 };
 
+// Whether a name is the pattern, or fits it as a shell pattern in which * also matches slashes.
+bool MatchesGlob(const std::string& pattern, const std::string& name);
+
 // The steps of PairTensors, in their order.
 struct PairingOptions {
   // Each of actual's names is looked up in the map, or else goes through every rename.
@@ -41,8 +44,11 @@ struct Pairing {
   std::vector<std::string> notes;  // What was left out, and the options that changed nothing.
 };
 
+// A baseline has its pair's name, or actual's own. It is laid out as actual is, and so is permuted
+// and reshaped with it.
 absl::StatusOr<Pairing> PairTensors(std::span<const Tensor> actual,
                                     std::span<const Tensor> expected,
-                                    std::span<const Tensor> bounds, const PairingOptions& options);
+                                    std::span<const Tensor> bounds, const PairingOptions& options,
+                                    std::span<const Tensor> baselines = {});
 
 }  // namespace tensorcmp

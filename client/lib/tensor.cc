@@ -70,9 +70,14 @@ Tensor ScalarTensor(double value) {
   return *ViewHostTensor({DType::kF64, {}, owner.get(), {}, owner});
 }
 
+std::optional<Tensor>& TensorPair::tensor(int role) {
+  return *std::array{&actual, &expected, &bound, &baseline}[role];
+}
+
 ByRole<const Tensor*> TensorPair::operands() const {
   const auto pointer = [](const std::optional<Tensor>& each) { return each ? &*each : nullptr; };
-  ByRole<const Tensor*> all = {pointer(actual), pointer(expected), pointer(bound)};
+  ByRole<const Tensor*> all = {pointer(actual), pointer(expected), pointer(bound),
+                               pointer(baseline)};
   for (const Role side : kSides) {
     if (all[side] == nullptr || all[side]->quantization == nullptr) continue;
     all[ScaleOf(side)] = &all[side]->quantization->scale;
@@ -84,6 +89,7 @@ ByRole<const Tensor*> TensorPair::operands() const {
 int64_t TensorPair::ComparedCount() const {
   if (!actual || !expected || actual->shape != expected->shape) return 0;
   if (bound && bound->shape != expected->shape) return 0;
+  if (baseline && baseline->shape != expected->shape) return 0;
   return CountOf(expected->shape);
 }
 

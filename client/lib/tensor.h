@@ -77,6 +77,12 @@ struct TensorPair {
   std::string actual_name;
   std::string nearest_name;
 
+  // For the baseline rule: a known-good run at actual's precision.
+  std::optional<Tensor> baseline;
+
+  // The role is below kTensorRoles.
+  std::optional<Tensor>& tensor(int role);
+
   // Null where it has none.
   ByRole<const Tensor*> operands() const;
 

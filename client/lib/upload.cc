@@ -54,16 +54,15 @@ void Upload::Send(const Shipment& shipment, Packed packed) {
 }
 
 void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t count) {
-  Streamed streamed{pair.operands(), {.count = kTensorRoles}};
+  Streamed streamed{pair.operands()};
   int64_t tile_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
     if (!OperandsOf(header)[role]->has_streamed()) streamed.tensors[role] = nullptr;
     if (streamed.tensors[role] == nullptr) continue;
-    streamed.types.of[role] = streamed.tensors[role]->type;
-    if (role >= kTensorRoles) {  // A scale that is streamed is flat.
-      const uint64_t block = pair.operands()[SideOf(role)]->quantization->blocks.block.front();
-      streamed.types.shifts[role - kTensorRoles] = static_cast<int8_t>(std::countr_zero(block));
-    }
+    // A scale that is streamed is flat.
+    const uint64_t block =
+        role < kTensorRoles ? 1 : pair.operands()[SideOf(role)]->quantization->blocks.block.front();
+    streamed.types.Add(role, streamed.tensors[role]->type, std::countr_zero(block));
     tile_bytes += streamed.types.Bytes(role, kTileElements);
   }
   // A power of two, so that the server can use every chunk where it lies.

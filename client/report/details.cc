@@ -84,6 +84,47 @@ void AddMetrics(const v1::Summary& summary, Block& block) {
     sums.push_back(StrCat(CountText(unchecked), " unchecked"));
   }
   block.Add("dot-product", sums);
+  block.Add("baseline", FigureTexts(summary, {"actualError", "baselineError", "errorLimit"}));
+}
+
+// "[0, 16] to [3, 31]"
+template <class Place>
+std::string BoxText(const Place& place) {
+  return StrCat(DimsText(place.first_index()), " to ", DimsText(place.last_index()));
+}
+
+// The limits of the bins in which half, 99% and all of the errors have come.
+std::string HistogramText(const v1::Summary& summary) {
+  Phrases parts;
+  double seen = 0, reached = 0;
+  for (const v1::UlpBin& bin : summary.diagnosis().ulp_histogram()) {
+    seen += static_cast<double>(bin.count());
+    const double share = seen / static_cast<double>(summary.finite_count());
+    const double level = share >= 1 ? 3 : share >= 0.99 ? 2 : share >= 0.5 ? 1 : 0;
+    if (std::exchange(reached, level) == level) continue;
+    parts.push_back(StrCat(share >= 1 ? "all" : StrCat(std::floor(1000 * share) / 10, "%"),
+                           bin.up_to() == 0 ? " exact" : " within " + NumberText(bin.up_to())));
+  }
+  return absl::StrJoin(parts, ", ");
+}
+
+void AddDiagnosis(const v1::Summary& summary, Block& block) {
+  const v1::Diagnosis& diagnosis = summary.diagnosis();
+  std::string_view label = "why";
+  for (const v1::Finding& finding : diagnosis.findings()) {
+    block.Add(std::exchange(label, ""), Printable(finding.text()));
+  }
+  if (diagnosis.findings().empty() && diagnosis.omitted().empty()) {
+    block.Add("why", "the errors fit no known pattern");
+  }
+  block.Add("left out", Printable(diagnosis.omitted()));
+  if (!diagnosis.first_index().empty()) block.Add("where", BoxText(diagnosis));
+  if (HasOwnOutliers(summary)) {
+    block.Add("outliers", StrCat(CountText(diagnosis.outliers().count()), " far above the noise, ",
+                                 BoxText(diagnosis.outliers())));
+  }
+  block.Add(ErrorUnit(summary), HistogramText(summary));
+  block.Add("passes with", PassingText(summary));
 }
 
 void AddMismatches(const v1::Summary& summary, Block& block) {
@@ -107,7 +148,8 @@ void AddMismatches(const v1::Summary& summary, Block& block) {
 }  // namespace
 
 std::string PassLine(const v1::Summary& summary, TextStyle style) {
-  Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError"});
+  Phrases parts = FigureTexts(
+      summary, {"maxAbs", "maxSteps", "meanMismatchError", "actualError", "errorLimit"});
   const auto add = [&](const Phrases& more) {
     parts.insert(parts.end(), more.begin(), more.end());
   };
@@ -143,6 +185,7 @@ std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
   for (const v1::GateResult& gate : summary.gates()) block.Add("gate", GateText(gate));
   if (summary.mismatch_count() > 0) block.Add("mismatches", MismatchText(summary));
   block.Add("non-finite", NonFiniteTexts(summary));
+  if (summary.has_diagnosis()) AddDiagnosis(summary, block);
   AddExtrema(summary, block);
   AddMetrics(summary, block);
   for (const int warning : summary.warnings()) {

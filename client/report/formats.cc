@@ -10,6 +10,7 @@ std::span<const ReportFormat> ReportFormats() {
       {"json", [](const Report& report, TextStyle) { return JsonReport(report); }},
       {"junit", [](const Report& report, TextStyle) { return Text(JunitReport(report)); }},
       {"csv", [](const Report& report, TextStyle) { return Text(CsvReport(report)); }},
+      {"html", [](const Report& report, TextStyle) { return Text(HtmlReport(report)); }, true},
   });
   return kFormats;
 }

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "core/figures.h"
+#include "core/rules.h"
+#include "core/sources/literal.h"
 #include "core/text.h"
 #include "core/types.h"
 
@@ -14,27 +19,24 @@ std::string SideType(v1::DataType type, bool is_quantized) {
   return (is_quantized ? "scaled " : "") + TypeName(type);
 }
 
+// To three digits, and never below the value.
+std::string RoundedUp(double value) {
+  const std::string text = absl::StrFormat("%.3g", value);
+  if (*ParseReal(text) >= value) return text;
+  return absl::StrFormat("%.3g",
+                         *ParseReal(text) + std::pow(10, std::floor(std::log10(value)) - 2));
+}
+
+std::string LayerText(const v1::Layer& layer) {
+  return layer.name().empty() ? absl::StrCat("#", layer.pair_id()) : Printable(layer.name());
+}
+
 std::string Versus(const std::string& actual, const std::string& expected) {
   if (actual.empty() || actual == expected) return expected;
   return expected.empty() ? actual : absl::StrCat(actual, " vs ", expected);
 }
 
 }  // namespace
-
-std::string NumberText(double value) {
-  if (std::isnan(value)) return "nan";  // Whatever its sign bit.
-  const double from_one = std::abs(std::abs(value) - 1);
-  const bool near_one = from_one > 0 && from_one < 0.01;
-  const int digits =
-      near_one ? std::min(17, 2 - static_cast<int>(std::floor(std::log10(from_one)))) : 4;
-  return absl::StrFormat("%.*g", digits, value);
-}
-
-std::string CountText(int64_t count) {
-  std::string text = absl::StrCat(count);
-  for (ptrdiff_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
-  return text;
-}
 
 Phrases FigureTexts(const google::protobuf::Message& message,
                     std::initializer_list<std::string_view> names) {
@@ -93,6 +95,8 @@ std::string WarningLabel(v1::Warning warning) {
       return "default rtol";
     case v1::WARNING_ATOL_EXCEEDS_DATA:
       return "atol exceeds data";
+    case v1::WARNING_BASELINE_IS_FAR:
+      return "baseline is far off";
     default:
       return absl::StrCat("warning ", warning);
   }
@@ -104,6 +108,8 @@ std::string WarningText(v1::Warning warning) {
       return "default rtol comes from actual's narrower type; set rtol to choose it yourself";
     case v1::WARNING_ATOL_EXCEEDS_DATA:
       return "atol exceeds data, so an output of zeros could pass; lower atol";
+    case v1::WARNING_BASELINE_IS_FAR:
+      return "the baseline is so far from expected that an output of zeros might pass";
     default:
       return WarningLabel(warning);
   }
@@ -132,6 +138,12 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
       return "the errors lean one way (biasRatio is over 1)";
     case v1::REASON_VARIANCE:
       return "the errors are too large as a whole (varianceRatio is over 1)";
+    case v1::REASON_BASELINE:
+      return absl::StrCat(
+          MetricName(summary.options().baseline_metric()), " is ",
+          summary.baseline().has_actual_error() ? NumberText(summary.baseline().actual_error())
+                                                : "out of range",
+          ", and the baseline's is ", NumberText(summary.baseline().baseline_error()));
     default:
       return absl::StrCat("reason ", reason);
   }
@@ -151,6 +163,10 @@ std::string ActualNameText(const v1::Summary& summary) {
 Phrases Remarks(const v1::Summary& summary) {
   Phrases notes;
   if (summary.has_error()) notes.emplace_back("could not be compared");
+  if (const auto& findings = summary.diagnosis().findings(); !findings.empty()) {
+    notes.push_back(
+        absl::AsciiStrToLower(absl::StripPrefix(v1::Cause_Name(findings[0].cause()), "CAUSE_")));
+  }
   for (const int reason : summary.reasons()) {
     notes.push_back(ReasonText(static_cast<v1::Reason>(reason), summary));
   }
@@ -167,6 +183,43 @@ Phrases Remarks(const v1::Summary& summary) {
   if (!summary.fallbacks().empty()) notes.emplace_back("fallback");
   if (!summary.actual_name().empty()) notes.push_back(ActualNameText(summary));
   return notes;
+}
+
+std::string ErrorUnit(const v1::Summary& summary) {
+  return summary.actual_quantized() || summary.expected_quantized() ? "steps" : "ULPs";
+}
+
+std::string PassingText(const v1::Summary& summary) {
+  const v1::Diagnosis& d = summary.diagnosis();
+  // A gate would still fail.
+  if (summary.reasons_size() != 1 || summary.reasons(0) != v1::REASON_MISMATCH) return "";
+  Phrases choices;
+  if (d.has_passing_atol()) choices.push_back("atol " + RoundedUp(d.passing_atol()));
+  if (d.has_passing_steps()) choices.push_back("steps " + RoundedUp(d.passing_steps()));
+  if (d.has_passing_rtol()) choices.push_back("rtol " + RoundedUp(d.passing_rtol()));
+  return absl::StrJoin(choices, ", or with ");
+}
+
+bool HasOwnOutliers(const v1::Summary& summary) {
+  const v1::Diagnosis& d = summary.diagnosis();
+  return d.has_outliers() && (!std::ranges::equal(d.first_index(), d.outliers().first_index()) ||
+                              !std::ranges::equal(d.last_index(), d.outliers().last_index()) ||
+                              d.outliers().count() < summary.mismatch_count() / 2);
+}
+
+std::string FirstFailureText(const v1::Total& total) {
+  return absl::StrCat("first failure", total.in_name_order() ? " (by name)" : "", ": ",
+                      LayerText(total.first_failure()));
+}
+
+std::string JumpText(const v1::Total& total) {
+  const v1::Jump& jump = total.largest_jump();
+  const std::string change =
+      std::isinf(jump.after()) ? "the error becomes infinite or NaN"
+                               : absl::StrCat("relativeL2 goes from ", NumberText(jump.before()),
+                                              " to ", NumberText(jump.after()),
+                                              jump.over_baseline() ? " times the baseline's" : "");
+  return absl::StrCat("largest jump: ", LayerText(jump.layer()), ", where ", change);
 }
 
 }  // namespace tensorcmp

@@ -5,15 +5,12 @@
 #include <vector>
 
 #include "client/report/report.h"
+#include "core/text.h"
 
 namespace tensorcmp {
 
 using Phrases = std::vector<std::string>;
 
-// Four significant digits, and more near 1, where cosines and ratios would otherwise all read "1".
-std::string NumberText(double value);
-// "1,048,576"
-std::string CountText(int64_t count);
 // "cosine 0.9987" for each of the named figures that the summary or total has.
 Phrases FigureTexts(const google::protobuf::Message& message,
                     std::initializer_list<std::string_view> names);
@@ -39,5 +36,15 @@ std::string MismatchText(const v1::Summary& summary);
 std::string ActualNameText(const v1::Summary& summary);
 // All that a table's figures leave unsaid.
 Phrases Remarks(const v1::Summary& summary);
+
+// "ULPs" or "steps".
+std::string ErrorUnit(const v1::Summary& summary);
+// "atol 0.25, or rtol 0.5", rounded up so that they still pass. Empty if nothing would.
+std::string PassingText(const v1::Summary& summary);
+// Whether the diagnosis has outliers that are not much the same as the mismatches.
+bool HasOwnOutliers(const v1::Summary& summary);
+// These need the total to have those fields.
+std::string FirstFailureText(const v1::Total& total);
+std::string JumpText(const v1::Total& total);
 
 }  // namespace tensorcmp

@@ -29,9 +29,13 @@ std::string JunitReport(const Report& report);
 // A row for each tensor and one for the total, with a column for each figure.
 std::string CsvReport(const Report& report);
 
+// One page that needs no network: a table, a chart, and each failure's diagnosis.
+std::string HtmlReport(const Report& report);
+
 struct ReportFormat {
   std::string_view name;
   absl::StatusOr<std::string> (*render)(const Report& report, TextStyle style);
+  bool wants_diagnoses = false;
 };
 
 // Text comes first.

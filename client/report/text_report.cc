@@ -23,16 +23,16 @@ std::string Cell(const v1::Summary& summary, std::string_view figure) {
 }
 
 std::string Overview(const Report& report, TextStyle style) {
-  Table table("llllrrrrrl");
+  Table table("llllrrrrrrrl");
   table.AddRow({"", "tensor", "type", "shape", "mismatches", "worst", "maxAbs", "maxSteps",
-                "cosine", "notes"});
+                "actualError", "errorLimit", "cosine", "notes"});
   std::set<int> warnings;
   std::set<std::string> fallbacks;
   for (const v1::Summary& s : report.summaries()) {
     table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
                   s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", Cell(s, "worst"),
-                  Cell(s, "maxAbs"), Cell(s, "maxSteps"), Cell(s, "cosine"),
-                  absl::StrJoin(Remarks(s), ", ")});
+                  Cell(s, "maxAbs"), Cell(s, "maxSteps"), Cell(s, "actualError"),
+                  Cell(s, "errorLimit"), Cell(s, "cosine"), absl::StrJoin(Remarks(s), ", ")});
     warnings.insert(s.warnings().begin(), s.warnings().end());
     fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
   }
@@ -54,7 +54,11 @@ std::string Failures(const Report& report, TextStyle style) {
     const bool has_details = summary.has_error() || summary.has_element_count();
     if (summary.verdict() == v1::VERDICT_PASS || !has_details) continue;
     const bool asked_for = summary.options().listing_case() != v1::Options::LISTING_NOT_SET;
-    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail) {
+    const v1::Jump& jump = report.total().largest_jump();
+    const v1::Layer& first = report.total().first_failure();
+    const bool leads = (jump.has_layer() && jump.layer().pair_id() == summary.pair_id()) ||
+                       (first.has_pair_id() && first.pair_id() == summary.pair_id());
+    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail || leads) {
       absl::StrAppend(&text, "\n", FailureDetails(summary, style));
     } else {
       ++left_out;
@@ -65,6 +69,11 @@ std::string Failures(const Report& report, TextStyle style) {
                     " more failed; --list-mismatches N shows every one in detail\n");
   }
   return text;
+}
+
+std::string Leads(const v1::Total& total) {
+  return StrCat(total.has_first_failure() ? FirstFailureText(total) + "\n" : "",
+                total.has_largest_jump() ? JumpText(total) + "\n" : "");
 }
 
 std::string TotalLine(const Report& report, TextStyle style) {
@@ -94,7 +103,8 @@ std::string NoteLines(const Report& report) {
 
 std::string TextReport(const Report& report, TextStyle style) {
   if (report.summaries_size() != 1) {
-    return StrCat(Overview(report, style), Failures(report, style), "\n", TotalLine(report, style));
+    return StrCat(Overview(report, style), Failures(report, style), "\n", Leads(report.total()),
+                  TotalLine(report, style));
   }
   const v1::Summary& only = report.summaries(0);
   return StrCat(

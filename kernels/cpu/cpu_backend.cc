@@ -89,6 +89,11 @@ std::vector<size_t> TaskStarts(std::span<const Span> slices) {
   return starts;
 }
 
+absl::Status CheckOnHost(const Span& span) {
+  if (AllOnHost(span.memory)) return absl::OkStatus();
+  return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
+}
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(int threads) : workers_(threads) {}
@@ -105,9 +110,7 @@ class CpuBackend final : public Backend {
     std::deque<Seeds> seeds;
     std::vector<Seeds*> seeds_of;  // Null for a span's only slice.
     for (const Span& span : spans) {
-      if (!AllOnHost(span.memory)) {
-        return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
-      }
+      TENSORCMP_RETURN_IF_ERROR(CheckOnHost(span));
       CutIntoSlices(span, cpu::kSliceTiles, slices);
       const bool has_several = slices.size() > seeds_of.size() + 1;
       seeds_of.resize(slices.size(), has_several ? &seeds.emplace_back() : nullptr);
@@ -130,6 +133,21 @@ class CpuBackend final : public Backend {
       slices[i].tally->Add(TileCount(slices[i].count), results[i].partial);
       ListMismatches(slices[i], results[i]);
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status Survey(const Span& span, const Questions& questions,
+                      const VisitPiece& visit) override {
+    TENSORCMP_RETURN_IF_ERROR(CheckOnHost(span));
+    workers_.ForEach((span.count + kPieceElements - 1) / kPieceElements, [&](size_t task) {
+      const DefaultArithmetic arithmetic;
+      const Span piece = PartOf(span, static_cast<int64_t>(task) * kPieceElements, kPieceElements);
+      cpu::PieceMarks marks;
+      visit({piece.first,
+             static_cast<int>(piece.count),
+             {marks[0].data(), marks[1].data()},
+             cpu::SurveyOnePiece(piece, questions, marks)});
+    });
     return absl::OkStatus();
   }
 

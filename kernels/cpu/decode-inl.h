@@ -118,7 +118,7 @@ class Run {
   }
 
   HWY_INLINE void Fill(const ByRole<const std::byte*>& data) {
-    for (int role = 0; role < (kIsWide ? kTensorRoles : kBound); ++role) {
+    for (int role = 0; role < (kIsWide ? kLoopRoles : kBound); ++role) {
       numbers_[role] = data[role];
       if (wideners_[role] == nullptr) continue;
       wideners_[role](data[role], buffers_[role]);
@@ -129,7 +129,7 @@ class Run {
 
   // What the loops read. It is a copy, so that the compiler can keep it in registers.
   struct Reader {
-    std::array<const void*, kTensorRoles> numbers;
+    std::array<const void*, kLoopRoles> numbers;
     const double* differences;
 
     HWY_INLINE hn::Vec<Tag> Load(int role, int i) const {
@@ -197,10 +197,10 @@ class Run {
     }
   }
 
-  alignas(HWY_ALIGNMENT) Number buffers_[kTensorRoles][kRunElements];
+  alignas(HWY_ALIGNMENT) Number buffers_[kLoopRoles][kRunElements];
   alignas(HWY_ALIGNMENT) double differences_[kIsWide ? kRunElements : 1];
-  std::array<const void*, kTensorRoles> numbers_{};
-  std::array<Widener<Number>, kTensorRoles>
+  std::array<const void*, kLoopRoles> numbers_{};
+  std::array<Widener<Number>, kLoopRoles>
       wideners_{};  // Null for an operand that is read in place.
   const OperandTypes types_;
   const bool has_wide_integers_;

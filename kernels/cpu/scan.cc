@@ -67,7 +67,7 @@ class SliceScanner {
     first_ = slice_.first + start;
     count_ = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
     Ahead ahead{{}, element_bytes_};
-    for (int role = 0; role < kTensorRoles; ++role) {
+    for (int role = 0; role < kLoopRoles; ++role) {
       const ptrdiff_t size = element_bytes_[role];
       data_[role] = slice_.data[role] + start * size;
       ahead.data[role] = size > 0 ? data_[role] + kPrefetchBytes : ahead.data[kActual];
@@ -209,8 +209,7 @@ class SliceScanner {
     Span last = slice_;
     last.first += skipped;
     last.count = kRunElements;
-    for (int role = 0; role < kTensorRoles; ++role)
-      last.data[role] += skipped * element_bytes_[role];
+    for (int role = 0; role < kLoopRoles; ++role) last.data[role] += skipped * element_bytes_[role];
     const Partial later = SliceScanner(last, thresholds_).Scan().partial;
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       thresholds_[kind] = std::max(thresholds_[kind], JustBelow(later.extrema[kind].value));
@@ -227,13 +226,13 @@ class SliceScanner {
   Thresholds thresholds_;
   const Span& slice_;
   const Plan& plan_;
-  std::array<ptrdiff_t, kTensorRoles> element_bytes_{};
+  std::array<ptrdiff_t, kLoopRoles> element_bytes_{};
   int raises_ = 0;
   int wary_runs_ = 0;
 
   // The current run.
   ByRole<const std::byte*> data_{};
-  std::array<std::array<std::byte, kRunElements * sizeof(Number)>, kTensorRoles> padded_;
+  std::array<std::array<std::byte, kRunElements * sizeof(Number)>, kLoopRoles> padded_;
   int64_t first_ = 0;
   int count_ = 0;
 

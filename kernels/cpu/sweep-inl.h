@@ -96,8 +96,8 @@ struct LaneSums {
 
 // Where the bytes of a later run are, and how far apart its elements.
 struct Ahead {
-  std::array<const std::byte*, kTensorRoles> data;
-  std::array<ptrdiff_t, kTensorRoles> element_bytes;
+  std::array<const std::byte*, kLoopRoles> data;
+  std::array<ptrdiff_t, kLoopRoles> element_bytes;
 };
 
 // Every run takes this loop, so it also spreads out the requests for the memory ahead.
@@ -109,7 +109,7 @@ HWY_INLINE void AddSums(const Run<Number>& run, const Ahead ahead, LaneSums& til
   LaneSums sums;
   sums.CopyAdded<kIsWide>(tile);
   for (int line = 0; line < kRunElements; line += kLineElements) {
-    for (int role = 0; role < (kIsWide ? kTensorRoles : kBound); ++role) {
+    for (int role = 0; role < (kIsWide ? kLoopRoles : kBound); ++role) {
       hwy::Prefetch(ahead.data[role] + line * ahead.element_bytes[role]);
     }
     for (int i = line; i < line + kLineElements; i += kLanes) {

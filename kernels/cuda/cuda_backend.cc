@@ -37,15 +37,18 @@ class CudaBackend final : public Backend {
   absl::Status Run(std::span<const Span> spans) override {
     std::map<int, std::vector<Span>> by_gpu;
     const int for_host = LeastLoaded();
-    for (const Span& span : spans) {
-      const auto* resident = std::ranges::find_if_not(span.memory, &Memory::is_host);
-      by_gpu[resident == span.memory.end() ? for_host : resident->gpu].push_back(span);
-    }
+    for (const Span& span : spans) by_gpu[GpuOf(span, for_host)].push_back(span);
     for (const auto& [gpu, its_spans] : by_gpu) {
       const absl::Status status = rings_[gpu].Run(its_spans, workers_);
       if (!status.ok()) return Within(Name(rings_[gpu]), status);
     }
     return absl::OkStatus();
+  }
+
+  absl::Status Survey(const Span& span, const Questions& questions,
+                      const VisitPiece& visit) override {
+    cuda::Ring& ring = rings_[GpuOf(span, LeastLoaded())];
+    return Within(Name(ring), ring.Survey(span, questions, visit, workers_));
   }
 
   void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
@@ -66,6 +69,11 @@ class CudaBackend final : public Backend {
  private:
   std::string Name(const cuda::Ring& ring) const {
     return absl::StrCat(gpus_[ring.gpu()].name, " (", gpus_[ring.gpu()].uuid, ")");
+  }
+
+  static int GpuOf(const Span& span, int for_host) {
+    const auto* resident = std::ranges::find_if_not(span.memory, &Memory::is_host);
+    return resident == span.memory.end() ? for_host : resident->gpu;
   }
 
   int LeastLoaded() const {

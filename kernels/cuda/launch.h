@@ -1,4 +1,4 @@
-// What the host hands to the kernels, and the four launches. Each is asynchronous on `stream`.
+// What the host hands to the kernels, and the launches. Each is asynchronous on `stream`.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/tuning.h"
 #include "kernels/partial.h"
+#include "kernels/survey.h"
 
 namespace tensorcmp::cuda {
 
@@ -46,6 +47,15 @@ struct alignas(kLoadBytes) ListJob {
   int first_listed;  // Their place in Scratch::listed.
 };
 
+inline constexpr int kTileMarkWords = kTileElements / 64;
+
+struct SliceSurvey {
+  std::array<unsigned, kUlpBins + 1> ulps;
+  SeedKey atol, rtol;  // The bits of doubles.
+  // Each kind follows the last, with room for the slice's own tiles only.
+  std::array<uint64_t, kMarkCount * kMaxSliceTiles * kTileMarkWords> marks;
+};
+
 // One slot's arrays in device memory.
 struct Scratch {
   Job* jobs;
@@ -78,6 +88,11 @@ cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
 // `max_tiles` is the size of the largest of the jobs.
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
 
+// Of the first job, which has so many tiles.
+cudaError_t LaunchSurvey(const Scratch& scratch, const Questions& questions, int tiles,
+                         SliceSurvey* out, cudaStream_t stream);
+
+cudaError_t LoadSurveyKernel();
 // Loads every scan kernel, so that no request waits for that or needs memory for it.
 cudaError_t LoadScanKernels();
 

@@ -1,5 +1,6 @@
 #include "kernels/cuda/ring.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "kernels/cuda/context.h"
 #include "kernels/slice.h"
 
@@ -27,6 +28,7 @@ Ring::~Ring() {
   if (slots_.empty()) return;
   const ContextScope context(gpu_);
   slots_.clear();
+  survey_ = {};
 }
 
 absl::Status Ring::Claim() {
@@ -36,19 +38,29 @@ absl::Status Ring::Claim() {
   const ContextScope context(gpu_);
   TENSORCMP_RETURN_IF_ERROR(context.status());
   TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadSurveyKernel(), "loading the kernels"));
+  MirroredArray<SliceSurvey> survey;
+  TENSORCMP_RETURN_IF_ERROR(Allocate(survey, 1));
   std::vector<Slot> slots(tuning_.slot_count);
   for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
   slots_ = std::move(slots);
+  survey_ = std::move(survey);
   is_claimed_ = true;
   return absl::OkStatus();
 }
 
 absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
-  TENSORCMP_RETURN_IF_ERROR(Claim());
-  ++load_;
-  absl::Status status = RunInTurn(spans, workers);
-  --load_;
-  return status;
+  return TakeTurn(spans, [&](std::span<const Span> slices) { return RunSlices(slices, workers); });
+}
+
+absl::Status Ring::Survey(const Span& span, const Questions& questions, const VisitPiece& visit,
+                          Workers& workers) {
+  return TakeTurn({&span, 1}, [&](std::span<const Span> slices) -> absl::Status {
+    for (const Span& slice : slices) {
+      TENSORCMP_RETURN_IF_ERROR(slots_.front().Survey(slice, questions, survey_, visit, workers));
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Ring::Probe(GpuLoad& load) {
@@ -67,7 +79,11 @@ void Ring::NoticeDeath() {
   if (!slots_.front().Wait().ok()) is_dead_ = true;
 }
 
-absl::Status Ring::RunInTurn(std::span<const Span> spans, Workers& workers) {
+absl::Status Ring::TakeTurn(std::span<const Span> spans,
+                            const std::function<absl::Status(std::span<const Span>)>& work) {
+  TENSORCMP_RETURN_IF_ERROR(Claim());
+  ++load_;
+  const absl::Cleanup unload = [this] { --load_; };
   const std::scoped_lock lock(mutex_);
   const ContextScope context(gpu_);
   absl::Status status = context.status();
@@ -75,7 +91,7 @@ absl::Status Ring::RunInTurn(std::span<const Span> spans, Workers& workers) {
   if (status.ok()) {
     for (const Span& span : spans)
       CutIntoSlices(MarkPinned(span), SliceTiles(span, gpu_, tuning_), slices);
-    status = RunSlices(slices, workers);
+    status = work(slices);
   }
   if (status.ok()) return status;
   for (Slot& slot : slots_) slot.Abandon();

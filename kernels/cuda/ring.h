@@ -19,6 +19,8 @@ class Ring {
   absl::Status Claim();
   // Claims the GPU first, if it must.
   absl::Status Run(std::span<const Span> spans, Workers& workers);
+  absl::Status Survey(const Span& span, const Questions& questions, const VisitPiece& visit,
+                      Workers& workers);
   // Fills in the memory of a claimed GPU. It does not wait for a batch.
   absl::Status Probe(GpuLoad& load);
 
@@ -31,7 +33,9 @@ class Ring {
 
  private:
   void NoticeDeath();
-  absl::Status RunInTurn(std::span<const Span> spans, Workers& workers);
+  // Calls work(slices) once the ring is claimed and free.
+  absl::Status TakeTurn(std::span<const Span> spans,
+                        const std::function<absl::Status(std::span<const Span>)>& work);
   absl::Status RunSlices(std::span<const Span> slices, Workers& workers);
 
   const int gpu_;
@@ -40,6 +44,7 @@ class Ring {
   std::atomic<int> load_ = 0;
   std::mutex mutex_;  // Guards the slots.
   std::vector<Slot> slots_;
+  MirroredArray<SliceSurvey> survey_;
 };
 
 }  // namespace tensorcmp::cuda

@@ -119,7 +119,7 @@ struct alignas(kLoadBytes) Stage {
 
   // All of this lane's items, but for Values::same_bits.
   __device__ __forceinline__ void Read(const OperandTypes& types, Values (&items)[kItems]) {
-    double wide[kTensorRoles][kItems] = {};
+    double wide[kLoopRoles][kItems] = {};
 #pragma unroll
     for (int role = 0; role < kOperands; ++role) {
       VisitType(types.of[role],
@@ -202,7 +202,7 @@ class Fetcher {
   }
 
   const OperandTypes types_;
-  std::array<const std::byte*, kTensorRoles> from_{};  // This lane's first load of the next run.
+  std::array<const std::byte*, kLoopRoles> from_{};  // This lane's first load of the next run.
   int left_;
 };
 

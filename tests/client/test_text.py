@@ -115,6 +115,7 @@ def test_whatever_is_skipped_or_assumed_is_noted(read):
         ('1\n""\n', "line 2: a cell is empty"),
         ("1 2\nx y\n3 4\n", "line 2: 'x' is not a number"),
         ("1 2\n3 4\ntotal 10\n", "line 3: 'total'"),
+        ("Run\nloss 1.5\naccuracy 0.9\n", "line 2: it has words beside its numbers"),
         ("1.0f 2.0f\n3 4\n", "line 1: '1.0f'"),
         ("1 2.O 3\n4 5 6\n", "line 1: '2.O'"),
         ("x 2 3\n4 5 6\n", "line 1: 'x' is not a number; --skip-lines"),

@@ -399,6 +399,23 @@ v1::Pair Operands::Inline() const {
   return pair;
 }
 
+std::vector<int64_t> ModelMismatches(const v1::Options& options, const Operands& operands) {
+  std::vector<int64_t> indices;
+  for (int64_t i = 0; i < operands.actual.size(); ++i) {
+    if (!JudgePair(options, operands, PairAt(operands, i)).matches) indices.push_back(i);
+  }
+  return indices;
+}
+
+std::vector<double> ModelUlps(const Operands& operands) {
+  std::vector<double> errors;
+  for (int64_t i = 0; i < operands.actual.size(); ++i) {
+    const Pair p = PairAt(operands, i);
+    if (p.finite() && p.parts.empty()) errors.push_back(Divide(abs(p.d), p.step.value_or(p.ulp)));
+  }
+  return errors;
+}
+
 void ExpectMatchesModel(const v1::Summary& summary, const Operands& operands) {
   ASSERT_FALSE(summary.has_error()) << summary.error().message();
   const Model model(summary.options(), operands);

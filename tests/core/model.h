@@ -19,7 +19,7 @@ struct Operands {
   Data actual, expected;
   std::optional<Data> bound;
   std::array<std::optional<Scales>, 2> scales;
-  Dims shape;  // Only with scales.
+  Dims shape;  // If it is not a vector, or has scales.
 
   v1::Pair Inline() const;
 };
@@ -27,6 +27,11 @@ struct Operands {
 double ModelValue(DType type, uint64_t bits);
 // With its scale applied.
 double ModelActual(const Operands& operands, int64_t index);
+
+// The flat indices that mismatch, under options that have every default filled in.
+std::vector<int64_t> ModelMismatches(const v1::Options& options, const Operands& operands);
+// Each finite pair's error in ULPs, or in steps. None for a complex pair.
+std::vector<double> ModelUlps(const Operands& operands);
 
 // Fails the test wherever the summary differs from the model. It takes the options in force from
 // the summary; request_test.cc checks their defaults.

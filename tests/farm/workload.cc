@@ -7,20 +7,20 @@
 namespace tensorcmp {
 namespace {
 
-constexpr int64_t kStep = 1009;
+constexpr int64_t kStagger = 1009;
 
 }  // namespace
 
 Workload::Workload(int pair_count, int64_t elements) {
   std::minstd_rand random(1);
-  for (int64_t i = 0; i < elements + kStep * pair_count; ++i) {
+  for (int64_t i = 0; i < elements + kStagger * pair_count; ++i) {
     expected_.push_back(static_cast<float>(random() % 2001) - 1000);
     actual_.push_back(expected_.back() * (1 + 0x1p-22F) + (i % 100'003 == 7 ? 0.5F : 0.0F));
   }
   for (int i = 0; i < pair_count; ++i) {
     pairs_.push_back({absl::StrCat("layer", i),
-                      ViewHostTensor({DType::kF32, {elements}, &actual_[kStep * i]}).value(),
-                      ViewHostTensor({DType::kF32, {elements}, &expected_[kStep * i]}).value()});
+                      ViewHostTensor({DType::kF32, {elements}, &actual_[kStagger * i]}).value(),
+                      ViewHostTensor({DType::kF32, {elements}, &expected_[kStagger * i]}).value()});
   }
 }
 

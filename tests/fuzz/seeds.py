@@ -19,6 +19,8 @@ OPTIONS = [
     "rule: RULE_EITHER atol: 1 rtol: 0.1 list_mismatches: 1 check_dtype: true",
     "rule: RULE_MINDSPORE mindspore_threshold: 0.1",
     "rule: RULE_NNFW nnfw_tolerance: 2",
+    "explain: true",
+    "rule: RULE_BASELINE factor: 3 baseline_metric: BASELINE_METRIC_RELATIVE_L2 explain: true",
     "rule: RULE_DOT_PRODUCT ks: 4 data_set: 3 edition: EDITION_1_0 accumulator: DATA_TYPE_F32",
 ]
 
@@ -41,6 +43,7 @@ def requests():
         bound = "DOT" in options
         pair = f'name: "y" actual {{ {data} }} expected {{ dtype: DATA_TYPE_F32 {VALUES} }}'
         pair += f" bound {{ {VALUES} }}" * bound
+        pair += f" baseline {{ {data} }}" * ("BASELINE" in options)
         yield b"\0" + encode("CompareRequest", f"pairs {{ {pair} }} options {{ {options} }}")
         texts = [
             f"options {{ {options} }}",
@@ -162,6 +165,10 @@ def reports():
 
 def texts():
     samples = ["1m30s", "[::1]:1, a:2", "unix:/a", "(2, 3)", "bf16", "dot-product", "-Infinity"]
+    samples += ["x=i8:2,3:uniform:0,9", "y=bf16:9:special", "z=c64:4:normal:1,2"]
+    samples += [
+        'version = 1\nrtol = 1e-3\n[[tensors]]\nmatch = ["a*"]\nrule = "ulp"\nrequire = "mae<1"'
+    ]
     return [
         text.encode()
         for text in [*samples, "total.mae<=1e-3", "18446744073709551615", "a(.)=\\1", "ab:ba"]

@@ -4,6 +4,8 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "client/formats/policy_file.h"
+#include "client/lib/generate.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
 #include "core/address.h"
@@ -47,6 +49,11 @@ void Check(std::string_view text) {
   Accepted(ParseRename(text));
   Accepted(ParseRule(text));
   Accepted(Gate::Parse(text));
+  Accepted(ParsePolicy(text, "policy.toml"));
+  if (const auto spec = ParseInputSpec(text); Accepted(spec)) {
+    if (!Generate(*spec, 0).source->Read(0, std::min<int64_t>(CountOf(spec->shape), 20)).ok())
+      abort();
+  }
   google::protobuf::ListValue literals;
   literals.add_values()->set_string_value(text);
   for (const DType type : {DType::kF16, DType::kI64, DType::kU64, DType::kBool, DType::kF8e8m0,

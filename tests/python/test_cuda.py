@@ -115,3 +115,19 @@ assert "no device copy: allocating" in report.summaries[0].fallbacks[1]
         env=os.environ | {"CUDASIM_FAIL_ALLOC": "3"},
         check=True,
     )
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_gpu_memory_is_explained_and_serves_as_a_baseline(gpu_address, remote):
+    client = tensorcmp.Client(gpu_address if remote else None)
+    expected = np.random.default_rng(0).normal(size=(120, 90)).astype("f4")
+    host = np.stack([1.001 * expected.T.reshape(120, 90), expected, 1.001 * expected])
+    memory = Allocation(host)
+    actual, expected, baseline = (InterfaceArray(memory, side) for side in host)
+    (summary,) = client.compare(actual, expected, baseline=baseline, explain=True).summaries
+    (wanted,) = tensorcmp.compare(host[0], host[1], baseline=host[2], explain=True).summaries
+    assert (summary.backend, summary.reasons) == ("cuda", ["REASON_BASELINE"])
+    assert summary.baseline_route == ("ROUTE_DEVICE_HANDLE" if remote else "ROUTE_IN_PROCESS")
+    assert summary.baseline.error_limit == wanted.baseline.error_limit
+    assert summary.diagnosis.findings[0].axes == [0, 1]
+    assert repr(summary.diagnosis) == repr(wanted.diagnosis)

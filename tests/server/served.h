@@ -22,6 +22,12 @@ class WatchedBackend final : public Backend {
     return cpu_->Run(spans);
   }
 
+  absl::Status Survey(const Span& span, const Questions& questions,
+                      const VisitPiece& visit) override {
+    TENSORCMP_RETURN_IF_ERROR(before_run(++runs));
+    return cpu_->Survey(span, questions, visit);
+  }
+
   std::atomic<int> runs = 0;
   std::function<absl::Status(int run)> before_run = [](int) { return absl::OkStatus(); };
 

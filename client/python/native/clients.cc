@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "absl/strings/str_replace.h"
+#include "client/formats/policy_file.h"
 #include "client/python/native/bindings.h"
 #include "core/address.h"
 #include "core/text.h"
@@ -55,27 +56,38 @@ class SignalCheck {
 };
 
 using MaybeTensor = std::optional<Tensor>;
-using PairTuple =
-    std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor, std::optional<nb::dict>>;
+using PairTuple = std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor,
+                             std::optional<nb::dict>, MaybeTensor>;
 
 nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
-               const v1::Options& options) {
-  return WrapReport(OrRaise([&] {
+               const v1::Options& options, std::span<const std::string> notes = {}) {
+  Report report = OrRaise([&] {
     const nb::gil_scoped_release released;
     return self.client->Compare(pairs, options, SignalCheck());
-  }()));
+  }());
+  for (const std::string& note : notes) report.add_notes(Printable(note));
+  return WrapReport(std::move(report));
 }
 
-nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments) {
-  const v1::Options options = ToOptions(arguments);
+nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments,
+                   const std::optional<nb::bytes>& policy) {
+  v1::Options options = ToOptions(arguments);
   std::vector<TensorPair> pairs;
   pairs.reserve(tuples.size());
   for (const nb::handle tuple : tuples) {
-    auto [name, actual, expected, bound, own] = nb::cast<PairTuple>(tuple);
+    auto [name, actual, expected, bound, own, baseline] = nb::cast<PairTuple>(tuple);
     pairs.push_back({std::move(name), std::move(actual), std::move(expected), std::move(bound)});
     if (own) pairs.back().options = ToOptions(*own);
+    pairs.back().baseline = std::move(baseline);
   }
-  return Run(self, pairs, options);
+  std::vector<std::string> notes;
+  if (policy) {
+    const bool has_baseline =
+        std::ranges::any_of(pairs, [](const auto& p) { return p.baseline.has_value(); });
+    options = OrRaise(ApplyPolicy(OrRaise(ReadPolicy({policy->c_str(), policy->size()})), options,
+                                  has_baseline, pairs, notes));
+  }
+  return Run(self, pairs, options, notes);
 }
 
 nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::list& shapes,
@@ -113,7 +125,7 @@ void BindClients(nb::module_& module) {
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)
       .def_static("remote", MakeRemote)
-      .def("compare", Compare)
+      .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none())
       .def("compare_plain", ComparePlain)
       .def("surely_passes", SurelyPasses);
 }

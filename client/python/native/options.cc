@@ -3,7 +3,6 @@
 
 #include "absl/strings/str_join.h"
 #include "client/python/native/bindings.h"
-#include "core/rules.h"
 #include "core/text.h"
 
 namespace tensorcmp::python {
@@ -30,10 +29,7 @@ bool ToSwitch(const FieldDescriptor& field, nb::handle value) {
 }
 
 int ToEnum(const FieldDescriptor& field, nb::handle value) {
-  const auto name = Expect<std::string>(field, value, "a string");
-  if (field.enum_type() == v1::Rule_descriptor()) return OrRaise(ParseRule(name));
-  if (field.enum_type() == v1::Edition_descriptor()) return OrRaise(ParseEdition(name));
-  return ToWire(OrRaise(ParseType(name)));
+  return OrRaise(ParseChoice(field, Expect<std::string>(field, value, "a string")));
 }
 
 void SetField(const FieldDescriptor& field, nb::handle value, v1::Options& options) {

@@ -135,6 +135,7 @@ void BindReports(nb::module_& module) {
       .def("__str__", text)
       .def("__repr__", text)
       .def("to_json", [](const WholeReport& self) { return OrRaise(JsonReport(self.get())); })
+      .def("to_html", [](const WholeReport& self) { return HtmlReport(self.get()); })
       .def("__getstate__", Pickle)
       .def("__setstate__", Unpickle);
 }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "client/formats/tensor_file.h"
+#include "client/lib/generate.h"
 #include "client/lib/rearrange.h"
 #include "client/python/native/bindings.h"
 
@@ -60,6 +61,20 @@ nb::list ReadFile(const nb::bytes& path) {
     named.append(nb::make_tuple(tensor.name, tensor));
   }
   return named;
+}
+
+// The name, the type, the shape and the bytes.
+nb::tuple GenerateInput(std::string_view text, uint64_t seed) {
+  const Tensor tensor = Generate(OrRaise(ParseInputSpec(text)), seed);
+  const int64_t count = CountOf(tensor.shape);
+  const Bytes bytes = [&] {
+    const nb::gil_scoped_release released;
+    return count > 0 ? *tensor.source->Read(0, count) : Bytes{};
+  }();
+  const auto array = nb::steal(PyByteArray_FromStringAndSize(
+      reinterpret_cast<const char*>(bytes.data), SizeBytes(tensor.type, count)));
+  if (!array) nb::raise_python_error();
+  return nb::make_tuple(tensor.name, Info(tensor.type).name, tensor.shape, array);
 }
 
 void WriteFile(const nb::bytes& path, const std::vector<std::tuple<std::string, Tensor>>& named) {
@@ -170,6 +185,7 @@ void BindTensors(nb::module_& module) {
       .def_ro("shape", &Tensor::shape)
       .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });
   module.def("read_file", ReadFile);
+  module.def("generate", GenerateInput);
   module.def("write_safetensors", WriteFile);
   module.def("read_dlpack", ReadDlpack);
   module.def("address_of", AddressOf);

@@ -11,8 +11,12 @@ These functions work in this process, or on the server that TENSORCMP_SERVER nam
 from typing import TYPE_CHECKING
 
 from ._client import Client
+from ._differential import Differential
+from ._generate import generate
+from ._layers import record
 from ._native import VERSION, Error, InvalidArgumentError, Report, UnavailableError
 from ._quantized import Quantized
+from ._saving import save
 
 if TYPE_CHECKING:
     from ._messages import Element, Summary
@@ -22,6 +26,7 @@ else:
 
 __all__ = [
     "Client",
+    "Differential",
     "Element",
     "Error",
     "InvalidArgumentError",
@@ -33,6 +38,10 @@ __all__ = [
     "assert_dot_product",
     "compare",
     "compare_dot_product",
+    "differential",
+    "generate",
+    "record",
+    "save",
 ]
 __version__: str = VERSION
 
@@ -41,3 +50,4 @@ assert_close = _default.assert_close
 compare = _default.compare
 assert_dot_product = _default.assert_dot_product
 compare_dot_product = _default.compare_dot_product
+differential = _default.differential

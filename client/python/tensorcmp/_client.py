@@ -2,11 +2,14 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from . import _native
+from ._differential import Differential, Trial
 from ._dot_product import make_reference
+from ._generate import Inputs
 from ._like_torch import TorchRules
 from ._native import Error, InvalidArgumentError, Report
 from ._operand import our_dtype
@@ -94,7 +97,15 @@ class Client:
         return _remote(address, self._fallback, self._settings, environment)
 
     def compare(
-        self, actual: Any, expected: Any, *, bound: Any = None, name: str = "", **options: Any
+        self,
+        actual: Any,
+        expected: Any,
+        *,
+        bound: Any = None,
+        baseline: Any = None,
+        policy: File = None,
+        name: str = "",
+        **options: Any,
     ) -> Report:
         """Compares two tensors, or two nests of them, and returns the report.
 
@@ -104,9 +115,12 @@ class Client:
             actual: The output under test.
             expected: The reference. It may be another framework's, or on another device.
             bound: For the rule "dot-product", nested as `expected` is.
+            baseline: A known-good run at actual's precision, nested likewise. It chooses the rule
+                "baseline".
+            policy: A policy file, with options by the tensors' names.
             name: What the report calls the tensor, or the nest.
             **options: The command's flags in snake case, such as `rule="ulp"`, `ulps=2`,
-                `equal_nan=True`, `require=["cosine>=0.999"]` or `list_mismatches="all"`.
+                `explain=True`, `require=["cosine>=0.999"]` or `list_mismatches="all"`.
 
         Raises:
             TypeError: A tensor is of a kind that is not supported, or an option is unknown.
@@ -114,11 +128,55 @@ class Client:
         """
         if options.get("accumulator") is not None:
             options["accumulator"] = our_dtype(options["accumulator"])
-        if bound is None and (plain := read_plain(actual, expected)):
+        if baseline is not None and policy is None and options.get("rule") is None:
+            options["rule"] = "baseline"
+        has_more = bound is not None or baseline is not None or policy is not None
+        if not has_more and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
             shapes = [tensor.shape for tensor in plain.expected]
             return self._native().compare_plain(names, shapes, plain.columns, options)
-        return self._native().compare([*make_pairs(actual, expected, bound, name)], options)
+        pairs = make_pairs(actual, expected, bound, baseline, name)
+        if policy is None:
+            return self._native().compare(pairs, options, None)
+        report = self._native().compare(pairs, options, os.fsencode(policy))
+        for note in report.notes:
+            warnings.warn(note, stacklevel=2)
+        return report
+
+    def differential(
+        self,
+        actual: Callable[..., Any],
+        expected: Callable[..., Any],
+        inputs: Inputs,
+        *,
+        seeds: int = 10,
+        seed: int = 0,
+        framework: str = "numpy",
+        keep: File = "tensorcmp-fuzz",
+        keep_all: bool = False,
+        **options: Any,
+    ) -> Differential:
+        """Calls two functions on the same random inputs, seed after seed, and compares the results.
+
+        A failure raises nothing: assert the result, which is true only if every seed passed.
+
+        Args:
+            actual: The function under test. It gets the inputs as keyword arguments.
+            expected: The reference. It gets a copy of its own.
+            inputs: As for `generate`, and so is `framework`.
+            seeds: How many seeds to try.
+            seed: The first.
+            keep: The folder for the inputs and outputs of the seeds that fail, or None.
+            keep_all: Keeps those of every seed.
+            **options: As for `compare`.
+
+        Raises:
+            Error: A function raised or returned no tensor, or a pair could not be compared.
+        """
+        __tracebackhide__ = True
+        compare = functools.partial(self.compare, **options)
+        trial = Trial((actual, expected), compare, inputs, framework, keep, keep_all)
+        return trial.run(range(seed, seed + seeds))
 
     def assert_close(
         self,
@@ -156,7 +214,7 @@ class Client:
         ):
             return
         rules.collect(actual, expected)
-        report = self._native().compare([*rules.pairs], rules.options()) if rules.pairs else None
+        report = self._native().compare(rules.pairs, rules.options(), None) if rules.pairs else None
         conclude(report, rules.failures, msg)
 
     def compare_dot_product(

@@ -7,6 +7,7 @@ from typing import Any
 from . import _native
 from ._client import Client, conclude
 from ._pairs import named_tensors
+from ._saving import save
 
 
 def _load(path: Path) -> dict[str, _native.Tensor]:
@@ -28,6 +29,5 @@ def update(value: Any, path: Path) -> bool:
             return False
     except _native.Error:  # It is missing or damaged, which is what an update is for.
         pass
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _native.write_safetensors(os.fsencode(path), list(tensors.items()))
+    save(path, tensors)
     return True

@@ -31,6 +31,51 @@ class DotProductFigures:
     variance_ratio: float | None
     unchecked_count: int
 
+class BaselineFigures:
+    actual_error: float | None
+    baseline_error: float | None
+    error_limit: float | None
+    baseline_relative_l2: float | None
+
+class Finding:
+    cause: str
+    text: str
+    value: float | None
+    axes: tuple[int, ...]
+
+class AxisCounts:
+    bin_size: int
+    counts: tuple[int, ...]
+
+class HeatMap:
+    cell_rows: int
+    cell_columns: int
+    width: int
+    counts: tuple[int, ...]
+
+class UlpBin:
+    up_to: float
+    count: int
+
+class Outliers:
+    count: int
+    first_index: tuple[int, ...]
+    last_index: tuple[int, ...]
+    heat_map: HeatMap | None
+
+class Diagnosis:
+    first_index: tuple[int, ...]
+    last_index: tuple[int, ...]
+    findings: list[Finding]
+    axes: list[AxisCounts]
+    heat_map: HeatMap | None
+    ulp_histogram: list[UlpBin]
+    passing_atol: float | None
+    passing_rtol: float | None
+    passing_steps: float | None
+    outliers: Outliers | None
+    omitted: str
+
 class GateResult:
     gate: str
     value: float | None
@@ -60,6 +105,9 @@ class Options:
     data_set: int | None
     edition: str | None
     steps: float | None
+    explain: bool
+    factor: float | None
+    baseline_metric: str | None
 
 class Summary:
     pair_id: int
@@ -100,9 +148,25 @@ class Summary:
     expected_quantized: bool
     actual_name: str
     nearest_name: str
+    baseline: BaselineFigures | None
+    baseline_route: str | None
+    diagnosis: Diagnosis | None
+
+class Layer:
+    pair_id: int
+    name: str
+
+class Jump:
+    layer: Layer
+    before: float
+    after: float
+    over_baseline: bool
 
 class Total:
     mae: float | None
     mean_cosine: float | None
     mean_mismatch_error: float | None
     gates: list[GateResult]
+    first_failure: Layer | None
+    largest_jump: Jump | None
+    in_name_order: bool

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._messages import Summary, Total
+from ._operand import Pair
 from ._plain import Columns
 
 VERSION: str
@@ -51,6 +52,8 @@ class Tensor:
     @property
     def gpu(self) -> int: ...
 
+# The name, the type, the shape and the bytes.
+def generate(spec: str, seed: int, /) -> tuple[str, str, list[int], bytearray]: ...
 def read_file(path: bytes, /) -> list[tuple[str, Tensor]]: ...
 def write_safetensors(path: bytes, tensors: list[tuple[str, Tensor]], /) -> None: ...
 
@@ -70,6 +73,7 @@ class Report(Message):
     def passed(self) -> bool: ...
     def __bool__(self) -> bool: ...
     def to_json(self) -> str: ...
+    def to_html(self) -> str: ...
 
 class Client:
     @staticmethod
@@ -84,8 +88,9 @@ class Client:
     ) -> Client: ...
     def compare(
         self,
-        pairs: list[tuple[str, Tensor | None, Tensor | None, Tensor | None, dict[str, Any] | None]],
+        pairs: list[Pair],
         options: dict[str, Any],
+        policy: bytes | None,
         /,
     ) -> Report: ...
     def compare_plain(

@@ -1,6 +1,7 @@
 """One tensor as the native part takes it, whatever it came from."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Pair(NamedTuple):
     expected: _native.Tensor | None
     bound: _native.Tensor | None = None
     options: dict[str, Any] | None = None  # These replace the call's.
+    baseline: _native.Tensor | None = None
 
 
 def size_of(dtype: str) -> int:
@@ -54,6 +56,15 @@ def our_dtype(dtype: Any) -> str:
             f"the type {theirs} is not supported; the types are {', '.join(_native.TYPES)}"
         )
     return ours
+
+
+def their_dtype(dtype: str) -> str:
+    """What NumPy, ml_dtypes and PyTorch call one of our types."""
+    for theirs, ours in _SPECIAL_NAMES.items():
+        if ours == dtype:
+            return theirs
+    words = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
+    return re.sub(r"^([a-z]+)(\d+)(e?)", lambda m: words[m[1]] + m[2] + (m[3] and "_e"), dtype)
 
 
 def on_host(

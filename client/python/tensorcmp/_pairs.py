@@ -10,8 +10,13 @@ from ._readers import read, type_name
 from ._trees import MISSING, Path, children, name_of, walk
 
 
-def make_pairs(actual: Any, expected: Any, bound: Any, root: str) -> list[Pair]:
-    bounds = dict(_leaves(bound))
+def make_pairs(actual: Any, expected: Any, bound: Any, baseline: Any, root: str) -> list[Pair]:
+    thirds = {"bound": dict(_leaves(bound)), "baseline": dict(_leaves(baseline))}
+
+    def third(role: str, path: Path, name: str) -> _native.Tensor | None:
+        value = thirds[role].get(path)
+        return None if value is None else _tensor(value, name, role)
+
     pairs = []
     for path, left, right in walk(actual, expected, _has_number_list):
         if left is None and right is None:
@@ -20,18 +25,19 @@ def make_pairs(actual: Any, expected: Any, bound: Any, root: str) -> list[Pair]:
         if left is MISSING or right is MISSING or left is None or right is None:
             pairs += _unpartnered(path, left, right, root)
             continue
-        own_bound = bounds.get(path)
         pairs.append(
             Pair(
                 name,
                 _tensor(left, name, "actual"),
                 _tensor(right, name, "expected"),
-                None if own_bound is None else _tensor(own_bound, name, "bound"),
+                third("bound", path, name),
+                baseline=third("baseline", path, name),
             )
         )
     whole = [pair for pair in pairs if pair.actual and pair.expected]
-    if bound is not None and whole and all(pair.bound is None for pair in whole):
-        raise _native.InvalidArgumentError("bound must be nested as expected is")
+    for role, given in (("bound", bound), ("baseline", baseline)):
+        if given is not None and whole and all(getattr(pair, role) is None for pair in whole):
+            raise _native.InvalidArgumentError(f"{role} must be nested as expected is")
     return pairs
 
 

@@ -1,0 +1,176 @@
+#include "client/formats/policy_file.h"
+
+#define TOML_EXCEPTIONS 0
+#include <toml++/toml.h>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/formats/content.h"
+#include "client/formats/limits.h"
+#include "core/options.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using Layer = Policy::Layer;
+
+constexpr int64_t kMaxPolicyBytes = 1 << 20;
+
+absl::Status At(const toml::source_region& place, const absl::Status& status) {
+  return Within(absl::StrCat("line ", place.begin.line), status);
+}
+
+std::string KeyOf(const FieldDescriptor& field) {
+  return absl::StrReplaceAll(field.name(), {{"_", "-"}});
+}
+
+absl::Status Unknown(std::string_view key, bool is_top) {
+  std::vector<std::string> keys = {is_top ? "version, tensors" : "match"};
+  const auto& fields = *v1::Options::descriptor();
+  for (int i = 0; i < fields.field_count(); ++i) keys.push_back(KeyOf(*fields.field(i)));
+  return Invalid("unknown key ", Quoted(key), "; the keys ", is_top ? "" : "in [[tensors]] ",
+                 "are ", absl::StrJoin(keys, ", "));
+}
+
+absl::StatusOr<std::vector<std::string>> ReadTexts(const toml::node& node) {
+  if (node.is_string()) return std::vector{node.as_string()->get()};
+  const absl::Status wrong = Invalid("it must be a text in quotes, or a list of those");
+  if (!node.is_array()) return wrong;
+  std::vector<std::string> texts;
+  for (const toml::node& item : *node.as_array()) {
+    if (!item.is_string()) return wrong;
+    texts.push_back(item.as_string()->get());
+  }
+  return texts;
+}
+
+absl::Status ReadGates(const toml::node& node, bool is_top, v1::Options& options) {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::vector<std::string> texts, ReadTexts(node));
+  for (const std::string& text : texts) {
+    TENSORCMP_ASSIGN_OR_RETURN(const Gate gate, Gate::Parse(text));
+    if (gate.is_total() && !is_top) {
+      return Invalid("a gate on total judges the whole run; move it above the first [[tensors]]");
+    }
+    options.add_require(text);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadNumber(const FieldDescriptor& field, const toml::node& node,
+                        v1::Options& options) {
+  const auto& reflection = *v1::Options::GetReflection();
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+    const double value = node.is_number() ? node.value_or(-1.0) : -1;
+    if (!(value >= 0)) return Invalid("it must be a number, 0 or more, without quotes");
+    reflection.SetDouble(&options, &field, value);
+    return absl::OkStatus();
+  }
+  const int64_t value = node.is_integer() ? node.as_integer()->get() : -1;
+  const bool is_wide = field.cpp_type() == FieldDescriptor::CPPTYPE_INT64;
+  if (value < 0) return Invalid("it must be a whole number, 0 or more, without quotes");
+  if (!is_wide && !std::in_range<int32_t>(value)) return Invalid("it is too large");
+  is_wide ? reflection.SetInt64(&options, &field, value)
+          : reflection.SetInt32(&options, &field, static_cast<int32_t>(value));
+  return absl::OkStatus();
+}
+
+absl::Status ReadOption(const FieldDescriptor& field, const toml::node& node, bool is_top,
+                        v1::Options& options) {
+  const auto& reflection = *v1::Options::GetReflection();
+  if (field.is_repeated()) return ReadGates(node, is_top, options);
+  if (field.name() == "list_mismatches" && node.value<std::string>() == "all") {
+    options.set_list_all_mismatches(true);
+  } else if (field.cpp_type() == FieldDescriptor::CPPTYPE_BOOL) {
+    if (!node.is_boolean()) return Invalid("it must be true or false, without quotes");
+    reflection.SetBool(&options, &field, node.as_boolean()->get());
+  } else if (field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM) {
+    if (!node.is_string()) return Invalid("it must be a text in quotes");
+    TENSORCMP_ASSIGN_OR_RETURN(const int choice, ParseChoice(field, node.as_string()->get()));
+    reflection.SetEnumValue(&options, &field, choice);
+  } else {
+    return ReadNumber(field, node, options);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
+  Layer layer{.line = table.source().begin.line};
+  for (const auto& [key, node] : table) {
+    if (is_top && (key == "version" || key == "tensors")) continue;
+    const auto within = [&](const absl::Status& status) {
+      return At(key.source(), Within(key.str(), status));
+    };
+    if (!is_top && key == "match") {
+      absl::StatusOr<std::vector<std::string>> patterns = ReadTexts(node);
+      TENSORCMP_RETURN_IF_ERROR(within(patterns.status()));
+      layer.patterns = *std::move(patterns);
+      continue;
+    }
+    const FieldDescriptor* field =
+        v1::Options::descriptor()->FindFieldByName(absl::StrReplaceAll(key.str(), {{"-", "_"}}));
+    if (field == nullptr) return At(key.source(), Unknown(key.str(), is_top));
+    if (std::ranges::count(layer.given, field) > 0) return within(Invalid("it is given twice"));
+    TENSORCMP_RETURN_IF_ERROR(within(ReadOption(*field, node, is_top, layer.options)));
+    layer.given.push_back(field);
+  }
+  if (is_top || !layer.patterns.empty()) return layer;
+  return At(table.source(), Invalid("[[tensors]] needs a pattern, such as match = \"*.weight\""));
+}
+
+absl::Status CheckVersion(const toml::table& top) {
+  const toml::node* version = top.get("version");
+  if (version == nullptr) {
+    return Invalid("line 1: it has no version; put version = ", kPolicyVersion, " at the top");
+  }
+  const int64_t number = version->is_integer() ? version->as_integer()->get() : 0;
+  if (number >= 1 && number <= kPolicyVersion) return absl::OkStatus();
+  return At(version->source(),
+            number < 1 ? Invalid("version must be a whole number, such as ", kPolicyVersion)
+                       : Invalid("its version is ", number, ", and this tensorcmp reads up to ",
+                                 kPolicyVersion, "; use a newer one"));
+}
+
+absl::StatusOr<Policy> Parse(std::string_view text, const std::string& path) {
+  if (text.find('\0') != std::string_view::npos) {
+    return Invalid("it has zero bytes, so it is binary or UTF-16; a policy is TOML in UTF-8");
+  }
+  const toml::parse_result parsed = toml::parse(text);
+  if (!parsed) return At(parsed.error().source(), Invalid(parsed.error().description()));
+  const toml::table& top = parsed.table();
+  TENSORCMP_RETURN_IF_ERROR(CheckVersion(top));
+  Policy policy{path};
+  TENSORCMP_ASSIGN_OR_RETURN(policy.for_all, ReadLayer(top, true));
+  const toml::node* sections = top.get("tensors");
+  if (sections == nullptr) return policy;
+  if (!sections->is_array_of_tables()) {
+    return At(sections->source(),
+              Invalid("each section must start with [[tensors]], in two brackets"));
+  }
+  for (const toml::node& section : *sections->as_array()) {
+    TENSORCMP_ASSIGN_OR_RETURN(policy.by_name.emplace_back(),
+                               ReadLayer(*section.as_table(), false));
+  }
+  return policy;
+}
+
+absl::StatusOr<std::string> ReadAll(const std::string& path) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Content content, Content::OfFile(path));
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes", content.size(), kMaxPolicyBytes));
+  return content.ReadText(0, content.size());
+}
+
+}  // namespace
+
+absl::StatusOr<Policy> ParsePolicy(std::string_view toml, const std::string& path) {
+  absl::StatusOr<Policy> policy = Parse(toml, path);
+  return policy.ok() ? std::move(policy) : Within(path, policy.status());
+}
+
+absl::StatusOr<Policy> ReadPolicy(const std::string& path) {
+  const absl::StatusOr<std::string> text = ReadAll(path);
+  return text.ok() ? ParsePolicy(*text, path) : Within(path, text.status());
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,31 @@
+// Options and gates for a whole run, by the tensors' names.
+#pragma once
+
+#include "client/lib/tensor.h"
+
+namespace tensorcmp {
+
+struct Policy {
+  // Some options, which replace those of the layers before it. Gates add up.
+  struct Layer {
+    v1::Options options;
+    std::vector<const google::protobuf::FieldDescriptor*> given;  // A switch may be given as false.
+    std::vector<std::string> patterns;
+    int64_t line = 0;
+  };
+
+  std::string path;
+  Layer for_all;
+  std::vector<Layer> by_name;
+};
+
+// Gives each pair its own options: the policy's for all, then `given`, then those of every section
+// that matches. Without a rule among those, a run with a baseline has that rule. A pair whose rule
+// has no use for its bound or baseline loses it.
+//
+// Returns the request's options, and notes each pattern that matches nothing.
+absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,
+                                        bool has_baseline, std::span<TensorPair> pairs,
+                                        std::vector<std::string>& notes);
+
+}  // namespace tensorcmp

@@ -1,0 +1,28 @@
+// A range along each of a tensor's axes.
+#pragma once
+
+#include "core/types.h"
+
+namespace tensorcmp {
+
+struct Box {
+  Dims first, last;
+
+  static Box Whole(const Dims& shape);
+
+  int64_t Length(size_t axis) const { return last[axis] - first[axis] + 1; }
+  int64_t Volume() const;
+  bool Holds(const Dims& coordinates) const;
+  bool operator==(const Box&) const = default;
+};
+
+// The flat indices of all its elements, or of 1,024 that are spread over it, in a random order.
+std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t seed);
+
+// "[3, 0:16, :]", as NumPy would slice it.
+std::string SliceText(const Box& box, const Dims& shape);
+
+Dims CoordinatesOf(int64_t flat_index, const Dims& shape);
+int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape);
+
+}  // namespace tensorcmp

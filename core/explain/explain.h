@@ -1,0 +1,21 @@
+// Says where, by how much and why a pair has failed, by reading it again.
+#pragma once
+
+#include "core/explain/reader.h"
+#include "core/open_pair.h"
+
+namespace tensorcmp {
+
+// Whether the summary is of a pair that was compared, has failed, and was to be explained.
+bool WantsDiagnosis(const v1::Summary& summary);
+
+// Opens the summary's pair again, and fills in the diagnosis. If the pair cannot be read as it was,
+// the diagnosis says so. An error is the backend's or the pause's.
+absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
+                         const LocalSources& local, Opener& opener, PairReader::Pause pause,
+                         v1::Summary& summary);
+
+// Gives the summary a diagnosis that only says why there is none.
+void OmitDiagnosis(std::string_view cause, v1::Summary& summary);
+
+}  // namespace tensorcmp

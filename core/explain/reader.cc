@@ -1,0 +1,154 @@
+#include "core/explain/reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/pair_run.h"
+#include "core/sources/unpacked.h"
+
+namespace tensorcmp {
+namespace {
+
+// Elements this near each other are read together.
+constexpr int64_t kNearElements = 512;
+
+void WidenAll(DType type, const std::byte* data, int64_t first, std::span<double> out) {
+  VisitType(type, [&](auto t) {
+    using T = decltype(t);
+    for (int64_t i = 0; i < std::ssize(out); ++i) {
+      out[i] = Widen<T>(LoadAs<typename T::Bits>(data, first + i));
+    }
+  });
+}
+
+}  // namespace
+
+PairReader::PairReader(Backend& backend, const Plan& plan, Dims shape, Sources sources, Pause pause)
+    : backend_(backend),
+      tally_(plan, 0),
+      shape_(std::move(shape)),
+      count_(CountOf(shape_)),
+      sources_(std::move(sources)),
+      pause_(std::move(pause)) {}
+
+bool PairReader::has_even_grain() const {
+  return std::ranges::any_of(kSides, [&](Role side) {
+    return !IsFloat(plan().types.of[side]) && !IsComplex(plan().types.of[side]);
+  });
+}
+
+absl::Status PairReader::Lose(absl::Status cause) {
+  is_lost_ = true;
+  return cause;
+}
+
+absl::StatusOr<PairReader::Range> PairReader::Read(int64_t first, int64_t count, bool to_host) {
+  const OperandTypes& types = plan().types;
+  Range range;
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!types.Has(role)) continue;
+    const Source& source = *sources_[role];
+    const int64_t from = types.Stored(role, first), size = types.Stored(role, count);
+    absl::StatusOr<Bytes> bytes = to_host && !source.memory().is_host()
+                                      ? ReadOnHost(source, types.of[role], from, size)
+                                      : source.ReadOn(backend_, from, size);
+    if (!bytes.ok()) return Lose(bytes.status());
+    range.data[role] = bytes->data;
+    range.leases[role] = std::move(bytes->lease);
+  }
+  return range;
+}
+
+int64_t PairReader::Stretch(bool to_host) const {
+  int64_t bytes = 0;  // For a piece.
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!plan().types.Has(role)) continue;
+    const bool in_place =
+        sources_[role]->address() != nullptr && (!to_host || sources_[role]->memory().is_host());
+    bytes += plan().types.Bytes(role, kPieceElements) / (in_place ? kHostDiscount : 1);
+  }
+  return kPieceElements * static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / bytes));
+}
+
+absl::Status PairReader::Survey(const Questions& questions, const VisitPiece& visit) {
+  Span span{&tally_};
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (plan().types.Has(role)) span.memory[role] = sources_[role]->memory();
+  }
+  for (; span.first < count_; span.first += span.count) {
+    TENSORCMP_RETURN_IF_ERROR(pause_());
+    span.count = std::min(Stretch(false), count_ - span.first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(span.first, span.count, false));
+    span.data = range.data;
+    TENSORCMP_RETURN_IF_ERROR(backend_.Survey(span, questions, visit));
+  }
+  return absl::OkStatus();
+}
+
+void PairReader::AddPoints(const GeneralValues& g, int64_t index, Point* out) const {
+  for (int part = 0; part < parts(); ++part) {
+    const Values& v = part == 0 ? g.real : g.imaginary;
+    double grain = g.step;
+    for (const Role side : kSides) {
+      if (plan().types.Has(ScaleOf(side))) continue;
+      const DType type = plan().types.of[side];
+      const UlpScale scale = UlpScaleOf(IsComplex(type) ? Info(type).carrier : type);
+      grain = std::max(grain, Ulp(scale, std::max(std::abs(v.x), std::abs(v.r))));
+    }
+    out[part] = {index, part, v.x, v.r, grain};
+  }
+}
+
+absl::StatusOr<Points> PairReader::PointsAt(const std::vector<int64_t>& indices) {
+  std::vector<std::pair<int64_t, size_t>> sorted(indices.size());
+  for (size_t i = 0; i < indices.size(); ++i) sorted[i] = {indices[i], i};
+  std::ranges::sort(sorted);
+  // Packed types and scales are read from the start of a run.
+  const int64_t unit = plan().is_general ? kRunElements : 1;
+  Points points(indices.size() * parts());
+  for (size_t next = 0, end = 0; next < sorted.size();) {
+    const int64_t first = sorted[next].first / unit * unit;
+    int64_t last = first;
+    for (; end < sorted.size(); ++end) {
+      const int64_t index = sorted[end].first;
+      if (index > last && (index > last + kNearElements || last > first + kPieceElements)) break;
+      last = std::min(index / unit * unit + unit, count_) - 1;
+    }
+    TENSORCMP_RETURN_IF_ERROR(pause_());
+    TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(first, last + 1 - first, true));
+    for (; next < end; ++next) {
+      const auto [index, place] = sorted[next];
+      AddPoints(ValuesAt(plan(), range.data, index - first), index, &points[place * parts()]);
+    }
+  }
+  return points;
+}
+
+absl::Status PairReader::ForEachRun(int64_t first, int64_t last, const VisitValues& visit) {
+  constexpr int64_t kAtOnce = 2048;
+  for (first -= first % kRunElements; first <= last; first += Stretch(true)) {
+    TENSORCMP_RETURN_IF_ERROR(pause_());
+    const int64_t count = std::min(Stretch(true), last + 1 - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(first, count, true));
+    backend_.ForEach((count + kAtOnce - 1) / kAtOnce, [&](size_t task) {
+      const int64_t start = static_cast<int64_t>(task) * kAtOnce;
+      const int64_t size = std::min(kAtOnce, count - start);
+      double all[2][2 * kAtOnce];
+      const std::span x(all[kActual], size * parts()), r(all[kExpected], size * parts());
+      if (!plan().is_general) {
+        WidenAll(plan().types.of[kActual], range.data[kActual], start, x);
+        WidenAll(plan().types.of[kExpected], range.data[kExpected], start, r);
+      }
+      for (int64_t i = 0; i < size && plan().is_general; ++i) {
+        const GeneralValues g = ValuesAt(plan(), range.data, start + i);
+        x[i] = g.real.x, r[i] = g.real.r;
+        if (parts() == 2) x[size + i] = g.imaginary.x, r[size + i] = g.imaginary.r;
+      }
+      visit(x, r);
+    });
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,57 @@
+// Figures of a sample that a few wild values cannot move.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/explain/reader.h"
+
+namespace tensorcmp {
+
+using Numbers = std::vector<double>;
+
+// The number that this share of them are below, or 0 if there are none.
+inline double Quantile(Numbers numbers, double share) {
+  std::erase_if(numbers, [](double number) { return std::isnan(number); });
+  if (numbers.empty()) return 0;
+  const auto at =
+      numbers.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(numbers.size()));
+  std::ranges::nth_element(numbers, at);
+  return *at;
+}
+
+inline double Median(Numbers numbers) { return Quantile(std::move(numbers), 0.5); }
+
+// What `get` gives for each point. NaN leaves a point out of a quantile.
+template <class Get>
+Numbers Each(const Points& points, const Get& get) {
+  Numbers numbers(points.size());
+  std::ranges::transform(points, numbers.begin(), get);
+  return numbers;
+}
+
+inline constexpr double kLeftOut = std::numeric_limits<double>::quiet_NaN();
+
+// How far from their median those are that are not on it, typically.
+inline double Spread(Numbers numbers) {
+  const double middle = Median(numbers);
+  for (double& number : numbers) number = number == middle ? kLeftOut : std::abs(number - middle);
+  return Quantile(std::move(numbers), 0.7);
+}
+
+// The median size of the values of expected that are not zero.
+inline double TypicalSize(const Points& points) {
+  return Median(Each(points, [](const Point& p) { return p.r == 0 ? kLeftOut : std::abs(p.r); }));
+}
+
+inline int64_t CountDistinct(Numbers numbers) {
+  std::ranges::sort(numbers);
+  return std::ranges::unique(numbers).begin() - numbers.begin();
+}
+
+// As a double.
+inline double ShareOf(int64_t part, int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,100 @@
+// The second look at a failed pair: which elements are wrong, and by how much.
+#pragma once
+
+#include "kernels/general.h"
+
+namespace tensorcmp {
+
+// Bin 0 is for no error, and bin b for up to 2^(b - 2) ULPs. The last has no limit.
+inline constexpr int kUlpBins = 63;
+// Results come in pieces of at most this size.
+inline constexpr int kPieceElements = 1 << 16;
+
+enum Mark : uint8_t { kMismatchMark, kOutlierMark, kMarkCount };
+
+// An outlier has abs(d) > base + slope * abs(r), or is not finite and differs.
+struct NoiseLimit {
+  double base = kInfinity;
+  double slope = 0;
+
+  TENSORCMP_HD double At(double r) const { return base + slope * std::fabs(r); }
+};
+
+// How an allowance is made of atol and rtol, if it is.
+enum class Blend : uint8_t { kNeither, kSum, kLarger };
+
+struct Questions {
+  NoiseLimit noise;
+  Blend blend = Blend::kNeither;
+};
+
+struct ErrorSizes {
+  std::array<int64_t, kUlpBins> ulps{};  // Of the finite pairs.
+  double atol = 0, rtol = 0;             // With a blend: the least of each that leaves no mismatch.
+};
+
+struct SurveyPiece {
+  int64_t first = 0;
+  int count = 0;
+  // A bit for each element, from the lowest on. Those past `count` in the last word are clear.
+  std::array<const uint64_t*, kMarkCount> marks{};
+  ErrorSizes sizes;  // A backend may put those of several pieces into one of them.
+};
+
+// What the survey makes of one element.
+struct Surveyed {
+  std::array<bool, kMarkCount> marks{};
+  int bin = kUlpBins;  // That of a pair that is not finite.
+  double atol = 0, rtol = 0;
+};
+
+// Three roundings lie between a quotient and the allowance that it gives back.
+inline constexpr int kRoundingUlps = 4;
+
+// The least q for which q * unit, blended with `other`, is at least `size`.
+TENSORCMP_HD double LeastFactor(Blend blend, double size, double unit, double other) {
+  if (size <= other) return 0;
+  const double added = blend == Blend::kSum ? other : 0, q = (size - added) / unit;
+  return q * unit + added < size ? BitCast<double>(BitCast<uint64_t>(q) + kRoundingUlps) : q;
+}
+
+TENSORCMP_HD int UlpBin(double size, double ulp) {
+  if (size == 0) return 0;
+  const auto power = static_cast<int>((BitCast<int64_t>(size / ulp) - 1) >> 52) - 1022;
+  return power + 2 >= kUlpBins ? kUlpBins - 1 : Larger(power + 2, 1);
+}
+
+// For a plan of any kind.
+TENSORCMP_HD GeneralValues ValuesAt(const Plan& plan, const ByRole<const std::byte*>& data,
+                                    int64_t position) {
+  if (plan.is_general) return DecodeGeneral(plan, LoadGeneral(plan, data, 0, position));
+  const Values v = Decode(plan.types, LoadElement(plan.types, data, 0, position));
+  return {v, {}, v};
+}
+
+TENSORCMP_HD bool IsOutlier(const NoiseLimit& noise, const Values& v) {
+  if (IsFinite(v)) return std::fabs(v.d) > noise.At(v.r);
+  return v.x != v.r && !(std::isnan(v.x) && std::isnan(v.r));
+}
+
+// The definition that both backends follow.
+TENSORCMP_HD Surveyed SurveyElement(const Plan& plan, const Questions& questions,
+                                    const GeneralValues& g) {
+  const Values& v = g.whole;
+  Surveyed out{{(plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, v)).mismatch,
+                IsOutlier(questions.noise, v)}};
+  if (!IsFinite(v)) {
+    if (out.marks[kMismatchMark]) out.atol = out.rtol = kInfinity;
+    return out;
+  }
+  const double size = std::fabs(v.d), r = std::fabs(v.r);
+  out.bin = UlpBin(size, plan.types.is_scaled() ? g.step : Ulp(plan.ulp, v.r));
+  if (questions.blend == Blend::kNeither) return out;
+  const Tolerance& t = plan.tolerance;
+  const double unit = t.per_step ? g.step : 1;
+  out.atol = LeastFactor(questions.blend, size, unit, t.slope * r);
+  out.rtol = LeastFactor(questions.blend, size, r, (t.base + t.floor) * unit);
+  return out;
+}
+
+}  // namespace tensorcmp

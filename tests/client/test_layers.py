@@ -1,0 +1,94 @@
+"""--baseline, and the first bad layer."""
+
+import numpy as np
+import pytest
+
+EXPECTED = np.linspace(1, 2, 3000)
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(path, errors):
+    """Each layer has this relative error."""
+    np.savez(path, **{name: EXPECTED * (1 + error) for name, error in errors.items()})
+    return path
+
+
+def leads(report):
+    total = report["total"]
+    return total["firstFailure"]["name"], total.get("largestJump", {}).get("layer", {}).get("name")
+
+
+def test_the_baseline_gives_one_answer_by_every_route(compare, cli, start_server, tmp_path):
+    files = save("x.npz", {"a": 0.02, "b": 0.05}), save("r.npz", {"a": 0, "b": 0})
+    baseline = ["--baseline", save("good.npz", {"b": 0.02, "a": 0.0125})]
+    server = ["--server", start_server("--allow-dir", tmp_path).address]
+    for route, flags in {"IN_PROCESS": [], "STREAM": server}.items():
+        a, b = compare(*files, *baseline, *flags, status=1)["summaries"]
+        assert (a["verdict"], b["reasons"]) == ("VERDICT_PASS", ["REASON_BASELINE"])
+        assert b["baseline"]["actualError"] == pytest.approx(0.1)
+        assert b["baseline"]["baselineError"] == pytest.approx(0.04)
+        assert (b["mismatchCount"], b["baselineRoute"]) == ("0", f"ROUTE_{route}")
+    for name, error in {"x": 0.05, "r": 0, "good": 0.02}.items():
+        np.save(name, EXPECTED * (1 + error))
+    flags = ["--baseline=good.npy", *server, "--file-ranges"]
+    (ranged,) = compare("x.npy", "r.npy", *flags, status=1)["summaries"]
+    assert (ranged["baseline"], ranged["baselineRoute"]) == (b["baseline"], "ROUTE_FILE_RANGE")
+    compare(*files, *baseline, "--factor=2.6")
+    compare(*files, *baseline, "--atol=0.03")
+    by_l2 = compare(*files, *baseline, "--baseline-metric=relativeL2", status=1)["summaries"][1]
+    assert by_l2["baseline"]["errorLimit"] == pytest.approx(0.04, rel=1e-4)
+    assert "actualError 0.1, baselineError 0.04" in cli("compare", *files, *baseline).stdout
+
+
+def test_a_baseline_is_never_ignored(refusal):
+    files = save("x.npz", {"a": 0, "b": 0}), save("r.npz", {"a": 0, "b": 0})
+    for flags, cause in [
+        (["--baseline", save("short.npz", {"a": 0, "c": 0})], "baseline"),
+        (["--baseline", save("nan.npz", {"a": 0, "b": np.nan})], "no known-good run"),
+        (["--baseline=r.npz", "--rule=exact"], "--baseline is only for --rule baseline"),
+        (["--baseline=r.npz", "--rtol=1"], "rtol"),
+        (["--baseline=r.npz", "--factor=inf"], "factor"),
+        (["--baseline=none.npz"], "none.npz"),
+        (["--rule=baseline"], "needs --baseline FILE"),
+        (["--factor=3"], "need --baseline FILE"),
+    ]:
+        assert cause in refusal("compare", *files, *flags)
+
+
+def test_the_first_failure_and_the_largest_jump_follow_the_files_order(compare, cli):
+    errors = {"stem": 1e-3, "mix": 3e-3, "attend": 4e-3, "pool": 0.2, "head": 0.3}
+    files = save("x.npz", errors), save("r.npz", dict.fromkeys(errors, 0))
+    report = compare(*files, "--rtol=2e-3", status=1)
+    assert leads(report) == ("mix", "pool")
+    assert report["total"]["largestJump"]["before"] == pytest.approx(4e-3)
+    text = cli("compare", *files, "--rtol=2e-3").stdout
+    assert "first failure: mix" in text.lower()
+    assert "firstFailure" not in compare(*files, "--rtol=1")["total"]
+
+
+def test_sorted_names_are_taken_in_their_natural_order(compare):
+    errors = {f"h.{n}": 0.5 if n >= 2 else 0 for n in sorted(range(12), key=str)}
+    report = compare(save("x.npz", errors), save("r.npz", dict.fromkeys(errors, 0)), status=1)
+    assert leads(report) == ("h.2", "h.2")
+    assert report["total"]["inNameOrder"]
+
+
+def test_a_jump_that_the_baseline_has_too_is_none(compare, start_server):
+    good = {"z": 1e-4, "y": 1e-2, "x": 1e-2}
+    files = save("x.npz", good | {"x": 0.05}), save("r.npz", dict.fromkeys(good, 0))
+    assert leads(compare(*files, "--rtol=0.02", status=1)) == ("x", "y")
+    for where in ([], ["--server", start_server().address]):
+        assert leads(compare(*files, "--baseline", save("b.npz", good), *where, status=1)) == (
+            "x",
+            "x",
+        )
+
+
+def test_the_first_nan_is_the_largest_jump(compare):
+    errors = {"c": 1e-3, "b": np.nan, "a": np.nan}
+    files = save("x.npz", errors), save("r.npz", dict.fromkeys(errors, 0))
+    assert leads(compare(*files, status=1)) == ("c", "b")

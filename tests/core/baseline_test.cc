@@ -1,0 +1,100 @@
+// The baseline rule, on every backend. Its errors are held to those of two plain comparisons.
+#include "tests/core/model_fixture.h"
+
+namespace tensorcmp {
+namespace {
+
+using enum DType;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Baseline : public ModelTest {
+ protected:
+  v1::Summary Judge(const Operands& operands, const std::optional<Data>& baseline,
+                    const std::string& more = "") {
+    ReportBuilder builder;
+    Comparison comparison(backend(), {[&](const v1::CompareStreamResponse& response) {
+                            builder.Add(response);
+                            return absl::OkStatus();
+                          }});
+    const auto pair = std::make_shared<v1::Pair>(operands.Inline());
+    if (baseline) *pair->mutable_baseline() = baseline->Inline();
+    absl::Status status =
+        comparison.SetOptions(FromJson<v1::Options>(R"({"rule": "RULE_BASELINE")" + more + "}"));
+    status.Update(comparison.Begin(pair));
+    status.Update(comparison.Finish(1));
+    EXPECT_EQ(status, absl::OkStatus());
+    return builder.Finish(1).value().summaries(0);
+  }
+
+  v1::Summary Judge(const std::vector<double>& actual, const std::vector<double>& expected,
+                    const std::vector<double>& baseline, const std::string& more = "") {
+    return Judge({MakeData(kF32, actual), MakeData(kF32, expected)}, MakeData(kF32, baseline),
+                 more);
+  }
+};
+
+TEST_P(Baseline, BothErrorsAreThoseOfPlainComparisons) {
+  for (const auto& [own, other, wide] : {std::tuple{kBf16, kBf16, kF32},
+                                         {kF16, kF32, kF64},
+                                         {kI8, kI4x2, kI32},
+                                         {kC64, kC64, kC128}}) {
+    const auto r = Fill(20'001, [&](int64_t) { return 2 * Normal(); });
+    const auto near = [&](int64_t i) { return r[i] + Normal() / 9; };
+    const Operands actual{MakeData(own, Fill(20'001, near)), MakeData(wide, r)};
+    const Operands good{MakeData(other, Fill(20'001, near)), actual.expected};
+    const std::vector<v1::Summary> plain = Check({actual, good}, "{}");
+
+    const v1::Summary largest = Judge(actual, good.actual);
+    EXPECT_EQ(largest.mismatch_count(), 0);
+    EXPECT_EQ(largest.max_abs().flat_index(), plain[0].max_abs().flat_index());
+    EXPECT_EQ(largest.baseline().actual_error(), plain[0].max_abs().value());
+    EXPECT_EQ(largest.baseline().baseline_error(), plain[1].max_abs().value());
+    const v1::BaselineFigures l2 =
+        Judge(actual, good.actual, R"(, "baselineMetric": "BASELINE_METRIC_RELATIVE_L2")")
+            .baseline();
+    EXPECT_NEAR(l2.actual_error() / plain[0].metrics().relative_l2(), 1, 1e-11);
+    EXPECT_NEAR(l2.baseline_error() / plain[1].metrics().relative_l2(), 1, 1e-11);
+  }
+}
+
+TEST_P(Baseline, TheLimitItselfPasses) {
+  const std::string atol = R"(, "atol": 0.25)";
+  const v1::Summary at = Judge({8, 10.25}, {8, 9}, {8.5, 9}, atol);
+  EXPECT_EQ(at.verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(at.baseline().error_limit(), 1.25);
+  const v1::Summary over = Judge({8, 10.251}, {8, 9}, {8.5, 9}, atol);
+  EXPECT_THAT(over.reasons(), ElementsAre(v1::REASON_BASELINE));
+  EXPECT_EQ(over.mismatch_count(), 0);
+  EXPECT_EQ(Judge({8, 10.251}, {8, 9}, {8.5, 9}, R"(, "factor": 3)").verdict(), v1::VERDICT_PASS);
+}
+
+TEST_P(Baseline, OnlyPairsThatAreNotFiniteMismatch) {
+  const v1::Summary summary = Judge({kNan, 2, kInfinity}, {1, 2, kInfinity}, {1, 2, kInfinity});
+  EXPECT_THAT(summary.reasons(), ElementsAre(v1::REASON_MISMATCH));
+  EXPECT_EQ(summary.mismatch_count(), 1);
+  EXPECT_EQ(Judge({kNan, 2}, {kNan, 2}, {kNan, 2}, R"(, "equalNan": true)").verdict(),
+            v1::VERDICT_PASS);
+}
+
+TEST_P(Baseline, OneThatWouldAllowAnythingIsAnError) {
+  const auto expect_error = [](const v1::Summary& summary, const char* text) {
+    EXPECT_EQ(summary.verdict(), v1::VERDICT_ERROR);
+    EXPECT_EQ(summary.error().reason(), v1::ERROR_REASON_BASELINE);
+    EXPECT_THAT(summary.error().message(), HasSubstr(text));
+  };
+  expect_error(Judge({1, 2}, {1, 2}, {1, kInfinity}), "no known-good run");
+  expect_error(Judge({1, 2}, {1, 2}, {kNan, 2}), "no known-good run");
+  expect_error(
+      Judge({5, 5}, {0, 0}, {1, 0}, R"(, "baselineMetric": "BASELINE_METRIC_RELATIVE_L2")"),
+      "would allow anything");
+  expect_error(Judge({1, 2}, {1, 2}, {1, 2, 3}), "shape");
+  expect_error(Judge({MakeData(kF32, {1}), MakeData(kF32, {1})}, std::nullopt), "baseline");
+  EXPECT_THAT(Judge({0, 0}, {1, 2}, {0.4, 0.9}).warnings(),
+              ElementsAre(v1::WARNING_BASELINE_IS_FAR));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Baseline, testing::ValuesIn(BackendNames()), ParamName);
+
+}  // namespace
+}  // namespace tensorcmp
