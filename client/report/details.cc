@@ -93,6 +93,12 @@ std::string BoxText(const Place& place) {
   return StrCat(DimsText(place.first_index()), " to ", DimsText(place.last_index()));
 }
 
+std::string LimitText(double limit) {
+  if (limit == 0) return " exact";
+  const bool is_long = limit > 1024 && std::isfinite(limit);
+  return is_long ? StrCat(" within 2^", std::ilogb(limit)) : " within " + NumberText(limit);
+}
+
 // The limits of the bins in which half, 99% and all of the errors have come.
 std::string HistogramText(const v1::Summary& summary) {
   Phrases parts;
@@ -103,7 +109,7 @@ std::string HistogramText(const v1::Summary& summary) {
     const double level = share >= 1 ? 3 : share >= 0.99 ? 2 : share >= 0.5 ? 1 : 0;
     if (std::exchange(reached, level) == level) continue;
     parts.push_back(StrCat(share >= 1 ? "all" : StrCat(std::floor(1000 * share) / 10, "%"),
-                           bin.up_to() == 0 ? " exact" : " within " + NumberText(bin.up_to())));
+                           LimitText(bin.up_to())));
   }
   return absl::StrJoin(parts, ", ");
 }

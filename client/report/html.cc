@@ -89,8 +89,7 @@ Json Diagnosis(const v1::Summary& summary) {
 
 Json Row(const v1::Summary& summary) {
   const bool passed = summary.verdict() == v1::VERDICT_PASS;
-  Json row = {{"id", summary.pair_id()},
-              {"name", NameText(summary)},
+  Json row = {{"name", NameText(summary)},
               {"verdict", VerdictText(summary.verdict(), {})},
               {"type", TypesText(summary)},
               {"shape", ShapesText(summary)},
@@ -116,12 +115,12 @@ std::string HtmlReport(const Report& report) {
   }
   Json rows = Json::array(), leads = Json::array(), notes = Json::array();
   for (const v1::Summary* summary : order) rows.push_back(Row(*summary));
-  if (total.has_first_failure()) {
-    leads.push_back({{"id", total.first_failure().pair_id()}, {"text", FirstFailureText(total)}});
-  }
-  if (total.has_largest_jump()) {
-    leads.push_back({{"id", total.largest_jump().layer().pair_id()}, {"text", JumpText(total)}});
-  }
+  const auto lead = [&](const v1::Layer& layer, const std::string& text) {
+    const auto row = std::ranges::find(order, FindLayer(report, layer));
+    if (row != order.end()) leads.push_back({{"row", row - order.begin()}, {"text", text}});
+  };
+  lead(total.first_failure(), FirstFailureText(total));
+  lead(total.largest_jump().layer(), JumpText(total));
   for (const v1::GateResult& gate : total.gates()) notes.push_back(GateText(gate));
   for (const std::string& note : report.notes()) notes.push_back(Printable(note));
   const Json data = {{"verdict", VerdictText(report.verdict(), {})},

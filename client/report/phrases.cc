@@ -207,6 +207,14 @@ bool HasOwnOutliers(const v1::Summary& summary) {
                               d.outliers().count() < summary.mismatch_count() / 2);
 }
 
+const v1::Summary* FindLayer(const Report& report, const v1::Layer& layer) {
+  const auto found = std::ranges::find_if(report.summaries(), [&](const v1::Summary& summary) {
+    return layer.has_pair_id() && summary.pair_id() == layer.pair_id() &&
+           summary.name() == layer.name();
+  });
+  return found == report.summaries().end() ? nullptr : &*found;
+}
+
 std::string FirstFailureText(const v1::Total& total) {
   return absl::StrCat("first failure", total.in_name_order() ? " (by name)" : "", ": ",
                       LayerText(total.first_failure()));

@@ -43,7 +43,9 @@ std::string ErrorUnit(const v1::Summary& summary);
 std::string PassingText(const v1::Summary& summary);
 // Whether the diagnosis has outliers that are not much the same as the mismatches.
 bool HasOwnOutliers(const v1::Summary& summary);
-// These need the total to have those fields.
+// The first summary with the layer's id and name, or null. The API's callers may repeat ids.
+const v1::Summary* FindLayer(const Report& report, const v1::Layer& layer);
+// These mean nothing unless the total has those fields.
 std::string FirstFailureText(const v1::Total& total);
 std::string JumpText(const v1::Total& total);
 

@@ -49,15 +49,14 @@ std::string Overview(const Report& report, TextStyle style) {
 std::string Failures(const Report& report, TextStyle style) {
   std::string text;
   int failures = 0, left_out = 0;
+  const v1::Summary* first = FindLayer(report, report.total().first_failure());
+  const v1::Summary* jump = FindLayer(report, report.total().largest_jump().layer());
   for (const v1::Summary& summary : report.summaries()) {
     // For a pair with no figures, the table has already said all there is.
     const bool has_details = summary.has_error() || summary.has_element_count();
     if (summary.verdict() == v1::VERDICT_PASS || !has_details) continue;
     const bool asked_for = summary.options().listing_case() != v1::Options::LISTING_NOT_SET;
-    const v1::Jump& jump = report.total().largest_jump();
-    const v1::Layer& first = report.total().first_failure();
-    const bool leads = (jump.has_layer() && jump.layer().pair_id() == summary.pair_id()) ||
-                       (first.has_pair_id() && first.pair_id() == summary.pair_id());
+    const bool leads = &summary == first || &summary == jump;
     if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail || leads) {
       absl::StrAppend(&text, "\n", FailureDetails(summary, style));
     } else {

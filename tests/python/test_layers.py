@@ -29,7 +29,7 @@ def layers_of(net, dtype=torch.float32, **options):
 def test_outputs_are_copied_in_the_order_of_execution():
     net = Net()
     layers = layers_of(net)
-    assert list(layers) == ["stem", "act", "cell[0]", "cell[1]", "act#2", "head", "output.y"]
+    assert list(layers) == ["stem", "act", "cell[0]", "cell[1]", "act#2", "head", "output['y']"]
     assert layers["stem"].min() < 0 and not layers["stem"].requires_grad
     net(torch.ones(1, 16))
     assert len(layers) == 7

@@ -261,7 +261,7 @@ const counts = [["PASS", "passed"], ["FAIL", "failed"], ["ERROR", "could not be 
 fill(byId("verdict"), { class: report.verdict }, [report.verdict]);
 byId("counts").textContent = counts.join(", ");
 document.title = `${report.verdict}: tensorcmp report`;
-const leadRows = report.leads.map(({ id }) => rows.find((row) => row.id === id) ?? rows[0]);
+const leadRows = report.leads.map(({ row }) => rows[row]);
 report.leads.forEach(({ text }, i) => {
   byId("leads").appendChild(html("button", {}, text)).onclick = () => reveal(leadRows[i]);
 });
