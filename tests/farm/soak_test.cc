@@ -74,7 +74,9 @@ class Soak : public testing::Test {
 
 TEST_F(Soak, MemoryThreadsAndDescriptorsStayFlat) {
   const Duration length = std::chrono::seconds(ShortOrLong(2, 60));
-  const Usage first = Round(length);
+  Usage first = Round(length);
+  // The server's buffers are touched as calls come to need them, so it starts below its level.
+  while (kMemoryIsOurs && steps_[0] < 60 && !HasFailure()) first = Round(length);
   Usage last{};
   for (int round = 1; round < ShortOrLong(3, 10); ++round) last = Round(length);
   EXPECT_LE(last.descriptors, first.descriptors + 1);
