@@ -29,7 +29,7 @@ absl::StatusOr<fs::path> MakeNewFolder(const fs::path& parent, uint64_t seed) {
   fs::create_directories(parent, error);
   TENSORCMP_RETURN_IF_ERROR(FolderError(parent, error));
   for (int64_t number = 1;; ++number) {
-    const fs::path path = parent / StrCat("seed-", seed, number > 1 ? StrCat(".", number) : "");
+    fs::path path = parent / StrCat("seed-", seed, number > 1 ? StrCat(".", number) : "");
     if (fs::create_directory(path, error)) return path;
     if (error != std::errc::file_exists) TENSORCMP_RETURN_IF_ERROR(FolderError(path, error));
   }

@@ -36,7 +36,7 @@ absl::Status Unknown(std::string_view key, bool is_top) {
 
 absl::StatusOr<std::vector<std::string>> ReadTexts(const toml::node& node) {
   if (node.is_string()) return std::vector{node.as_string()->get()};
-  const absl::Status wrong = Invalid("it must be a text in quotes, or a list of those");
+  absl::Status wrong = Invalid("it must be a text in quotes, or a list of those");
   if (!node.is_array()) return wrong;
   std::vector<std::string> texts;
   for (const toml::node& item : *node.as_array()) {

@@ -108,7 +108,7 @@ absl::StatusOr<Recipe> Normal(DType type, const Arguments& given) {
 }
 
 absl::StatusOr<Recipe> Uniform(DType type, const Arguments& given) {
-  const absl::Status backwards = Invalid("the lowest value is above the highest");
+  absl::Status backwards = Invalid("the lowest value is above the highest");
   if (IsFloat(type)) {
     TENSORCMP_ASSIGN_OR_RETURN(const auto ends, TwoNumbers(given, 0, 1));
     if (ends[0] > ends[1]) return backwards;

@@ -21,7 +21,7 @@ std::string SideType(v1::DataType type, bool is_quantized) {
 
 // To three digits, and never below the value.
 std::string RoundedUp(double value) {
-  const std::string text = absl::StrFormat("%.3g", value);
+  std::string text = absl::StrFormat("%.3g", value);
   if (*ParseReal(text) >= value) return text;
   return absl::StrFormat("%.3g",
                          *ParseReal(text) + std::pow(10, std::floor(std::log10(value)) - 2));

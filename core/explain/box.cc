@@ -46,6 +46,7 @@ std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t see
 
 std::string SliceText(const Box& box, const Dims& shape) {
   std::vector<std::string> ranges;
+  ranges.reserve(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     ranges.push_back(box.Length(axis) == shape[axis] ? ":"
                      : box.Length(axis) == 1

@@ -33,7 +33,7 @@ class WaveSums {
     int64_t count = 0;
     for (size_t i = 0; i < x.size(); ++i) {
       const double size = std::abs(x[i] - r[i]);
-      if (!(size > least_.At(r[i]) && size < kInfinity)) continue;
+      if (!std::isfinite(size) || size <= least_.At(r[i])) continue;
       ++count;
       const float from = Standard(r[i]), to = Standard(x[i]);
       for (int k = 0; k < kWaves; ++k) {
