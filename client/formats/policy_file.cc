@@ -1,12 +1,10 @@
 #include "client/formats/policy_file.h"
 
-#define TOML_EXCEPTIONS 0
-#include <toml++/toml.h>
-
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/formats/content.h"
 #include "client/formats/limits.h"
+#include "client/formats/toml_library.h"
 #include "core/options.h"
 #include "core/text.h"
 
@@ -137,7 +135,7 @@ absl::StatusOr<Policy> Parse(std::string_view text, const std::string& path) {
     return Invalid("it has zero bytes, so it is binary or UTF-16; a policy is TOML in UTF-8");
   }
   const toml::parse_result parsed = toml::parse(text);
-  if (!parsed) return At(parsed.error().source(), Invalid(parsed.error().description()));
+  if (!parsed) return At(parsed.error().source(), Invalid(Printable(parsed.error().description())));
   const toml::table& top = parsed.table();
   TENSORCMP_RETURN_IF_ERROR(CheckVersion(top));
   Policy policy{path};

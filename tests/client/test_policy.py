@@ -114,6 +114,10 @@ def test_editors_habits_change_nothing(compare, saved):
         ("version = 1\nrtol = '1'", "line 2: rtol: it must be a number"),
         ("version = 1\nrtol = nan", "line 2: rtol: it must be a number"),
         ("version = 1\nrtol = 0,1", "line 2"),
+        ("version = 1\n[*.bias]", "line 2"),
+        ("version = 1\n[[[tensors]]]", "line 2"),
+        ("version = 1\n\u00e9cart = 1", "line 2"),
+        ("version = 1\nrtol = 1\u3002", "line 2"),
         ("version = 1\nrtol = 1\nrtol = 2", "line 3"),
         ("version = 1\nequal-nan = true\nequal_nan = true", "it is given twice"),
         ("version = 1\nrule = 'near'", "line 2: rule: unknown rule 'near'"),
@@ -129,6 +133,12 @@ def test_a_fault_is_named_with_its_line(refusal, content, cause):
     message = refusal("compare", *flags(content))
     assert "p.toml" in message
     assert cause in message
+
+
+def test_the_parsers_message_quotes_no_control_character(refusal):
+    message = refusal("compare", *flags("version = 1\nexplain = f\x1b[2J"))
+    assert "line 2" in message
+    assert "\x1b" not in message
 
 
 def test_no_report_overwrites_the_policy(refusal):

@@ -167,7 +167,8 @@ def texts():
     samples = ["1m30s", "[::1]:1, a:2", "unix:/a", "(2, 3)", "bf16", "dot-product", "-Infinity"]
     samples += ["x=i8:2,3:uniform:0,9", "y=bf16:9:special", "z=c64:4:normal:1,2"]
     samples += [
-        'version = 1\nrtol = 1e-3\n[[tensors]]\nmatch = ["a*"]\nrule = "ulp"\nrequire = "mae<1"'
+        'version = 1\nrtol = 1e-3\n[[tensors]]\nmatch = ["a*"]\nrule = "ulp"\nrequire = "mae<1"',
+        'version = 1 # \u00e9\na.b = {c = [1979-05-27T07:32:00Z, 0x1f, """\u3002\n"""]}\n["d".e]',
     ]
     return [
         text.encode()

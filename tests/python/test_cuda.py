@@ -129,5 +129,5 @@ def test_gpu_memory_is_explained_and_serves_as_a_baseline(gpu_address, remote):
     assert (summary.backend, summary.reasons) == ("cuda", ["REASON_BASELINE"])
     assert summary.baseline_route == ("ROUTE_DEVICE_HANDLE" if remote else "ROUTE_IN_PROCESS")
     assert summary.baseline.error_limit == wanted.baseline.error_limit
-    assert summary.diagnosis.findings[0].axes == [0, 1]
+    assert summary.diagnosis.findings[0].axes == (0, 1)
     assert repr(summary.diagnosis) == repr(wanted.diagnosis)
