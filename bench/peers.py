@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 from chart import draw
 from files import race_checkpoint, race_formats, race_general_types, race_transposed
+from options import race_logits, race_masks
 from racing import Contender, race, set_rounds
 from rivals import Case, passes
 from transport import race_command, race_server
@@ -169,6 +170,12 @@ def main() -> None:
         for name, make in cases.items():
             case = make()
             race(f"python/{name}", case.ours(), case.torch())
+    if wants("masks"):
+        race_masks("f32", f32)
+        race_masks("bf16", noise(count, torch.bfloat16))
+    if wants("logits"):
+        for length in (8, 100, 1000, 50_257, 500_000):
+            race_logits(count // 2, length)
     if wants("types"):
         race_general_types(count)
     if wants("files"):

@@ -13,14 +13,13 @@ configure_file(report/page/page_parts.h.in page/page_parts.h @ONLY)
 
 add_library(tensorcmp_client STATIC
   lib/adapters.cc lib/backlog.cc lib/client.cc lib/connection.cc lib/dispatch.cc lib/generate.cc
-  lib/local_client.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pipe.cc lib/policy.cc
-  lib/probe.cc
-  lib/rearrange.cc lib/remote_client.cc lib/remote_options.cc lib/shipment.cc
-  lib/target.cc lib/tensor.cc lib/upload.cc
-  formats/cells.cc formats/content.cc formats/folder.cc formats/name_map.cc formats/npy.cc
-  formats/onnx.cc formats/pickle.cc formats/policy_file.cc formats/raw.cc formats/safetensors.cc
-  formats/shards.cc formats/tensor_file.cc formats/text_table.cc formats/torch.cc
-  formats/torch_tensor.cc formats/writers.cc formats/zip.cc
+  lib/local_client.cc lib/masks.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pipe.cc
+  lib/policy.cc lib/probe.cc lib/rearrange.cc lib/remote_client.cc lib/remote_options.cc
+  lib/shipment.cc lib/target.cc lib/tensor.cc lib/upload.cc
+  formats/cells.cc formats/content.cc formats/folder.cc formats/mask_file.cc formats/name_map.cc
+  formats/npy.cc formats/onnx.cc formats/pickle.cc formats/policy_file.cc formats/raw.cc
+  formats/safetensors.cc formats/shards.cc formats/tensor_file.cc formats/text_table.cc
+  formats/torch.cc formats/torch_tensor.cc formats/writers.cc formats/zip.cc
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
 add_library(tensorcmp::client ALIAS tensorcmp_client)

@@ -99,9 +99,11 @@ absl::Status Comparison::Handle(const std::shared_ptr<const v1::CompareStreamReq
 
 absl::Status Comparison::QueueReady() {
   do {
-    if (batch_.bytes >= kBatchBytes || unanswered_.size() > kMaxUnanswered) {
+    if (batch_.bytes >= kBatchBytes || unanswered_.size() > kMaxUnanswered ||
+        current_->awaits_rms()) {
       TENSORCMP_RETURN_IF_ERROR(Flush());
     }
+    if (current_->awaits_rms()) current_->TakeRms();
   } while (current_->QueueNext(backend_, batch_));
   return absl::OkStatus();
 }

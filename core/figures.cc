@@ -26,8 +26,8 @@ void AddNumbers(const Descriptor* type, const FieldDescriptor* parent,
       figures.push_back({name, is_total, parent, field});
     } else if (inner == v1::Element::descriptor()) {
       figures.push_back({name, is_total, field, inner->FindFieldByName("value")});
-    } else if (inner == v1::Metrics::descriptor() || inner == v1::DotProductFigures::descriptor() ||
-               inner == v1::BaselineFigures::descriptor()) {
+    } else if (inner == v1::Metrics::descriptor() ||
+               (inner != nullptr && inner->name().ends_with("Figures"))) {
       AddNumbers(inner, field, figures);
     }
   }

@@ -1,6 +1,7 @@
 // The figures that gates can name, and the gates themselves.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,12 +26,22 @@ const std::vector<Figure>& Figures();
 // Null if there is none of that name.
 const Figure* FindFigure(std::string_view name);
 
+// The elements that are not masked.
+inline int64_t ComparedCount(const v1::Summary& summary) {
+  return summary.element_count() -
+         std::clamp<int64_t>(summary.masked_count(), 0,
+                             std::max<int64_t>(summary.element_count(), 0));
+}
+
 // A bound on a figure, such as "cosine>=0.995".
 class Gate {
  public:
   static absl::StatusOr<Gate> Parse(std::string_view text);
 
   bool is_total() const { return figure_->is_total; }
+  bool is_on_logits() const {
+    return figure_->field->containing_type() == v1::LogitsFigures::descriptor();
+  }
   v1::GateResult Apply(const google::protobuf::Message& message) const;
 
  private:

@@ -32,6 +32,12 @@ bool ExpectedIsNonZero(const Partial& partial) {
   return partial.sums[kSumRR] > 0 || partial.counts[kExpectedNonZero] > 0;
 }
 
+std::optional<double> ExpectedRms(const Partial& partial, int64_t finite_count) {
+  const SumOfSquares rr{partial.sums[kSumRR], ExpectedIsNonZero(partial)};
+  if (!rr.is_right()) return std::nullopt;
+  return rr.non_zero ? static_cast<double>(std::sqrt(rr.value / finite_count)) : 0;
+}
+
 v1::Metrics MakeMetrics(const Partial& partial, int64_t finite_count) {
   const auto& sums = partial.sums;
   const Wide n = finite_count, xr = sums[kSumXR], sum_x = sums[kSumX], sum_r = sums[kSumR];

@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "core/routes.h"
 #include "core/rules.h"
+#include "core/sources/mask.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -36,13 +37,30 @@ absl::StatusOr<CheckedOptions> CheckPairOptions(const v1::Options& options,
   return Invalid("a gate on total judges the whole request; move it to the request's options");
 }
 
+absl::Status PrepareMask(const v1::Operand& message, OpenPair& pair) {
+  OpenOperand& mask = *pair.operands[kMask];
+  const Dims& shape = pair.operands[kExpected]->shape;
+  if (message.has_quantization()) return Invalid("it cannot be quantized");
+  TENSORCMP_RETURN_IF_ERROR(CheckMask(mask.type, mask.shape, shape));
+  pair.types.Add(kMask, DType::kBool);
+  if (mask.source != nullptr) {
+    TENSORCMP_ASSIGN_OR_RETURN(mask.source,
+                               MakeMaskSource(mask.source, mask.type, mask.shape, shape));
+  } else if (mask.type != DType::kBool || mask.shape != shape) {
+    return Invalid("a streamed mask must be bool, of the shape ", DimsText(shape),
+                   "; expand it chunk by chunk, or send it as data");
+  }
+  return absl::OkStatus();
+}
+
 // Returns whether the pair can go on.
 bool OpenAll(const Header& header, const LocalSources& local, Opener& opener, OpenPair& pair,
              v1::Summary& summary) {
   const ByRole<const v1::Operand*> messages = OperandsOf(*header);
   for (int role = 0; role < kRoleCount; ++role) {
     if (!HasOperand(*header, role) || messages[role]->has_missing()) continue;
-    absl::StatusOr<OpenOperand> operand = opener.Open(*messages[role], header);
+    absl::StatusOr<OpenOperand> operand =
+        opener.Open(*messages[role], header, role == kMask ? DType::kBool : DType::kF64);
     if (!Holds(summary, operand.status(), Opener::FaultOf(*messages[role]), kRoleNames[role])) {
       return false;
     }
@@ -59,6 +77,11 @@ bool OpenAll(const Header& header, const LocalSources& local, Opener& opener, Op
     const absl::Status status =
         PrepareScales(side, messages[side]->quantization(), pair.operands, pair.types);
     if (!Holds(summary, status, v1::ERROR_REASON_OPERAND, kRoleNames[side])) return false;
+  }
+  if (pair.operands[kMask] && pair.operands[kExpected] &&
+      !Holds(summary, PrepareMask(header->mask(), pair), v1::ERROR_REASON_MASK,
+             kRoleNames[kMask])) {
+    return false;
   }
   for (int role = 0; role < kRoleCount; ++role) {
     if (pair.operands[role] && pair.operands[role]->source != nullptr) {
@@ -108,6 +131,13 @@ absl::Status CheckThird(const ThirdOperand& third, const OpenPair& pair) {
                  Info(operand->type).name);
 }
 
+absl::Status FindRows(const Dims& shape, Logits& logits) {
+  if (logits.top_k == 0) return absl::OkStatus();
+  if (shape.empty()) return Invalid("logits takes the last axis as scores, and a scalar has none");
+  logits.row_length = shape.back();
+  return absl::OkStatus();
+}
+
 void Fail(v1::Reason reason, v1::Summary& summary) {
   summary.set_verdict(v1::VERDICT_FAIL);
   summary.add_reasons(reason);
@@ -136,6 +166,8 @@ void MakeReady(const v1::Pair& header, const CheckedOptions& request_options, Op
     if (!Holds(summary, CheckThird(third, pair), third.fault)) return;
   }
   if (summary.has_actual_shape()) return Fail(v1::REASON_SHAPE, summary);
+  const absl::Status rows = FindRows(pair.operands[kExpected]->shape, pair.plan.plan.logits);
+  if (!Holds(summary, rows, v1::ERROR_REASON_OPTIONS)) return;
   if (pair.plan.in_force.check_dtype() && !AreOfOneType(types)) Fail(v1::REASON_DTYPE, summary);
 }
 
@@ -179,6 +211,7 @@ Plan OpenPair::BaselinePlan() const {
   own.Remove(kActualScale), own.Remove(kActualZero);
   Plan baseline = PlanFor(own);
   baseline.equal_nan = plan.plan.equal_nan;
+  baseline.is_masked = plan.plan.is_masked, baseline.ignore_below = plan.plan.ignore_below;
   baseline.general.scalings[kExpected].global_scale =
       plan.plan.general.scalings[kExpected].global_scale;
   return baseline;

@@ -8,6 +8,7 @@
 #include "core/rules.h"
 #include "core/text.h"
 #include "core/types.h"
+#include "kernels/logits.h"
 
 namespace tensorcmp {
 namespace {
@@ -29,8 +30,9 @@ absl::Status CheckUsed(std::string_view option, const RuleInfo& rule) {
                  users.size() > 1 ? "one of the rules " : "the rule ", absl::StrJoin(users, ", "));
 }
 
-// No numeric option may be negative or NaN.
+// No numeric option may be NaN, and only one negative.
 absl::Status CheckSign(const v1::Options& options, const FieldDescriptor* field) {
+  if (MayBeNegative(*field)) return absl::OkStatus();
   const auto* reflection = v1::Options::GetReflection();
   double value = 0;
   if (field->type() == FieldDescriptor::TYPE_DOUBLE) value = reflection->GetDouble(options, field);
@@ -48,6 +50,10 @@ absl::Status CheckRanges(const v1::Options& options, bool has_other_gates) {
   }
   if (std::isinf(options.steps())) return Invalid("steps is infinite; use the rule none");
   if (std::isinf(options.factor())) return Invalid("factor is infinite; use the rule none");
+  if (!(options.ignore_below() < kInfinity)) {
+    return Invalid("ignore_below is ", Shortest(options.ignore_below()),
+                   "; it must be a number or minus infinity");
+  }
   if (options.max_mismatch_fraction() > 1) {
     return Invalid("max_mismatch_fraction is ", Shortest(options.max_mismatch_fraction()),
                    "; it must be from 0 to 1");
@@ -74,6 +80,34 @@ absl::Status CheckRanges(const v1::Options& options, bool has_other_gates) {
   return absl::OkStatus();
 }
 
+absl::Status CheckAtolRms(const v1::Options& options) {
+  if (!options.has_atol_rms()) return absl::OkStatus();
+  if (std::isinf(options.atol_rms())) return Invalid("atol_rms is infinite; use the rule none");
+  if (options.has_atol()) return Invalid("atol_rms sets atol, so give only one of them");
+  if (options.baseline_metric() != v1::BASELINE_METRIC_RELATIVE_L2) return absl::OkStatus();
+  return Invalid("relativeL2 follows the data by itself; give it atol, not atol_rms");
+}
+
+absl::Status CheckTopK(const v1::Options& options) {
+  if (!options.has_top_k()) return absl::OkStatus();
+  if (!options.logits()) return Invalid("top_k needs the option logits");
+  if (options.top_k() >= 1 && options.top_k() <= kMaxTopK) return absl::OkStatus();
+  return Invalid("top_k is ", options.top_k(), "; it must be from 1 to ", kMaxTopK);
+}
+
+// What works under every rule.
+absl::Status ResolveCommon(v1::Options& options, Plan& plan) {
+  if (plan.types.is_complex() && (options.has_ignore_below() || options.logits())) {
+    return Invalid(options.logits() ? "logits" : "ignore_below",
+                   " has no meaning for complex tensors");
+  }
+  plan.equal_nan = options.equal_nan();
+  if (options.has_ignore_below()) plan.is_masked = true, plan.ignore_below = options.ignore_below();
+  if (options.logits() && !options.has_top_k()) options.set_top_k(5);
+  plan.logits.top_k = options.top_k();
+  return absl::OkStatus();
+}
+
 absl::Status CheckTypes(const RuleInfo& rule, const OperandTypes& types) {
   if (types.is_complex() && types.is_scaled()) {
     return Invalid("a complex tensor cannot be compared with a quantized one");
@@ -89,6 +123,10 @@ absl::Status CheckTypes(const RuleInfo& rule, const OperandTypes& types) {
 }
 
 }  // namespace
+
+bool MayBeNegative(const FieldDescriptor& field) {
+  return field.number() == v1::Options::kIgnoreBelowFieldNumber;
+}
 
 bool UsesOption(v1::Rule rule, std::string_view field_name) {
   v1::Options options;
@@ -109,9 +147,14 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options, bool has
     TENSORCMP_RETURN_IF_ERROR(CheckSign(options, field));
   }
   TENSORCMP_RETURN_IF_ERROR(CheckRanges(options, has_other_gates));
+  TENSORCMP_RETURN_IF_ERROR(CheckAtolRms(options));
+  TENSORCMP_RETURN_IF_ERROR(CheckTopK(options));
   CheckedOptions checked{options};
   for (const std::string& text : options.require()) {
     TENSORCMP_ASSIGN_OR_RETURN(Gate gate, Gate::Parse(text));
+    if (gate.is_on_logits() && !options.logits()) {
+      return Invalid("the gate ", Quoted(text), " needs the option logits");
+    }
     checked.has_total_gates |= gate.is_total();
     (gate.is_total() ? checked.total_gates : checked.gates).push_back(std::move(gate));
   }
@@ -123,8 +166,11 @@ absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTy
   PairPlan pair{PlanFor(types), checked.options, checked.gates, !checked.options.has_rtol()};
   TENSORCMP_RETURN_IF_ERROR(CheckTypes(rule, types));
   pair.in_force.set_rule(rule.rule);
-  pair.plan.equal_nan = checked.options.equal_nan();
+  TENSORCMP_RETURN_IF_ERROR(ResolveCommon(pair.in_force, pair.plan));
+  if (!NeedsRms(pair.in_force, types.is_scaled())) pair.in_force.clear_atol_rms();
+  if (pair.in_force.has_atol_rms()) pair.in_force.set_atol(0);
   TENSORCMP_RETURN_IF_ERROR(rule.resolve(pair.in_force, pair.plan));
+  if (pair.in_force.has_atol_rms()) pair.in_force.clear_atol();
   return pair;
 }
 

@@ -20,18 +20,26 @@ struct CheckedOptions {
 absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options,
                                             bool has_other_gates = false);
 
+// Of a numeric field of Options.
+bool MayBeNegative(const google::protobuf::FieldDescriptor& field);
+
 // Whether the rule would take that field of Options.
 bool UsesOption(v1::Rule rule, std::string_view field_name);
 
 // Everything needed to judge one pair.
 struct PairPlan {
   Plan plan;
-  v1::Options in_force;  // With every default filled in.
+  v1::Options in_force;  // With every default filled in. Under atol_rms, ApplyRms adds atol.
   std::vector<Gate> gates;
   bool rtol_is_default = false;
 };
 
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types);
+
+// In a quantized pair, steps take the place of atol_rms as they do that of atol.
+inline bool NeedsRms(const v1::Options& options, bool is_scaled) {
+  return options.has_atol_rms() && !(is_scaled && options.has_steps());
+}
 
 // As check_dtype asks. Packing makes no difference, and having a scale does.
 bool AreOfOneType(const OperandTypes& types);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/elements.h"
+#include "core/rms_pass.h"
 #include "core/summary.h"
 #include "core/text.h"
 
@@ -11,27 +12,54 @@ namespace tensorcmp {
 
 PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
                  Opener& opener, const CheckedOptions& request_options, int64_t max_listed)
-    : pair_(header, local, opener, request_options, summary_) {
+    : pair_(header, local, opener, request_options, summary_), max_listed_(max_listed) {
   name_ = summary_.name();
-  if (!is_settled()) Start(max_listed);
+  is_measuring_ = pair_.plan.in_force.has_atol_rms();
+  if (!is_settled()) BeginPass();
   if (is_complete()) CloseSources();
   if (!is_complete() && pair_.plan.in_force.explain()) header_ = header, local_ = local;
 }
 
-void PairRun::Start(int64_t max_listed) {
-  tally_ = std::make_unique<Tally>(pair_.plan.plan,
-                                   std::min(ListLimit(pair_.plan.in_force), max_listed));
-  const OperandTypes& types = pair_.types;
-  if (types.Has(kBaseline)) baseline_tally_ = std::make_unique<Tally>(pair_.BaselinePlan(), 0);
+bool PairRun::Reads(int role) const {
+  return pair_.types.Has(role) && (!is_measuring_ || IsReadForRms(role));
+}
+
+void PairRun::BeginPass() {
+  if (is_measuring_) {
+    tally_ = std::make_unique<Tally>(RmsPlan(pair_.plan.plan), 0);
+    tally_->ForgoExtrema();
+  } else {
+    tally_ = std::make_unique<Tally>(pair_.plan.plan,
+                                     std::min(ListLimit(pair_.plan.in_force), max_listed_));
+  }
+  if (Reads(kBaseline)) baseline_tally_ = std::make_unique<Tally>(pair_.BaselinePlan(), 0);
+  queued_ = 0;
   ByRole<bool> is_streamed{};
   for (int role = 0; role < kRoleCount; ++role) {
-    is_streamed[role] = types.Has(role) && pair_.operands[role]->source == nullptr;
+    is_streamed[role] = Reads(role) && pair_.operands[role]->source == nullptr;
   }
   if (is_streamed != ByRole<bool>{}) {
-    retiler_ = std::make_unique<Retiler>(types, is_streamed, pair_.element_count);
+    has_two_rounds_ |= is_measuring_;
+    retiler_ = std::make_unique<Retiler>(pair_.types, is_streamed, pair_.element_count);
   } else if (pair_.element_count > 0) {
     ready_.push_back({.count = pair_.element_count});
   }
+}
+
+void PairRun::TakeRms() {
+  const absl::Status status = ApplyRms(tally_->Total(), pair_.element_count, pair_.plan);
+  if (!Holds(status, v1::ERROR_REASON_OPTIONS)) return;
+  *summary_.mutable_options() = pair_.plan.in_force;
+  is_measuring_ = false;
+  BeginPass();
+}
+
+absl::Status PairRun::InRound(const absl::Status& status) const {
+  if (!has_two_rounds_) return status;
+  return Within(absl::StrCat("with atol_rms, expected and the mask come first by themselves, and "
+                             "then every operand; in the ",
+                             is_measuring_ ? "first" : "second", " round"),
+                status);
 }
 
 void PairRun::CloseSources() {
@@ -42,8 +70,11 @@ void PairRun::CloseSources() {
 int64_t PairRun::ElementWeight() const {
   int64_t weight =
       tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
+  if (const int top_k = tally_->plan().logits.top_k; top_k > 0) {
+    weight += int64_t{sizeof(Score)} * ScoresPerTile(top_k) * kResidentDiscount / kTileElements;
+  }
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!pair_.types.Has(role)) continue;
+    if (!Reads(role)) continue;
     const Source* source = pair_.operands[role]->source.get();
     const bool in_place = source != nullptr && source->address() != nullptr;
     const int64_t discount = pair_.memory[role].is_host() ? kHostDiscount : kResidentDiscount;
@@ -55,14 +86,15 @@ int64_t PairRun::ElementWeight() const {
 void PairRun::Feed(const std::shared_ptr<const v1::Chunk>& chunk) {
   if (is_complete()) return;
   absl::StatusOr<std::vector<Piece>> pieces = retiler_->Add(chunk);
-  if (Holds(pieces.status(), v1::ERROR_REASON_CHUNK)) ready_ = *std::move(pieces);
+  if (Holds(InRound(pieces.status()), v1::ERROR_REASON_CHUNK)) ready_ = *std::move(pieces);
 }
 
 void PairRun::EndChunks() {
   if (is_complete()) return;
-  Holds(Invalid("its chunks ended after ", retiler_->received(), " of ", pair_.element_count,
-                " elements; send them all before the next header or finish"),
-        v1::ERROR_REASON_CHUNK);
+  Holds(
+      InRound(Invalid("its chunks ended after ", retiler_->received(), " of ", pair_.element_count,
+                      " elements; send them all before the next header or finish")),
+      v1::ERROR_REASON_CHUNK);
 }
 
 bool PairRun::QueueNext(Backend& backend, Batch& batch) {
@@ -73,13 +105,10 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   const auto largest =
       static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes * kResidentDiscount / weight));
 
-  Span span{tally_.get(),
-            queued_,
-            std::min(piece.first + piece.count - queued_, largest),
-            {},
-            pair_.memory};
+  Span span{tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest)};
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!types.Has(role)) continue;
+    if (!Reads(role)) continue;
+    span.memory[role] = pair_.memory[role];
     const Source* source = pair_.operands[role]->source.get();
     if (source == nullptr) {
       span.data[role] = piece.data[role] + types.Bytes(role, queued_ - piece.first);
@@ -92,17 +121,18 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
     batch.leases.push_back(std::move(bytes->lease));
   }
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!types.Has(role)) continue;
+    if (!Reads(role)) continue;
     batch.bytes_by_route[pair_.operands[role]->route] += types.Bytes(role, span.count);
   }
   batch.leases.push_back(piece.lease);
+  if (is_measuring_) MirrorExpected(span);
   batch.spans.push_back(span);
   if (baseline_tally_ != nullptr) {
     Span& second = batch.spans.emplace_back(span);
     second.tally = baseline_tally_.get();
     second.data[kActual] = span.data[kBaseline], second.memory[kActual] = span.memory[kBaseline];
   }
-  batch.elements += span.count;
+  if (!is_measuring_) batch.elements += span.count;
   batch.bytes += span.count * weight / kResidentDiscount;
   queued_ += span.count;
   if (queued_ == piece.first + piece.count) ready_.erase(ready_.begin());
@@ -135,6 +165,7 @@ void PairRun::TakeSummary(const Backend& backend, v1::Summary& summary) {
     if (!tensorcmp::Holds(summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline]))
       return;
   }
+  if (const RowTally* rows = tally_->rows()) SummarizeLogits(rows->Total(), summary);
   Summarize(pair_.plan, tally_->Total(), pair_.element_count, summary);
   summary.set_mismatches_shortened(
       std::min(ListLimit(pair_.plan.in_force), summary.mismatch_count()) > kMaxListedPerPair);

@@ -44,20 +44,29 @@ class PairRun {
   // Whether the answer was known without reading every element.
   bool is_settled() const { return summary_.verdict() != v1::VERDICT_UNSPECIFIED; }
   // Whether there is nothing more to queue.
-  bool is_complete() const { return is_settled() || queued_ == pair_.element_count; }
+  bool is_complete() const { return is_settled() || (!is_measuring_ && is_pass_queued()); }
+  // Whether it has queued all of the pass that atol_rms needs, and waits for that to be run.
+  bool awaits_rms() const { return !is_settled() && is_measuring_ && is_pass_queued(); }
   const std::string& name() const { return name_; }
   // What it was begun with. They are kept only for a pair that is to be explained.
   const std::shared_ptr<const v1::Pair>& header() const { return header_; }
   const LocalSources& local() const { return local_; }
 
-  // These two may be called only when everything queued has been run.
+  // These three may be called only when everything queued has been run.
+  // Begins the comparison itself, once it awaits the rms.
+  void TakeRms();
   // Takes a full message of mismatches, if there are more than the summary could carry.
   std::optional<v1::MismatchBatch> TakeMismatchBatch();
   // Fills an empty summary, once. The pair must be complete.
   void TakeSummary(const Backend& backend, v1::Summary& summary);
 
  private:
-  void Start(int64_t max_listed);
+  void BeginPass();
+  bool is_pass_queued() const { return queued_ == pair_.element_count; }
+  // Whether this pass takes that operand.
+  bool Reads(int role) const;
+  // A stream's fault, with what atol_rms has to do with it.
+  absl::Status InRound(const absl::Status& status) const;
   int64_t ElementWeight() const;
   // Files must not stay open while the pair waits for its batch.
   void CloseSources();
@@ -71,6 +80,9 @@ class PairRun {
   OpenPair pair_;
   std::shared_ptr<const v1::Pair> header_;
   LocalSources local_;
+  int64_t max_listed_;
+  bool is_measuring_ = false;    // In the pass that atol_rms needs.
+  bool has_two_rounds_ = false;  // Of chunks.
   std::unique_ptr<Tally> tally_, baseline_tally_;
   std::unique_ptr<Retiler> retiler_;  // Null unless chunks are expected.
   std::vector<Piece> ready_;

@@ -159,16 +159,16 @@ void ConcludeDotProduct(const Partial& partial, v1::Summary& summary) {
   const Options& options = summary.options();
   v1::DotProductFigures& figures = *summary.mutable_dot_product();
   figures.set_unchecked_count(partial.counts[kUnchecked]);
-  const bool nothing_checked = figures.unchecked_count() == summary.element_count();
-  if (summary.element_count() == 0 || (nothing_checked && !options.has_data_set())) {
+  const int64_t compared = ComparedCount(summary);
+  if (compared == 0 || (figures.unchecked_count() == compared && !options.has_data_set())) {
     summary.add_reasons(v1::REASON_EMPTY);
   }
   if (summary.mismatch_count() > 0) summary.add_reasons(v1::REASON_MISMATCH);
-  if (summary.mismatch_count() > 0 || summary.element_count() == 0) return;
+  if (summary.mismatch_count() > 0 || compared == 0) return;
 
   const bool edition_1_0 = options.edition() == v1::EDITION_1_0;
   const auto k = static_cast<double>(options.ks());
-  const auto count = static_cast<double>(summary.element_count());
+  const auto count = static_cast<double>(compared);
   const double variance = (edition_1_0 ? 4 * 0.4 : 0.4) * k;
   const double bias_limit =
       edition_1_0 ? std::sqrt(10 * variance * count) : 2 * std::sqrt(k * count);
@@ -214,7 +214,7 @@ std::span<const RuleInfo> Rules() {
   static const std::vector<RuleInfo> rules = {
       {v1::RULE_CLOSE,
        "close",
-       {"atol", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
+       {"atol", "atol_rms", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
        ResolveClose,
        ConcludeByCount,
        [](const Options& o) {
@@ -222,7 +222,7 @@ std::span<const RuleInfo> Rules() {
        }},
       {v1::RULE_EITHER,
        "either",
-       {"atol", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
+       {"atol", "atol_rms", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
        ResolveEither,
        ConcludeByCount,
        [](const Options& o) {
@@ -282,7 +282,7 @@ std::span<const RuleInfo> Rules() {
        kBound},
       {v1::RULE_BASELINE,
        "baseline",
-       {"factor", "baseline_metric", "atol", "equal_nan"},
+       {"factor", "baseline_metric", "atol", "atol_rms", "equal_nan"},
        ResolveBaseline,
        ConcludeBaseline,
        [](const Options& o) {

@@ -4,13 +4,16 @@
 #include "core/metrics.h"
 #include "core/rules.h"
 #include "core/text.h"
+#include "core/types.h"
 
 namespace tensorcmp {
 namespace {
 
-void AddCounts(const Partial& partial, int64_t element_count, v1::Summary& summary) {
+void AddCounts(const Plan& plan, const Partial& partial, int64_t element_count,
+               v1::Summary& summary) {
   summary.set_element_count(element_count);
-  summary.set_finite_count(element_count - partial.counts[kNonFinite]);
+  if (plan.is_masked) summary.set_masked_count(partial.counts[kMasked]);
+  summary.set_finite_count(FiniteCount(partial, element_count));
   summary.set_mismatch_count(partial.counts[kMismatches]);
   summary.set_actual_nan_count(partial.counts[kActualNans]);
   summary.set_actual_inf_count(partial.counts[kActualInfinities]);
@@ -73,7 +76,7 @@ absl::Status SummarizeBaseline(const Plan& plan, const Partial& partial, int64_t
         " places it or expected has a NaN or infinity that the other does not match",
         plan.equal_nan || partial.counts[kExpectedNans] == 0 ? "" : "; equal_nan lets NaNs match");
   }
-  const int64_t finite = element_count - partial.counts[kNonFinite];
+  const int64_t finite = FiniteCount(partial, element_count);
   if (finite == 0) return absl::OkStatus();
   v1::Summary own;
   *own.mutable_metrics() = MakeMetrics(partial, finite * (plan.types.is_complex() ? 2 : 1));
@@ -90,9 +93,24 @@ absl::Status SummarizeBaseline(const Plan& plan, const Partial& partial, int64_t
   return absl::OkStatus();
 }
 
+void SummarizeLogits(const RowSums& sums, v1::Summary& summary) {
+  v1::LogitsFigures& figures = *summary.mutable_logits();
+  figures.set_row_count(sums.rows);
+  if (sums.rows == 0) return;
+  const auto rows = static_cast<double>(sums.rows);
+  figures.set_top1_agreement(static_cast<double>(sums.agreeing) / rows);
+  figures.set_top_k_overlap(sums.overlap / rows);
+  figures.set_mean_kl(sums.kl / rows);
+  figures.set_max_kl(sums.largest_kl);
+  figures.set_worst_row(sums.worst_row);
+  const auto& dims = summary.shape().dims();
+  const Dims index = CoordinatesOf(sums.worst_row, Dims(dims.begin(), dims.end() - 1));
+  figures.mutable_worst_row_index()->Assign(index.begin(), index.end());
+}
+
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
                v1::Summary& summary) {
-  AddCounts(partial, element_count, summary);
+  AddCounts(pair.plan, partial, element_count, summary);
   if (summary.finite_count() > 0) {
     *summary.mutable_metrics() =
         MakeMetrics(partial, summary.finite_count() * (pair.plan.types.is_complex() ? 2 : 1));
@@ -100,6 +118,9 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
   }
   AddWarnings(pair, partial, summary);
   RuleOf(pair.in_force).conclude(partial, summary);
+  if (element_count > 0 && ComparedCount(summary) == 0 && summary.reasons().empty()) {
+    summary.add_reasons(v1::REASON_EMPTY);
+  }
   if (element_count > 0) ApplyGates(pair.gates, summary);
   summary.set_verdict(summary.reasons().empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
 }

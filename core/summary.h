@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/options.h"
+#include "kernels/logits.h"
 #include "kernels/partial.h"
 
 namespace tensorcmp {
@@ -10,6 +11,9 @@ namespace tensorcmp {
 // cannot be a good run.
 absl::Status SummarizeBaseline(const Plan& plan, const Partial& partial, int64_t element_count,
                                v1::Summary& summary);
+
+// Adds the figures of the rows to a summary that has its shape, before Summarize.
+void SummarizeLogits(const RowSums& sums, v1::Summary& summary);
 
 // Adds the figures, warnings, gates and verdict to a summary that has its shape and options.
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,

@@ -80,6 +80,21 @@ Dims DenseStrides(std::span<const int64_t> dims, int64_t element_bytes) {
   return strides;
 }
 
+Dims CoordinatesOf(int64_t flat_index, const Dims& shape) {
+  Dims coordinates(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; flat_index /= shape[axis]) {
+    coordinates[axis] = flat_index % shape[axis];
+  }
+  return coordinates;
+}
+
+int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape) {
+  int64_t index = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    index = index * shape[axis] + coordinates[axis];
+  return index;
+}
+
 std::string DimsText(std::span<const int64_t> dims) {
   return absl::StrCat("[", absl::StrJoin(dims, ", "), "]");
 }

@@ -44,6 +44,9 @@ absl::Status CheckSize(DType type, std::span<const int64_t> dims, int64_t size_b
 // The byte strides of a row-major tensor that has elements.
 Dims DenseStrides(std::span<const int64_t> dims, int64_t element_bytes);
 
+Dims CoordinatesOf(int64_t flat_index, const Dims& shape);
+int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape);
+
 // "[2, 3]", for shapes and coordinates.
 std::string DimsText(std::span<const int64_t> dims);
 

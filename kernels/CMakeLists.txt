@@ -9,8 +9,8 @@ find_package(hwy CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
 add_library(tensorcmp_kernels STATIC
-  auto_backend.cc cpu/cpu_backend.cc cpu/general_scan.cc cpu/scan.cc cpu/survey.cc plan.cc slice.cc
-  tally.cc)
+  auto_backend.cc cpu/cpu_backend.cc cpu/general_scan.cc cpu/logits.cc cpu/scan.cc cpu/survey.cc
+  plan.cc row_tally.cc slice.cc tally.cc)
 if(TENSORCMP_SANITIZE STREQUAL thread)
   target_sources(tensorcmp_kernels PRIVATE plain_workers.cc)
 else()
@@ -27,8 +27,8 @@ target_link_libraries(tensorcmp_kernels
 if(TENSORCMP_CUDA)
   target_sources(tensorcmp_kernels PRIVATE
     cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc
-    cuda/gather.cu cuda/general.cu cuda/list.cu cuda/merge.cu cuda/sample.cu cuda/scan.cu
-    cuda/survey.cu)
+    cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/sample.cu
+    cuda/scan.cu cuda/survey.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
   # The longest step of a build: compile it for each generation at once.
   set_source_files_properties(cuda/scan.cu PROPERTIES COMPILE_OPTIONS --threads=0)

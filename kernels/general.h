@@ -103,6 +103,14 @@ TENSORCMP_HD GeneralValues DecodeGeneral(const Plan& plan, const Element& elemen
   return g;
 }
 
+// For a plan of any kind.
+TENSORCMP_HD GeneralValues ValuesAt(const Plan& plan, const ByRole<const std::byte*>& data,
+                                    int64_t position) {
+  if (plan.is_general) return DecodeGeneral(plan, LoadGeneral(plan, data, 0, position));
+  const Values v = Decode(plan.types, LoadElement(plan.types, data, 0, position));
+  return {v, {}, v};
+}
+
 TENSORCMP_HD double GeneralAllowance(const Plan& plan, const GeneralValues& g) {
   Tolerance tolerance = plan.tolerance;
   if (tolerance.per_step) tolerance.floor *= g.step, tolerance.base *= g.step;

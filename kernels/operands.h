@@ -11,6 +11,7 @@ enum Role : uint8_t {
   kExpected,
   kBound,
   kBaseline,  // Never in a plan: it takes actual's place in a second one.
+  kMask,      // A byte for each element, which is zero if that is left out.
   kActualScale,
   kExpectedScale,
   kActualZero,
@@ -37,7 +38,8 @@ inline constexpr int kMaxShift = 8;
 struct OperandTypes {
   ByRole<DType> of{};
   uint8_t count = 2;  // Of the loops' roles: 3 with a bound.
-  std::array<int8_t, kRoleCount - kLoopRoles> shifts = {-1, -1, -1, -1, -1};  // -1 if not in use.
+  // -1 for a role that is not in use.
+  std::array<int8_t, kRoleCount - kLoopRoles> shifts = {-1, -1, -1, -1, -1, -1};
 
   constexpr void Add(int role, DType type, int shift = 0) {
     of[role] = type;

@@ -42,6 +42,7 @@ enum Count : uint8_t {
   // sum of squares can underflow to zero.
   kActualNonZero,
   kExpectedNonZero,
+  kMasked,  // These are in no other count.
   kCountCount,
 };
 
@@ -64,6 +65,11 @@ TENSORCMP_HD Partial Merge(const Partial& a, const Partial& b) {
     both.extrema[i] = second_wins ? second : first;
   }
   return both;
+}
+
+// Of so many elements, the pairs that the sums and extrema cover.
+inline int64_t FiniteCount(const Partial& partial, int64_t element_count) {
+  return element_count - partial.counts[kNonFinite] - partial.counts[kMasked];
 }
 
 // Calls add(count) for each count of non-finite pairs that this one belongs to.

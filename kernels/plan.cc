@@ -16,6 +16,7 @@ double TopPower(DType type) {
 
 Plan PlanFor(const OperandTypes& types) {
   Plan plan{.types = types, .ulp = UlpScaleOf(types.of[kActual], types.of[kExpected])};
+  plan.is_masked = types.Has(kMask);
   plan.is_general =
       types.is_scaled() || !IsPlain(types.of[kActual]) || !IsPlain(types.of[kExpected]);
   if (!plan.is_general) return plan;

@@ -27,6 +27,12 @@ struct General {
   std::array<Scaling, 2> scalings{};
 };
 
+// Has the backend also take the elements as rows of scores. See kernels/logits.h.
+struct Logits {
+  int64_t row_length = 0;
+  int top_k = 0;  // 0 turns it off.
+};
+
 struct Plan {
   OperandTypes types;
   UlpScale ulp;
@@ -36,9 +42,12 @@ struct Plan {
   bool has_worst = false;
   bool equal_nan = false;
   bool is_general = false;
+  bool is_masked = false;  // Whether it has a mask or a limit to ignore below.
   float nnfw_tolerance = 1;
+  double ignore_below = kNotANumber;
   DotProduct dot_product;
   General general;
+  Logits logits;
 };
 
 // A plan under which every finite pair matches. Rules start from it.
@@ -46,6 +55,17 @@ Plan PlanFor(const OperandTypes& types);
 
 TENSORCMP_HD bool IsScreened(ElementTest test) {
   return test == ElementTest::kNnfw || test == ElementTest::kMindspore;
+}
+
+TENSORCMP_HD bool IsIgnored(const Plan& plan, const Values& v) {
+  return v.x <= plan.ignore_below && v.r <= plan.ignore_below;
+}
+
+// Whether the element at `position`, which has these values, stays out of everything.
+TENSORCMP_HD bool IsMasked(const Plan& plan, const ByRole<const std::byte*>& data, int64_t position,
+                           const Values& v) {
+  return plan.is_masked &&
+         (IsIgnored(plan, v) || (plan.types.Has(kMask) && data[kMask][position] == std::byte{0}));
 }
 
 // Kept apart from Judge so that kernels for two operands carry no dot-product code.

@@ -15,6 +15,7 @@
 namespace tensorcmp {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
 inline constexpr uint64_t kExponentBits = 0x7FF0'0000'0000'0000;
 
 template <class To, class From>

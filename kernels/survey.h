@@ -44,7 +44,7 @@ struct SurveyPiece {
 // What the survey makes of one element.
 struct Surveyed {
   std::array<bool, kMarkCount> marks{};
-  int bin = kUlpBins;  // That of a pair that is not finite.
+  int bin = kUlpBins;  // That of a pair that is masked or not finite.
   double atol = 0, rtol = 0;
 };
 
@@ -64,14 +64,6 @@ TENSORCMP_HD int UlpBin(double size, double ulp) {
   return power + 2 >= kUlpBins ? kUlpBins - 1 : Larger(power + 2, 1);
 }
 
-// For a plan of any kind.
-TENSORCMP_HD GeneralValues ValuesAt(const Plan& plan, const ByRole<const std::byte*>& data,
-                                    int64_t position) {
-  if (plan.is_general) return DecodeGeneral(plan, LoadGeneral(plan, data, 0, position));
-  const Values v = Decode(plan.types, LoadElement(plan.types, data, 0, position));
-  return {v, {}, v};
-}
-
 TENSORCMP_HD bool IsOutlier(const NoiseLimit& noise, const Values& v) {
   if (IsFinite(v)) return std::fabs(v.d) > noise.At(v.r);
   return v.x != v.r && !(std::isnan(v.x) && std::isnan(v.r));
@@ -79,8 +71,10 @@ TENSORCMP_HD bool IsOutlier(const NoiseLimit& noise, const Values& v) {
 
 // The definition that both backends follow.
 TENSORCMP_HD Surveyed SurveyElement(const Plan& plan, const Questions& questions,
-                                    const GeneralValues& g) {
+                                    const ByRole<const std::byte*>& data, int64_t position) {
+  const GeneralValues g = ValuesAt(plan, data, position);
   const Values& v = g.whole;
+  if (IsMasked(plan, data, position, v)) return {};
   Surveyed out{{(plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, v)).mismatch,
                 IsOutlier(questions.noise, v)}};
   if (!IsFinite(v)) {

@@ -21,6 +21,7 @@ Partial PartialTree::Total() const {
 
 Tally::Tally(const Plan& plan, int64_t list_limit) : plan_(plan), wanted_(list_limit) {
   if (!plan.has_worst) thresholds_[kWorst] = kInfinity;
+  if (plan.logits.top_k > 0) rows_ = std::make_unique<RowTally>(plan.logits);
 }
 
 void Tally::Add(int64_t tiles, const Partial& partial) {

@@ -1,11 +1,13 @@
 // One pair's results so far.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "kernels/partial.h"
+#include "kernels/row_tally.h"
 
 namespace tensorcmp {
 
@@ -41,6 +43,9 @@ class Tally {
   void Add(int64_t tiles, const Partial& partial);
   Partial Total() const { return tree_.Total(); }
 
+  // Null unless the plan has logits.
+  RowTally* rows() const { return rows_.get(); }
+
   // Sets aside room for up to `available` more mismatches, and returns how many are to be listed.
   int64_t Reserve(int64_t available);
   void List(std::span<const Element> mismatches);
@@ -53,6 +58,7 @@ class Tally {
   Thresholds thresholds_{};
   int64_t wanted_;
   std::vector<Element> listed_;
+  std::unique_ptr<RowTally> rows_;
 };
 
 }  // namespace tensorcmp

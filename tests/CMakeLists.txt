@@ -49,8 +49,8 @@ endif()
 
 tensorcmp_add_test(core CUDA
   SOURCES core/baseline_test.cc core/comparison_test.cc core/explain_test.cc
-    core/file_range_test.cc core/general_test.cc core/literal_test.cc
-    core/model.cc core/model_test.cc core/names_test.cc core/quantization_test.cc
+    core/file_range_test.cc core/general_test.cc core/literal_test.cc core/logits_test.cc
+    core/mask_test.cc core/model.cc core/model_test.cc core/names_test.cc core/quantization_test.cc
     core/request_test.cc core/settings_test.cc core/strided_test.cc
   LIBRARIES tensorcmp_test_support)
 set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)

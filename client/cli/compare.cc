@@ -63,7 +63,11 @@ absl::StatusOr<Report> MakeReport(const CompareCommand& command, Pairing pairing
 
 std::vector<std::string> CompareCommand::NamedPaths() const {
   std::vector<std::string> paths = inputs.NamedPaths();
-  if (policy) paths.push_back(*policy);
+  if (!policy) return paths;
+  paths.push_back(*policy);
+  if (const absl::StatusOr<Policy> read = ReadPolicy(*policy); read.ok()) {
+    std::ranges::copy(read->MaskPaths(), std::back_inserter(paths));
+  }
   return paths;
 }
 

@@ -16,6 +16,8 @@ constexpr std::string_view kExamples = R"(Examples:
   tensorcmp compare out.npy ref.npy
   tensorcmp compare out.npy ref.npy --rtol 1e-3 --atol 0 --equal-nan
   tensorcmp compare out.npy ref.npy --explain
+  tensorcmp compare out.npy ref.npy --mask valid.npy --atol-rms 0.05 --rtol 0.02
+  tensorcmp compare a.npy b.npy --logits --rule none --require 'meanKl<=0.05'
   tensorcmp compare new.safetensors f32.safetensors --baseline good.safetensors --html report.html
   tensorcmp compare dump/ reference/ --policy tolerances.toml
   tensorcmp compare int8.safetensors f32.safetensors --rule none --require 'cosine>=0.995'
@@ -46,6 +48,8 @@ void AddRuleFlags(CLI::App& app, CompareCommand& command) {
               [&o](v1::Rule rule) { o.set_rule(rule); });
   group.Value("--atol", "X", "Absolute tolerance. The default depends on the types.", ParseNumber,
               [&o](double x) { o.set_atol(x); });
+  group.Value("--atol-rms", "X", "Set atol to X times the root mean square of each EXPECTED.",
+              ParseNumber, [&o](double x) { o.set_atol_rms(x); });
   group.Value("--rtol", "X", "Relative tolerance. The default depends on the types.", ParseNumber,
               [&o](double x) { o.set_rtol(x); });
   group.Value("--steps", "X", "For quantized tensors: the absolute tolerance, in steps (1).",
@@ -65,6 +69,23 @@ void AddRuleFlags(CLI::App& app, CompareCommand& command) {
   group.Value("--mindspore-threshold", "X",
               "For the rule mindspore: the largest mean error (0.005).", ParseNumber,
               [&o](double x) { o.set_mindspore_threshold(x); });
+  group.Switch(
+      "--logits",
+      "Take the last axis as scores, for gates on top1Agreement, topKOverlap, meanKl and maxKl.",
+      [&o] { o.set_logits(true); });
+  group.Value("--top-k", "N", "For --logits: the top scores that topKOverlap looks at (5).",
+              ParseWhole<int32_t>, [&o](int32_t n) { o.set_top_k(n); });
+}
+
+void AddMaskFlags(CLI::App& app, CompareCommand& command) {
+  Group group(app, "What counts");
+  InputFlags& inputs = command.inputs;
+  group.Value("--mask", "FILE", "True, or 1, where elements count. It is broadcast as in NumPy.",
+              ParseText, [&inputs](const std::string& path) { inputs.paths[kMask] = path; });
+  group.Value("--mask-shape", "4,128,1", "Reshape the mask first.", ParseShape,
+              [&inputs](const Dims& dims) { inputs.mask_shape = dims; });
+  group.Value("--ignore-below", "X", "Mask the elements where both sides are at most X.",
+              ParseNumber, [&o = command.options](double x) { o.set_ignore_below(x); });
 }
 
 void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
@@ -210,6 +231,7 @@ void AddOutputFlags(Group group, OutputFlags& flags) {
 
 // Those that compare and fuzz share, after the rules'.
 void AddCommonFlags(CLI::App& app, CompareCommand& command) {
+  AddMaskFlags(app, command);
   AddPairingFlags(app, command.inputs);
   AddFileFlags(app, command.inputs);
   AddPlaceFlags(app, command);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/formats/mask_file.h"
 #include "client/formats/name_map.h"
 #include "core/routes.h"
 #include "core/text.h"
@@ -9,7 +10,7 @@
 namespace tensorcmp {
 namespace {
 
-using Files = std::array<TensorFile, kTensorRoles>;
+using Files = std::array<TensorFile, kMask>;
 
 std::string PrefixOf(int role) { return absl::StrCat("--", kRoleNames[role], "-"); }
 
@@ -36,7 +37,7 @@ absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile>
 
 absl::StatusOr<Files> OpenFiles(const InputFlags& flags, std::vector<std::string>& parts) {
   Files files;
-  for (int role = 0; role < kTensorRoles; ++role) {
+  for (int role = 0; role < std::ssize(files); ++role) {
     if (!flags.paths[role]) continue;
     // A baseline was written as actual was.
     const int side = role == kBaseline ? kActual : role;
@@ -77,6 +78,16 @@ absl::Status ScaleFiles(const InputFlags& flags, Files& files) {
   return CheckUsed(flags.shared.scales, any, "--");
 }
 
+absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, std::vector<std::string>& parts) {
+  const std::optional<std::string>& path = flags.paths[kMask];
+  if (!path) return flags.mask_shape ? Invalid("--mask-shape needs --mask FILE") : absl::OkStatus();
+  TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
+  parts.insert(parts.end(), masks.parts.begin(), masks.parts.end());
+  std::vector<TensorPair*> pairs;
+  for (TensorPair& pair : pairing.pairs) pairs.push_back(&pair);
+  return AttachMasks(masks, pairs, pairing.notes);
+}
+
 }  // namespace
 
 std::vector<std::string> InputFlags::NamedPaths() const {
@@ -96,7 +107,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
   TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, parts));
   TENSORCMP_RETURN_IF_ERROR(ScaleFiles(flags, files));
   std::vector<std::string> notes;
-  for (int role = 0; role < kTensorRoles; ++role) {
+  for (int role = 0; role < std::ssize(files); ++role) {
     const TensorFile& file = files[role];
     if (flags.paths[role] && file.tensors.empty()) {
       return Invalid(*flags.paths[role], ": it holds no tensors to compare",
@@ -114,6 +125,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
                              PairTensors(files[kActual].tensors, files[kExpected].tensors,
                                          files[kBound].tensors, options, files[kBaseline].tensors));
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
+  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, parts));
   return pairing;
 }
 

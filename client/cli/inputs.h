@@ -15,6 +15,7 @@ struct InputFlags {
   std::array<std::optional<std::string>, kTensorRoles> paths;
   ForFile shared;
   std::array<ForFile, kTensorRoles> own;  // From --actual-dtype and the like.
+  std::optional<Dims> mask_shape;
   std::optional<std::string> name_map;
   PairingOptions pairing;
 

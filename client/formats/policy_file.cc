@@ -1,9 +1,12 @@
 #include "client/formats/policy_file.h"
 
+#include <filesystem>
+
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/formats/content.h"
 #include "client/formats/limits.h"
+#include "client/formats/mask_file.h"
 #include "client/formats/toml_library.h"
 #include "core/options.h"
 #include "core/text.h"
@@ -25,7 +28,7 @@ std::string KeyOf(const FieldDescriptor& field) {
 }
 
 absl::Status Unknown(std::string_view key, bool is_top) {
-  std::vector<std::string> keys = {is_top ? "version, tensors" : "match"};
+  std::vector<std::string> keys = {is_top ? "version, tensors" : "match", "mask, mask-shape"};
   const auto& fields = *v1::Options::descriptor();
   for (int i = 0; i < fields.field_count(); ++i) keys.push_back(KeyOf(*fields.field(i)));
   return Invalid("unknown key ", Quoted(key), "; the keys ", is_top ? "" : "in [[tensors]] ",
@@ -60,8 +63,11 @@ absl::Status ReadNumber(const FieldDescriptor& field, const toml::node& node,
                         v1::Options& options) {
   const auto& reflection = *v1::Options::GetReflection();
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
-    const double value = node.is_number() ? node.value_or(-1.0) : -1;
-    if (!(value >= 0)) return Invalid("it must be a number, 0 or more, without quotes");
+    const double value = node.is_number() ? node.value_or(kNotANumber) : kNotANumber;
+    if (MayBeNegative(field) ? std::isnan(value) : !(value >= 0)) {
+      return Invalid("it must be a number, ", MayBeNegative(field) ? "" : "0 or more, ",
+                     "without quotes");
+    }
     reflection.SetDouble(&options, &field, value);
     return absl::OkStatus();
   }
@@ -93,6 +99,23 @@ absl::Status ReadOption(const FieldDescriptor& field, const toml::node& node, bo
   return absl::OkStatus();
 }
 
+absl::Status ReadMaskPath(const toml::node& node, Layer& layer) {
+  layer.masks = {node.value_or(std::string())};
+  if (!layer.masks->path.empty() || node.value_exact<bool>() == false) return absl::OkStatus();
+  return Invalid("it must be a file's path in quotes, or false for no mask");
+}
+
+absl::Status ReadMaskShape(const toml::node& node, Layer& layer) {
+  absl::Status wrong = Invalid("it must be a list of sizes, such as [4, 128, 1]");
+  if (!node.is_array()) return wrong;
+  if (layer.mask_shape) return Invalid("it is given twice");
+  Dims& shape = layer.mask_shape.emplace();
+  for (const toml::node& size : *node.as_array()) {
+    if (shape.emplace_back(size.value_exact<int64_t>().value_or(-1)) < 0) return wrong;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
   Layer layer{.line = table.source().begin.line};
   for (const auto& [key, node] : table) {
@@ -106,12 +129,20 @@ absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
       layer.patterns = *std::move(patterns);
       continue;
     }
-    const FieldDescriptor* field =
-        v1::Options::descriptor()->FindFieldByName(absl::StrReplaceAll(key.str(), {{"-", "_"}}));
+    const std::string name = absl::StrReplaceAll(key.str(), {{"-", "_"}});
+    if (name == "mask" || name == "mask_shape") {
+      TENSORCMP_RETURN_IF_ERROR(
+          within((name == "mask" ? ReadMaskPath : ReadMaskShape)(node, layer)));
+      continue;
+    }
+    const FieldDescriptor* field = v1::Options::descriptor()->FindFieldByName(name);
     if (field == nullptr) return At(key.source(), Unknown(key.str(), is_top));
     if (std::ranges::count(layer.given, field) > 0) return within(Invalid("it is given twice"));
     TENSORCMP_RETURN_IF_ERROR(within(ReadOption(*field, node, is_top, layer.options)));
     layer.given.push_back(field);
+  }
+  if (layer.mask_shape && (!layer.masks || layer.masks->path.empty())) {
+    return At(table.source(), Invalid("mask-shape needs a mask beside it"));
   }
   if (is_top || !layer.patterns.empty()) return layer;
   return At(table.source(), Invalid("[[tensors]] needs a pattern, such as match = \"*.weight\""));
@@ -159,6 +190,14 @@ absl::StatusOr<std::string> ReadAll(const std::string& path) {
   return content.ReadText(0, content.size());
 }
 
+absl::Status OpenMasksOf(const std::string& policy_path, Layer& layer) {
+  if (!layer.masks || layer.masks->path.empty()) return absl::OkStatus();
+  absl::StatusOr<Masks> masks = OpenMasks(
+      std::filesystem::path(policy_path).parent_path() / layer.masks->path, layer.mask_shape);
+  if (masks.ok()) layer.masks = *std::move(masks);
+  return Within(policy_path + ": mask", masks.status());
+}
+
 }  // namespace
 
 absl::StatusOr<Policy> ParsePolicy(std::string_view toml, const std::string& path) {
@@ -168,7 +207,11 @@ absl::StatusOr<Policy> ParsePolicy(std::string_view toml, const std::string& pat
 
 absl::StatusOr<Policy> ReadPolicy(const std::string& path) {
   const absl::StatusOr<std::string> text = ReadAll(path);
-  return text.ok() ? ParsePolicy(*text, path) : Within(path, text.status());
+  TENSORCMP_RETURN_IF_ERROR(Within(path, text.status()));
+  TENSORCMP_ASSIGN_OR_RETURN(Policy policy, ParsePolicy(*text, path));
+  TENSORCMP_RETURN_IF_ERROR(OpenMasksOf(path, policy.for_all));
+  for (Layer& layer : policy.by_name) TENSORCMP_RETURN_IF_ERROR(OpenMasksOf(path, layer));
+  return policy;
 }
 
 }  // namespace tensorcmp

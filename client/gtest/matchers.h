@@ -69,6 +69,13 @@ class TensorMatcher {
     return std::move(*this);
   }
 
+  // True, or 1, where elements count. It is broadcast to expected's shape.
+  template <class Mask>
+  TensorMatcher WithMask(const Mask& mask) && {
+    mask_ = AsTensor(mask);
+    return std::move(*this);
+  }
+
   // In place of this process. The client must outlive the assertion.
   TensorMatcher Through(Client& client) && {
     client_ = &client;
@@ -114,12 +121,15 @@ class TensorMatcher {
     if (bound_) {
       TENSORCMP_ASSIGN_OR_RETURN(pair.bound, *bound_);
     }
+    if (mask_) {
+      TENSORCMP_ASSIGN_OR_RETURN(pair.mask, *mask_);
+    }
     if (!expected_->name.empty()) pair.name = expected_->name;
     return (client_ != nullptr ? client_ : local)->Compare({&pair, 1}, options_);
   }
 
   absl::StatusOr<Tensor> expected_;
-  std::optional<absl::StatusOr<Tensor>> bound_;
+  std::optional<absl::StatusOr<Tensor>> bound_, mask_;
   v1::Options options_;
   Client* client_ = nullptr;
 };

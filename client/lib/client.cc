@@ -73,6 +73,7 @@ v1::Pair Client::MakeHeader(const TensorPair& pair, int64_t id) {
   *header.mutable_expected() = Describe(pair.expected);
   if (pair.bound) *header.mutable_bound() = Describe(pair.bound);
   if (pair.baseline) *header.mutable_baseline() = Describe(pair.baseline);
+  if (pair.mask) *header.mutable_mask() = Describe(pair.mask);
   if (pair.options) *header.mutable_options() = *pair.options;
   return header;
 }

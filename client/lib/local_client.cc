@@ -39,7 +39,8 @@ class LocalClient final : public Client {
   bool SurelyPasses(std::span<const DensePair> pairs, const v1::Options& options) override {
     const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
     if (pairs.empty() || !IsForGroups() || !checked.ok() || !CheckAllKnown(options).ok() ||
-        !options.require().empty() || RuleOf(options).third != kRoleCount) {
+        !options.require().empty() || RuleOf(options).third != kRoleCount ||
+        options.has_atol_rms() || options.has_ignore_below() || options.logits()) {
       return false;
     }
     std::atomic<bool> all_match = std::ranges::all_of(pairs, [](const DensePair& pair) {

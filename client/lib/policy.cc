@@ -20,12 +20,18 @@ Fields FieldsOf(const v1::Options& options) {
   return fields;
 }
 
+bool IsAtol(const google::protobuf::FieldDescriptor* field) {
+  return field->name() == "atol" || field->name() == "atol_rms";
+}
+
 // A layer that changes the rule drops the earlier options that the new rule has no use for.
 void Overlay(const Policy::Layer& layer, v1::Options& options) {
   const v1::Rule rule = layer.options.rule();
   const bool changes_rule = rule != v1::RULE_UNSPECIFIED && rule != RuleOf(options).rule;
   for (const auto* field : FieldsOf(options)) {
-    const bool is_replaced = !field->is_repeated() && std::ranges::count(layer.given, field) > 0;
+    const bool is_replaced =
+        (!field->is_repeated() && std::ranges::count(layer.given, field) > 0) ||
+        (IsAtol(field) && std::ranges::any_of(layer.given, IsAtol));
     if (is_replaced || (changes_rule && !UsesOption(rule, field->name()))) {
       v1::Options::GetReflection()->ClearField(&options, field);
     }
@@ -56,7 +62,39 @@ absl::Status DropUnused(Role role, std::span<TensorPair> pairs) {
   return Invalid("it leaves no tensor under a rule that uses the ", kRoleNames[role]);
 }
 
+// The top of a policy yields to the masks that the pairs came with.
+absl::Status ApplyMasks(const Policy::Layer& layer, std::span<TensorPair> pairs,
+                        std::vector<std::string>& notes) {
+  if (!layer.masks) return absl::OkStatus();
+  const bool is_top = layer.patterns.empty();
+  if (is_top &&
+      std::ranges::any_of(pairs, [](const auto& pair) { return pair.mask.has_value(); })) {
+    return absl::OkStatus();
+  }
+  std::vector<TensorPair*> chosen;
+  for (TensorPair& pair : pairs) {
+    const auto matches = [&](const std::string& pattern) {
+      return MatchesGlob(pattern, pair.name);
+    };
+    if (is_top || std::ranges::any_of(layer.patterns, matches)) chosen.push_back(&pair);
+  }
+  for (TensorPair* pair : chosen) pair->mask.reset();
+  return chosen.empty() ? absl::OkStatus() : AttachMasks(*layer.masks, chosen, notes);
+}
+
 }  // namespace
+
+std::vector<std::string> Policy::MaskPaths() const {
+  std::vector<std::string> paths;
+  const auto add = [&](const Layer& layer) {
+    if (!layer.masks || layer.masks->path.empty()) return;
+    paths.push_back(layer.masks->path);
+    paths.insert(paths.end(), layer.masks->parts.begin(), layer.masks->parts.end());
+  };
+  add(for_all);
+  std::ranges::for_each(by_name, add);
+  return paths;
+}
 
 absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,
                                         bool has_baseline, std::span<TensorPair> pairs,
@@ -86,7 +124,9 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
   for (const Role role : {kBound, kBaseline}) {
     TENSORCMP_RETURN_IF_ERROR(Within(policy.path, DropUnused(role, pairs)));
   }
+  TENSORCMP_RETURN_IF_ERROR(Within(policy.path, ApplyMasks(policy.for_all, pairs, notes)));
   for (const Policy::Layer& layer : policy.by_name) {
+    TENSORCMP_RETURN_IF_ERROR(Within(policy.path, ApplyMasks(layer, pairs, notes)));
     for (const std::string& pattern : layer.patterns) {
       if (matched.contains(&pattern)) continue;
       notes.push_back(

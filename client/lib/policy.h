@@ -1,7 +1,7 @@
 // Options and gates for a whole run, by the tensors' names.
 #pragma once
 
-#include "client/lib/tensor.h"
+#include "client/lib/masks.h"
 
 namespace tensorcmp {
 
@@ -12,16 +12,22 @@ struct Policy {
     std::vector<const google::protobuf::FieldDescriptor*> given;  // A switch may be given as false.
     std::vector<std::string> patterns;
     int64_t line = 0;
+    // ParsePolicy leaves only their path, which is empty to take masks away. ReadPolicy opens them.
+    std::optional<Masks> masks;
+    std::optional<Dims> mask_shape;
   };
 
   std::string path;
   Layer for_all;
   std::vector<Layer> by_name;
+
+  // The files of its masks.
+  std::vector<std::string> MaskPaths() const;
 };
 
 // Gives each pair its own options: the policy's for all, then `given`, then those of every section
 // that matches. Without a rule among those, a run with a baseline has that rule. A pair whose rule
-// has no use for its bound or baseline loses it.
+// has no use for its bound or baseline loses it. Masks follow the same order.
 //
 // Returns the request's options, and notes each pattern that matches nothing.
 absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,

@@ -4,11 +4,18 @@
 
 #include "absl/strings/strip.h"
 #include "core/pair_run.h"
+#include "core/sources/mask.h"
 #include "core/sources/unpacked.h"
 #include "core/text.h"
 
 namespace tensorcmp {
 namespace {
+
+// A stream takes a byte of the mask for each element, so a small one that is broadcast goes whole.
+bool MaskGoesInHeader(const TensorPair& pair) {
+  const int64_t size = SizeBytes(pair.mask->type, CountOf(pair.mask->shape));
+  return size <= 4 << 20 && size < pair.ComparedCount();
+}
 
 v1::Route Slower(v1::Route route) {
   return route == v1::ROUTE_DEVICE_HANDLE ? v1::ROUTE_DEVICE_COPY : v1::ROUTE_STREAM;
@@ -62,7 +69,9 @@ Shipment::Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions&
     const Tensor* tensor = pair.operands()[role];
     if (tensor == nullptr) continue;
     const bool is_scale = role >= kTensorRoles;
-    routes_[role] = is_scale && GoesInHeader(*tensor) ? v1::ROUTE_INLINE : v1::ROUTE_STREAM;
+    const bool is_inline =
+        is_scale ? GoesInHeader(*tensor) : role == kMask && MaskGoesInHeader(pair);
+    routes_[role] = is_inline ? v1::ROUTE_INLINE : v1::ROUTE_STREAM;
     // A pair that is answered from its header needs no bytes at all.
     if (pair.ComparedCount() == 0 || routes_[role] == v1::ROUTE_INLINE) continue;
     if (!tensor->source->memory().is_host()) {
@@ -99,7 +108,29 @@ Packed Shipment::Pack(const std::string& machine) {
     }
   }
   packed.refusal = refusal_;
+  if (pair_->mask && pair_->expected && packed.header.mask().has_streamed()) {
+    PackStreamedMask(packed);
+  }
   return packed;
+}
+
+void Shipment::PackStreamedMask(Packed& packed) const {
+  const Tensor& mask = *pair_->mask;
+  const Dims& shape = pair_->expected->shape;
+  absl::StatusOr<std::shared_ptr<const Source>> source = mask.source;
+  if (absl::Status fits = CheckMask(mask.type, mask.shape, shape); !fits.ok()) {
+    source = std::move(fits);
+  } else {
+    packed.header.mutable_mask()->set_dtype(v1::DATA_TYPE_BOOL);
+    *packed.header.mutable_mask()->mutable_shape() = packed.header.expected().shape();
+    source = MakeMaskSource(mask.source, mask.type, mask.shape, shape);
+  }
+  if (source.ok()) {
+    packed.mask = {mask.name, DType::kBool, shape, *std::move(source)};
+  } else if (!packed.refusal) {
+    packed.refusal =
+        PairError(header_.name(), kRoleNames[kMask], source.status(), v1::ERROR_REASON_MASK);
+  }
 }
 
 void Shipment::PackInline(int role, Packed& packed) {

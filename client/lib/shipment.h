@@ -14,6 +14,7 @@ struct Packed {
   v1::Pair header;
   std::vector<Lease> held;  // The GPU memory that the header names.
   int64_t copied_bytes = 0;
+  std::optional<Tensor> mask;        // If it is streamed: bool, and of the pair's shape.
   std::optional<v1::Error> refusal;  // Set if an operand has no route left.
 };
 
@@ -38,6 +39,7 @@ class Shipment {
 
  private:
   void PackInline(int role, Packed& packed);
+  void PackStreamedMask(Packed& packed) const;
   absl::Status PackOperand(int role, Packed& packed) const;
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 

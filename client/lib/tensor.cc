@@ -71,13 +71,13 @@ Tensor ScalarTensor(double value) {
 }
 
 std::optional<Tensor>& TensorPair::tensor(int role) {
-  return *std::array{&actual, &expected, &bound, &baseline}[role];
+  return *std::array{&actual, &expected, &bound, &baseline, &mask}[role];
 }
 
 ByRole<const Tensor*> TensorPair::operands() const {
   const auto pointer = [](const std::optional<Tensor>& each) { return each ? &*each : nullptr; };
   ByRole<const Tensor*> all = {pointer(actual), pointer(expected), pointer(bound),
-                               pointer(baseline)};
+                               pointer(baseline), pointer(mask)};
   for (const Role side : kSides) {
     if (all[side] == nullptr || all[side]->quantization == nullptr) continue;
     all[ScaleOf(side)] = &all[side]->quantization->scale;

@@ -79,6 +79,8 @@ struct TensorPair {
 
   // For the baseline rule: a known-good run at actual's precision.
   std::optional<Tensor> baseline;
+  // True, or 1, where elements count. It is broadcast to expected's shape.
+  std::optional<Tensor> mask;
 
   // The role is below kTensorRoles.
   std::optional<Tensor>& tensor(int role);

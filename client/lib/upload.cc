@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/pair_run.h"
+#include "core/rms_pass.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {
@@ -32,7 +33,7 @@ Upload::~Upload() {
 std::optional<std::string> Upload::Begin(const v1::Options& options) {
   std::optional<std::string> machine = pipe_->AwaitAdmission();
   is_open_ = machine.has_value();
-  *pipe_->request().mutable_options() = options;
+  *pipe_->request().mutable_options() = options_ = options;
   Write();
   return machine;
 }
@@ -49,22 +50,39 @@ void Upload::Send(const Shipment& shipment, Packed packed) {
   if (packed.refusal) {
     own_errors_[sent_ids_.size() - 1] = *std::move(packed.refusal);
   } else if (std::ranges::any_of(OperandsOf(header), &v1::Operand::has_streamed) && count > 0) {
-    SendChunks(shipment.pair(), header, count);
+    SendChunks(shipment.pair(), packed, count);
   }
 }
 
-void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t count) {
-  Streamed streamed{pair.operands()};
+void Upload::SendChunks(const TensorPair& pair, const Packed& packed, int64_t count) {
+  const v1::Pair& header = packed.header;
+  ByRole<const Tensor*> operands = pair.operands();
+  if (packed.mask) operands[kMask] = &*packed.mask;
+  const bool is_scaled = operands[kActualScale] != nullptr || operands[kExpectedScale] != nullptr;
+  if (NeedsRms(header.has_options() ? header.options() : options_, is_scaled) &&
+      !SendRound(operands, header, count, true)) {
+    sent_elements_ += count;
+    return;
+  }
+  SendRound(operands, header, count, false);
+}
+
+bool Upload::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header, int64_t count,
+                       bool is_for_rms) {
+  Streamed streamed{operands};
   int64_t tile_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!OperandsOf(header)[role]->has_streamed()) streamed.tensors[role] = nullptr;
+    if (!OperandsOf(header)[role]->has_streamed() || (is_for_rms && !IsReadForRms(role))) {
+      streamed.tensors[role] = nullptr;
+    }
     if (streamed.tensors[role] == nullptr) continue;
     // A scale that is streamed is flat.
     const uint64_t block =
-        role < kTensorRoles ? 1 : pair.operands()[SideOf(role)]->quantization->blocks.block.front();
+        role < kTensorRoles ? 1 : operands[SideOf(role)]->quantization->blocks.block.front();
     streamed.types.Add(role, streamed.tensors[role]->type, std::countr_zero(block));
     tile_bytes += streamed.types.Bytes(role, kTileElements);
   }
+  if (tile_bytes == 0) return true;
   // A power of two, so that the server can use every chunk where it lies.
   const auto largest =
       static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / tile_bytes)) * kTileElements;
@@ -72,13 +90,14 @@ void Upload::SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t 
     const int64_t size = std::min(largest, count - first);
     if (pipe_->answered_pairs() == std::ssize(sent_ids_) ||
         !FillChunk(streamed, header.name(), first, size)) {
-      sent_elements_ += count - first;
-      return;
+      if (!is_for_rms) sent_elements_ += count - first;
+      return false;
     }
     Write();
-    sent_elements_ += size;
+    if (!is_for_rms) sent_elements_ += size;
     streamed_bytes_ += size * tile_bytes / kTileElements;
   }
+  return true;
 }
 
 bool Upload::FillChunk(const Streamed& streamed, std::string_view name, int64_t first,

@@ -53,7 +53,10 @@ class Upload {
     OperandTypes types;
   };
 
-  void SendChunks(const TensorPair& pair, const v1::Pair& header, int64_t count);
+  void SendChunks(const TensorPair& pair, const Packed& packed, int64_t count);
+  // Returns whether the pair goes on. The first of two rounds is the one that atol_rms needs.
+  bool SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header, int64_t count,
+                 bool is_for_rms);
   bool FillChunk(const Streamed& streamed, std::string_view name, int64_t first, int64_t count);
   void Write() { is_open_ = is_open() && pipe_->Write(); }
   Pipe::Ending End(Duration longest);
@@ -62,6 +65,7 @@ class Upload {
   const Pipe::Owner pipe_;
   const Duration silence_;
   const std::stop_token stop_;
+  v1::Options options_;
   bool is_open_ = false, has_ended_ = false;
   std::vector<Lease> held_;
   int64_t streamed_bytes_ = 0, copied_bytes_ = 0;

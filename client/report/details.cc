@@ -31,6 +31,9 @@ std::string Place(const v1::Element& element) {
 std::string RuleText(const v1::Options& options) {
   const RuleInfo& rule = RuleOf(options);
   std::string text = StrCat(rule.name, ": ", rule.describe(options));
+  if (options.has_atol_rms()) {
+    absl::StrAppend(&text, ", where atol is ", Shortest(options.atol_rms()), " * rms(expected)");
+  }
   if (options.equal_nan()) text += ", NaNs match";
   if (options.has_max_mismatch_fraction()) {
     absl::StrAppend(&text, ", ", NumberText(100 * options.max_mismatch_fraction()),
@@ -75,15 +78,21 @@ void AddExtrema(const v1::Summary& summary, Block& block) {
   block.Add("maxAbs", StrCat(NumberText(summary.max_abs().value()), " ", Place(summary.max_abs())));
 }
 
+Phrases LogitsTexts(const v1::Summary& summary) {
+  Phrases texts = FigureTexts(summary, {"top1Agreement", "topKOverlap", "meanKl", "maxKl"});
+  const v1::LogitsFigures& logits = summary.logits();
+  if (logits.max_kl() > 0 && !logits.worst_row_index().empty()) {
+    absl::StrAppend(&texts.back(), " in row ", DimsText(logits.worst_row_index()));
+  }
+  return texts;
+}
+
 void AddMetrics(const v1::Summary& summary, Block& block) {
   block.Add("errors", FigureTexts(summary, {"mae", "rms", "maxRel", "maxUlp", "maxSteps",
                                             "meanMismatchError"}));
   block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
-  Phrases sums = FigureTexts(summary, {"biasRatio", "varianceRatio"});
-  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
-    sums.push_back(StrCat(CountText(unchecked), " unchecked"));
-  }
-  block.Add("dot-product", sums);
+  block.Add("dot-product", FigureTexts(summary, {"biasRatio", "varianceRatio"}));
+  block.Add("logits", LogitsTexts(summary));
   block.Add("baseline", FigureTexts(summary, {"actualError", "baselineError", "errorLimit"}));
 }
 
@@ -163,9 +172,9 @@ std::string PassLine(const v1::Summary& summary, TextStyle style) {
   if (summary.has_worst())
     add({StrCat("worst ", NumberText(summary.worst().value()), " of the allowance")});
   if (summary.mismatch_count() > 0) add({StrCat(MismatchText(summary), " mismatch")});
-  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
-    add({StrCat(CountText(unchecked), " unchecked")});
-  }
+  if (summary.options().has_atol_rms()) add({"atol " + NumberText(summary.options().atol())});
+  add(LogitsTexts(summary));
+  add(LeftOutTexts(summary));
   add(NonFiniteTexts(summary));
   if (!summary.actual_name().empty()) add({ActualNameText(summary)});
   for (const v1::GateResult& gate : summary.gates()) add({GateText(gate)});
@@ -190,6 +199,7 @@ std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
   }
   for (const v1::GateResult& gate : summary.gates()) block.Add("gate", GateText(gate));
   if (summary.mismatch_count() > 0) block.Add("mismatches", MismatchText(summary));
+  block.Add("not judged", LeftOutTexts(summary));
   block.Add("non-finite", NonFiniteTexts(summary));
   if (summary.has_diagnosis()) AddDiagnosis(summary, block);
   AddExtrema(summary, block);

@@ -83,6 +83,15 @@ Phrases NonFiniteTexts(const v1::Summary& summary) {
   return texts;
 }
 
+Phrases LeftOutTexts(const v1::Summary& summary) {
+  Phrases texts;
+  if (summary.has_masked_count()) texts.push_back(CountText(summary.masked_count()) + " masked");
+  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
+    texts.push_back(CountText(unchecked) + " unchecked");
+  }
+  return texts;
+}
+
 std::string GateText(const v1::GateResult& gate) {
   return absl::StrCat(
       Printable(gate.gate()), gate.passed() ? " holds" : " fails", " (",
@@ -131,7 +140,9 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
                               ? ""
                               : " (nearest: " + Quoted(summary.nearest_name()) + ")");
     case v1::REASON_EMPTY:
-      return "no element could be checked";
+      return summary.masked_count() > 0 && ComparedCount(summary) == 0
+                 ? "every element is masked"
+                 : "no element could be checked";
     case v1::REASON_MEAN_MISMATCH_ERROR:
       return "meanMismatchError is over the threshold";
     case v1::REASON_BIAS:
@@ -151,9 +162,9 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
 
 std::string MismatchText(const v1::Summary& summary) {
   const double share =
-      static_cast<double>(summary.mismatch_count()) / static_cast<double>(summary.element_count());
+      static_cast<double>(summary.mismatch_count()) / static_cast<double>(ComparedCount(summary));
   return absl::StrFormat("%s of %s elements (%.3g%%)", CountText(summary.mismatch_count()),
-                         CountText(summary.element_count()), 100 * share);
+                         CountText(ComparedCount(summary)), 100 * share);
 }
 
 std::string ActualNameText(const v1::Summary& summary) {
@@ -175,9 +186,7 @@ Phrases Remarks(const v1::Summary& summary) {
     if (!gate.passed()) notes.push_back(GateText(gate));
   }
   std::ranges::copy(NonFiniteTexts(summary), std::back_inserter(notes));
-  if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
-    notes.push_back(absl::StrCat(CountText(unchecked), " unchecked"));
-  }
+  std::ranges::copy(LeftOutTexts(summary), std::back_inserter(notes));
   for (const int warning : summary.warnings())
     notes.push_back(WarningLabel(static_cast<v1::Warning>(warning)));
   if (!summary.fallbacks().empty()) notes.emplace_back("fallback");
@@ -195,6 +204,10 @@ std::string PassingText(const v1::Summary& summary) {
   if (summary.reasons_size() != 1 || summary.reasons(0) != v1::REASON_MISMATCH) return "";
   Phrases choices;
   if (d.has_passing_atol()) choices.push_back("atol " + RoundedUp(d.passing_atol()));
+  if (const v1::Options& o = summary.options();
+      d.has_passing_atol() && o.has_atol_rms() && o.atol() > 0) {
+    choices.push_back("atol-rms " + RoundedUp(d.passing_atol() / o.atol() * o.atol_rms()));
+  }
   if (d.has_passing_steps()) choices.push_back("steps " + RoundedUp(d.passing_steps()));
   if (d.has_passing_rtol()) choices.push_back("rtol " + RoundedUp(d.passing_rtol()));
   return absl::StrJoin(choices, ", or with ");

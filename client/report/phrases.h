@@ -23,6 +23,8 @@ std::string TypesText(const v1::Summary& summary);
 std::string ShapesText(const v1::Summary& summary);
 // "2 NaN in actual", and so on.
 Phrases NonFiniteTexts(const v1::Summary& summary);
+// How many elements are masked or unchecked.
+Phrases LeftOutTexts(const v1::Summary& summary);
 std::string GateText(const v1::GateResult& gate);
 // A few words, for a table.
 std::string WarningLabel(v1::Warning warning);

@@ -22,17 +22,23 @@ std::string Cell(const v1::Summary& summary, std::string_view figure) {
   return value ? NumberText(*value) : "";
 }
 
+// Only where it follows the data.
+std::string AtolCell(const v1::Options& options) {
+  return options.has_atol_rms() && options.has_atol() ? NumberText(options.atol()) : "";
+}
+
 std::string Overview(const Report& report, TextStyle style) {
-  Table table("llllrrrrrrrl");
-  table.AddRow({"", "tensor", "type", "shape", "mismatches", "worst", "maxAbs", "maxSteps",
-                "actualError", "errorLimit", "cosine", "notes"});
+  Table table("llllrrrrrrrrrrl");
+  table.AddRow({"", "tensor", "type", "shape", "mismatches", "atol", "worst", "maxAbs", "maxSteps",
+                "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"});
   std::set<int> warnings;
   std::set<std::string> fallbacks;
   for (const v1::Summary& s : report.summaries()) {
     table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
-                  s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", Cell(s, "worst"),
-                  Cell(s, "maxAbs"), Cell(s, "maxSteps"), Cell(s, "actualError"),
-                  Cell(s, "errorLimit"), Cell(s, "cosine"), absl::StrJoin(Remarks(s), ", ")});
+                  s.has_mismatch_count() ? CountText(s.mismatch_count()) : "",
+                  AtolCell(s.options()), Cell(s, "worst"), Cell(s, "maxAbs"), Cell(s, "maxSteps"),
+                  Cell(s, "actualError"), Cell(s, "errorLimit"), Cell(s, "cosine"),
+                  Cell(s, "top1Agreement"), Cell(s, "meanKl"), absl::StrJoin(Remarks(s), ", ")});
     warnings.insert(s.warnings().begin(), s.warnings().end());
     fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
   }

@@ -56,19 +56,4 @@ std::string SliceText(const Box& box, const Dims& shape) {
   return absl::StrCat("[", absl::StrJoin(ranges, ", "), "]");
 }
 
-Dims CoordinatesOf(int64_t flat_index, const Dims& shape) {
-  Dims coordinates(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; flat_index /= shape[axis]) {
-    coordinates[axis] = flat_index % shape[axis];
-  }
-  return coordinates;
-}
-
-int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape) {
-  int64_t index = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    index = index * shape[axis] + coordinates[axis];
-  return index;
-}
-
 }  // namespace tensorcmp

@@ -22,7 +22,4 @@ std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t see
 // "[3, 0:16, :]", as NumPy would slice it.
 std::string SliceText(const Box& box, const Dims& shape);
 
-Dims CoordinatesOf(int64_t flat_index, const Dims& shape);
-int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape);
-
 }  // namespace tensorcmp

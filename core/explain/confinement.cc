@@ -1,6 +1,7 @@
 // Errors that fill one tile, row, channel or stretch of memory, and spare the rest.
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
+#include "core/figures.h"
 #include "core/text.h"
 
 namespace tensorcmp {
@@ -109,7 +110,7 @@ MaybeFinding FindConfinement(const Evidence& evidence, const Group& group) {
   if (group.are_outliers) places.push_back(Core(group.points, evidence.reader.shape()));
   for (const Place& place : places) {
     const double density = place.share * ShareOf(area.count(), place.Volume());
-    if (2 * place.Volume() <= evidence.reader.count() && density >= kLeastDensity &&
+    if (2 * place.Volume() <= ComparedCount(evidence.summary) && density >= kLeastDensity &&
         place.share >= 0.8 && StandsOut(place, evidence, group)) {
       return Describe(place, evidence, group);
     }

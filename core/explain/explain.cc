@@ -101,6 +101,7 @@ absl::StatusOr<v1::Diagnosis> Diagnose(PairReader& reader, const v1::Summary& su
     rest.points = evidence.background;
   } else {
     TENSORCMP_ASSIGN_OR_RETURN(rest.points, reader.PointsAt(SampleOfBox(rest.box, shape, 1)));
+    std::erase_if(rest.points, [](const Point& point) { return point.is_masked; });
   }
   TENSORCMP_ASSIGN_OR_RETURN(Findings findings, FindCauses(evidence, groups));
   for (v1::Finding& finding : findings) *out.add_findings() = std::move(finding);
@@ -111,15 +112,20 @@ absl::StatusOr<v1::Diagnosis> Diagnose(PairReader& reader, const v1::Summary& su
 
 bool WantsDiagnosis(const v1::Summary& summary) {
   return summary.verdict() == v1::VERDICT_FAIL && summary.options().explain() &&
-         summary.element_count() > 0;
+         ComparedCount(summary) > 0;
 }
 
 absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
                          const LocalSources& local, Opener& opener, PairReader::Pause pause,
                          v1::Summary& summary) {
-  const CheckedOptions options{.options = summary.options(), .has_total_gates = true};
+  // The summary's atol is the one that atol_rms gave.
+  CheckedOptions options{.options = summary.options(), .has_total_gates = true};
+  options.options.clear_atol_rms();
+  std::shared_ptr<v1::Pair> copy;
+  if (header->options().has_atol_rms())
+    (copy = std::make_shared<v1::Pair>(*header))->clear_options();
   v1::Summary again;
-  const OpenPair pair(header, local, opener, options, again);
+  const OpenPair pair(copy != nullptr ? copy : header, local, opener, options, again);
   if (again.verdict() != v1::VERDICT_UNSPECIFIED || pair.element_count != summary.element_count()) {
     OmitDiagnosis(again.has_error() ? again.error().message() : "its size has changed", summary);
     return absl::OkStatus();

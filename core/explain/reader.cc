@@ -86,7 +86,9 @@ absl::Status PairReader::Survey(const Questions& questions, const VisitPiece& vi
   return absl::OkStatus();
 }
 
-void PairReader::AddPoints(const GeneralValues& g, int64_t index, Point* out) const {
+void PairReader::AddPoints(const Range& range, int64_t position, int64_t index, Point* out) const {
+  const GeneralValues g = ValuesAt(plan(), range.data, position);
+  const bool is_masked = IsMasked(plan(), range.data, position, g.whole);
   for (int part = 0; part < parts(); ++part) {
     const Values& v = part == 0 ? g.real : g.imaginary;
     double grain = g.step;
@@ -96,7 +98,8 @@ void PairReader::AddPoints(const GeneralValues& g, int64_t index, Point* out) co
       const UlpScale scale = UlpScaleOf(IsComplex(type) ? Info(type).carrier : type);
       grain = std::max(grain, Ulp(scale, std::max(std::abs(v.x), std::abs(v.r))));
     }
-    out[part] = {index, part, v.x, v.r, grain};
+    out[part] = is_masked ? Point{index, part, kNotANumber, kNotANumber, 0, true}
+                          : Point{index, part, v.x, v.r, grain};
   }
 }
 
@@ -119,7 +122,7 @@ absl::StatusOr<Points> PairReader::PointsAt(const std::vector<int64_t>& indices)
     TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(first, last + 1 - first, true));
     for (; next < end; ++next) {
       const auto [index, place] = sorted[next];
-      AddPoints(ValuesAt(plan(), range.data, index - first), index, &points[place * parts()]);
+      AddPoints(range, index - first, index, &points[place * parts()]);
     }
   }
   return points;
@@ -144,6 +147,9 @@ absl::Status PairReader::ForEachRun(int64_t first, int64_t last, const VisitValu
         const GeneralValues g = ValuesAt(plan(), range.data, start + i);
         x[i] = g.real.x, r[i] = g.real.r;
         if (parts() == 2) x[size + i] = g.imaginary.x, r[size + i] = g.imaginary.r;
+      }
+      for (int64_t i = 0; i < std::ssize(x) && plan().is_masked; ++i) {
+        if (IsMasked(plan(), range.data, start + i % size, {x[i], r[i]})) x[i] = r[i] = kNotANumber;
       }
       visit(x, r);
     });

@@ -14,7 +14,8 @@ struct Point {
   int64_t index = 0;
   int part = 0;
   double x = 0, r = 0;
-  double grain = 0;  // The distance between the coarser side's neighbouring values, here.
+  double grain = 0;        // The distance between the coarser side's neighbouring values, here.
+  bool is_masked = false;  // Its values are then NaN.
 
   bool is_finite() const { return std::isfinite(x) && std::isfinite(r); }
   double size() const { return std::abs(x - r); }
@@ -27,7 +28,8 @@ class PairReader {
   using Sources = ByRole<std::shared_ptr<const Source>>;
   // Called between large reads. An error stops the work.
   using Pause = std::function<absl::Status()>;
-  // Gets as many values of each side, with a complex element's parts one after the other.
+  // Gets as many values of each side, with a complex element's parts one after the other. Masked
+  // ones are NaN.
   using VisitValues = std::function<void(std::span<const double> x, std::span<const double> r)>;
 
   PairReader(Backend& backend, const Plan& plan, Dims shape, Sources sources, Pause pause);
@@ -58,7 +60,7 @@ class PairReader {
   absl::StatusOr<Range> Read(int64_t first, int64_t count, bool to_host);
   // The most elements to read at once.
   int64_t Stretch(bool to_host) const;
-  void AddPoints(const GeneralValues& g, int64_t index, Point* out) const;
+  void AddPoints(const Range& range, int64_t position, int64_t index, Point* out) const;
 
   Backend& backend_;
   Tally tally_;

@@ -72,8 +72,9 @@ absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
 
 }  // namespace
 
-absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease& owner) {
-  OpenOperand open;
+absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease& owner,
+                                         DType usual) {
+  OpenOperand open{usual};
   if (operand.dtype() != v1::DATA_TYPE_UNSPECIFIED) {
     open.type = FromWire(operand.dtype());
   } else if (!operand.has_values()) {

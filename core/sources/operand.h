@@ -28,8 +28,10 @@ class Opener {
  public:
   explicit Opener(Access access) : access_(std::move(access)) {}
 
-  // `operand` has a source other than `missing`, and `owner` keeps it alive.
-  absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner);
+  // `operand` has a source other than `missing`, and `owner` keeps it alive. Literal values
+  // without a type get `usual`.
+  absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner,
+                                   DType usual = DType::kF64);
   // The reason to report when Open fails.
   static v1::ErrorReason FaultOf(const v1::Operand& operand);
 

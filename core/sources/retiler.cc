@@ -11,7 +11,7 @@ absl::StatusOr<int64_t> Retiler::CountElements(const ByRole<std::string_view>& b
     const int64_t given = std::ssize(bytes[role]);
     if (!is_streamed_[role]) {
       if (given == 0) continue;
-      return Invalid("a chunk has bytes for ", kRoleNames[role], ", which is not streamed");
+      return Invalid("a chunk has bytes for ", kRoleNames[role], ", which is not streamed here");
     }
     if (const int64_t size = SizeBytes(types_.of[role]); given % size != 0) {
       return Invalid("a chunk has ", given, " bytes for ", kRoleNames[role],

@@ -61,13 +61,12 @@ void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
       const int64_t start = tile * kTileElements + int64_t{std::countr_zero(runs)} * kRunElements;
       const int64_t end = std::min(start + kRunElements, slice.count);
       for (int64_t i = start; i < end && wanted > 0; ++i) {
+        const GeneralValues g = ValuesAt(plan, slice.data, i);
+        const Judgement judgement = plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, g.whole);
+        if (!judgement.mismatch || IsMasked(plan, slice.data, i, g.whole)) continue;
         const Element element = plan.is_general
                                     ? LoadGeneral(plan, slice.data, slice.first, i)
                                     : LoadElement(plan.types, slice.data, slice.first, i);
-        const Judgement judgement = plan.is_general
-                                        ? JudgeGeneral(plan, DecodeGeneral(plan, element))
-                                        : Judge(plan, Decode(plan.types, element));
-        if (!judgement.mismatch) continue;
         slice.tally->List({&element, 1});
         --wanted;
       }
@@ -116,6 +115,7 @@ class CpuBackend final : public Backend {
       seeds_of.resize(slices.size(), has_several ? &seeds.emplace_back() : nullptr);
     }
     std::vector<cpu::SliceResult> results(slices.size());
+    std::vector<cpu::SliceRows> rows(slices.size());
     const std::vector<size_t> starts = TaskStarts(slices);
     workers_.ForEach(starts.size() - 1, [&](size_t task) {
       const DefaultArithmetic arithmetic;
@@ -126,12 +126,16 @@ class CpuBackend final : public Backend {
         results[i] = scan(
             slices[i], shared != nullptr ? shared->For(slices[i]) : slices[i].tally->thresholds());
         if (shared != nullptr) shared->Offer(results[i].partial);
+        if (slices[i].tally->rows() != nullptr) rows[i] = cpu::ScoreSlice(slices[i]);
       }
     });
     const DefaultArithmetic arithmetic;
     for (size_t i = 0; i < slices.size(); ++i) {
       slices[i].tally->Add(TileCount(slices[i].count), results[i].partial);
       ListMismatches(slices[i], results[i]);
+      if (RowTally* tally = slices[i].tally->rows()) {
+        tally->Add(slices[i].count, rows[i].tiles.data(), rows[i].scores.data());
+      }
     }
     return absl::OkStatus();
   }

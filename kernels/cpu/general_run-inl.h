@@ -8,7 +8,7 @@
 
 #include <hwy/cache_control.h>
 
-#include "kernels/cpu/decode-inl.h"
+#include "kernels/cpu/mask-inl.h"
 #include "kernels/general.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -93,7 +93,8 @@ class GeneralRun {
     Numbers sides[2], d;
   };
 
-  explicit GeneralRun(const Span& slice) : slice_(slice), plan_(slice.tally->plan()) {
+  explicit GeneralRun(const Span& slice)
+      : slice_(slice), plan_(slice.tally->plan()), masker_(plan_) {
     for (int role = 0; role < kRoleCount; ++role) {
       if (plan_.types.Has(role)) readers_[role] = {plan_.types.of[role], slice.data[role]};
     }
@@ -113,6 +114,27 @@ class GeneralRun {
       }
     }
     for (int i = count; i < kRunElements; ++i) Clear(i);
+  }
+
+  // After Fill, puts `value` in the place of each masked pair's values. Returns their number.
+  int ReplaceMasked(int64_t start, int count, double value) {
+    int left = masker_.Select(slice_.data[kMask], start, count);
+    if (left == count && !masker_.has_limit()) return 0;
+    left = 0;
+    const auto keep = masker_.Keep(left);
+    for (int i = 0; i < kRunElements; i += kLanes) {
+      const auto& [x, r] = parts[0].sides;
+      const Mask kept = keep(i, LoadAt(x.data(), i), LoadAt(r.data(), i));
+      const auto replace = [&](Numbers& numbers) HWY_ATTR {
+        hn::Store(hn::IfThenElse(kept, LoadAt(numbers.data(), i), Splat(value)), kDoubles,
+                  &numbers[i]);
+      };
+      for (Part& part : std::span(parts, part_count())) {
+        replace(part.sides[kActual]), replace(part.sides[kExpected]), replace(part.d);
+      }
+      if (plan_.types.is_scaled()) replace(steps);
+    }
+    return count - left;
   }
 
   void Clear(int i) {
@@ -209,6 +231,7 @@ class GeneralRun {
   alignas(HWY_ALIGNMENT) double scratch_[2 * kRunElements];
   const Span& slice_;
   const Plan& plan_;
+  RunMasker<double> masker_;
   ByRole<OperandReader> readers_;
 };
 

@@ -45,10 +45,16 @@ class GeneralScanner {
   void ScanRun(int64_t start, int count) {
     start_ = start;
     run_.Fill(start, count);
+    const int masked = plan_.is_masked ? run_.ReplaceMasked(start, count, 0) : 0;
+    partial_.counts[kMasked] += masked;
+    if (masked == count) return;
     // Thresholds start at 0, so where nothing exceeds that, the first finite pair is the extremum.
     for (int i = 0; i < count && partial_.extrema[kMaxAbs].value < 0; ++i) {
       const Element element = ElementAt(i);
-      if (IsFinite(DecodeGeneral(plan_, element).whole)) partial_.extrema.fill({0, element});
+      const Values v = DecodeGeneral(plan_, element).whole;
+      if (IsFinite(v) && !IsMasked(plan_, slice_.data, start + i, v)) {
+        partial_.extrema.fill({0, element});
+      }
     }
     ClearNonFinite();
     for (int part = 0; part < run_.part_count(); ++part) AddSums(run_.parts[part]);

@@ -10,6 +10,7 @@
 //
 #include <hwy/highway.h>
 
+#include "kernels/cpu/mask-inl.h"
 #include "kernels/cpu/non_finite-inl.h"
 #include "kernels/cpu/screen-inl.h"
 #include "kernels/cpu/sweep-inl.h"
@@ -32,6 +33,7 @@ class SliceScanner {
       : run_(slice.tally->plan().types),
         bottoms_(slice.tally->plan()),
         screen_(slice.tally->plan(), thresholds),
+        masker_(slice.tally->plan()),
         thresholds_(thresholds),
         slice_(slice),
         plan_(slice.tally->plan()),
@@ -54,7 +56,9 @@ class SliceScanner {
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
-      const int64_t mismatches = ScanRun(SelectRun(start));
+      const Ahead ahead = SelectRun(start);
+      if (HWY_UNLIKELY(plan_.is_masked) && !ClearMasked(start)) continue;
+      const int64_t mismatches = ScanRun(ahead);
       partial_.counts[kMismatches] += mismatches;
       if (mismatches > 0) mismatch_runs |= run;
     }
@@ -98,8 +102,10 @@ class SliceScanner {
       if (has_bound_) return mismatches + JudgeDotProducts();
     }
     if (plan_.test == ElementTest::kBits) {
-      return VisitType(plan_.types.of[kActual],
-                       [](auto t) { return &CountDifferent<typename decltype(t)::Bits>; })(data_);
+      const int64_t different = VisitType(plan_.types.of[kActual], [](auto t) {
+        return &CountDifferent<typename decltype(t)::Bits>;
+      })(data_);
+      return different > 0 && plan_.is_masked ? CountUnmaskedDifferent() : different;
     }
     return (flags & kMayMismatch) != 0 ? mismatches + CountMismatches() : mismatches;
   }
@@ -108,10 +114,35 @@ class SliceScanner {
     return LoadElement(plan_.types, data_, first_, position);
   }
 
+  bool IsMaskedAt(int i) const {
+    return plan_.is_masked && IsMasked(plan_, slice_.data, first_ - slice_.first + i,
+                                       Decode(plan_.types, ElementAt(i)));
+  }
+
+  // Returns whether any pair is left.
+  HWY_NOINLINE bool ClearMasked(int64_t start) {
+    int left = masker_.Select(slice_.data[kMask], start, count_);
+    if (left > 0 && (left < count_ || masker_.has_limit())) {
+      left = 0;
+      run_.ClearAllBut(masker_.Keep(left));
+    }
+    partial_.counts[kMasked] += count_ - left;
+    return left > 0;
+  }
+
+  HWY_NOINLINE int64_t CountUnmaskedDifferent() const {
+    int64_t different = 0;
+    for (int i = 0; i < count_; ++i) {
+      const Element element = ElementAt(i);
+      different += element.bits[kActual] != element.bits[kExpected] && !IsMaskedAt(i);
+    }
+    return different;
+  }
+
   // Thresholds start at 0, so where nothing exceeds that, the first finite pair is the extremum.
   void OfferFirstFinite() {
     for (int i = 0; i < count_; ++i) {
-      if (!IsFinite(run_.At(i))) continue;
+      if (!IsFinite(run_.At(i)) || IsMaskedAt(i)) continue;
       partial_.extrema.fill({0, ElementAt(i)});
       return;
     }
@@ -210,6 +241,7 @@ class SliceScanner {
     last.first += skipped;
     last.count = kRunElements;
     for (int role = 0; role < kLoopRoles; ++role) last.data[role] += skipped * element_bytes_[role];
+    last.data[kMask] += plan_.types.Bytes(kMask, skipped);
     const Partial later = SliceScanner(last, thresholds_).Scan().partial;
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       thresholds_[kind] = std::max(thresholds_[kind], JustBelow(later.extrema[kind].value));
@@ -223,6 +255,7 @@ class SliceScanner {
   Partial partial_;
 
   Screen<Number> screen_;
+  RunMasker<Number> masker_;
   Thresholds thresholds_;
   const Span& slice_;
   const Plan& plan_;

@@ -31,6 +31,12 @@ SliceResult ScanTiles(const Span& slice, const Partial& partial, const ScanTile&
 SliceResult ScanSlice(const Span& slice, const Thresholds& thresholds);
 // The same, for a plan that is general.
 SliceResult ScanGeneralSlice(const Span& slice, const Thresholds& thresholds);
+// The rows of a slice whose plan has logits, as RowTally takes them.
+struct SliceRows {
+  std::vector<TileRows> tiles;
+  std::vector<Score> scores;
+};
+SliceRows ScoreSlice(const Span& slice);
 using PieceMarks = std::array<std::array<uint64_t, kPieceElements / 64>, kMarkCount>;
 ErrorSizes SurveyOnePiece(const Span& piece, const Questions& questions, PieceMarks& marks);
 // That version's name, such as "AVX2".

@@ -64,9 +64,13 @@ class Surveyor {
       const int whole_runs = in_vectors ? count - count % kRunElements : 0;
       for (int at = 0; at < whole_runs; at += kRunElements) {
         for (const Role side : kSides) readers_[side].Read(tile + at, kRunElements, values_[side]);
+        if (plan_.is_masked) ClearMasked(tile + at);
         if (questions_.blend == Blend::kSum) CodeRun<Blend::kSum>(codes_ + at);
         if (questions_.blend == Blend::kLarger) CodeRun<Blend::kLarger>(codes_ + at);
         if (questions_.blend == Blend::kNeither) CodeRun<Blend::kNeither>(codes_ + at);
+        for (int i = 0; i < kRunElements && plan_.is_masked; ++i) {
+          if (is_masked_[i]) codes_[at + i] = kUlpBins;
+        }
       }
       for (int at = whole_runs; at < count; ++at) codes_[at] = CodeOne(tile + at);
       const int padded = (count + 63) / 64 * 64;
@@ -79,8 +83,16 @@ class Surveyor {
   }
 
  private:
+  void ClearMasked(int64_t start) {
+    for (int i = 0; i < kRunElements; ++i) {
+      double &x = values_[kActual][i], &r = values_[kExpected][i];
+      is_masked_[i] = IsMasked(plan_, piece_.data, start + i, {x, r});
+      if (is_masked_[i]) x = r = 0;
+    }
+  }
+
   uint8_t CodeOne(int64_t position) {
-    const Surveyed one = SurveyElement(plan_, questions_, ValuesAt(plan_, piece_.data, position));
+    const Surveyed one = SurveyElement(plan_, questions_, piece_.data, position);
     sizes_.atol = std::max(sizes_.atol, one.atol);
     sizes_.rtol = std::max(sizes_.rtol, one.rtol);
     return one.bin | one.marks[kMismatchMark] * MarkBit(kMismatchMark) |
@@ -174,6 +186,7 @@ class Surveyor {
 
   alignas(HWY_ALIGNMENT) double values_[2][kRunElements];
   alignas(HWY_ALIGNMENT) uint8_t codes_[kTileElements];
+  bool is_masked_[kRunElements];
   LeastFactors atol_{hn::Zero(kDoubles)}, rtol_{hn::Zero(kDoubles)};
   const Span& piece_;
   const Plan& plan_;

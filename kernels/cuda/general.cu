@@ -28,17 +28,19 @@ class GeneralScanner {
     const int end = min(start + kTileElements, job_.count);
 #pragma unroll 1
     for (int first = start; first < end; first += kWarp) {
-      const bool exists = first + Lane() < end;
+      bool counts = first + Lane() < end;
       Element element;
       GeneralValues g;
-      if (exists) {
+      if (counts) {
         element = LoadGeneral(plan_, job_.data, job_.first, first + Lane());
         g = DecodeGeneral(plan_, element);
+        counts = !IsMasked(plan_, job_.data, first + Lane(), g.whole);
+        counts_[kMasked] += !counts;
       }
-      if (__any_sync(kAllLanes, exists && Add(g))) {
+      if (__any_sync(kAllLanes, counts && Add(g))) {
         mismatch_runs |= 1U << (first - start) / kRunElements;
       }
-      Raise(exists && IsFinite(g.whole), element, g);
+      Raise(counts && IsFinite(g.whole), element, g);
     }
     End();
     return mismatch_runs;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "kernels/cuda/tuning.h"
+#include "kernels/logits.h"
 #include "kernels/partial.h"
 #include "kernels/survey.h"
 
@@ -25,6 +26,8 @@ struct alignas(kLoadBytes) Job {
   Thresholds earlier{};  // The extrema of elements that come before the launch's.
   Plan plan;
   std::array<SeedKey, kExtremumCount> seed_keys{};
+  int first_row_tile = 0,
+      first_score = 0;  // With logits: its places in Scratch's arrays for those.
 };
 
 // How much of a job a scan needs. Each tile reads it, and a tile of bytes is only 16 KiB.
@@ -66,6 +69,8 @@ struct Scratch {
   Partial* results;  // One for each job.
   ListJob* list_jobs;
   Element* listed;
+  TileRows* tile_rows;
+  Score* scores;
 };
 
 // Jobs with the same kernel are scanned in one launch.
@@ -88,11 +93,16 @@ cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
 // `max_tiles` is the size of the largest of the jobs.
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
 
+// For those of the tiles whose plans have logits.
+cudaError_t LaunchLogits(const Scratch& scratch, int tiles, cudaStream_t stream);
+static_assert(kMaxSliceTiles * ScoresPerTile(kMaxTopK) <= kSlotScores);
+
 // Of the first job, which has so many tiles.
 cudaError_t LaunchSurvey(const Scratch& scratch, const Questions& questions, int tiles,
                          SliceSurvey* out, cudaStream_t stream);
 
 cudaError_t LoadSurveyKernel();
+cudaError_t LoadLogitsKernel();
 // Loads every scan kernel, so that no request waits for that or needs memory for it.
 cudaError_t LoadScanKernels();
 

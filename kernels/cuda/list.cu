@@ -34,13 +34,18 @@ __global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
     for (int position = Lane(); position < kRunElements; position += kWarp) {
       Element element;
       bool mismatch = false;
+      Values v;
       if (!job.plan.is_general) {
         element = stage.ElementAt(types, job.first + start, position);
-        mismatch = Judge(job.plan, Decode(types, element)).mismatch;
+        v = Decode(types, element);
+        mismatch = Judge(job.plan, v).mismatch;
       } else if (start + position < job.count) {
         element = LoadGeneral(job.plan, job.data, job.first, start + position);
-        mismatch = JudgeGeneral(job.plan, DecodeGeneral(job.plan, element)).mismatch;
+        const GeneralValues g = DecodeGeneral(job.plan, element);
+        v = g.whole;
+        mismatch = JudgeGeneral(job.plan, g).mismatch;
       }
+      mismatch = mismatch && !IsMasked(job.plan, job.data, start + position, v);
       const unsigned lanes = __ballot_sync(kAllLanes, mismatch);
       const int rank = seen + __popc(lanes & ((1U << Lane()) - 1));
       if (mismatch && rank >= 0 && rank < list.take)

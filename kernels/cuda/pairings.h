@@ -12,6 +12,12 @@ constexpr bool IsTuned(DType actual, DType expected) {
          (expected == DType::kF64 && bits > 8);
 }
 
+// With a mask, only those of attention and of a model's layers do.
+constexpr bool IsTunedWithMask(DType actual, DType expected) {
+  const int bits = Info(actual).bits;
+  return IsTuned(actual, expected) && IsFloat(actual) && bits >= 16 && Info(expected).bits <= 32;
+}
+
 // Returns tuned(Type<actual>{}, Type<expected>{}) for a tuned pairing, and otherwise `shared`.
 template <class Result, class Tuned>
 Result ChooseLoop(const OperandTypes& types, const Tuned& tuned, Result shared) {

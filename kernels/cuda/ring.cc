@@ -39,6 +39,7 @@ absl::Status Ring::Claim() {
   TENSORCMP_RETURN_IF_ERROR(context.status());
   TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
   TENSORCMP_RETURN_IF_ERROR(Check(LoadSurveyKernel(), "loading the kernels"));
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadLogitsKernel(), "loading the kernels"));
   MirroredArray<SliceSurvey> survey;
   TENSORCMP_RETURN_IF_ERROR(Allocate(survey, 1));
   std::vector<Slot> slots(tuning_.slot_count);

@@ -36,7 +36,9 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_pe
 #pragma unroll 1
   for (int i = 0; i < kItems; ++i) {
     const Values v = stage.ValuesOf(types, i);
-    if (!IsFinite(v)) continue;
+    const int position = start + Position(i);
+    if (!IsFinite(v) || position >= job.count || IsMasked(job.plan, job.data, position, v))
+      continue;
 #pragma unroll
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       const Fraction fraction = types.count > kBound ? ExtremumFraction<true>(kind, job.plan, v)

@@ -6,7 +6,7 @@ namespace {
 
 template <class Format>
 constexpr int WarpsPerSm() {
-  if (std::is_same_v<Format, SharedFormat<true>>) return 1;  // It would spill under any limit.
+  if (std::is_base_of_v<SharedFormat<true>, Format>) return 1;  // It would spill under any limit.
   return Format::kMayBeF64 ? kWideWarpsPerSm : kWarpsPerSm;
 }
 
@@ -42,10 +42,24 @@ struct TunedKernel {
   }
 };
 
+ScanKernel MaskedKernelFor(const Plan& plan) {
+  if (plan.test == ElementTest::kDotProduct) return KernelOf<MaskedFormat<SharedFormat<true>>>();
+  const ScanKernel shared = KernelOf<MaskedFormat<SharedFormat<false>>>();
+  const auto tuned = [&]<class Actual, class Expected>(Actual, Expected) {
+    if constexpr (IsTunedWithMask(Actual::kType, Expected::kType)) {
+      return KernelOf<MaskedFormat<TunedFormat<Actual, Expected, false>>>();
+    } else {
+      return shared;
+    }
+  };
+  return ChooseLoop<ScanKernel>(plan.types, tuned, shared);
+}
+
 }  // namespace
 
 ScanKernel ScanKernelFor(const Plan& plan) {
   if (plan.is_general) return GeneralScanKernel();
+  if (plan.is_masked) return MaskedKernelFor(plan);
   if (plan.test != ElementTest::kDotProduct) {
     return ChooseLoop<ScanKernel>(plan.types, TunedKernel<false>{},
                                   KernelOf<SharedFormat<false>>());
@@ -65,10 +79,11 @@ cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& s
 cudaError_t LoadScanKernels() {
   for (const TypeInfo& actual : kPlainTypes) {
     for (const TypeInfo& expected : kPlainTypes) {
-      for (const ElementTest test : {ElementTest::kTolerance, ElementTest::kDotProduct}) {
+      for (int kind = 0; kind < 4; ++kind) {
         Plan plan = PlanFor({{actual.type, expected.type, DType::kF64}});
-        plan.test = test;
-        // The kernels read global memory only through shared memory, so they need no L1 cache.
+        if (kind % 2 != 0) plan.test = ElementTest::kDotProduct;
+        plan.is_masked = kind >= 2;
+        // The kernels read each byte of global memory once, so they need no L1 cache.
         const cudaError_t error = cudaFuncSetAttribute(
             ScanKernelFor(plan).function, cudaFuncAttributePreferredSharedMemoryCarveout,
             cudaSharedmemCarveoutMaxShared);

@@ -25,12 +25,17 @@ int64_t StagedBytes(const Span& slice, int role, int gpu) {
 }
 
 size_t CountFitting(std::span<const Span> slices, int gpu, const Tuning& tuning) {
-  int64_t bytes = 0, tiles = 0;
+  int64_t bytes = 0, tiles = 0, row_tiles = 0, scores = 0;
   size_t fitting = 0;
   for (const Span& slice : slices) {
     for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(slice, role, gpu);
     tiles += TileCount(slice.count);
     if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || fitting == kSlotJobs) break;
+    if (const int top_k = slice.tally->plan().logits.top_k; top_k > 0) {
+      row_tiles += TileCount(slice.count);
+      scores += TileCount(slice.count) * ScoresPerTile(top_k);
+      if (row_tiles > kSlotRowTiles || scores > kSlotScores) break;
+    }
     ++fitting;
   }
   return fitting;
@@ -60,6 +65,8 @@ absl::Status Slot::Allocate(int gpu, const Tuning& tuning) {
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_jobs_, tuning.slot_tiles));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_rows_, kSlotRowTiles));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(scores_, kSlotScores));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, tuning.slot_tiles));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_samples_, tuning.slot_tiles));
   return cuda::Allocate(tile_mismatches_, tuning.slot_tiles);
@@ -84,7 +91,7 @@ void Slot::AssignJobs() {
 
   job_of_slice_.resize(slices_.size());
   kernel_of_job_.clear();
-  tiles_ = 0;
+  tiles_ = row_tiles_ = score_count_ = 0;
   int job = 0, sample_job = 0;
   for (const auto& [kernel, index] : order) {
     const Span& slice = slices_[index];
@@ -95,10 +102,15 @@ void Slot::AssignJobs() {
                        .first_tile = tiles_,
                        .sample_job = sample_job,
                        .earlier = slice.tally->thresholds(),
-                       .plan = slice.tally->plan()};
+                       .plan = slice.tally->plan(),
+                       .first_row_tile = row_tiles_,
+                       .first_score = score_count_};
     const auto tiles = static_cast<int>(TileCount(slice.count));
     std::fill_n(&tile_jobs_.host[tiles_], tiles, job);
     tiles_ += tiles;
+    if (const int top_k = slice.tally->plan().logits.top_k; top_k > 0) {
+      row_tiles_ += tiles, score_count_ += tiles * ScoresPerTile(top_k);
+    }
 
     kernel_of_job_.push_back(kernel);
     job_of_slice_[index] = job++;
@@ -162,6 +174,11 @@ absl::Status Slot::Launch() {
         Check(LaunchScan(tuning_, kernel, scratch(), first_tile, tiles, stream), "scanning"));
   }
   TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), jobs, stream), "merging"));
+  if (row_tiles_ > 0) {
+    TENSORCMP_RETURN_IF_ERROR(Check(LaunchLogits(scratch(), tiles_, stream), "scoring rows"));
+    TENSORCMP_RETURN_IF_ERROR(tile_rows_.Download(row_tiles_, stream));
+    TENSORCMP_RETURN_IF_ERROR(scores_.Download(score_count_, stream));
+  }
   return results_.Download(jobs, stream);
 }
 
@@ -170,6 +187,10 @@ absl::Status Slot::Finish() {
   TENSORCMP_RETURN_IF_ERROR(Wait());
   for (size_t i = 0; i < slices_.size(); ++i) {
     slices_[i].tally->Add(TileCount(slices_[i].count), results_.host[job_of_slice_[i]]);
+    if (RowTally* rows = slices_[i].tally->rows()) {
+      const Job& job = jobs_.host[job_of_slice_[i]];
+      rows->Add(job.count, &tile_rows_.host[job.first_row_tile], &scores_.host[job.first_score]);
+    }
   }
   TENSORCMP_RETURN_IF_ERROR(ListMismatches());
   slices_ = {};
@@ -261,7 +282,8 @@ absl::Status Slot::Wait() {
 Scratch Slot::scratch() const {
   return {jobs_.device.get(),      tile_jobs_.device.get(), tile_partials_.get(),
           tile_mismatches_.get(),  tile_samples_.get(),     results_.device.get(),
-          list_jobs_.device.get(), listed_.device.get()};
+          list_jobs_.device.get(), listed_.device.get(),    tile_rows_.device.get(),
+          scores_.device.get()};
 }
 
 }  // namespace tensorcmp::cuda

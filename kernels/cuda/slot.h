@@ -48,6 +48,8 @@ class Slot {
   MirroredArray<Partial> results_;
   MirroredArray<ListJob> list_jobs_;
   MirroredArray<Element> listed_;
+  MirroredArray<TileRows> tile_rows_;
+  MirroredArray<Score> scores_;
   DeviceArray<Partial> tile_partials_;
   DeviceArray<TileMismatches> tile_mismatches_;
   DeviceArray<Thresholds> tile_samples_;
@@ -56,6 +58,7 @@ class Slot {
   std::vector<int> job_of_slice_;  // Jobs are sorted by kernel.
   std::vector<ScanKernel> kernel_of_job_;
   int tiles_ = 0;
+  int row_tiles_ = 0, score_count_ = 0;  // Of the jobs that have logits.
 };
 
 }  // namespace tensorcmp::cuda

@@ -25,10 +25,13 @@ __device__ __forceinline__ int Position(int item) {
 // The warp copies one object, or its first bytes, between global and shared memory.
 template <class T>
 __device__ __forceinline__ void WarpCopy(T& to, const T& from, size_t bytes = sizeof(T)) {
-  static_assert(alignof(T) == sizeof(uint4) && sizeof(T) <= kWarp * sizeof(uint4));
+  static_assert(alignof(T) == sizeof(uint4));
   __syncwarp();
-  if (Lane() * sizeof(uint4) < bytes) {
-    reinterpret_cast<uint4*>(&to)[Lane()] = reinterpret_cast<const uint4*>(&from)[Lane()];
+#pragma unroll
+  for (size_t first = 0; first * sizeof(uint4) < bytes; first += kWarp) {
+    const size_t i = first + Lane();
+    if (i * sizeof(uint4) >= bytes) continue;
+    reinterpret_cast<uint4*>(&to)[i] = reinterpret_cast<const uint4*>(&from)[i];
   }
   __syncwarp();
 }
@@ -55,6 +58,7 @@ __device__ __forceinline__ void WidenItems(const std::byte* run, double (&out)[k
 // A format tells the kernel its types. This one fixes them, with an f64 bound if there is one.
 template <class Actual, class Expected, bool kBounded>
 struct TunedFormat {
+  static constexpr bool kIsMasked = false;
   static constexpr bool kHasBound = kBounded;
   static constexpr bool kMayBeNonFinite = Actual::kKind == Kind::kFloat;
   static constexpr bool kMayBeF64 = Expected::kType == DType::kF64;
@@ -74,6 +78,7 @@ struct TunedFormat {
 // This one takes them from the plan, and leaves room for the widest.
 template <bool kBounded>
 struct SharedFormat {
+  static constexpr bool kIsMasked = false;
   static constexpr bool kHasBound = kBounded;
   static constexpr bool kMayBeNonFinite = true;
   static constexpr bool kMayBeF64 = true;
@@ -83,6 +88,12 @@ struct SharedFormat {
   static constexpr int kActualBytes = 8, kExpectedBytes = 8;
 
   __device__ static OperandTypes Types(const Plan& plan) { return plan.types; }
+};
+
+// Masked plans have kernels of their own, so that the others pay nothing for masks.
+template <class Format>
+struct MaskedFormat : Format {
+  static constexpr bool kIsMasked = true;
 };
 
 // One run of each operand.

@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kWarp)
     const int position = start + step * kWarp + Lane();
     Surveyed one;
     if (position < job.count) {
-      one = SurveyElement(job.plan, questions, ValuesAt(job.plan, job.data, position));
+      one = SurveyElement(job.plan, questions, job.data, position);
     }
     atol = Larger(atol, one.atol), rtol = Larger(rtol, one.rtol);
     atomicAdd(&ulps[one.bin], 1);

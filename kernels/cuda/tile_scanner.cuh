@@ -5,6 +5,7 @@
 #include <cuda/functional>
 
 #include "kernels/cuda/byte_loop.cuh"
+#include "kernels/cuda/mask.cuh"
 #include "kernels/cuda/seeds.cuh"
 #include "kernels/cuda/wide_loop.cuh"
 
@@ -49,6 +50,7 @@ class TileScanner {
     Fetcher<Format> fetcher(shared_.job, types_, start, end);
     Stage<Format>*current = stages, *next = stages + step_runs;
     fetcher.Fetch(current, step_runs);
+    if constexpr (Format::kIsMasked) mask_bytes_.Fetch(shared_.job, start);
     Begin(scratch, tile);
 
     RunMask mismatch_runs = 0, run = 1;
@@ -92,6 +94,7 @@ class TileScanner {
       if (Lane() == 0) shared_.partial.counts[which] = all;
     };
     count(kMismatches, mismatches_);
+    if constexpr (Format::kIsMasked) count(kMasked, masked_count_);
     if constexpr (Format::kMayBeF64) {
       count(kActualNonZero, loop_.SawNonZero(kActual));
       count(kExpectedNonZero, loop_.SawNonZero(kExpected));
@@ -116,7 +119,12 @@ class TileScanner {
   // Returns this lane's number of mismatches.
   __device__ __forceinline__ int ScanRun(Stage<Format>& stage, int start) {
     int mismatches = 0;
-    unsigned non_finite = 0;
+    unsigned masked = 0, non_finite = 0;
+    if constexpr (Format::kIsMasked) {
+      masked = ClearMasked(shared_.job, types_, start, mask_bytes_, stage);
+      masked_count_ += __popc(masked);
+      if (__all_sync(kAllLanes, masked == (1U << kItems) - 1)) return 0;
+    }
     const bool are_finite = loop_.Read(stage);
     if (Format::kMayBeNonFinite && !__all_sync(kAllLanes, are_finite)) {
 #pragma unroll
@@ -128,7 +136,7 @@ class TileScanner {
     Findings findings = loop_.Add(stage);
     rare_counts_ += static_cast<uint64_t>(findings.unchecked) << kUnchecked * kCountBits;
 
-    if (!has_finite_) OfferFirstFinite(stage, start, non_finite);
+    if (!has_finite_) OfferFirstFinite(stage, start, masked | non_finite);
     int signs = 0;
 #pragma unroll
     for (const int sign : findings.signs) signs |= sign;
@@ -189,8 +197,8 @@ class TileScanner {
 
   // Thresholds start at 0, so where nothing exceeds that, the first finite pair is the extremum.
   __device__ __forceinline__ void OfferFirstFinite(Stage<Format>& stage, int start,
-                                                   unsigned non_finite) {
-    const int item = __ffs(static_cast<int>(~non_finite)) - 1;
+                                                   unsigned left_out) {
+    const int item = __ffs(static_cast<int>(~left_out)) - 1;
     const unsigned mine = item < kItems ? Position(item) : kRunElements;
     const int position =
         __shfl_sync(kAllLanes, static_cast<int>(ReduceWords(mine, ::cuda::minimum<>{})), 0);
@@ -257,7 +265,8 @@ class TileScanner {
   LoopFor<Format> loop_;
   double screened_terms_ = 0;
   uint64_t rare_counts_ = 0;
-  unsigned mismatches_ = 0;
+  MaskBytes mask_bytes_;
+  unsigned mismatches_ = 0, masked_count_ = 0;
   bool has_finite_ = false;
 };
 

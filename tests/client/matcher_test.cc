@@ -46,6 +46,13 @@ TEST(Matcher, TakesABoundAndAClient) {
   EXPECT_THAT(kOutput, Not(MatchesTensor(kReference, options).WithBound(kReference)));
 }
 
+TEST(Matcher, TakesAMask) {
+  const std::array first_column = {true, false};
+  EXPECT_THAT(OnHost(kOutput, {2, 2}),
+              MatchesTensor(OnHost(kReference, {2, 2})).WithMask(first_column));
+  EXPECT_THAT(kOutput, Not(MatchesTensor(kReference).WithMask(std::array{0, 0, 0, 1})));
+}
+
 class DeviceMatcher : public BackendTest {};
 
 TEST_P(DeviceMatcher, ReadsGpuMemory) {

@@ -12,19 +12,9 @@ class Baseline : public ModelTest {
  protected:
   v1::Summary Judge(const Operands& operands, const std::optional<Data>& baseline,
                     const std::string& more = "") {
-    ReportBuilder builder;
-    Comparison comparison(backend(), {[&](const v1::CompareStreamResponse& response) {
-                            builder.Add(response);
-                            return absl::OkStatus();
-                          }});
-    const auto pair = std::make_shared<v1::Pair>(operands.Inline());
-    if (baseline) *pair->mutable_baseline() = baseline->Inline();
-    absl::Status status =
-        comparison.SetOptions(FromJson<v1::Options>(R"({"rule": "RULE_BASELINE")" + more + "}"));
-    status.Update(comparison.Begin(pair));
-    status.Update(comparison.Finish(1));
-    EXPECT_EQ(status, absl::OkStatus());
-    return builder.Finish(1).value().summaries(0);
+    v1::Pair pair = operands.Inline();
+    if (baseline) *pair.mutable_baseline() = baseline->Inline();
+    return Answer(pair, R"({"rule": "RULE_BASELINE")" + more + "}");
   }
 
   v1::Summary Judge(const std::vector<double>& actual, const std::vector<double>& expected,

@@ -4,7 +4,7 @@
 #include <functional>
 #include <random>
 
-#include "core/comparison.h"
+#include "core/unary.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {
@@ -45,6 +45,14 @@ class ModelTest : public BackendTest {
       ExpectMatchesModel(report.summaries(i), cases[i]);
     }
     return {report.summaries().begin(), report.summaries().end()};
+  }
+
+  // The summary of one pair.
+  v1::Summary Answer(const v1::Pair& pair, const std::string& options) {
+    v1::CompareRequest request;
+    *request.add_pairs() = pair;
+    *request.mutable_options() = FromJson<v1::Options>(options);
+    return CompareUnary(backend(), request).value().summaries(0);
   }
 
   static std::vector<double> Fill(int64_t count, const std::function<double(int64_t)>& value) {

@@ -20,6 +20,7 @@ OPTIONS = [
     "rule: RULE_MINDSPORE mindspore_threshold: 0.1",
     "rule: RULE_NNFW nnfw_tolerance: 2",
     "explain: true",
+    'logits: true top_k: 2 ignore_below: -1 atol_rms: 0.1 explain: true require: "maxKl<1"',
     "rule: RULE_BASELINE factor: 3 baseline_metric: BASELINE_METRIC_RELATIVE_L2 explain: true",
     "rule: RULE_DOT_PRODUCT ks: 4 data_set: 3 edition: EDITION_1_0 accumulator: DATA_TYPE_F32",
 ]
@@ -44,6 +45,7 @@ def requests():
         pair = f'name: "y" actual {{ {data} }} expected {{ dtype: DATA_TYPE_F32 {VALUES} }}'
         pair += f" bound {{ {VALUES} }}" * bound
         pair += f" baseline {{ {data} }}" * ("BASELINE" in options)
+        pair += " mask { values { values { bool_value: true } } }" * ("logits" in options)
         yield b"\0" + encode("CompareRequest", f"pairs {{ {pair} }} options {{ {options} }}")
         texts = [
             f"options {{ {options} }}",

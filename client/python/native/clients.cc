@@ -57,7 +57,7 @@ class SignalCheck {
 
 using MaybeTensor = std::optional<Tensor>;
 using PairTuple = std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor,
-                             std::optional<nb::dict>, MaybeTensor>;
+                             std::optional<nb::dict>, MaybeTensor, MaybeTensor>;
 
 nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
                const v1::Options& options, std::span<const std::string> notes = {}) {
@@ -75,10 +75,11 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
   std::vector<TensorPair> pairs;
   pairs.reserve(tuples.size());
   for (const nb::handle tuple : tuples) {
-    auto [name, actual, expected, bound, own, baseline] = nb::cast<PairTuple>(tuple);
+    auto [name, actual, expected, bound, own, baseline, mask] = nb::cast<PairTuple>(tuple);
     pairs.push_back({std::move(name), std::move(actual), std::move(expected), std::move(bound)});
     if (own) pairs.back().options = ToOptions(*own);
     pairs.back().baseline = std::move(baseline);
+    pairs.back().mask = std::move(mask);
   }
   std::vector<std::string> notes;
   if (policy) {

@@ -103,6 +103,7 @@ class Client:
         *,
         bound: Any = None,
         baseline: Any = None,
+        mask: Any = None,
         policy: File = None,
         name: str = "",
         **options: Any,
@@ -117,6 +118,8 @@ class Client:
             bound: For the rule "dot-product", nested as `expected` is.
             baseline: A known-good run at actual's precision, nested likewise. It chooses the rule
                 "baseline".
+            mask: True, or 1, where elements count. It is broadcast to each tensor's shape. In a
+                nest, the tensors that have no mask are compared whole.
             policy: A policy file, with options by the tensors' names.
             name: What the report calls the tensor, or the nest.
             **options: The command's flags in snake case, such as `rule="ulp"`, `ulps=2`,
@@ -130,12 +133,13 @@ class Client:
             options["accumulator"] = our_dtype(options["accumulator"])
         if baseline is not None and policy is None and options.get("rule") is None:
             options["rule"] = "baseline"
-        has_more = bound is not None or baseline is not None or policy is not None
+        has_more = not (bound is None and baseline is None and mask is None and policy is None)
         if not has_more and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
             shapes = [tensor.shape for tensor in plain.expected]
             return self._native().compare_plain(names, shapes, plain.columns, options)
-        pairs = make_pairs(actual, expected, bound, baseline, name)
+        others = {"bound": bound, "baseline": baseline, "mask": mask}
+        pairs = make_pairs(actual, expected, others, name)
         if policy is None:
             return self._native().compare(pairs, options, None)
         report = self._native().compare(pairs, options, os.fsencode(policy))

@@ -37,6 +37,15 @@ class BaselineFigures:
     error_limit: float | None
     baseline_relative_l2: float | None
 
+class LogitsFigures:
+    row_count: int
+    top1_agreement: float | None
+    top_k_overlap: float | None
+    mean_kl: float | None
+    max_kl: float | None
+    worst_row: int | None
+    worst_row_index: tuple[int, ...]
+
 class Finding:
     cause: str
     text: str
@@ -108,6 +117,10 @@ class Options:
     explain: bool
     factor: float | None
     baseline_metric: str | None
+    ignore_below: float | None
+    atol_rms: float | None
+    logits: bool
+    top_k: int | None
 
 class Summary:
     pair_id: int
@@ -151,6 +164,9 @@ class Summary:
     baseline: BaselineFigures | None
     baseline_route: str | None
     diagnosis: Diagnosis | None
+    masked_count: int | None
+    mask_route: str | None
+    logits: LogitsFigures | None
 
 class Layer:
     pair_id: int

@@ -38,6 +38,7 @@ class Pair(NamedTuple):
     bound: _native.Tensor | None = None
     options: dict[str, Any] | None = None  # These replace the call's.
     baseline: _native.Tensor | None = None
+    mask: _native.Tensor | None = None
 
 
 def size_of(dtype: str) -> int:

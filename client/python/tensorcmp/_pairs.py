@@ -10,11 +10,14 @@ from ._readers import read, type_name
 from ._trees import MISSING, Path, children, name_of, walk
 
 
-def make_pairs(actual: Any, expected: Any, bound: Any, baseline: Any, root: str) -> list[Pair]:
-    thirds = {"bound": dict(_leaves(bound)), "baseline": dict(_leaves(baseline))}
+def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) -> list[Pair]:
+    """`others` has the bound, the baseline and the mask. A mask serves all that is nested below."""
+    leaves = {role: dict(_leaves(value)) for role, value in others.items()}
 
     def third(role: str, path: Path, name: str) -> _native.Tensor | None:
-        value = thirds[role].get(path)
+        while role == "mask" and path and path not in leaves[role]:
+            path = path[:-1]
+        value = leaves[role].get(path)
         return None if value is None else _tensor(value, name, role)
 
     pairs = []
@@ -32,10 +35,11 @@ def make_pairs(actual: Any, expected: Any, bound: Any, baseline: Any, root: str)
                 _tensor(right, name, "expected"),
                 third("bound", path, name),
                 baseline=third("baseline", path, name),
+                mask=third("mask", path, name),
             )
         )
     whole = [pair for pair in pairs if pair.actual and pair.expected]
-    for role, given in (("bound", bound), ("baseline", baseline)):
+    for role, given in others.items():
         if given is not None and whole and all(getattr(pair, role) is None for pair in whole):
             raise _native.InvalidArgumentError(f"{role} must be nested as expected is")
     return pairs

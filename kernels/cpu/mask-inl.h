@@ -1,0 +1,74 @@
+// Takes a run's masked pairs out: the vector form of IsMasked.
+#if defined(TENSORCMP_MASK_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORCMP_MASK_INL
+#undef TENSORCMP_MASK_INL
+#else
+#define TENSORCMP_MASK_INL
+#endif
+
+#include <hwy/cache_control.h>
+
+#include "kernels/cpu/decode-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorcmp::cpu::HWY_NAMESPACE {
+
+template <class Number>
+class RunMasker {
+ public:
+  explicit RunMasker(const Plan& plan) : has_mask_(plan.types.Has(kMask)) {
+    // A Number is at most the limit just if it is at most the limit rounded down.
+    constexpr double kTop = std::numeric_limits<Number>::max();
+    limit_ = static_cast<Number>(std::clamp(plan.ignore_below, -kTop, kTop));
+    if (limit_ > plan.ignore_below) {
+      limit_ = std::nextafter(limit_, -std::numeric_limits<Number>::infinity());
+    }
+  }
+
+  // Moves to the `count` elements from `start` on. Returns how many of them the mask leaves.
+  HWY_INLINE int Select(const std::byte* mask, int64_t start, int count) {
+    if (has_mask_ && count == kRunElements) {
+      bytes_ = reinterpret_cast<const uint8_t*>(mask + start);
+      for (int at = 0; at < kRunElements; at += 64) hwy::Prefetch(bytes_ + at + kAheadBytes);
+    } else {
+      bytes_ = own_.data();
+      std::fill(std::fill_n(own_.begin(), count, 1), own_.end(), 0);
+      if (has_mask_) std::memcpy(own_.data(), mask + start, count);
+    }
+    const hn::CappedTag<uint8_t, kRunElements> octets;
+    size_t left = 0;
+    for (int i = 0; i < kRunElements; i += hn::MaxLanes(octets)) {
+      left += hn::CountTrue(octets, hn::Ne(hn::LoadU(octets, bytes_ + i), hn::Zero(octets)));
+    }
+    return static_cast<int>(left);
+  }
+
+  bool has_limit() const { return !std::isnan(limit_); }
+
+  // Returns a function of (i, x, r) that gives the lanes that count, and adds them to `kept`.
+  HWY_INLINE auto Keep(int& kept) const {
+    return [bytes = bytes_, limit = limit_, &kept](int i, auto x, auto r) HWY_ATTR {
+      const hn::ScalableTag<Number> tag;
+      const hn::RebindToUnsigned<decltype(tag)> words;
+      const auto truths = hn::PromoteTo(words, LoadLanes<uint8_t>(tag, bytes, i));
+      const auto top = hn::Set(tag, limit);
+      const auto counts = hn::AndNot(hn::And(hn::Le(x, top), hn::Le(r, top)),
+                                     hn::RebindMask(tag, hn::Ne(truths, hn::Zero(words))));
+      kept += static_cast<int>(hn::CountTrue(tag, counts));
+      return counts;
+    };
+  }
+
+ private:
+  static constexpr int kAheadBytes = 2 << 10;
+
+  bool has_mask_;
+  Number limit_;
+  const uint8_t* bytes_ = nullptr;
+  std::array<uint8_t, kRunElements> own_;
+};
+
+}  // namespace tensorcmp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
