@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import time
@@ -119,3 +120,23 @@ def keys(tmp_path_factory):
         names = "subjectAltName=DNS:pool.test,IP:127.0.0.1"
         make(name, "-CA", f"{ca}.pem", "-CAkey", f"{ca}.key", "-addext", names)
     return folder
+
+
+@pytest.fixture
+def recipe(cli, root, tmp_path, monkeypatch):
+    """Runs the command under a heading of the guide, on tensors or dicts of them by file name."""
+    import tensorcmp
+
+    monkeypatch.chdir(tmp_path)
+    guide = (root / "docs/choosing.md").read_text()
+
+    def run(heading, **files):
+        for name, tensors in files.items():
+            tensorcmp.save(f"{name}.safetensors", tensors)
+        command = re.search(rf"## {heading}.*\n[^#]*?```sh\ntensorcmp ([^`]*)```", guide)[1]
+        words = shlex.split(command.replace("\\\n", " "))
+        done = cli(*words, "--format=json")
+        assert done.returncode < 2, done.stderr
+        return [s["verdict"] == "VERDICT_PASS" for s in json.loads(done.stdout)["summaries"]]
+
+    return run

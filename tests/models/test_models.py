@@ -5,7 +5,9 @@ import sys
 
 import pytest
 import torch
-from find_bad_layer import BUGS, honest, run_layers, run_with_bug
+from dump_layers import TEXT
+from find_bad_layer import BUGS, MODEL, honest, run_layers, run_with_bug
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tensorcmp
 
@@ -43,3 +45,21 @@ def test_onnx_runtime_agrees_with_torch_until_a_weight_changes(root, tmp_path):
     assert printed.startswith("As published:\n5 of 5 seeds passed\n")
     assert printed.endswith("0 of 5 seeds passed\n")
     assert (tmp_path / "seed-4/inputs.safetensors").exists()
+
+
+def test_the_recipe_for_logits(recipe):
+    tokens = AutoTokenizer.from_pretrained(MODEL)(TEXT, return_tensors="pt")
+    with torch.no_grad():
+        expected, actual = (
+            AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype)(**tokens).logits
+            for dtype in (torch.float32, torch.bfloat16)
+        )
+    shifts = torch.linspace(-500, 500, expected.shape[1])[:, None]
+    for logits in (actual, expected):
+        top = logits.topk(2)
+        swapped = logits.scatter(-1, top.indices, top.values.flip(-1))
+        assert recipe("Two engines' logits", a=logits, b=expected) == [True]
+        assert recipe("Two engines' logits", a=logits + shifts) == [True]
+        assert recipe("Two engines' logits", a=swapped) == [False]
+        assert recipe("Two engines' logits", a=logits * 1.25) == [False]
+        assert tensorcmp.compare(swapped, expected, rule="none", require="cosine>=0.9999")
