@@ -28,4 +28,7 @@ if(TENSORCMP_TESTS)
   add_subdirectory(examples)
 endif()
 
+if(TENSORCMP_SANITIZE)
+  include(cmake/precompile.cmake)
+endif()
 include(cmake/install.cmake)

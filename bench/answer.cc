@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "client/lib/client.h"
 #include "core/summary.h"
 #include "kernels/workers.h"
 
@@ -40,20 +41,35 @@ v1::Summary WorkOut(const TensorPair& pair, const CheckedOptions& options, Worke
     types.of[role] = pair.operands()[role]->type;
     data[role] = pair.operands()[role]->source->address();
   }
+  // A mask has the last of the tensor's axes.
+  const std::byte* mask = pair.mask ? pair.mask->source->address() : nullptr;
+  const int64_t mask_count = pair.mask ? CountOf(pair.mask->shape) : 0;
+  if (pair.mask) types.Add(kMask, DType::kBool);
   const PairPlan plan = MakePlan(options, types).value();
   const int64_t count = pair.ComparedCount();
   std::vector<Partial> pieces((count + kPieceElements - 1) / kPieceElements);
   workers.ForEach(pieces.size(), [&](size_t piece) {
     const auto first = static_cast<int64_t>(piece) * kPieceElements;
     for (int64_t i = first; i < std::min(first + kPieceElements, count); ++i) {
-      Add(plan.plan, LoadElement(types, data, 0, i), pieces[piece]);
+      if (mask != nullptr && mask[i % mask_count] == std::byte{0}) {
+        ++pieces[piece].counts[kMasked];
+      } else {
+        Add(plan.plan, LoadElement(types, data, 0, i), pieces[piece]);
+      }
     }
   });
   v1::Summary summary;
   *summary.mutable_options() = plan.in_force;
   summary.mutable_shape()->mutable_dims()->Assign(pair.expected->shape.begin(),
                                                   pair.expected->shape.end());
-  Summarize(plan, std::accumulate(pieces.begin(), pieces.end(), Partial{}, Merge), count, summary);
+  if (options.options.logits()) {
+    const Report on_cpu =
+        MakeLocalClient(MakeCpuBackend())->Compare({&pair, 1}, options.options).value();
+    *summary.mutable_logits() = on_cpu.summaries(0).logits();
+  }
+  Partial total;
+  for (const Partial& piece : pieces) total = Merge(total, piece);
+  Summarize(plan, total, count, summary);
   return summary;
 }
 
@@ -75,7 +91,8 @@ absl::Status Answer::Check(const absl::StatusOr<Report>& report) const {
   google::protobuf::util::DefaultFieldComparator numbers;
   numbers.set_float_comparison(google::protobuf::util::DefaultFieldComparator::APPROXIMATE);
   numbers.SetDefaultFractionAndMargin(0, 0);
-  for (const auto* sums : {v1::Metrics::descriptor(), v1::DotProductFigures::descriptor()}) {
+  for (const auto* sums : {v1::Metrics::descriptor(), v1::DotProductFigures::descriptor(),
+                           v1::LogitsFigures::descriptor()}) {
     for (int i = 0; i < sums->field_count(); ++i) {
       if (sums->field(i)->type() != google::protobuf::FieldDescriptor::TYPE_DOUBLE) continue;
       numbers.SetFractionAndMargin(sums->field(i), 1e-6, 1e-15);

@@ -6,7 +6,8 @@
 
 namespace tensorcmp::bench {
 
-// Worked out one element at a time, with none of the backends' loops or thresholds.
+// Worked out one element at a time, with none of the backends' loops or thresholds. Only the
+// figures of logits, which are raced on a GPU, are the CPU backend's.
 class Answer {
  public:
   // The workload is in host memory.

@@ -1,5 +1,6 @@
 #include "bench/data.h"
 
+#include <bit>
 #include <cstdlib>
 #include <numbers>
 
@@ -61,8 +62,19 @@ uint64_t Encode(DType type, double value) {
   return IsFloat(type) ? RoundToFloat(type, value) : std::lrint(std::clamp(value, -128.0, 127.0));
 }
 
-std::array<std::optional<Tensor>*, kLoopRoles> OperandsIn(TensorPair& pair) {
-  return {&pair.actual, &pair.expected, &pair.bound};
+// The same request on a block that starts as a copy of its own.
+Workload Rebased(const Workload& workload, std::shared_ptr<std::byte> copy, Memory memory = {}) {
+  Workload moved = workload;
+  moved.block = std::move(copy);
+  for (TensorPair& pair : moved.pairs) {
+    for (int role = 0; role < kTensorRoles; ++role) {
+      if (!pair.tensor(role)) continue;
+      Tensor& tensor = *pair.tensor(role);
+      const Bytes bytes{moved.block.get() + (tensor.source->address() - workload.block.get())};
+      tensor.source = std::make_shared<MemorySource>(tensor.type, bytes, memory);
+    }
+  }
+  return moved;
 }
 
 int64_t SizeOf(const Tensor& tensor) { return SizeBytes(tensor.type, *ElementCount(tensor.shape)); }
@@ -104,7 +116,7 @@ Workload MakeWorkload(const Pairing& pairing, Errors errors, int64_t elements, i
   for (int64_t tensor = 0; tensor < tensors; ++tensor) {
     TensorPair& pair = workload.pairs.emplace_back(absl::StrCat("layer", tensor));
     for (int role = 0; role < types.count; ++role) {
-      *OperandsIn(pair)[role] =
+      pair.tensor(role) =
           *ViewHostTensor({types.of[role], {elements}, place(role, tensor * elements)});
     }
   }
@@ -114,6 +126,30 @@ Workload MakeWorkload(const Pairing& pairing, Errors errors, int64_t elements, i
   } else if (!IsFloat(types.of[kActual])) {
     workload.options.set_atol(2);
   }
+  return workload;
+}
+
+Workload WithCausalMask(const Workload& workload) {
+  const int64_t each = workload.pairs[0].ComparedCount() / 16;
+  const int64_t columns = int64_t{1} << std::countr_zero<uint64_t>(each) / 2, rows = each / columns;
+  Workload larger{.size_bytes = workload.size_bytes + Padded(each)};
+  Allocate(larger);
+  std::byte* mask = std::copy_n(workload.block.get(), workload.size_bytes, larger.block.get());
+  for (int64_t i = 0; i < each; ++i)
+    mask[i] = std::byte{i % columns <= i / columns * columns / rows};
+  Workload masked = Rebased(workload, larger.block);
+  masked.size_bytes = larger.size_bytes;
+  TensorPair& pair = masked.pairs[0];
+  pair.actual->shape = pair.expected->shape = {16, rows, columns};
+  pair.mask = *ViewHostTensor({DType::kBool, {rows, columns}, mask});
+  return masked;
+}
+
+Workload AsLogits(Workload workload, int64_t row_length) {
+  TensorPair& pair = workload.pairs[0];
+  const int64_t count = pair.ComparedCount(), length = std::min(row_length, count);
+  pair.actual->shape = pair.expected->shape = {count / length, length};
+  workload.options.set_logits(true);
   return workload;
 }
 
@@ -141,17 +177,7 @@ absl::StatusOr<Workload> LoadWorkload(const std::string& actual, const std::stri
 absl::StatusOr<Workload> MoveTo(const Workload& workload, std::shared_ptr<std::byte> copy) {
   TENSORCMP_RETURN_IF_ERROR(CopyWithGpu(0, copy.get(), workload.block.get(), workload.size_bytes));
   TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, Locate(copy.get()));
-  Workload moved = workload;
-  moved.block = std::move(copy);
-  for (TensorPair& pair : moved.pairs) {
-    for (std::optional<Tensor>* operand : OperandsIn(pair)) {
-      if (!*operand) continue;
-      Tensor& tensor = **operand;
-      const Bytes bytes{moved.block.get() + (tensor.source->address() - workload.block.get())};
-      tensor.source = std::make_shared<MemorySource>(tensor.type, bytes, memory);
-    }
-  }
-  return moved;
+  return Rebased(workload, std::move(copy), memory);
 }
 
 }  // namespace tensorcmp::bench

@@ -41,6 +41,12 @@ struct Workload {
 
 Workload MakeWorkload(const Pairing& pairing, Errors errors, int64_t elements, int64_t tensors = 1);
 
+// The workload's one pair as 16 matrices, which share a mask of their lower triangles.
+Workload WithCausalMask(const Workload& workload);
+
+// The workload's one pair as rows of scores, of at most that length.
+Workload AsLogits(Workload workload, int64_t row_length);
+
 // The tensors of two files, paired by name.
 absl::StatusOr<Workload> LoadWorkload(const std::string& actual, const std::string& expected);
 

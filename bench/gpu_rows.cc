@@ -77,6 +77,26 @@ absl::StatusOr<Contender> PinnedCopy(const Case& c) {
   return Contender{"a pinned copy", job, c.bytes()};
 }
 
+// bench/options.py has the CPU's rows for these.
+void AddOptionRows(const Path& path, const Pairing& pairing, int64_t size) {
+  const auto add = [&](const std::string& name, double target,
+                       const std::function<Workload(const Workload&)>& change) {
+    AddRace(absl::StrCat(path.name, "/", pairing.name, "/", name),
+            [=, &pairing]() -> absl::StatusOr<Contenders> {
+              const Case noise = Case::Make(pairing, Errors::kNoise, size);
+              TENSORCMP_ASSIGN_OR_RETURN(const Case own,
+                                         path.place(Case::Of(change(noise.workload))));
+              TENSORCMP_ASSIGN_OR_RETURN(const Case plain, path.place(noise));
+              return Contenders{own.ComparedBy(path.backend),
+                                plain.ComparedBy(path.backend, "the default path", target)};
+            });
+  };
+  add("causal-mask", 1 / 1.5, WithCausalMask);
+  for (const int64_t length : {8, 1024, 1 << 19}) {
+    add(absl::StrCat("logits/", length), 0, [=](const Workload& w) { return AsLogits(w, length); });
+  }
+}
+
 struct Knob {
   const char* name;
   int Tuning::* field;
@@ -115,6 +135,7 @@ absl::Status AddGpuRows(const Settings& settings) {
   const Path pinned{"pinned", kLog2Size, backend, Pinned, PinnedCopy, host_target};
   const int64_t size = settings.Size(int64_t{1} << kLog2Size);
   AddRows(resident, settings);
+  AddOptionRows(resident, kPairings[1], size);
   AddNoise(pageable, kPairings[0], size);
   AddNoise(pinned, kPairings[0], size);
 

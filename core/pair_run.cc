@@ -66,6 +66,14 @@ void PairRun::CloseSources() {
   for (std::optional<OpenOperand>& operand : pair_.operands) operand.reset();
 }
 
+const StridedArray* PairRun::StridedMask() const {
+  if (!Reads(kMask) || pair_.operands[kMask]->source == nullptr) return nullptr;
+  const Memory own = pair_.memory[kMask];
+  const auto is_near = [&](const Memory& other) { return other.is_host() || other.gpu == own.gpu; };
+  if (own.other_context || !std::ranges::all_of(pair_.memory, is_near)) return nullptr;
+  return pair_.operands[kMask]->source->strided();
+}
+
 // In bytes times kResidentDiscount.
 int64_t PairRun::ElementWeight() const {
   int64_t weight =
@@ -76,7 +84,8 @@ int64_t PairRun::ElementWeight() const {
   for (int role = 0; role < kRoleCount; ++role) {
     if (!Reads(role)) continue;
     const Source* source = pair_.operands[role]->source.get();
-    const bool in_place = source != nullptr && source->address() != nullptr;
+    const bool in_place = (source != nullptr && source->address() != nullptr) ||
+                          (role == kMask && StridedMask() != nullptr);
     const int64_t discount = pair_.memory[role].is_host() ? kHostDiscount : kResidentDiscount;
     weight += pair_.types.Bytes(role, kResidentDiscount / (in_place ? discount : 1));
   }
@@ -106,12 +115,18 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
       static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes * kResidentDiscount / weight));
 
   Span span{tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest)};
+  span.strided_mask = StridedMask();
   for (int role = 0; role < kRoleCount; ++role) {
     if (!Reads(role)) continue;
     span.memory[role] = pair_.memory[role];
     const Source* source = pair_.operands[role]->source.get();
     if (source == nullptr) {
       span.data[role] = piece.data[role] + types.Bytes(role, queued_ - piece.first);
+      continue;
+    }
+    if (role == kMask && span.strided_mask != nullptr) {
+      span.data[role] = span.strided_mask->origin;
+      batch.leases.push_back(pair_.operands[role]->source);
       continue;
     }
     absl::StatusOr<Bytes> bytes =

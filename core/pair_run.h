@@ -67,6 +67,8 @@ class PairRun {
   bool Reads(int role) const;
   // A stream's fault, with what atol_rms has to do with it.
   absl::Status InRound(const absl::Status& status) const;
+  // The mask, if the backend can gather it.
+  const StridedArray* StridedMask() const;
   int64_t ElementWeight() const;
   // Files must not stay open while the pair waits for its batch.
   void CloseSources();

@@ -28,6 +28,9 @@ struct Span {
   int64_t count = 0;
   ByRole<const std::byte*> data{};  // Element `first` of each operand, at any alignment.
   ByRole<Memory> memory{};
+  // Set for a mask that is not dense, in the primary context of the only GPU that holds operands.
+  // It is gathered while it is staged, and so needs no memory of its own. Its `data` is its origin.
+  const StridedArray* strided_mask = nullptr;
 };
 
 // Called on any thread, and on several at once.

@@ -51,4 +51,9 @@ struct Layout {
   }
 };
 
+struct StridedArray {
+  const std::byte* origin;  // Element 0.
+  Layout layout;
+};
+
 }  // namespace tensorcmp

@@ -20,13 +20,14 @@ Tensor Fitted(const Tensor& mask, const TensorPair& pair) {
 }  // namespace
 
 absl::Status AttachMasks(const Masks& masks, std::span<TensorPair* const> pairs,
-                         std::vector<std::string>& notes) {
+                         std::vector<std::string>& notes, std::span<const Tensor> others) {
   notes.insert(notes.end(), masks.notes.begin(), masks.notes.end());
   std::map<std::string_view, const Tensor*> unused;
   for (const Tensor& mask : masks.tensors) unused.emplace(mask.name, &mask);
   for (TensorPair* pair : pairs) {
     if (auto own = unused.extract(pair->name)) pair->mask = Fitted(*own.mapped(), *pair);
   }
+  for (const Tensor& other : others) unused.erase(other.name);
   if (unused.size() == 1 && masks.tensors.size() == 1) {
     for (TensorPair* pair : pairs) pair->mask = Fitted(masks.tensors[0], *pair);
     return absl::OkStatus();

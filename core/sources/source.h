@@ -39,6 +39,8 @@ class Source {
   virtual Memory memory() const { return {}; }
   // The first element, if Read only ever points into one array that is already there.
   virtual const std::byte* address() const { return nullptr; }
+  // Where the elements are, if Read has to gather them on a GPU.
+  virtual const StridedArray* strided() const { return nullptr; }
   // Whether a Read of everything takes no memory, because it is there already or is mapped.
   virtual bool is_mappable() const { return address() != nullptr; }
   // The file and offset, if Read gives a file's bytes as they are.

@@ -157,18 +157,19 @@ class HostStridedSource final : public Source {
 class GpuStridedSource final : public Source {
  public:
   GpuStridedSource(const Layout& layout, Bytes origin, Memory memory)
-      : layout_(layout), origin_(std::move(origin)), memory_(memory) {}
+      : array_{origin.data, layout}, lease_(std::move(origin.lease)), memory_(memory) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> dense,
-                               GatherOnGpu(origin_.data, layout_, first, count));
+                               GatherOnGpu(array_.origin, array_.layout, first, count));
     return Bytes{dense.get(), dense};
   }
   Memory memory() const override { return memory_; }
+  const StridedArray* strided() const override { return &array_; }
 
  private:
-  Layout layout_;
-  Bytes origin_;
+  StridedArray array_;
+  Lease lease_;
   Memory memory_;
 };
 

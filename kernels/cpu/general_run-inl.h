@@ -118,23 +118,21 @@ class GeneralRun {
 
   // After Fill, puts `value` in the place of each masked pair's values. Returns their number.
   int ReplaceMasked(int64_t start, int count, double value) {
-    int left = masker_.Select(slice_.data[kMask], start, count);
-    if (left == count && !masker_.has_limit()) return 0;
-    left = 0;
-    const auto keep = masker_.Keep(left);
-    for (int i = 0; i < kRunElements; i += kLanes) {
-      const auto& [x, r] = parts[0].sides;
-      const Mask kept = keep(i, LoadAt(x.data(), i), LoadAt(r.data(), i));
-      const auto replace = [&](Numbers& numbers) HWY_ATTR {
-        hn::Store(hn::IfThenElse(kept, LoadAt(numbers.data(), i), Splat(value)), kDoubles,
-                  &numbers[i]);
-      };
-      for (Part& part : std::span(parts, part_count())) {
-        replace(part.sides[kActual]), replace(part.sides[kExpected]), replace(part.d);
+    masker_.Select(slice_.data[kMask], start, count);
+    return masker_.Apply([&](const auto& keep) HWY_ATTR {
+      for (int i = 0; i < kRunElements; i += kLanes) {
+        const auto& [x, r] = parts[0].sides;
+        const Mask kept = keep(i, LoadAt(x.data(), i), LoadAt(r.data(), i));
+        const auto replace = [&](Numbers& numbers) HWY_ATTR {
+          hn::Store(hn::IfThenElse(kept, LoadAt(numbers.data(), i), Splat(value)), kDoubles,
+                    &numbers[i]);
+        };
+        for (Part& part : std::span(parts, part_count())) {
+          replace(part.sides[kActual]), replace(part.sides[kExpected]), replace(part.d);
+        }
+        if (plan_.types.is_scaled()) replace(steps);
       }
-      if (plan_.types.is_scaled()) replace(steps);
-    }
-    return count - left;
+    });
   }
 
   void Clear(int i) {

@@ -25,9 +25,14 @@ class RunMasker {
     }
   }
 
-  // Moves to the `count` elements from `start` on. Returns how many of them the mask leaves.
-  HWY_INLINE int Select(const std::byte* mask, int64_t start, int count) {
-    if (has_mask_ && count == kRunElements) {
+  // Moves to the `count` elements from `start` on. Returns whether the mask leaves any.
+  HWY_INLINE bool Select(const std::byte* mask, int64_t start, int count) {
+    count_ = left_ = count;
+    if (!has_mask_ && count == kRunElements) {
+      bytes_ = nullptr;
+      return true;
+    }
+    if (count == kRunElements) {
       bytes_ = reinterpret_cast<const uint8_t*>(mask + start);
       for (int at = 0; at < kRunElements; at += 64) hwy::Prefetch(bytes_ + at + kAheadBytes);
     } else {
@@ -40,23 +45,34 @@ class RunMasker {
     for (int i = 0; i < kRunElements; i += hn::MaxLanes(octets)) {
       left += hn::CountTrue(octets, hn::Ne(hn::LoadU(octets, bytes_ + i), hn::Zero(octets)));
     }
-    return static_cast<int>(left);
+    left_ = static_cast<int>(left);
+    return left_ > 0;
   }
 
-  bool has_limit() const { return !std::isnan(limit_); }
-
-  // Returns a function of (i, x, r) that gives the lanes that count, and adds them to `kept`.
-  HWY_INLINE auto Keep(int& kept) const {
-    return [bytes = bytes_, limit = limit_, &kept](int i, auto x, auto r) HWY_ATTR {
-      const hn::ScalableTag<Number> tag;
+  // Unless all of them count, calls clear(keep). That must call keep(i, x, r) once for each vector
+  // of the run, which gives the lanes that count. Returns how many elements are masked.
+  template <class Clear>
+  HWY_INLINE int Apply(const Clear& clear) const {
+    const hn::ScalableTag<Number> tag;
+    const auto is_true = [tag, bytes = bytes_](int i, auto /*x*/, auto /*r*/) HWY_ATTR {
       const hn::RebindToUnsigned<decltype(tag)> words;
       const auto truths = hn::PromoteTo(words, LoadLanes<uint8_t>(tag, bytes, i));
-      const auto top = hn::Set(tag, limit);
-      const auto counts = hn::AndNot(hn::And(hn::Le(x, top), hn::Le(r, top)),
-                                     hn::RebindMask(tag, hn::Ne(truths, hn::Zero(words))));
-      kept += static_cast<int>(hn::CountTrue(tag, counts));
-      return counts;
+      return hn::RebindMask(tag, hn::Ne(truths, hn::Zero(words)));
     };
+    if (std::isnan(limit_)) {
+      if (left_ < count_) clear(is_true);
+      return count_ - left_;
+    }
+    const auto top = hn::Set(tag, limit_);
+    const bool has_bytes = bytes_ != nullptr;
+    size_t kept = 0;
+    clear([&](int i, auto x, auto r) HWY_ATTR {
+      auto counts = hn::Not(hn::And(hn::Le(x, top), hn::Le(r, top)));
+      if (has_bytes) counts = hn::And(counts, is_true(i, x, r));
+      kept += hn::CountTrue(tag, counts);
+      return counts;
+    });
+    return count_ - static_cast<int>(kept);
   }
 
  private:
@@ -64,7 +80,8 @@ class RunMasker {
 
   bool has_mask_;
   Number limit_;
-  const uint8_t* bytes_ = nullptr;
+  int count_ = 0, left_ = 0;
+  const uint8_t* bytes_ = nullptr;  // Null for a whole run without a mask.
   std::array<uint8_t, kRunElements> own_;
 };
 

@@ -1,6 +1,7 @@
 #include "kernels/cpu/scan.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/cpu/targets.h"
 
@@ -46,19 +47,22 @@ class SliceScanner {
   }
 
   SliceResult Scan() {
-    return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR { return ScanTile(start); });
+    return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR {
+      return plan_.is_masked ? ScanTile<true>(start) : ScanTile<false>(start);
+    });
   }
 
  private:
+  template <bool kIsMasked>
   RunMask ScanTile(int64_t start) {
     partial_ = {};
     sums_.Clear();
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
-      const Ahead ahead = SelectRun(start);
-      if (HWY_UNLIKELY(plan_.is_masked) && !ClearMasked(start)) continue;
-      const int64_t mismatches = ScanRun(ahead);
+      const std::optional<Ahead> ahead = kIsMasked ? SelectMaskedRun(start) : SelectRun(start);
+      if (!ahead) continue;
+      const int64_t mismatches = ScanRun(*ahead);
       partial_.counts[kMismatches] += mismatches;
       if (mismatches > 0) mismatch_runs |= run;
     }
@@ -119,15 +123,18 @@ class SliceScanner {
                                        Decode(plan_.types, ElementAt(i)));
   }
 
-  // Returns whether any pair is left.
-  HWY_NOINLINE bool ClearMasked(int64_t start) {
-    int left = masker_.Select(slice_.data[kMask], start, count_);
-    if (left > 0 && (left < count_ || masker_.has_limit())) {
-      left = 0;
-      run_.ClearAllBut(masker_.Keep(left));
+  // SelectRun, and then zeros for the masked pairs. It reads no run that the mask leaves nothing
+  // of.
+  HWY_INLINE std::optional<Ahead> SelectMaskedRun(int64_t start) {
+    const auto count = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
+    if (!masker_.Select(slice_.data[kMask], start, count)) {
+      partial_.counts[kMasked] += count;
+      return std::nullopt;
     }
-    partial_.counts[kMasked] += count_ - left;
-    return left > 0;
+    const Ahead ahead = SelectRun(start);
+    const int masked = masker_.Apply([this](const auto& keep) HWY_ATTR { run_.ClearAllBut(keep); });
+    partial_.counts[kMasked] += masked;
+    return masked < count ? std::optional(ahead) : std::nullopt;
   }
 
   HWY_NOINLINE int64_t CountUnmaskedDifferent() const {

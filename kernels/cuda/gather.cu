@@ -16,10 +16,45 @@ __global__ void __launch_bounds__(kThreads)
   for (size_t word = 0; word < layout.element_bytes / sizeof(Word); ++word) to[word] = from[word];
 }
 
+// For masks. A thread takes 16 bytes, and works out where they are only once if they share a row.
+constexpr int kGroupBytes = sizeof(uint4);
+
+__global__ void __launch_bounds__(kThreads)
+    GatherBytes(const std::byte* origin, const __grid_constant__ Layout layout, int64_t first,
+                int64_t count, std::byte* dense) {
+  const int64_t start = (int64_t{blockIdx.x} * kThreads + threadIdx.x) * kGroupBytes;
+  if (start >= count) return;
+  const Layout::Axis row = layout.axes[layout.rank - 1];
+  if (start + kGroupBytes > count || (first + start) % row.size + kGroupBytes > row.size) {
+#pragma unroll 1
+    for (int64_t i = start; i < start + kGroupBytes && i < count; ++i) {
+      dense[i] = origin[layout.OffsetOf(first + i)];
+    }
+    return;
+  }
+  const std::byte* from = origin + layout.OffsetOf(first + start);
+  uint4& to = *reinterpret_cast<uint4*>(dense + start);
+  if (row.stride == 1 && reinterpret_cast<uintptr_t>(from) % kGroupBytes == 0) {
+    to = *reinterpret_cast<const uint4*>(from);
+    return;
+  }
+  uint32_t words[4] = {};
+#pragma unroll
+  for (int i = 0; i < kGroupBytes; ++i) {
+    words[i / 4] |= static_cast<uint32_t>(from[i * row.stride]) << i % 4 * 8;
+  }
+  to = {words[0], words[1], words[2], words[3]};
+}
+
 }  // namespace
 
 cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
                          int64_t count, std::byte* dense, cudaStream_t stream) {
+  if (layout.element_bytes == 1 && layout.rank > 0) {
+    const auto blocks = static_cast<unsigned>((count - 1) / (kThreads * kGroupBytes) + 1);
+    GatherBytes<<<blocks, kThreads, 0, stream>>>(origin, layout, first, count, dense);
+    return cudaGetLastError();
+  }
   // The widest word that divides every element's address.
   uint64_t bits = reinterpret_cast<uintptr_t>(origin) | layout.element_bytes;
   for (int axis = 0; axis < layout.rank; ++axis) bits |= layout.axes[axis].stride;

@@ -7,7 +7,7 @@
 
 namespace tensorcmp::cuda {
 
-// Asynchronous on `stream`. The elements may have any alignment.
+// Asynchronous on `stream`. The elements may have any alignment, and `dense` has 16 bytes'.
 cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
                          int64_t count, std::byte* dense, cudaStream_t stream);
 

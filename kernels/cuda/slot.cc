@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 
+#include "kernels/cuda/gather.h"
 #include "kernels/slice.h"
 
 namespace tensorcmp::cuda {
@@ -13,7 +14,8 @@ namespace {
 // Whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
 bool NeedsStaging(const Span& span, int role, int gpu) {
   return span.tally->plan().types.Has(role) &&
-         (span.memory[role].gpu != gpu || span.memory[role].other_context ||
+         ((role == kMask && span.strided_mask != nullptr) || span.memory[role].gpu != gpu ||
+          span.memory[role].other_context ||
           reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
 }
 
@@ -144,9 +146,13 @@ absl::Status Slot::StageOperands(Workers& workers) {
       } else {
         high -= room;
         job.data[role] = &staging_.device[high];
-        TENSORCMP_RETURN_IF_ERROR(Check(cudaMemcpyAsync(&staging_.device[high], slice.data[role],
-                                                        bytes, cudaMemcpyDefault, stream_.get()),
-                                        "staging an operand"));
+        std::byte* to = &staging_.device[high];
+        const StridedArray* mask = role == kMask ? slice.strided_mask : nullptr;
+        const cudaError_t error =
+            mask != nullptr
+                ? LaunchGather(mask->origin, mask->layout, slice.first, bytes, to, stream_.get())
+                : cudaMemcpyAsync(to, slice.data[role], bytes, cudaMemcpyDefault, stream_.get());
+        TENSORCMP_RETURN_IF_ERROR(Check(error, "staging an operand"));
       }
     }
   }

@@ -88,6 +88,19 @@ TEST_P(Counted, TakesARealModelsLayersWithinItsInstructions) {
   ExpectWithin("bf16-f32 layers", workload.value(), 1.1, 2 * InstructionBudget(kPairings[0]));
 }
 
+TEST_P(Counted, TakesMasksAndLogitsWithinTheirInstructions) {
+  constexpr int64_t kPairs = 1 << 20;
+  const auto each = [&](const char* name, const Workload& workload) {
+    const double instructions = Count(workload).instructions / kPairs;
+    std::cout << absl::StrFormat("%-22s a pair takes %.1f instructions\n", name, instructions);
+    return instructions;
+  };
+  const Workload plain = MakeWorkload(kPairings[1], Errors::kNoise, kPairs);
+  EXPECT_LE(each("bf16 causal mask", WithCausalMask(plain)), 1.5 * each("bf16", plain));
+  EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 600);
+  EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 480);
+}
+
 TEST_P(Counted, ScansManySmallPairsInOneLaunch) {
   // The scan and the merge.
   EXPECT_EQ(Count(MakeWorkload(kPairings[0], Errors::kNoise, 1024, 300)).launches, 2);

@@ -52,6 +52,9 @@ def test_a_mask_gives_one_report_however_it_is_saved_and_sent(compare, start_ser
 def test_masks_pair_up_by_name_and_a_lone_one_serves_all(compare, refusal):
     np.savez("named.npz", out=VALID[..., None])
     assert masked(compare("x.npz", "r.npz", "--mask=named.npz", status=1)) == ["8", None, None]
+    assert masked(compare("x.npz", "r.npz", "--mask=named.npz", "--include=other", status=1)) == [
+        None
+    ]
     assert masked(compare("x.npz", "r.npz", "--mask=m.npy", "--include=o*")) == ["8", "8"]
     assert "'bias': mask: its shape [2, 3, 1]" in refusal(
         "compare", "x.npz", "r.npz", "--mask=m.npy"

@@ -128,7 +128,9 @@ TEST(Complex, HasBothPartsInItsReportAndNoUlps) {
 v1::Summary Stream(const Operands& operands, int64_t chunk_size, int64_t block = 32) {
   const v1::Pair whole = operands.Inline();
   const auto header = std::make_shared<v1::Pair>(whole);
-  const OperandTypes types{{kI4x2, kF32, {}, {}, kF16, {}, kU4x2}, 2, {-1, 5, -1, 5, -1}};
+  OperandTypes types{{kI4x2, kF32}};
+  types.Add(kActualScale, kF16, 5);
+  types.Add(kActualZero, kU4x2, 5);
   for (int role = 0; role < kRoleCount; ++role) {
     if (types.Has(role)) MutableOperand(*header, role).mutable_streamed();
   }

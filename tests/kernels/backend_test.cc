@@ -53,7 +53,8 @@ TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
 
 TEST_P(Engine, KeepsThePairsOfOneBatchApart) {
   std::vector<NoisyPair> pairs;
-  std::vector<Tally> tallies(30, Tally(ClosePlan(), 100));
+  std::vector<Tally> tallies;
+  while (tallies.size() < 30) tallies.emplace_back(ClosePlan(), 100);
   std::vector<Span> batch(tallies.size());
   for (unsigned i = 0; i < tallies.size(); ++i) {
     batch[i] = pairs.emplace_back(1 + 1500 * i, i, 1.0 / (1 + i * i)).Whole(tallies[i]);

@@ -121,7 +121,8 @@ TEST_P(Gpu, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
 
   // One batch, with a pair for each placing.
   const std::vector<std::array<int, 2>> placings = {{last, last}, {0, last}, {last, 0}, {-1, last}};
-  std::vector<Tally> tallies(placings.size(), Tally(ClosePlan(), 100));
+  std::vector<Tally> tallies;
+  while (tallies.size() < placings.size()) tallies.emplace_back(ClosePlan(), 100);
   std::vector<std::shared_ptr<std::byte>> copies;
   std::vector<Span> batch;
   for (size_t i = 0; i < placings.size(); ++i) {

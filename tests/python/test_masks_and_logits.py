@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from gpu_arrays import Allocation, InterfaceArray
+from gpu_arrays import Allocation, InterfaceArray, gpu_count
 from test_cuda import gpu_address  # noqa: F401
 
 import tensorcmp
@@ -64,6 +64,20 @@ def test_so_they_are_in_cuda_memory(gpu_address, remote, shape):  # noqa: F811
         summary = check(client.compare(x, expected, mask=form, **OPTIONS), *tensors)
         assert summary.backend == "cuda"
     assert summary.mask_route == ("ROUTE_INLINE" if remote else "ROUTE_IN_PROCESS")
+
+
+@pytest.mark.parametrize("gpu", [0, -1])
+def test_any_view_of_cuda_memory_is_a_mask(gpu_address, gpu):  # noqa: F811
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2, 3, 70, 90)).astype("f4")
+    truths = random.random((96, 128)) < 0.5
+    x, r = (InterfaceArray(Allocation(values), side) for side in values)
+    memory = Allocation(truths, gpu % gpu_count())
+    for view in (truths[:70, :90], truths[3:73, 7:8], truths[:90, :70].T, truths[1, :90]):
+        (got,) = tensorcmp.compare(x, r, mask=InterfaceArray(memory, view)).summaries
+        kept = np.broadcast_to(view, values[0].shape)
+        assert got.masked_count == (~kept).sum()
+        assert got.metrics.mae == pytest.approx(abs(values[0] - values[1])[kept].mean())
 
 
 def test_a_mask_serves_all_that_is_nested_below_it():
