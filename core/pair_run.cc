@@ -20,7 +20,7 @@ PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSourc
   if (!is_complete() && pair_.plan.in_force.explain()) header_ = header, local_ = local;
 }
 
-bool PairRun::Reads(int role) const {
+inline bool PairRun::Reads(int role) const {
   return pair_.types.Has(role) && (!is_measuring_ || IsReadForRms(role));
 }
 
