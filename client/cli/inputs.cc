@@ -85,6 +85,7 @@ absl::Status AddMasks(const InputFlags& flags, std::span<const Tensor> expected,
   TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
   parts.insert(parts.end(), masks.parts.begin(), masks.parts.end());
   std::vector<TensorPair*> pairs;
+  pairs.reserve(pairing.pairs.size());
   for (TensorPair& pair : pairing.pairs) pairs.push_back(&pair);
   return AttachMasks(masks, pairs, pairing.notes, expected);
 }

@@ -194,8 +194,9 @@ absl::Status OpenMasksOf(const std::string& policy_path, Layer& layer) {
   if (!layer.masks || layer.masks->path.empty()) return absl::OkStatus();
   absl::StatusOr<Masks> masks = OpenMasks(
       std::filesystem::path(policy_path).parent_path() / layer.masks->path, layer.mask_shape);
-  if (masks.ok()) layer.masks = *std::move(masks);
-  return Within(policy_path + ": mask", masks.status());
+  if (!masks.ok()) return Within(policy_path + ": mask", masks.status());
+  layer.masks = *std::move(masks);
+  return absl::OkStatus();
 }
 
 }  // namespace

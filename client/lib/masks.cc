@@ -34,6 +34,7 @@ absl::Status AttachMasks(const Masks& masks, std::span<TensorPair* const> pairs,
   }
   if (unused.empty()) return absl::OkStatus();
   std::vector<std::string> names;
+  names.reserve(unused.size());
   for (const auto& [name, mask] : unused) names.emplace_back(name);
   const std::string text =
       absl::StrCat(masks.path, ": no tensor has the name of the mask ", QuotedList(names));

@@ -173,7 +173,8 @@ class TileScorer {
     for (int i = 0; i < length * step; i += step) {
       softmaxes.largest = {Larger(softmaxes.largest[kActual], xs[i]),
                            Larger(softmaxes.largest[kExpected], rs[i])};
-      softmaxes.is_broken |= !(xs[i] < kInfinity && rs[i] < kInfinity);
+      const bool is_sound = xs[i] < kInfinity && rs[i] < kInfinity;
+      softmaxes.is_broken |= !is_sound;
     }
     Agreement tops;
     int listed_x = 0, listed_r = 0;
