@@ -29,20 +29,25 @@ TEST(Overload, EveryClientGetsItsOwnAnswerInBoundedMemoryAndHealthAnswersThrough
   const auto alone = [&] { EXPECT_EQ(Answer(*MakeRemoteClient(server.tcp()), pair(0)), right[0]); };
   const double before = BestSeconds(alone);
 
+  // The first clients keep their slots until one is refused. A fast machine would never fill up.
+  std::promise<void> refusal;
+  const std::shared_future<void> refused = refusal.get_future();
+  const auto held = [&](int i) {
+    const std::vector<TensorPair> pairs = work.Hooked(i, [refused] { refused.wait(); });
+    return Answer(*MakeRemoteClient(server.tcp()), {&pairs[i], 1});
+  };
   std::vector<std::future<std::string>> answers(clients);
+  for (int i = 0; i < clients; ++i) answers[i] = std::async(std::launch::async, held, i);
+  EXPECT_TRUE(Eventually(
+      [&] { return server.process().err().find("slots are in use") != std::string::npos; }));
+  EXPECT_EQ(CheckHealth(server.tcp()), absl::OkStatus());
+  refusal.set_value();
   for (int i = 0; i < clients; ++i) {
-    answers[i] = std::async(std::launch::async,
-                            [&, i] { return Answer(*MakeRemoteClient(server.tcp()), pair(i)); });
-  }
-  int checks = 0;
-  for (int i = 0; i < clients; ++i) {
-    for (; answers[i].wait_for(20ms) == std::future_status::timeout; ++checks) {
+    while (answers[i].wait_for(20ms) == std::future_status::timeout) {
       EXPECT_EQ(CheckHealth(server.tcp()), absl::OkStatus());
     }
     EXPECT_EQ(answers[i].get(), right[i]) << "client " << i;
   }
-  EXPECT_GT(checks, 0);
-  EXPECT_THAT(server.process().err(), testing::HasSubstr("slots are in use"));
   EXPECT_TRUE(IsIdle(server));
   if (kMemoryIsOurs) {
     EXPECT_LT(server.PeakMemoryBytes(), 512 << 20);
