@@ -53,7 +53,7 @@ tensorcmp_add_test(core CUDA
     core/mask_test.cc core/model.cc core/model_test.cc core/names_test.cc core/quantization_test.cc
     core/request_test.cc core/settings_test.cc core/strided_test.cc
   LIBRARIES tensorcmp_test_support)
-set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(core/model.cc PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 tensorcmp_add_test(server CUDA
   SOURCES server/access_test.cc server/fallback_test.cc server/limits_test.cc
     server/patience_test.cc server/server_test.cc server/stall_test.cc
