@@ -11,14 +11,21 @@
 namespace tensorcmp {
 namespace {
 
-// A stream takes a byte of the mask for each element, so a small one that is broadcast goes whole.
-bool MaskGoesInHeader(const TensorPair& pair) {
+// For sending the bytes themselves. A stream takes a byte of the mask for each element, so a small
+// one that is broadcast goes in the header.
+v1::Route RouteOfBytes(const TensorPair& pair, int role) {
+  if (role != kMask) return v1::ROUTE_STREAM;
   const int64_t size = SizeBytes(pair.mask->type, CountOf(pair.mask->shape));
-  return size <= 4 << 20 && size < pair.ComparedCount();
+  return size <= 4 << 20 && size < pair.ComparedCount() ? v1::ROUTE_INLINE : v1::ROUTE_STREAM;
 }
 
-v1::Route Slower(v1::Route route) {
-  return route == v1::ROUTE_DEVICE_HANDLE ? v1::ROUTE_DEVICE_COPY : v1::ROUTE_STREAM;
+v1::Route Slower(v1::Route route, const TensorPair& pair, int role) {
+  return route == v1::ROUTE_DEVICE_HANDLE ? v1::ROUTE_DEVICE_COPY : RouteOfBytes(pair, role);
+}
+
+bool IsByReference(v1::Route route) {
+  return route == v1::ROUTE_DEVICE_HANDLE || route == v1::ROUTE_DEVICE_COPY ||
+         route == v1::ROUTE_FILE_RANGE;
 }
 
 absl::StatusOr<std::shared_ptr<std::byte>> CopyOnGpu(const Tensor& tensor, int64_t count) {
@@ -69,14 +76,13 @@ Shipment::Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions&
     const Tensor* tensor = pair.operands()[role];
     if (tensor == nullptr) continue;
     const bool is_scale = role >= kTensorRoles;
-    const bool is_inline =
-        is_scale ? GoesInHeader(*tensor) : role == kMask && MaskGoesInHeader(pair);
-    routes_[role] = is_inline ? v1::ROUTE_INLINE : v1::ROUTE_STREAM;
+    routes_[role] = is_scale && GoesInHeader(*tensor) ? v1::ROUTE_INLINE : RouteOfBytes(pair, role);
     // A pair that is answered from its header needs no bytes at all.
-    if (pair.ComparedCount() == 0 || routes_[role] == v1::ROUTE_INLINE) continue;
+    if (pair.ComparedCount() == 0 || (is_scale && routes_[role] == v1::ROUTE_INLINE)) continue;
     if (!tensor->source->memory().is_host()) {
       routes_[role] = v1::ROUTE_DEVICE_HANDLE;
-    } else if (options.file_ranges && (!is_scale || tensor->source->file_range())) {
+    } else if (options.file_ranges && routes_[role] == v1::ROUTE_STREAM &&
+               (!is_scale || tensor->source->file_range())) {
       routes_[role] = v1::ROUTE_FILE_RANGE;
     }
   }
@@ -87,7 +93,7 @@ void Shipment::Consult(const v1::GetServerInfoResponse& server) {
     if (routes_[role] != v1::ROUTE_DEVICE_HANDLE) continue;
     const int gpu = pair_->operands()[role]->source->memory().gpu;
     const absl::Status shared = CheckServerShares(gpu, server);
-    if (!shared.ok()) FallBack(role, v1::ROUTE_STREAM, shared);
+    if (!shared.ok()) FallBack(role, RouteOfBytes(*pair_, role), shared);
   }
 }
 
@@ -95,17 +101,16 @@ Packed Shipment::Pack(const std::string& machine) {
   const bool has_moved = std::exchange(machine_, machine).value_or(machine) != machine;
   Packed packed{header_};
   for (int role = 0; role < kRoleCount; ++role) {
-    if (routes_[role] == v1::ROUTE_INLINE) {
-      PackInline(role, packed);
-      continue;
-    }
-    if (has_moved && routes_[role] != v1::ROUTE_UNSPECIFIED && routes_[role] != v1::ROUTE_STREAM) {
-      FallBack(role, v1::ROUTE_STREAM,
+    if (has_moved && IsByReference(routes_[role])) {
+      FallBack(role, RouteOfBytes(*pair_, role),
                absl::UnavailableError("the pair had to go to a server on another machine"));
     }
-    for (absl::Status status; !(status = PackOperand(role, packed)).ok();) {
-      FallBack(role, Slower(routes_[role]), status);
+    while (IsByReference(routes_[role])) {
+      const absl::Status status = PackReference(role, packed);
+      if (status.ok()) break;
+      FallBack(role, Slower(routes_[role], *pair_, role), status);
     }
+    if (routes_[role] == v1::ROUTE_INLINE) PackInline(role, packed);
   }
   packed.refusal = refusal_;
   if (pair_->mask && pair_->expected && packed.header.mask().has_streamed()) {
@@ -146,10 +151,7 @@ void Shipment::PackInline(int role, Packed& packed) {
 }
 
 // The header starts with every operand marked as streamed.
-absl::Status Shipment::PackOperand(int role, Packed& packed) const {
-  if (routes_[role] == v1::ROUTE_UNSPECIFIED || routes_[role] == v1::ROUTE_STREAM) {
-    return absl::OkStatus();
-  }
+absl::Status Shipment::PackReference(int role, Packed& packed) const {
   const Tensor& tensor = *pair_->operands()[role];
   const int64_t count = CountOf(tensor.shape);
   v1::Operand& operand = MutableOperand(packed.header, role);
@@ -199,7 +201,8 @@ bool Shipment::Reroute(const v1::Summary& summary) {
     if (error.field() != kRoleNames[role]) continue;
     if (route != v1::ROUTE_DEVICE_HANDLE && route != v1::ROUTE_DEVICE_COPY) continue;
     const std::string prefix = PairError(header_.name(), error.field(), {}, {}).message();
-    FallBack(role, Slower(route), absl::UnknownError(absl::StripPrefix(error.message(), prefix)));
+    FallBack(role, Slower(route, *pair_, role),
+             absl::UnknownError(absl::StripPrefix(error.message(), prefix)));
     return true;
   }
   return false;

@@ -40,7 +40,7 @@ class Shipment {
  private:
   void PackInline(int role, Packed& packed);
   void PackStreamedMask(Packed& packed) const;
-  absl::Status PackOperand(int role, Packed& packed) const;
+  absl::Status PackReference(int role, Packed& packed) const;
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 
   const TensorPair* pair_;

@@ -60,21 +60,38 @@ def test_so_they_are_in_cuda_memory(gpu_address, remote, shape):  # noqa: F811
     tensors = seeded(shape)
     arrays = [each.numpy() for each in tensors]
     x, r, mask = (InterfaceArray(Allocation(array), array) for array in arrays)
-    for expected, form in [(r, mask), (arrays[1], arrays[2])]:
+    for expected, form, route in [(r, mask, "DEVICE_HANDLE"), (arrays[1], arrays[2], "INLINE")]:
         summary = check(client.compare(x, expected, mask=form, **OPTIONS), *tensors)
         assert summary.backend == "cuda"
-    assert summary.mask_route == ("ROUTE_INLINE" if remote else "ROUTE_IN_PROCESS")
+        assert summary.mask_route == "ROUTE_" + (route if remote else "IN_PROCESS")
 
 
+def test_a_mask_in_cuda_memory_falls_back_as_tensors_do(gpu_address, address):  # noqa: F811
+    actual, expected, mask = tensors = seeded((3, 40, 100))
+    for server, form, route in [
+        (gpu_address, mask.numpy(), "DEVICE_COPY"),
+        (gpu_address, mask.long().numpy(), "DEVICE_COPY"),
+        (address, mask.numpy(), "INLINE"),
+        (address, mask.expand(actual.shape).numpy().copy(), "STREAM"),
+    ]:
+        pooled = InterfaceArray(Allocation(form, pooled=True), form)
+        report = tensorcmp.Client(server).compare(actual, expected, mask=pooled, **OPTIONS)
+        summary = check(report, *tensors)
+        assert summary.mask_route == f"ROUTE_{route}"
+        assert summary.fallbacks[0].startswith("mask: no device handle")
+
+
+@pytest.mark.parametrize("remote", [False, True])
 @pytest.mark.parametrize("gpu", [0, -1])
-def test_any_view_of_cuda_memory_is_a_mask(gpu_address, gpu):  # noqa: F811
+def test_any_view_of_cuda_memory_is_a_mask(gpu_address, gpu, remote):  # noqa: F811
+    client = tensorcmp.Client(gpu_address if remote else None)
     random = np.random.default_rng(0)
     values = random.normal(size=(2, 3, 70, 90)).astype("f4")
     truths = random.random((96, 128)) < 0.5
     x, r = (InterfaceArray(Allocation(values), side) for side in values)
     memory = Allocation(truths, gpu % gpu_count())
     for view in (truths[:70, :90], truths[3:73, 7:8], truths[:90, :70].T, truths[1, :90]):
-        (got,) = tensorcmp.compare(x, r, mask=InterfaceArray(memory, view)).summaries
+        (got,) = client.compare(x, r, mask=InterfaceArray(memory, view)).summaries
         kept = np.broadcast_to(view, values[0].shape)
         assert got.masked_count == (~kept).sum()
         assert got.metrics.mae == pytest.approx(abs(values[0] - values[1])[kept].mean())
