@@ -143,10 +143,12 @@ void Fail(v1::Reason reason, v1::Summary& summary) {
   summary.add_reasons(reason);
 }
 
-void MakeReady(const v1::Pair& header, const CheckedOptions& request_options, OpenPair& pair,
-               v1::Summary& summary) {
+void MakeReady(const v1::Pair& header, const CheckedOptions& request_options, Precedence precedence,
+               OpenPair& pair, v1::Summary& summary) {
   std::optional<absl::StatusOr<CheckedOptions>> own;
-  if (header.has_options()) own = CheckPairOptions(header.options(), request_options);
+  if (header.has_options() && precedence == Precedence::kHeader) {
+    own = CheckPairOptions(header.options(), request_options);
+  }
   if (own && !Holds(summary, own->status(), v1::ERROR_REASON_OPTIONS, "options")) return;
   if (!pair.operands[kActual] || !pair.operands[kExpected])
     return Fail(v1::REASON_MISSING, summary);
@@ -193,7 +195,8 @@ bool Holds(v1::Summary& summary, const absl::Status& status, v1::ErrorReason rea
 }
 
 OpenPair::OpenPair(const Header& header, const LocalSources& local, Opener& opener,
-                   const CheckedOptions& request_options, v1::Summary& summary) {
+                   const CheckedOptions& request_options, v1::Summary& summary,
+                   Precedence precedence) {
   summary.set_pair_id(header->pair_id());
   summary.set_name(CutUtf8(header->name(), kMaxNameBytes));
   if (!Holds(summary, CheckName(header->name()), v1::ERROR_REASON_LIMIT, "name") ||
@@ -202,7 +205,7 @@ OpenPair::OpenPair(const Header& header, const LocalSources& local, Opener& open
   }
   DescribeOperands(operands, summary);
   if (operands[kExpected]) element_count = operands[kExpected]->count;
-  MakeReady(*header, request_options, *this, summary);
+  MakeReady(*header, request_options, precedence, *this, summary);
 }
 
 Plan OpenPair::BaselinePlan() const {

@@ -20,11 +20,15 @@ v1::Error PairError(std::string_view name, std::string_view field, const absl::S
 bool Holds(v1::Summary& summary, const absl::Status& status, v1::ErrorReason reason,
            std::string_view field = {});
 
+// Which options a pair takes if its header has its own.
+enum class Precedence : uint8_t { kHeader, kGiven };
+
 struct OpenPair {
   // Fills in an empty summary as far as the header allows, with a verdict if the answer is known
   // without reading. The header's actual and expected have sources.
   OpenPair(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local, Opener& opener,
-           const CheckedOptions& request_options, v1::Summary& summary);
+           const CheckedOptions& request_options, v1::Summary& summary,
+           Precedence precedence = Precedence::kHeader);
 
   // The baseline against expected. The pair must have one.
   Plan BaselinePlan() const;

@@ -121,11 +121,8 @@ absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>
   // The summary's atol is the one that atol_rms gave.
   CheckedOptions options{.options = summary.options(), .has_total_gates = true};
   options.options.clear_atol_rms();
-  std::shared_ptr<v1::Pair> copy;
-  if (header->options().has_atol_rms())
-    (copy = std::make_shared<v1::Pair>(*header))->clear_options();
   v1::Summary again;
-  const OpenPair pair(copy != nullptr ? copy : header, local, opener, options, again);
+  const OpenPair pair(header, local, opener, options, again, Precedence::kGiven);
   if (again.verdict() != v1::VERDICT_UNSPECIFIED || pair.element_count != summary.element_count()) {
     OmitDiagnosis(again.has_error() ? again.error().message() : "its size has changed", summary);
     return absl::OkStatus();
