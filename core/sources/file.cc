@@ -81,7 +81,7 @@ absl::Status File::CheckRegular(unsigned mode) {
   if (S_ISREG(mode)) return absl::OkStatus();
   if (S_ISDIR(mode)) return Invalid("it is a folder; name a file in it");
   if (S_ISLNK(mode)) return Invalid("it is a link that leads to no file");
-  return Invalid("it is a pipe or device; save the tensor to a file");
+  return Invalid("it is a pipe or device; save its bytes to a file");
 }
 
 absl::StatusOr<Bytes> File::Copy(int64_t offset, int64_t size) const {
