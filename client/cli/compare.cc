@@ -1,7 +1,6 @@
 #include "client/cli/compare.h"
 
 #include "client/cli/progress.h"
-#include "client/formats/policy_file.h"
 #include "core/options.h"
 #include "core/routes.h"
 #include "core/rules.h"
@@ -41,14 +40,22 @@ absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command
   return MakeLocalClient(std::move(backend));
 }
 
+void NoteIdleMasks(Pairing& pairing) {
+  const auto has_mask = [](const TensorPair& pair) { return pair.mask.has_value(); };
+  const auto masked = std::ranges::find_if(pairing.left_out, has_mask);
+  if (masked == pairing.left_out.end() || std::ranges::any_of(pairing.pairs, has_mask)) return;
+  pairing.notes.push_back("the masks only serve tensors that are left out, such as " +
+                          Quoted(masked->name));
+}
+
 absl::StatusOr<Report> MakeReport(const CompareCommand& command, Pairing pairing) {
   v1::Options options = OptionsOf(command);
   if (command.policy) {
-    TENSORCMP_ASSIGN_OR_RETURN(const Policy policy, ReadPolicy(*command.policy));
-    TENSORCMP_ASSIGN_OR_RETURN(
-        options, ApplyPolicy(policy, options, command.inputs.paths[kBaseline].has_value(),
-                             pairing.pairs, pairing.notes));
+    const bool has_baseline = command.inputs.paths[kBaseline].has_value();
+    TENSORCMP_ASSIGN_OR_RETURN(options,
+                               ApplyPolicy(**command.policy, options, has_baseline, pairing));
   }
+  NoteIdleMasks(pairing);
   TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, MakeClient(command));
   ProgressBar bar;
   absl::StatusOr<Report> report = client->Compare(
@@ -63,16 +70,13 @@ absl::StatusOr<Report> MakeReport(const CompareCommand& command, Pairing pairing
 
 std::vector<std::string> CompareCommand::NamedPaths() const {
   std::vector<std::string> paths = inputs.NamedPaths();
-  if (!policy) return paths;
-  paths.push_back(*policy);
-  if (const absl::StatusOr<Policy> read = ReadPolicy(*policy); read.ok()) {
-    std::ranges::copy(read->MaskPaths(), std::back_inserter(paths));
-  }
+  if (policy_path) paths.push_back(*policy_path);
+  if (policy && policy->ok()) std::ranges::copy((*policy)->MaskPaths(), std::back_inserter(paths));
   return paths;
 }
 
 absl::Status CheckFlags(const CompareCommand& command) {
-  if (command.policy) return ReadPolicy(*command.policy).status();  // It completes the flags.
+  if (command.policy) return command.policy->status();  // It completes the flags.
   const v1::Options options = OptionsOf(command);
   if (options.rule() == v1::RULE_UNSPECIFIED &&
       (options.has_factor() || options.baseline_metric() != v1::BASELINE_METRIC_UNSPECIFIED)) {

@@ -8,13 +8,15 @@
 #include "client/cli/output.h"
 #include "client/cli/server_flags.h"
 #include "client/lib/client.h"
+#include "client/lib/policy.h"
 
 namespace tensorcmp {
 
 struct CompareCommand {
   InputFlags inputs;
   v1::Options options;
-  std::optional<std::string> policy;
+  std::optional<std::string> policy_path;
+  std::optional<absl::StatusOr<Policy>> policy;  // What was read from there.
   ServerFlags server;
   bool file_ranges = false;
   // Either of these keeps the work in this process, whatever TENSORCMP_SERVER says.

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/cli/flag_group.h"
+#include "client/formats/policy_file.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
 #include "core/options.h"
@@ -43,7 +44,9 @@ void AddRuleFlags(CLI::App& app, CompareCommand& command) {
   Group group(app, "What matches");
   v1::Options& o = command.options;
   group.Value("--policy", "FILE", "TOML with these flags for all tensors, and by their names.",
-              ParseText, [&command](const std::string& path) { command.policy = path; });
+              ParseText, [&command](const std::string& path) {
+                command.policy_path = path, command.policy = ReadPolicy(path);
+              });
   group.Value("--rule", "NAME", "One of " + RuleNames() + ". The default is close.", ParseRule,
               [&o](v1::Rule rule) { o.set_rule(rule); });
   group.Value("--atol", "X", "Absolute tolerance. The default depends on the types.", ParseNumber,

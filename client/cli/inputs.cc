@@ -78,16 +78,12 @@ absl::Status ScaleFiles(const InputFlags& flags, Files& files) {
   return CheckUsed(flags.shared.scales, any, "--");
 }
 
-absl::Status AddMasks(const InputFlags& flags, std::span<const Tensor> expected, Pairing& pairing,
-                      std::vector<std::string>& parts) {
+absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, std::vector<std::string>& parts) {
   const std::optional<std::string>& path = flags.paths[kMask];
   if (!path) return flags.mask_shape ? Invalid("--mask-shape needs --mask FILE") : absl::OkStatus();
   TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
   parts.insert(parts.end(), masks.parts.begin(), masks.parts.end());
-  std::vector<TensorPair*> pairs;
-  pairs.reserve(pairing.pairs.size());
-  for (TensorPair& pair : pairing.pairs) pairs.push_back(&pair);
-  return AttachMasks(masks, pairs, pairing.notes, expected);
+  return AttachMasks(masks, pairing.AllPairs(), pairing.notes);
 }
 
 }  // namespace
@@ -127,7 +123,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
                              PairTensors(files[kActual].tensors, files[kExpected].tensors,
                                          files[kBound].tensors, options, files[kBaseline].tensors));
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
-  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, files[kExpected].tensors, pairing, parts));
+  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, parts));
   return pairing;
 }
 

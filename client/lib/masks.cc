@@ -20,14 +20,20 @@ Tensor Fitted(const Tensor& mask, const TensorPair& pair) {
 }  // namespace
 
 absl::Status AttachMasks(const Masks& masks, std::span<TensorPair* const> pairs,
-                         std::vector<std::string>& notes, std::span<const Tensor> others) {
+                         std::vector<std::string>& notes) {
   notes.insert(notes.end(), masks.notes.begin(), masks.notes.end());
   std::map<std::string_view, const Tensor*> unused;
   for (const Tensor& mask : masks.tensors) unused.emplace(mask.name, &mask);
+  const auto serve = [&](TensorPair* pair, const std::string& name) {
+    const auto own = unused.extract(name);
+    if (own) pair->mask = Fitted(*own.mapped(), *pair);
+    return !own.empty();
+  };
+  std::vector<TensorPair*> renamed;
   for (TensorPair* pair : pairs) {
-    if (auto own = unused.extract(pair->name)) pair->mask = Fitted(*own.mapped(), *pair);
+    if (!serve(pair, pair->name) && !pair->actual_name.empty()) renamed.push_back(pair);
   }
-  for (const Tensor& other : others) unused.erase(other.name);
+  for (TensorPair* pair : renamed) serve(pair, pair->actual_name);
   if (unused.size() == 1 && masks.tensors.size() == 1) {
     for (TensorPair* pair : pairs) pair->mask = Fitted(masks.tensors[0], *pair);
     return absl::OkStatus();

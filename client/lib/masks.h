@@ -11,10 +11,10 @@ struct Masks {
   std::vector<std::string> notes, parts;  // As in a TensorFile.
 };
 
-// A mask serves the pair that has its name. A lone one that has the name of none serves them all.
+// A mask serves the pair that has its name, or else the one whose actual has. A lone mask that has
+// the name of none serves them all, so pass the pairs that are left out too: Pairing::AllPairs.
 // The other pairs keep what they had. It notes the masks that are left over, and fails if all are.
-// `others` are tensors that may have a mask though they are in none of the pairs.
 absl::Status AttachMasks(const Masks& masks, std::span<TensorPair* const> pairs,
-                         std::vector<std::string>& notes, std::span<const Tensor> others = {});
+                         std::vector<std::string>& notes);
 
 }  // namespace tensorcmp

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "absl/functional/function_ref.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
 #include "core/routes.h"
@@ -110,6 +111,11 @@ class Pairer {
            std::ranges::none_of(options_.exclude, matches);
   }
 
+  void LeaveOut(absl::FunctionRef<bool(const TensorPair&)> is_left_out) {
+    std::ranges::copy_if(pairs_, std::back_inserter(out_.left_out), is_left_out);
+    std::erase_if(pairs_, is_left_out);
+  }
+
   // A lone tensor meets the other side's only one, or the only one that the filters leave.
   void PairLoneTensor() {
     for (const Role lone : kSides) {
@@ -126,10 +132,9 @@ class Pairer {
           std::ranges::count_if(pairs_, is_candidate) != 1) {
         return;
       }
-      TensorPair pair = *std::ranges::find_if(pairs_, is_candidate);
-      if (lone == kActual) pair.actual = actual_[0];
-      if (lone == kExpected) pair.expected = expected_[0];
-      pairs_ = {std::move(pair)};
+      std::erase_if(pairs_, [&](const TensorPair& pair) { return !(pair.*other); });
+      LeaveOut(std::not_fn(is_candidate));
+      pairs_[0].tensor(lone) = (lone == kActual ? actual_ : expected_)[0];
       return;
     }
   }
@@ -149,7 +154,7 @@ class Pairer {
       if (is_idle(pattern)) out_.notes.push_back("no name matches " + Quoted(pattern));
     }
     if (options_.pair_lone_tensors && !options_.by_position) PairLoneTensor();
-    std::erase_if(pairs_, [&](const TensorPair& pair) { return !IsWanted(pair.name); });
+    LeaveOut([&](const TensorPair& pair) { return !IsWanted(pair.name); });
     return pairs_.empty() ? Invalid("the filters leave no tensor to compare") : absl::OkStatus();
   }
 
@@ -177,7 +182,7 @@ class Pairer {
     }
     if (!options_.allow_missing) return absl::OkStatus();
     const TensorPair first = pairs_.front();
-    std::erase_if(pairs_, [](const TensorPair& pair) { return !pair.actual || !pair.expected; });
+    LeaveOut([](const TensorPair& pair) { return !pair.actual || !pair.expected; });
     if (!pairs_.empty()) return absl::OkStatus();
     return Invalid("no tensor has a partner, so nothing is left to compare; the name nearest to ",
                    Quoted(first.name), " is ", Quoted(first.nearest_name));
@@ -224,6 +229,14 @@ class Pairer {
 
 bool MatchesGlob(const std::string& pattern, const std::string& name) {
   return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+std::vector<TensorPair*> Pairing::AllPairs() {
+  std::vector<TensorPair*> all;
+  for (Pairs* list : {&pairs, &left_out}) {
+    for (TensorPair& pair : *list) all.push_back(&pair);
+  }
+  return all;
 }
 
 std::vector<TensorPair> PairByName(Tensors actual, Tensors expected, Tensors bounds) {

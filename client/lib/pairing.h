@@ -42,6 +42,10 @@ struct PairingOptions {
 struct Pairing {
   std::vector<TensorPair> pairs;   // At least one.
   std::vector<std::string> notes;  // What was left out, and the options that changed nothing.
+  std::vector<TensorPair> left_out;
+
+  // With those left out, for a choice that must not depend on which are compared.
+  std::vector<TensorPair*> AllPairs();
 };
 
 // A baseline has its pair's name, or actual's own. It is laid out as actual is, and so is permuted

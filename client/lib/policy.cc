@@ -1,9 +1,6 @@
 #include "client/lib/policy.h"
 
-#include <set>
-
 #include "absl/strings/str_join.h"
-#include "client/lib/pairing.h"
 #include "core/options.h"
 #include "core/routes.h"
 #include "core/rules.h"
@@ -63,26 +60,37 @@ absl::Status DropUnused(Role role, std::span<TensorPair> pairs) {
 }
 
 // The top of a policy yields to the masks that the pairs came with.
-absl::Status ApplyMasks(const Policy::Layer& layer, std::span<TensorPair> pairs,
-                        std::vector<std::string>& notes) {
+absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer, Pairing& pairing) {
   if (!layer.masks) return absl::OkStatus();
-  const bool is_top = layer.patterns.empty();
-  if (is_top &&
-      std::ranges::any_of(pairs, [](const auto& pair) { return pair.mask.has_value(); })) {
-    return absl::OkStatus();
+  const bool is_top = &layer == &policy.for_all;
+  std::vector<TensorPair*> pairs = pairing.AllPairs();
+  std::erase_if(pairs, [&](const TensorPair* pair) { return !layer.Matches(pair->name); });
+  const auto has_mask = [](const TensorPair* pair) { return pair->mask.has_value(); };
+  if (pairs.empty() || (is_top && std::ranges::any_of(pairs, has_mask))) return absl::OkStatus();
+  for (TensorPair* pair : pairs) pair->mask.reset();
+  const std::string place =
+      is_top ? policy.path : absl::StrCat(policy.path, ": among the matches of line ", layer.line);
+  std::vector<std::string> notes;
+  TENSORCMP_RETURN_IF_ERROR(Within(place, AttachMasks(*layer.masks, pairs, notes)));
+  for (const std::string& note : notes) pairing.notes.push_back(absl::StrCat(place, ": ", note));
+  return absl::OkStatus();
+}
+
+void NoteIdlePatterns(const Policy& policy, const Policy::Layer& layer, Pairing& pairing) {
+  for (const std::string& pattern : layer.patterns) {
+    const auto matches = [&](const TensorPair& pair) { return MatchesGlob(pattern, pair.name); };
+    if (std::ranges::any_of(pairing.pairs, matches)) continue;
+    pairing.notes.push_back(
+        absl::StrCat(policy.path, ": line ", layer.line, ": no name matches ", Quoted(pattern)));
   }
-  std::vector<TensorPair*> chosen;
-  for (TensorPair& pair : pairs) {
-    const auto matches = [&](const std::string& pattern) {
-      return MatchesGlob(pattern, pair.name);
-    };
-    if (is_top || std::ranges::any_of(layer.patterns, matches)) chosen.push_back(&pair);
-  }
-  for (TensorPair* pair : chosen) pair->mask.reset();
-  return chosen.empty() ? absl::OkStatus() : AttachMasks(*layer.masks, chosen, notes);
 }
 
 }  // namespace
+
+bool Policy::Layer::Matches(const std::string& name) const {
+  const auto matches = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
+  return patterns.empty() || std::ranges::any_of(patterns, matches);
+}
 
 std::vector<std::string> Policy::MaskPaths() const {
   std::vector<std::string> paths;
@@ -97,23 +105,17 @@ std::vector<std::string> Policy::MaskPaths() const {
 }
 
 absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,
-                                        bool has_baseline, std::span<TensorPair> pairs,
-                                        std::vector<std::string>& notes) {
+                                        bool has_baseline, Pairing& pairing) {
   v1::Options for_all = policy.for_all.options;
   if (has_baseline && for_all.rule() == v1::RULE_UNSPECIFIED) for_all.set_rule(v1::RULE_BASELINE);
   Overlay({given, FieldsOf(given)}, for_all);
   TENSORCMP_ASSIGN_OR_RETURN(v1::Options request, TakeTotalGates(for_all));
 
-  std::set<const std::string*> matched;
-  for (TensorPair& pair : pairs) {
+  for (TensorPair& pair : pairing.pairs) {
     v1::Options& options = pair.options.emplace(for_all);
     std::vector<int64_t> lines;
     for (const Policy::Layer& layer : policy.by_name) {
-      bool matches = false;
-      for (const std::string& pattern : layer.patterns) {
-        if (MatchesGlob(pattern, pair.name)) matches = true, matched.insert(&pattern);
-      }
-      if (matches) Overlay(layer, options), lines.push_back(layer.line);
+      if (layer.Matches(pair.name)) Overlay(layer, options), lines.push_back(layer.line);
     }
     const absl::Status sound = CheckOptions(options, !request.require().empty()).status();
     if (sound.ok()) continue;
@@ -122,16 +124,12 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
                   sound);
   }
   for (const Role role : {kBound, kBaseline}) {
-    TENSORCMP_RETURN_IF_ERROR(Within(policy.path, DropUnused(role, pairs)));
+    TENSORCMP_RETURN_IF_ERROR(Within(policy.path, DropUnused(role, pairing.pairs)));
   }
-  TENSORCMP_RETURN_IF_ERROR(Within(policy.path, ApplyMasks(policy.for_all, pairs, notes)));
+  TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.for_all, pairing));
   for (const Policy::Layer& layer : policy.by_name) {
-    TENSORCMP_RETURN_IF_ERROR(Within(policy.path, ApplyMasks(layer, pairs, notes)));
-    for (const std::string& pattern : layer.patterns) {
-      if (matched.contains(&pattern)) continue;
-      notes.push_back(
-          absl::StrCat(policy.path, ": line ", layer.line, ": no name matches ", Quoted(pattern)));
-    }
+    TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, layer, pairing));
+    NoteIdlePatterns(policy, layer, pairing);
   }
   return request;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/masks.h"
+#include "client/lib/pairing.h"
 
 namespace tensorcmp {
 
@@ -15,6 +16,9 @@ struct Policy {
     // ParsePolicy leaves only their path, which is empty to take masks away. ReadPolicy opens them.
     std::optional<Masks> masks;
     std::optional<Dims> mask_shape;
+
+    // A layer without patterns matches every name.
+    bool Matches(const std::string& name) const;
   };
 
   std::string path;
@@ -31,7 +35,6 @@ struct Policy {
 //
 // Returns the request's options, and notes each pattern that matches nothing.
 absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,
-                                        bool has_baseline, std::span<TensorPair> pairs,
-                                        std::vector<std::string>& notes);
+                                        bool has_baseline, Pairing& pairing);
 
 }  // namespace tensorcmp

@@ -32,11 +32,12 @@ def test_a_mask_gives_one_report_however_it_is_saved_and_sent(compare, start_ser
     whole.tofile("whole.bin")
     VALID.tofile("small.bin")
     Path("m.csv").write_bytes(b"\xef\xbb\xbf1;1;1\r\n1;0;0\r\n")
+    Path("words.csv").write_text("True,TRUE,true\nTrue,FALSE,False\n")
     server = "--server", start_server("--allow-dir", tmp_path).address
     options = "--atol-rms=0.01", "--logits"
     reports, routes = [], set()
-    for mask in ("m.npy", "floats.npy", "whole.bin", "ints.npy", "small.bin", "m.csv"):
-        shape = [] if mask[0] in "fw" or mask == "m.npy" else ["--mask-shape=2,3,1"]
+    for mask in ("m.npy", "floats.npy", "whole.bin", "ints.npy", "small.bin", "m.csv", "words.csv"):
+        shape = [] if mask in ("m.npy", "floats.npy", "whole.bin") else ["--mask-shape=2,3,1"]
         for place in ([], server, [*server, "--file-ranges"]):
             (summary,) = compare(*FILES, "--mask", mask, *shape, *options, *place)["summaries"]
             routes.add(summary["maskRoute"])
@@ -52,9 +53,6 @@ def test_a_mask_gives_one_report_however_it_is_saved_and_sent(compare, start_ser
 def test_masks_pair_up_by_name_and_a_lone_one_serves_all(compare, refusal):
     np.savez("named.npz", out=VALID[..., None])
     assert masked(compare("x.npz", "r.npz", "--mask=named.npz", status=1)) == ["8", None, None]
-    assert masked(compare("x.npz", "r.npz", "--mask=named.npz", "--include=other", status=1)) == [
-        None
-    ]
     assert masked(compare("x.npz", "r.npz", "--mask=m.npy", "--include=o*")) == ["8", "8"]
     assert "'bias': mask: its shape [2, 3, 1]" in refusal(
         "compare", "x.npz", "r.npz", "--mask=m.npy"
@@ -63,6 +61,44 @@ def test_masks_pair_up_by_name_and_a_lone_one_serves_all(compare, refusal):
     report = compare("x.npz", "r.npz", "--mask=typo.npz", status=1)
     assert report["notes"] == ["typo.npz: no tensor has the name of the mask 'ohter'"]
     assert "no tensor has the name" in refusal("compare", *FILES, "--mask=typo.npz")
+
+
+@pytest.mark.parametrize("policy", [None, "", "[[tensors]]\nmatch = ['o*', 'gone']"])
+def test_a_named_mask_never_hides_another_tensors_errors(compare, policy):
+    Path("p.toml").write_text(f"version = 1\n{policy}\nmask = 'named.npz'")
+    given = "--mask=named.npz" if policy is None else "--policy=p.toml"
+    np.savez("more.npz", out=ACTUAL, other=ACTUAL, gone=ACTUAL)
+    np.savez("renamed.npz", old=ACTUAL, other=ACTUAL)
+    for name, *arguments, wanted in [
+        ("out", "x.npz", "r.npz", "--include=other", [None]),
+        ("out", "x.npz", "r.npz", "--exclude=out", [None, None]),
+        ("out", "x.npy", "r.npz", "--include=other", [None]),
+        ("gone", "more.npz", "r.npz", "--allow-missing", [None, None]),
+        ("gone", "r.npz", "more.npz", "--allow-missing", [None, None]),
+        ("old", "renamed.npz", "r.npz", "--rename=old=out", "--exclude=bias", ["8", None]),
+        ("old", "renamed.npz", "r.npz", "--rename=old=out", "--include=other", [None]),
+    ]:
+        np.savez("named.npz", **{name: VALID[..., None]})
+        report = compare(*arguments, given, status=1)
+        assert masked(report) == wanted, arguments
+        is_noted = any("only serve tensors that are left out" in n for n in report.get("notes", []))
+        assert is_noted == (not any(wanted)), arguments
+
+
+def test_a_filter_does_not_bring_back_a_mask_that_the_flag_replaced(compare):
+    np.savez("named.npz", out=VALID[..., None])
+    Path("p.toml").write_text("version = 1\nmask = 'm.npy'")
+    flags = "--policy=p.toml", "--mask=named.npz", "--include=other"
+    assert masked(compare("x.npz", "r.npz", *flags, status=1)) == [None]
+
+
+def test_a_section_looks_for_names_among_its_own_tensors(compare, refusal):
+    Path("p.toml").write_text("version = 1\n[[tensors]]\nmatch = 'o*'\nmask = 'named.npz'")
+    arguments = "x.npz", "r.npz", "--policy=p.toml"
+    np.savez("named.npz", bias=VALID[..., None])
+    assert masked(compare(*arguments)) == ["8", "8", None]
+    np.savez("named.npz", bias=VALID, typo=VALID)
+    assert "among the matches of line 2: named.npz: no tensor" in refusal("compare", *arguments)
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -72,7 +72,8 @@ nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
 nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments,
                    const std::optional<nb::bytes>& policy) {
   v1::Options options = ToOptions(arguments);
-  std::vector<TensorPair> pairs;
+  Pairing pairing;
+  std::vector<TensorPair>& pairs = pairing.pairs;
   pairs.reserve(tuples.size());
   for (const nb::handle tuple : tuples) {
     auto [name, actual, expected, bound, own, baseline, mask] = nb::cast<PairTuple>(tuple);
@@ -81,14 +82,13 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
     pairs.back().baseline = std::move(baseline);
     pairs.back().mask = std::move(mask);
   }
-  std::vector<std::string> notes;
   if (policy) {
     const bool has_baseline =
         std::ranges::any_of(pairs, [](const auto& p) { return p.baseline.has_value(); });
     options = OrRaise(ApplyPolicy(OrRaise(ReadPolicy({policy->c_str(), policy->size()})), options,
-                                  has_baseline, pairs, notes));
+                                  has_baseline, pairing));
   }
-  return Run(self, pairs, options, notes);
+  return Run(self, pairs, options, pairing.notes);
 }
 
 nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::list& shapes,
