@@ -34,13 +34,13 @@ class SliceScanner {
       : run_(slice.tally->plan().types),
         bottoms_(slice.tally->plan()),
         screen_(slice.tally->plan(), thresholds),
-        masker_(slice.tally->plan()),
         thresholds_(thresholds),
         slice_(slice),
         plan_(slice.tally->plan()),
         has_bound_(plan_.test == ElementTest::kDotProduct),
         drop_ties_(plan_.types.of[kActual] != DType::kF64 &&
-                   plan_.types.of[kExpected] != DType::kF64 && !has_bound_) {
+                   plan_.types.of[kExpected] != DType::kF64 && !has_bound_),
+        masker_(plan_) {
     for (int role = 0; role < plan_.types.count; ++role) {
       element_bytes_[role] = SizeBytes(plan_.types.of[role]);
     }
@@ -60,9 +60,12 @@ class SliceScanner {
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
-      const std::optional<Ahead> ahead = kIsMasked ? SelectMaskedRun(start) : SelectRun(start);
-      if (!ahead) continue;
-      const int64_t mismatches = ScanRun(*ahead);
+      int64_t mismatches = 0;
+      if constexpr (!kIsMasked) {
+        mismatches = ScanRun(SelectRun(start));
+      } else if (const std::optional<Ahead> ahead = SelectMaskedRun(start)) {
+        mismatches = ScanRun(*ahead);
+      }
       partial_.counts[kMismatches] += mismatches;
       if (mismatches > 0) mismatch_runs |= run;
     }
@@ -123,8 +126,7 @@ class SliceScanner {
                                        Decode(plan_.types, ElementAt(i)));
   }
 
-  // SelectRun, and then zeros for the masked pairs. It reads no run that the mask leaves nothing
-  // of.
+  // SelectRun, and then zeros for the masked pairs. A run that is all masked is not read.
   HWY_INLINE std::optional<Ahead> SelectMaskedRun(int64_t start) {
     const auto count = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
     if (!masker_.Select(slice_.data[kMask], start, count)) {
@@ -262,7 +264,6 @@ class SliceScanner {
   Partial partial_;
 
   Screen<Number> screen_;
-  RunMasker<Number> masker_;
   Thresholds thresholds_;
   const Span& slice_;
   const Plan& plan_;
@@ -278,6 +279,7 @@ class SliceScanner {
 
   const bool has_bound_;
   const bool drop_ties_;
+  RunMasker<Number> masker_;
 };
 
 }  // namespace
