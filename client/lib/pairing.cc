@@ -37,16 +37,26 @@ Pairs Match(Tensors actual, std::span<const std::string> names, Tensors expected
   return pairs;
 }
 
-void AddThirds(Role role, Tensors tensors, bool by_position, Pairs& pairs) {
+// A lone tensor serves a lone pair whatever its name, unless that is the name of one left out.
+bool ServesLonePair(Tensors tensors, const Pairing& pairing) {
+  if (tensors.size() != 1 || pairing.pairs.size() != 1) return false;
+  const std::string& name = tensors[0].name;
+  return std::ranges::none_of(pairing.left_out, [&](const TensorPair& pair) {
+    return pair.name == name || (!name.empty() && pair.actual_name == name);
+  });
+}
+
+void AddThirds(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
+  const bool serves_lone_pair = ServesLonePair(tensors, pairing);
   std::unordered_map<std::string_view, const Tensor*> by_name;
   for (const Tensor& tensor : tensors) by_name.emplace(tensor.name, &tensor);
-  for (TensorPair& pair : pairs) {
+  for (TensorPair& pair : pairing.pairs) {
     // By position, one name may mean different tensors on the two sides.
     const bool as_actual = role == kBaseline && !pair.actual_name.empty() &&
                            (by_position || !by_name.contains(pair.name)) &&
                            by_name.contains(pair.actual_name);
     const auto found = by_name.find(as_actual ? pair.actual_name : pair.name);
-    if (tensors.size() == 1 && pairs.size() == 1) {
+    if (serves_lone_pair) {
       pair.tensor(role) = tensors[0];
     } else if (found != by_name.end()) {
       pair.tensor(role) = *found->second;
@@ -98,8 +108,8 @@ class Pairer {
     if (pairs_.empty()) return Invalid("there are no tensors to compare");
     TENSORCMP_RETURN_IF_ERROR(Filter());
     TENSORCMP_RETURN_IF_ERROR(HandleMissing());
-    AddThirds(kBound, bounds, options_.by_position, pairs_);
-    AddThirds(kBaseline, baselines, options_.by_position, pairs_);
+    AddThirds(kBound, bounds, options_.by_position, out_);
+    AddThirds(kBaseline, baselines, options_.by_position, out_);
     TENSORCMP_RETURN_IF_ERROR(Rearrange());
     return std::move(out_);
   }

@@ -22,6 +22,20 @@ def leads(report):
     return total["firstFailure"]["name"], total.get("largestJump", {}).get("layer", {}).get("name")
 
 
+@pytest.mark.parametrize(
+    ("role", "rule"), [("baseline", []), ("bound", ["--rule=dot-product", "--ks=64"])]
+)
+def test_a_filter_does_not_hand_a_lone_operand_to_another_tensor(compare, refusal, role, rule):
+    np.savez("x.npz", a=EXPECTED.astype("f4"), b=(EXPECTED + 0.1).astype("f4"))
+    save("r.npz", {"a": 0, "b": 0})
+    arguments = "x.npz", "r.npz", f"--{role}=third.npz", *rule
+    save("third.npz", {"a": 1e9})
+    for only_b in ("--include=b", "--exclude=a"):
+        assert f"'b': it has no {role}" in refusal("compare", *arguments, only_b)
+    save("third.npz", {"unrelated": 1e9})
+    compare(*arguments, "--include=b")
+
+
 def test_the_baseline_gives_one_answer_by_every_route(compare, cli, start_server, tmp_path):
     files = save("x.npz", {"a": 0.02, "b": 0.05}), save("r.npz", {"a": 0, "b": 0})
     baseline = ["--baseline", save("good.npz", {"b": 0.02, "a": 0.0125})]
