@@ -19,6 +19,18 @@ v1::Route RouteOfBytes(const TensorPair& pair, int role) {
   return size <= 4 << 20 && size < pair.ComparedCount() ? v1::ROUTE_INLINE : v1::ROUTE_STREAM;
 }
 
+v1::Route FirstRoute(const TensorPair& pair, int role, const RemoteOptions& options) {
+  const Tensor& tensor = *pair.operands()[role];
+  const bool is_scale = role >= kTensorRoles;
+  if (is_scale && GoesInHeader(tensor)) return v1::ROUTE_INLINE;
+  // A pair that is answered from its header needs no bytes at all.
+  if (pair.ComparedCount() == 0) return v1::ROUTE_STREAM;
+  if (!tensor.source->memory().is_host()) return v1::ROUTE_DEVICE_HANDLE;
+  if (RouteOfBytes(pair, role) == v1::ROUTE_INLINE) return v1::ROUTE_INLINE;
+  const bool by_range = options.file_ranges && (!is_scale || tensor.source->file_range());
+  return by_range ? v1::ROUTE_FILE_RANGE : v1::ROUTE_STREAM;
+}
+
 v1::Route Slower(v1::Route route, const TensorPair& pair, int role) {
   return route == v1::ROUTE_DEVICE_HANDLE ? v1::ROUTE_DEVICE_COPY : RouteOfBytes(pair, role);
 }
@@ -73,18 +85,7 @@ absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server)
 Shipment::Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions& options)
     : pair_(&pair), header_(std::move(header)), may_fall_back_(options.fallback) {
   for (int role = 0; role < kRoleCount; ++role) {
-    const Tensor* tensor = pair.operands()[role];
-    if (tensor == nullptr) continue;
-    const bool is_scale = role >= kTensorRoles;
-    routes_[role] = is_scale && GoesInHeader(*tensor) ? v1::ROUTE_INLINE : RouteOfBytes(pair, role);
-    // A pair that is answered from its header needs no bytes at all.
-    if (pair.ComparedCount() == 0 || (is_scale && routes_[role] == v1::ROUTE_INLINE)) continue;
-    if (!tensor->source->memory().is_host()) {
-      routes_[role] = v1::ROUTE_DEVICE_HANDLE;
-    } else if (options.file_ranges && routes_[role] == v1::ROUTE_STREAM &&
-               (!is_scale || tensor->source->file_range())) {
-      routes_[role] = v1::ROUTE_FILE_RANGE;
-    }
+    if (pair.operands()[role] != nullptr) routes_[role] = FirstRoute(pair, role, options);
   }
 }
 
