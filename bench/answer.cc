@@ -3,85 +3,89 @@
 #include <google/protobuf/util/field_comparator.h>
 #include <google/protobuf/util/message_differencer.h>
 
-#include <numeric>
-
 #include "client/lib/client.h"
 #include "core/summary.h"
-#include "kernels/workers.h"
 
 namespace tensorcmp::bench {
 namespace {
 
 using google::protobuf::util::MessageDifferencer;
 
-constexpr int64_t kPieceElements = 1 << 16;
+// This many pieces keep a GPU busy, and their partials take only a few MiB.
+constexpr int64_t kUsualPieces = 1 << 14, kLeastPieceElements = 256;
 
-void Add(const Plan& plan, const Element& element, Partial& partial) {
-  const Values v = Decode(plan.types, element);
-  const Judgement judgement = Judge(plan, v);
-  partial.counts[kMismatches] += judgement.mismatch;
-  if (!IsFinite(v)) return CountNonFinite(v, judgement, [&](Count c) { ++partial.counts[c]; });
-  const double e = judgement.term;
-  const std::array<double, kSumCount> terms = {std::abs(v.d), v.d,       v.d * v.d, v.x, v.r,
-                                               v.x * v.x,     v.r * v.r, v.x * v.r, e,   e * e};
-  for (int sum = 0; sum < kSumCount; ++sum) partial.sums[sum] += terms[sum];
-  for (int kind = 0; kind < kExtremumCount; ++kind) {
-    const double value =
-        Quotient(plan.types.count > kBound ? ExtremumFraction<true>(kind, plan, v)
-                                           : ExtremumFraction<false>(kind, plan, v));
-    if (value > partial.extrema[kind].value) partial.extrema[kind] = {value, element};
+OperandTypes TypesOf(const TensorPair& pair) {
+  OperandTypes types;
+  for (int role = 0; role < kTensorRoles; ++role) {
+    if (const Tensor* tensor = pair.operands()[role]) types.Add(role, tensor->type);
   }
+  return types;
 }
 
-v1::Summary WorkOut(const TensorPair& pair, const CheckedOptions& options, Workers& workers) {
-  OperandTypes types;
-  if (pair.bound) types.count = kLoopRoles;
-  ByRole<const std::byte*> data{};
-  for (int role = 0; role < types.count; ++role) {
-    types.of[role] = pair.operands()[role]->type;
-    data[role] = pair.operands()[role]->source->address();
-  }
-  // A mask has the last of the tensor's axes.
-  const std::byte* mask = pair.mask ? pair.mask->source->address() : nullptr;
-  const int64_t mask_count = pair.mask ? CountOf(pair.mask->shape) : 0;
-  if (pair.mask) types.Add(kMask, DType::kBool);
-  const PairPlan plan = MakePlan(options, types).value();
-  const int64_t count = pair.ComparedCount();
-  std::vector<Partial> pieces((count + kPieceElements - 1) / kPieceElements);
-  workers.ForEach(pieces.size(), [&](size_t piece) {
-    const auto first = static_cast<int64_t>(piece) * kPieceElements;
-    for (int64_t i = first; i < std::min(first + kPieceElements, count); ++i) {
-      if (mask != nullptr && mask[i % mask_count] == std::byte{0}) {
-        ++pieces[piece].counts[kMasked];
-      } else {
-        Add(plan.plan, LoadElement(types, data, 0, i), pieces[piece]);
-      }
+ReferencePair ReferenceFor(const TensorPair& pair, const Plan& plan) {
+  ReferencePair reference{.plan = plan, .mask_count = pair.mask ? CountOf(pair.mask->shape) : 0};
+  for (int role = 0; role < kTensorRoles; ++role) {
+    if (const Tensor* tensor = pair.operands()[role]) {
+      reference.data[role] = tensor->source->address();
     }
-  });
-  v1::Summary summary;
-  *summary.mutable_options() = plan.in_force;
-  summary.mutable_shape()->mutable_dims()->Assign(pair.expected->shape.begin(),
-                                                  pair.expected->shape.end());
-  if (options.options.logits()) {
-    const Report on_cpu =
-        MakeLocalClient(MakeCpuBackend())->Compare({&pair, 1}, options.options).value();
-    *summary.mutable_logits() = on_cpu.summaries(0).logits();
   }
-  Partial total;
-  for (const Partial& piece : pieces) total = Merge(total, piece);
-  Summarize(plan, total, count, summary);
-  return summary;
+  return reference;
+}
+
+std::vector<ReferencePiece> CutIntoPieces(std::span<const TensorPair> pairs) {
+  int64_t total = 0;
+  for (const TensorPair& pair : pairs) total += pair.ComparedCount();
+  const int64_t length = std::max(total / kUsualPieces, kLeastPieceElements);
+  std::vector<ReferencePiece> pieces;
+  for (int64_t pair = 0; pair < std::ssize(pairs); ++pair) {
+    const int64_t count = pairs[pair].ComparedCount();
+    for (int64_t first = 0; first < count; first += length) {
+      pieces.push_back({pair, first, std::min(first + length, count)});
+    }
+  }
+  return pieces;
+}
+
+absl::StatusOr<Report> CompareOnCpu(const Workload& workload) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Workload copy, CopyTo(HostPreparer(), workload));
+  return MakeLocalClient(MakeCpuBackend())->Compare(copy.pairs, copy.options);
 }
 
 }  // namespace
 
-Answer::Answer(const Workload& workload) {
-  Workers workers(0);
-  const CheckedOptions options = CheckOptions(workload.options).value();
-  for (const TensorPair& pair : workload.pairs)
-    summaries_.push_back(WorkOut(pair, options, workers));
+absl::StatusOr<Answer> Answer::Of(const Workload& workload) {
+  TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions options, CheckOptions(workload.options));
+  std::vector<PairPlan> plans;
+  std::vector<ReferencePair> references;
+  for (const TensorPair& pair : workload.pairs) {
+    TENSORCMP_ASSIGN_OR_RETURN(plans.emplace_back(), MakePlan(options, TypesOf(pair)));
+    references.push_back(ReferenceFor(pair, plans.back().plan));
+  }
+  const std::vector<ReferencePiece> pieces = CutIntoPieces(workload.pairs);
+  TENSORCMP_ASSIGN_OR_RETURN(const auto partials, workload.preparer->Compare(references, pieces));
+  std::vector<Partial> totals(plans.size());
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    totals[pieces[i].pair] = Merge(totals[pieces[i].pair], partials[i]);
+  }
+  Report on_cpu;
+  if (workload.options.logits()) {
+    TENSORCMP_ASSIGN_OR_RETURN(on_cpu, CompareOnCpu(workload));
+  }
+
+  Answer answer;
+  for (int i = 0; i < std::ssize(plans); ++i) {
+    const TensorPair& pair = workload.pairs[i];
+    v1::Summary& summary = answer.summaries_.emplace_back();
+    *summary.mutable_options() = plans[i].in_force;
+    summary.mutable_shape()->mutable_dims()->Assign(pair.expected->shape.begin(),
+                                                    pair.expected->shape.end());
+    if (workload.options.logits()) *summary.mutable_logits() = on_cpu.summaries(i).logits();
+    Summarize(plans[i], totals[i], pair.ComparedCount(), summary);
+  }
   const auto* words = reinterpret_cast<const uint32_t*>(workload.block.get());
-  plain_sum_ = std::accumulate(words, words + workload.size_bytes / 4, uint32_t{0});
+  TENSORCMP_ASSIGN_OR_RETURN(answer.plain_sum_,
+                             workload.preparer->SumWords(words, workload.size_bytes / 4));
+  return answer;
 }
 
 absl::Status Answer::Check(const absl::StatusOr<Report>& report) const {

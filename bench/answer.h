@@ -6,12 +6,11 @@
 
 namespace tensorcmp::bench {
 
-// Worked out one element at a time, with none of the backends' loops or thresholds. Only the
-// figures of logits, which are raced on a GPU, are the CPU backend's.
+// The figures come from bench/reference.h, which runs where the workload lies. Only those of
+// logits, which are raced on a GPU, are the CPU backend's.
 class Answer {
  public:
-  // The workload is in host memory.
-  explicit Answer(const Workload& workload);
+  static absl::StatusOr<Answer> Of(const Workload& workload);
 
   absl::Status Check(const absl::StatusOr<Report>& report) const;
   // Of the block's 32-bit words, wrapping round.
@@ -19,7 +18,7 @@ class Answer {
 
  private:
   std::vector<v1::Summary> summaries_;
-  uint32_t plain_sum_;
+  uint32_t plain_sum_ = 0;
 };
 
 }  // namespace tensorcmp::bench

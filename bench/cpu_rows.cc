@@ -60,8 +60,8 @@ Contender PlainRead(const Case& c) {
 void AddCpuRows(const Settings& settings) {
   AddRows({.name = "cpu",
            .usual_log2_size = 26,
-           .backend = MakeCpuBackend(),
-           .place = [](const Case& c) { return c; },
+           .client = MakeLocalClient(MakeCpuBackend()),
+           .preparer = &HostPreparer(),
            .limit = PlainRead,
            .target = [](const Pairing& pairing) { return &pairing == &kPairings[0] ? 0.65 : 0; }},
           settings);

@@ -1,83 +1,32 @@
 #include "bench/data.h"
 
 #include <bit>
-#include <cstdlib>
-#include <numbers>
 
 #include "client/formats/tensor_file.h"
 #include "client/lib/pairing.h"
-#include "core/sources/literal.h"
-#include "kernels/workers.h"
 
 namespace tensorcmp::bench {
 namespace {
 
 constexpr int64_t kAlignment = 128;
-constexpr int64_t kPieceElements = 1 << 16;
 constexpr int kProducts = 256;
-constexpr double kIntegerScale = 32;
 
 int64_t Padded(int64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
-void Allocate(Workload& workload) {
-  void* block = std::aligned_alloc(kAlignment, workload.size_bytes);
-  if (block == nullptr) throw std::bad_alloc();
-  workload.block = {static_cast<std::byte*>(std::memset(block, 0, workload.size_bytes)), std::free};
-}
-
-uint64_t Hash(uint64_t value) {
-  for (int round = 0; round < 3; ++round) value = (value ^ value >> 29) * 0xD6E8'FEB8'6659'FD93 + 1;
-  return value ^ value >> 32;
-}
-
-// Element `index` of each operand, before rounding. `progress` goes from 0 to 1.
-ByRole<double> Draw(const OperandTypes& types, Errors errors, int64_t index, double progress) {
-  const uint64_t bits = Hash(index);
-  const float radius = std::sqrt(-2 * std::log(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
-  const float angle = static_cast<float>(bits & 0xFF'FFFF) * 0x1p-23F * std::numbers::pi_v<float>;
-  const TypeInfo& type = Info(types.of[kActual]);
-  const double scale = IsFloat(type.type) ? 1 : kIntegerScale;
-  const double value = scale * radius * std::cos(angle), other = double{radius} * std::sin(angle);
-  const double bound = 8 + std::abs(value);
-  // About a third of the elements round to a neighbour.
-  const double unit = types.count > kBound ? bound : IsFloat(type.type) ? value : 1;
-  const double noisy = value + 0.3 * other * std::ldexp(unit, -type.fraction_bits);
-  switch (errors) {
-    case Errors::kIdentical:
-      return {value, value, bound};
-    case Errors::kAllWrong:
-      return {value + scale * std::copysign(0.5 + std::abs(other), -value), value, bound};
-    case Errors::kRising:  // Against one magnitude, so that all five extrema rise.
-      return {std::copysign(scale * (1 + progress), value), std::copysign(scale, value), 8};
-    case Errors::kNans:
-      return {(bits >> 24 & 0xFFFF) < 655 ? std::nan("") : noisy, value, bound};
-    default:
-      return {noisy, value, bound};
-  }
-}
-
-uint64_t Encode(DType type, double value) {
-  if (type == DType::kF64) return BitCast<uint64_t>(value);
-  if (type == DType::kF32) return BitCast<uint32_t>(static_cast<float>(value));
-  return IsFloat(type) ? RoundToFloat(type, value) : std::lrint(std::clamp(value, -128.0, 127.0));
-}
-
-// The same request on a block that starts as a copy of its own.
-Workload Rebased(const Workload& workload, std::shared_ptr<std::byte> copy, Memory memory = {}) {
-  Workload moved = workload;
-  moved.block = std::move(copy);
-  for (TensorPair& pair : moved.pairs) {
-    for (int role = 0; role < kTensorRoles; ++role) {
-      if (!pair.tensor(role)) continue;
-      Tensor& tensor = *pair.tensor(role);
-      const Bytes bytes{moved.block.get() + (tensor.source->address() - workload.block.get())};
-      tensor.source = std::make_shared<MemorySource>(tensor.type, bytes, memory);
-    }
-  }
-  return moved;
-}
-
 int64_t SizeOf(const Tensor& tensor) { return SizeBytes(tensor.type, *ElementCount(tensor.shape)); }
+
+// Makes a source for the elements at `offset` in the workload's block.
+std::shared_ptr<const Source> SourceAt(const Workload& workload, DType type, int64_t offset) {
+  return std::make_shared<MemorySource>(type, Bytes{workload.block.get() + offset},
+                                        workload.preparer->memory());
+}
+
+absl::Status CopyBytes(std::byte* to, Memory to_memory, const std::byte* from, Memory from_memory,
+                       int64_t size_bytes) {
+  if (!to_memory.is_host() || !from_memory.is_host()) return CopyWithGpu(0, to, from, size_bytes);
+  std::copy_n(from, size_bytes, to);
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -88,36 +37,29 @@ std::vector<Errors> ErrorsOf(const Pairing& pairing) {
   return kinds;
 }
 
-Workload MakeWorkload(const Pairing& pairing, Errors errors, int64_t elements, int64_t tensors) {
+absl::StatusOr<Workload> MakeWorkload(const Preparer& preparer, const Pairing& pairing,
+                                      Errors errors, int64_t elements, int64_t tensors) {
   const OperandTypes& types = pairing.types;
-  const int64_t total = elements * tensors;
-  Workload workload;
+  Recipe recipe{.errors = errors, .count = elements * tensors};
+  Workload workload{&preparer};
   ByRole<int64_t> offsets{};
   for (int role = 0; role < types.count; ++role) {
     offsets[role] = workload.size_bytes;
-    workload.size_bytes += Padded(SizeBytes(types.of[role], total));
+    workload.size_bytes += Padded(SizeBytes(types.of[role], recipe.count));
   }
-  Allocate(workload);
-  const auto place = [&](int role, int64_t index) {
-    return workload.block.get() + offsets[role] + SizeBytes(types.of[role], index);
-  };
-  Workers(0).ForEach((total + kPieceElements - 1) / kPieceElements, [&](size_t piece) {
-    const auto first = static_cast<int64_t>(piece) * kPieceElements;
-    for (int64_t i = first; i < std::min(first + kPieceElements, total); ++i) {
-      ByRole<double> values =
-          Draw(types, errors, i, static_cast<double>(i + 1) / static_cast<double>(total));
-      for (int role = 0; role < types.count; ++role) {
-        const uint64_t bits = Encode(types.of[role], values[role]);
-        std::memcpy(place(role, i), &bits, SizeBytes(types.of[role]));
-        if (errors == Errors::kIdentical) values[kExpected] = Widen(types.of[role], bits);
-      }
-    }
-  });
+  TENSORCMP_ASSIGN_OR_RETURN(workload.block, preparer.Allocate(workload.size_bytes));
+  for (int role = 0; role < kLoopRoles && types.Has(role); ++role) {
+    recipe.types[role] = Info(types.of[role]);
+    recipe.data[role] = workload.block.get() + offsets[role];
+  }
+  TENSORCMP_RETURN_IF_ERROR(preparer.Fill(recipe));
   for (int64_t tensor = 0; tensor < tensors; ++tensor) {
     TensorPair& pair = workload.pairs.emplace_back(absl::StrCat("layer", tensor));
     for (int role = 0; role < types.count; ++role) {
+      const DType type = types.of[role];
+      const int64_t offset = offsets[role] + SizeBytes(type, tensor * elements);
       pair.tensor(role) =
-          *ViewHostTensor({types.of[role], {elements}, place(role, tensor * elements)});
+          Tensor{.type = type, .shape = {elements}, .source = SourceAt(workload, type, offset)};
     }
   }
   if (types.count > kBound) {
@@ -129,19 +71,25 @@ Workload MakeWorkload(const Pairing& pairing, Errors errors, int64_t elements, i
   return workload;
 }
 
-Workload WithCausalMask(const Workload& workload) {
+absl::StatusOr<Workload> WithCausalMask(const Workload& workload) {
+  const Preparer& preparer = *workload.preparer;
   const int64_t each = workload.pairs[0].ComparedCount() / 16;
   const int64_t columns = int64_t{1} << std::countr_zero<uint64_t>(each) / 2, rows = each / columns;
-  Workload larger{.size_bytes = workload.size_bytes + Padded(each)};
-  Allocate(larger);
-  std::byte* mask = std::copy_n(workload.block.get(), workload.size_bytes, larger.block.get());
-  for (int64_t i = 0; i < each; ++i)
-    mask[i] = std::byte{i % columns <= i / columns * columns / rows};
-  Workload masked = Rebased(workload, larger.block);
-  masked.size_bytes = larger.size_bytes;
+  std::vector<std::byte> mask(each);
+  for (int64_t row = 0; row < rows; ++row) {
+    std::fill_n(&mask[row * columns], row * columns / rows + 1, std::byte{1});
+  }
+  const int64_t size_bytes = workload.size_bytes + Padded(each);
+  TENSORCMP_ASSIGN_OR_RETURN(const auto block, preparer.Allocate(size_bytes));
+  TENSORCMP_ASSIGN_OR_RETURN(Workload masked, CopyTo(preparer, workload, block));
+  TENSORCMP_RETURN_IF_ERROR(
+      CopyBytes(block.get() + workload.size_bytes, preparer.memory(), mask.data(), {}, each));
+  masked.size_bytes = size_bytes;
   TensorPair& pair = masked.pairs[0];
   pair.actual->shape = pair.expected->shape = {16, rows, columns};
-  pair.mask = *ViewHostTensor({DType::kBool, {rows, columns}, mask});
+  pair.mask = Tensor{.type = DType::kBool,
+                     .shape = {rows, columns},
+                     .source = SourceAt(masked, DType::kBool, workload.size_bytes)};
   return masked;
 }
 
@@ -153,31 +101,45 @@ Workload AsLogits(Workload workload, int64_t row_length) {
   return workload;
 }
 
-absl::StatusOr<Workload> LoadWorkload(const std::string& actual, const std::string& expected) {
-  TENSORCMP_ASSIGN_OR_RETURN(const TensorFile actuals, OpenTensorFile(actual));
-  TENSORCMP_ASSIGN_OR_RETURN(const TensorFile expecteds, OpenTensorFile(expected));
-  Workload workload{.pairs = PairByName(actuals.tensors, expecteds.tensors)};
+absl::StatusOr<Workload> LoadLayers(const std::string& folder) {
+  TENSORCMP_ASSIGN_OR_RETURN(const TensorFile narrow, OpenTensorFile(folder + "/bf16.safetensors"));
+  TENSORCMP_ASSIGN_OR_RETURN(const TensorFile wide, OpenTensorFile(folder + "/f32.safetensors"));
+  Workload workload{.pairs = PairByName(narrow.tensors, wide.tensors)};
   for (const TensorPair& pair : workload.pairs) {
     if (pair.ComparedCount() == 0) return Invalid(pair.name, " is empty, or has no like partner");
     workload.size_bytes += Padded(SizeOf(*pair.actual)) + Padded(SizeOf(*pair.expected));
   }
-  Allocate(workload);
-  std::byte* next = workload.block.get();
+  TENSORCMP_ASSIGN_OR_RETURN(workload.block, workload.preparer->Allocate(workload.size_bytes));
+  int64_t offset = 0;
   for (TensorPair& pair : workload.pairs) {
     for (Tensor* tensor : {&*pair.actual, &*pair.expected}) {
       TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, tensor->source->Read(0, pair.ComparedCount()));
-      tensor->source = std::make_shared<MemorySource>(tensor->type, Bytes{next});
-      std::memcpy(next, bytes.data, SizeOf(*tensor));
-      next += Padded(SizeOf(*tensor));
+      std::copy_n(bytes.data, SizeOf(*tensor), workload.block.get() + offset);
+      tensor->source = SourceAt(workload, tensor->type, offset);
+      offset += Padded(SizeOf(*tensor));
     }
   }
   return workload;
 }
 
-absl::StatusOr<Workload> MoveTo(const Workload& workload, std::shared_ptr<std::byte> copy) {
-  TENSORCMP_RETURN_IF_ERROR(CopyWithGpu(0, copy.get(), workload.block.get(), workload.size_bytes));
-  TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, Locate(copy.get()));
-  return Rebased(workload, std::move(copy), memory);
+absl::StatusOr<Workload> CopyTo(const Preparer& preparer, const Workload& workload,
+                                std::shared_ptr<std::byte> block) {
+  Workload copy = workload;
+  copy.preparer = &preparer;
+  copy.block = std::move(block);
+  if (copy.block == nullptr) {
+    TENSORCMP_ASSIGN_OR_RETURN(copy.block, preparer.Allocate(copy.size_bytes));
+  }
+  TENSORCMP_RETURN_IF_ERROR(CopyBytes(copy.block.get(), preparer.memory(), workload.block.get(),
+                                      workload.preparer->memory(), copy.size_bytes));
+  for (TensorPair& pair : copy.pairs) {
+    for (int role = 0; role < kTensorRoles; ++role) {
+      if (!pair.tensor(role)) continue;
+      Tensor& tensor = *pair.tensor(role);
+      tensor.source = SourceAt(copy, tensor.type, tensor.source->address() - workload.block.get());
+    }
+  }
+  return copy;
 }
 
 }  // namespace tensorcmp::bench

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "bench/preparer.h"
 #include "client/lib/tensor.h"
 
 namespace tensorcmp::bench {
@@ -25,7 +26,6 @@ inline constexpr auto kPairings = std::to_array<Pairing>({
     {"dot-product", {{DType::kF32, DType::kF64, DType::kF64}, 3}, 0.85},
 });
 
-enum class Errors : uint8_t { kNoise, kIdentical, kAllWrong, kRising, kNans };
 inline constexpr std::array kErrorNames = {"noise", "identical", "all-wrong", "rising", "nan"};
 
 // The kinds that a pairing can have, with noise first.
@@ -33,24 +33,27 @@ std::vector<Errors> ErrorsOf(const Pairing& pairing);
 
 // One request, whose operands all lie in one block of memory.
 struct Workload {
+  const Preparer* preparer = &HostPreparer();  // The block is in this one's memory.
   std::shared_ptr<std::byte> block;
   int64_t size_bytes = 0;  // A multiple of 128.
   std::vector<TensorPair> pairs;
   v1::Options options;
 };
 
-Workload MakeWorkload(const Pairing& pairing, Errors errors, int64_t elements, int64_t tensors = 1);
+absl::StatusOr<Workload> MakeWorkload(const Preparer& preparer, const Pairing& pairing,
+                                      Errors errors, int64_t elements, int64_t tensors = 1);
 
 // The workload's one pair as 16 matrices, which share a mask of their lower triangles.
-Workload WithCausalMask(const Workload& workload);
+absl::StatusOr<Workload> WithCausalMask(const Workload& workload);
 
 // The workload's one pair as rows of scores, of at most that length.
 Workload AsLogits(Workload workload, int64_t row_length);
 
-// The tensors of two files, paired by name.
-absl::StatusOr<Workload> LoadWorkload(const std::string& actual, const std::string& expected);
+// Reads a folder that examples/dump_layers.py filled into host memory, as bf16 against f32.
+absl::StatusOr<Workload> LoadLayers(const std::string& folder);
 
-// The same request on a copy of the block, which may be pinned or on a GPU.
-absl::StatusOr<Workload> MoveTo(const Workload& workload, std::shared_ptr<std::byte> copy);
+// The same request on a copy in the preparer's memory. The copy goes into `block` if that is given.
+absl::StatusOr<Workload> CopyTo(const Preparer& preparer, const Workload& workload,
+                                std::shared_ptr<std::byte> block = nullptr);
 
 }  // namespace tensorcmp::bench

@@ -11,23 +11,17 @@ namespace {
 using cuda::Check;
 using cuda::Tuning;
 
-constexpr int kLog2Size = 28;
+// Host memory is so much slower that a quarter of the size takes longer still.
+constexpr int kLog2Size = 28, kHostLog2Size = 26;
 constexpr double kHostTarget = 0.8;
-
-absl::StatusOr<Case> OnGpu(const Case& c) {
-  TENSORCMP_ASSIGN_OR_RETURN(auto memory, AllocateOnGpu(0, c.workload.size_bytes));
-  TENSORCMP_ASSIGN_OR_RETURN(Workload moved, MoveTo(c.workload, std::move(memory)));
-  return Case{std::move(moved), c.answer};
-}
 
 absl::StatusOr<Case> Pinned(const Case& c) {
   cuda::PinnedArray<std::byte> memory;
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(memory, c.workload.size_bytes));
-  TENSORCMP_ASSIGN_OR_RETURN(Workload moved, MoveTo(c.workload, {memory.release(), cudaFreeHost}));
-  return Case{std::move(moved), c.answer};
+  return c.CopiedTo(HostPreparer(), {memory.release(), cudaFreeHost});
 }
 
-absl::StatusOr<Case> Pageable(const Case& c) { return c; }
+absl::StatusOr<Case> Pageable(const Case& c) { return c.CopiedTo(HostPreparer()); }
 
 absl::StatusOr<Contender> CubSum(const Case& c) {
   struct Memory {
@@ -60,7 +54,7 @@ absl::StatusOr<Contender> CubSum(const Case& c) {
 
 absl::StatusOr<Contender> PinnedCopy(const Case& c) {
   TENSORCMP_ASSIGN_OR_RETURN(const Case from, Pinned(c));
-  TENSORCMP_ASSIGN_OR_RETURN(const Case to, OnGpu(c));
+  TENSORCMP_ASSIGN_OR_RETURN(const Case to, c.CopiedTo(GpuPreparer()));
   TENSORCMP_ASSIGN_OR_RETURN(const Contender sum, CubSum(to));
   const auto job = [=]() -> absl::StatusOr<double> {
     std::byte* device = to.workload.block.get();
@@ -78,23 +72,45 @@ absl::StatusOr<Contender> PinnedCopy(const Case& c) {
 }
 
 // bench/options.py has the CPU's rows for these.
-void AddOptionRows(const Path& path, const Pairing& pairing, int64_t size) {
-  const auto add = [&](const std::string& name, double target,
-                       const std::function<Workload(const Workload&)>& change) {
+void AddOptionRows(const Path& path, const Pairing& pairing, const Settings& settings) {
+  const auto add = [&](const std::string& name, int log2_size, double target,
+                       const std::function<absl::StatusOr<Workload>(const Workload&)>& change) {
+    const int64_t size = settings.Size(int64_t{1} << log2_size);
     AddRace(absl::StrCat(path.name, "/", pairing.name, "/", name),
             [=, &pairing]() -> absl::StatusOr<Contenders> {
-              const Case noise = Case::Make(pairing, Errors::kNoise, size);
-              TENSORCMP_ASSIGN_OR_RETURN(const Case own,
-                                         path.place(Case::Of(change(noise.workload))));
-              TENSORCMP_ASSIGN_OR_RETURN(const Case plain, path.place(noise));
-              return Contenders{own.ComparedBy(path.backend),
-                                plain.ComparedBy(path.backend, "the default path", target)};
+              TENSORCMP_ASSIGN_OR_RETURN(const Case plain,
+                                         path.Make(pairing, Errors::kNoise, size));
+              TENSORCMP_ASSIGN_OR_RETURN(const Case own, Case::Of(change(plain.workload)));
+              return Contenders{own.ComparedBy(path.client),
+                                plain.ComparedBy(path.client, "the default path", target)};
             });
   };
-  add("causal-mask", 1 / 1.5, WithCausalMask);
+  add("causal-mask", kLog2Size, 1 / 1.5, WithCausalMask);
+  // The CPU backend works out these rows' answers, so they have the host's size.
   for (const int64_t length : {8, 1024, 1 << 19}) {
-    add(absl::StrCat("logits/", length), 0, [=](const Workload& w) { return AsLogits(w, length); });
+    add(absl::StrCat("logits/", length), kHostLog2Size, 0,
+        [=](const Workload& w) { return AsLogits(w, length); });
   }
+}
+
+// A tensor that cannot go by handle fails its row, and does not take a slower route unseen.
+void AddServerRows(const Path& resident, const Path& pageable, const Settings& settings) {
+  const auto through_server = [&](Path path, const char* name) {
+    path.name = name;
+    path.client = MakeRemoteClient(settings.server, {.fallback = false});
+    path.target = [](const Pairing&) { return 0; };
+    return path;
+  };
+  const Path by_handle = through_server(resident, "server/handle");
+  for (const Pairing& pairing : std::span(kPairings).first<2>()) {
+    AddNoise(by_handle, pairing, settings.Size(int64_t{1} << kLog2Size));
+  }
+  AddSmallTensors(by_handle, settings);
+  Path by_stream = through_server(pageable, "server/stream");
+  by_stream.limit = [local = pageable.client](const Case& c) {
+    return c.ComparedBy(local, "the call in process");
+  };
+  AddNoise(by_stream, kPairings[0], settings.Size(int64_t{1} << kHostLog2Size));
 }
 
 struct Knob {
@@ -107,13 +123,13 @@ struct Knob {
 // Races the default against each other value. A ratio under 1 means that the other is faster.
 void AddSweep(const Knob& knob, const Path& path, const Pairing& pairing, int64_t size) {
   const auto prepare = [=, &pairing]() -> absl::StatusOr<Contenders> {
-    TENSORCMP_ASSIGN_OR_RETURN(const Case c, path.place(Case::Make(pairing, Errors::kNoise, size)));
-    Contenders contenders = {c.ComparedBy(path.backend)};
+    TENSORCMP_ASSIGN_OR_RETURN(const Case c, path.Make(pairing, Errors::kNoise, size));
+    Contenders contenders = {c.ComparedBy(path.client)};
     for (const int value : knob.values) {
       Tuning tuning;
       if (std::exchange(tuning.*knob.field, value) == value) continue;
       TENSORCMP_ASSIGN_OR_RETURN(auto other, MakeCudaBackend(0, Claim::kOnFirstUse, tuning));
-      contenders.push_back(c.ComparedBy(std::move(other), absl::StrCat(value)));
+      contenders.push_back(c.ComparedBy(MakeLocalClient(std::move(other)), absl::StrCat(value)));
     }
     return contenders;
   };
@@ -125,19 +141,22 @@ void AddSweep(const Knob& knob, const Path& path, const Pairing& pairing, int64_
 }  // namespace
 
 absl::Status AddGpuRows(const Settings& settings) {
-  TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, MakeCudaBackend());
+  TENSORCMP_ASSIGN_OR_RETURN(auto backend, MakeCudaBackend());
+  const std::shared_ptr<Client> client = MakeLocalClient(std::move(backend));
   std::cout << "GPU: " << VisibleGpus()->front().name << '\n';
-  if (std::getenv("CUDASIM") != nullptr) std::cout << "EMULATED: its times mean nothing\n";
   const auto own_target = [](const Pairing& pairing) { return pairing.gpu_target; };
   const auto host_target = [](const Pairing&) { return kHostTarget; };
-  const Path resident{"gpu", kLog2Size, backend, OnGpu, CubSum, own_target};
-  const Path pageable{"pageable", kLog2Size, backend, Pageable, PinnedCopy, host_target};
-  const Path pinned{"pinned", kLog2Size, backend, Pinned, PinnedCopy, host_target};
+  const Preparer* gpu = &GpuPreparer();
+  const Path resident{"gpu", kLog2Size, client, gpu, CubSum, own_target};
+  const Path pageable{"pageable", kHostLog2Size, client, gpu, PinnedCopy, host_target, Pageable};
+  const Path pinned{"pinned", kHostLog2Size, client, gpu, PinnedCopy, host_target, Pinned};
   const int64_t size = settings.Size(int64_t{1} << kLog2Size);
+  const int64_t host_size = settings.Size(int64_t{1} << kHostLog2Size);
+  AddNoise(pageable, kPairings[0], host_size);
+  AddNoise(pinned, kPairings[0], host_size);
   AddRows(resident, settings);
-  AddOptionRows(resident, kPairings[1], size);
-  AddNoise(pageable, kPairings[0], size);
-  AddNoise(pinned, kPairings[0], size);
+  AddOptionRows(resident, kPairings[1], settings);
+  if (!settings.server.empty()) AddServerRows(resident, pageable, settings);
 
   const std::vector<Knob> knobs = {
       {"step_bytes", &Tuning::step_bytes, {1 << 10, 2 << 10, 4 << 10, 6 << 10, 8 << 10}, false},
@@ -148,8 +167,11 @@ absl::Status AddGpuRows(const Settings& settings) {
       {"copy_bytes", &Tuning::copy_bytes, {64 << 10, 256 << 10, 1 << 20}, true}};
   for (const Pairing& pairing : kPairings) {
     for (const Knob& knob : knobs) {
-      if (knob.is_for_host_memory && &pairing != &kPairings[0]) continue;
-      AddSweep(knob, knob.is_for_host_memory ? pageable : resident, pairing, size);
+      if (!knob.is_for_host_memory) {
+        AddSweep(knob, resident, pairing, size);
+      } else if (&pairing == &kPairings[0]) {
+        AddSweep(knob, pageable, pairing, host_size);
+      }
     }
   }
   return absl::OkStatus();

@@ -22,7 +22,9 @@ struct Contender {
 // Ours first.
 using Contenders = std::vector<Contender>;
 
-// Registers a benchmark. `prepare` runs only if that is selected.
+// Registers a benchmark. `prepare` runs only if that is selected. The benchmark's label gives our
+// ratio to each rival, and its counter kRateCounter our rate.
+inline constexpr std::string_view kRateCounter = "GB/s";
 void AddRace(const std::string& name, std::function<absl::StatusOr<Contenders>()> prepare);
 
 // With 0, each race takes as many rounds as it needs.
@@ -30,6 +32,9 @@ void SetRounds(size_t rounds);
 
 // Whether a race could not be run, or met a wrong answer.
 bool AnyRaceFailed();
+
+// The CPU time, on all threads, that the races so far took to make their data and answers.
+double PreparationSeconds();
 
 class Stopwatch {
  public:
@@ -45,13 +50,18 @@ struct Case {
   Workload workload;
   std::shared_ptr<const Answer> answer;
 
-  static Case Of(Workload workload);
+  static absl::StatusOr<Case> Of(absl::StatusOr<Workload> workload);
   // The last one of noise is kept, since every other kind of data is raced against it.
-  static Case Make(const Pairing& pairing, Errors errors, int64_t elements, int64_t tensors = 1);
+  static absl::StatusOr<Case> Make(const Preparer& preparer, const Pairing& pairing, Errors errors,
+                                   int64_t elements, int64_t tensors = 1);
+
+  // The same case on a copy of the data, as CopyTo makes it.
+  absl::StatusOr<Case> CopiedTo(const Preparer& preparer,
+                                std::shared_ptr<std::byte> block = nullptr) const;
 
   double bytes() const { return static_cast<double>(workload.size_bytes); }
   // A whole call of the C++ library, up to the finished report.
-  Contender ComparedBy(std::shared_ptr<Backend> backend, std::string name = "ours",
+  Contender ComparedBy(std::shared_ptr<Client> client, std::string name = "ours",
                        double target = 0) const;
 };
 

@@ -8,24 +8,31 @@ namespace tensorcmp::bench {
 struct Settings {
   int shrink = 0;      // Every size is divided by two to this power.
   std::string layers;  // A folder that holds bf16.safetensors and f32.safetensors, or none.
+  std::string server;  // The address of a server with the CUDA backend, or none.
 
   int64_t Size(int64_t usual) const { return std::max<int64_t>(usual >> shrink, 1); }
 };
 
-// One backend, with the memory that it reads.
+// One client, with the memory that it reads.
 struct Path {
   std::string name;
   int usual_log2_size;
-  std::shared_ptr<Backend> backend;
-  // Puts a case where the backend is to read it.
-  std::function<absl::StatusOr<Case>(const Case&)> place;
-  // The fastest known way to read a placed case.
+  std::shared_ptr<Client> client;
+  const Preparer* preparer;
+  // The fastest known way to read a case.
   std::function<absl::StatusOr<Contender>(const Case&)> limit;
   // The share of that which a pairing should reach on noise, or 0.
   std::function<double(const Pairing&)> target;
+  // Moves a case from where it was prepared to where the client is to read it.
+  std::function<absl::StatusOr<Case>(const Case&)> place = [](const Case& c) { return c; };
+
+  // Prepares a case and places it.
+  absl::StatusOr<Case> Make(const Pairing& pairing, Errors errors, int64_t elements,
+                            int64_t tensors = 1) const;
 };
 
 void AddNoise(const Path& path, const Pairing& pairing, int64_t size);
+void AddSmallTensors(const Path& path, const Settings& settings);
 // Every pairing, kind of data and size.
 void AddRows(const Path& path, const Settings& settings);
 

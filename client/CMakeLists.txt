@@ -11,15 +11,18 @@ foreach(part html css js)
 endforeach()
 configure_file(report/page/page_parts.h.in page/page_parts.h @ONLY)
 
-add_library(tensorcmp_client STATIC
-  lib/adapters.cc lib/backlog.cc lib/client.cc lib/connection.cc lib/dispatch.cc lib/generate.cc
-  lib/local_client.cc lib/masks.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pipe.cc
-  lib/policy.cc lib/probe.cc lib/rearrange.cc lib/remote_client.cc lib/remote_options.cc
-  lib/shipment.cc lib/target.cc lib/tensor.cc lib/upload.cc
-  formats/cells.cc formats/content.cc formats/folder.cc formats/mask_file.cc formats/name_map.cc
-  formats/npy.cc formats/onnx.cc formats/pickle.cc formats/policy_file.cc formats/raw.cc
-  formats/safetensors.cc formats/shards.cc formats/tensor_file.cc formats/text_table.cc
-  formats/torch.cc formats/torch_tensor.cc formats/writers.cc formats/zip.cc
+add_library(tensorcmp_client STATIC)
+tensorcmp_add_unit(tensorcmp_client library
+  lib/adapters.cc lib/client.cc lib/generate.cc lib/local_client.cc lib/masks.cc lib/names.cc
+  lib/output_file.cc lib/pairing.cc lib/policy.cc lib/rearrange.cc lib/remote_options.cc
+  lib/tensor.cc)
+tensorcmp_add_unit(tensorcmp_client binary_formats
+  formats/content.cc formats/npy.cc formats/onnx.cc formats/pickle.cc formats/raw.cc
+  formats/tensor_file.cc formats/torch.cc formats/torch_tensor.cc formats/writers.cc formats/zip.cc)
+tensorcmp_add_unit(tensorcmp_client text_formats
+  formats/cells.cc formats/folder.cc formats/mask_file.cc formats/name_map.cc
+  formats/policy_file.cc formats/safetensors.cc formats/shards.cc formats/text_table.cc)
+tensorcmp_add_unit(tensorcmp_client report
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
 add_library(tensorcmp::client ALIAS tensorcmp_client)
@@ -27,8 +30,15 @@ tensorcmp_export_headers(tensorcmp_client)
 target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 target_link_libraries(tensorcmp_client
   PUBLIC tensorcmp_core
-  PRIVATE tensorcmp_stubs libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json
-    re2::re2 tomlplusplus::tomlplusplus)
+  PRIVATE libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json re2::re2
+    tomlplusplus::tomlplusplus)
+# ThreadSanitizer cannot follow the packaged gRPC, so its tests never reach a server.
+if(NOT TENSORCMP_SANITIZE STREQUAL thread)
+  tensorcmp_add_unit(tensorcmp_client remote
+    lib/backlog.cc lib/connection.cc lib/dispatch.cc lib/pipe.cc lib/probe.cc lib/remote_client.cc
+    lib/shipment.cc lib/target.cc lib/upload.cc)
+  target_link_libraries(tensorcmp_client PRIVATE tensorcmp_stubs)
+endif()
 
 # The client and the layers below it, for the Python package and for installing.
 add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
@@ -38,10 +48,12 @@ endforeach()
 set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME tensorcmp)
 target_link_libraries(tensorcmp_shared PUBLIC tensorcmp_client)
 
-add_executable(tensorcmp
-  cli/child.cc cli/compare.cc cli/doctor.cc cli/flags.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
-  cli/inspect.cc cli/main.cc cli/output.cc cli/progress.cc cli/scales.cc cli/server_flags.cc
-  cli/words.cc)
+add_executable(tensorcmp)
+tensorcmp_add_unit(tensorcmp flags cli/flags.cc cli/main.cc cli/server_flags.cc)
+tensorcmp_add_unit(tensorcmp commands
+  cli/child.cc cli/compare.cc cli/doctor.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
+  cli/inspect.cc cli/output.cc cli/progress.cc cli/scales.cc cli/words.cc)
+target_compile_options(tensorcmp PRIVATE ${TENSORCMP_LIGHT_OPTIMIZATION})
 target_link_libraries(tensorcmp PRIVATE tensorcmp_client CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(TENSORCMP_TOOLCHAIN AND NOT TENSORCMP_SANITIZE)

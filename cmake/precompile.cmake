@@ -1,15 +1,29 @@
-# Most of a file's compile time goes to protobuf's, abseil's and GoogleTest's headers. Only the
-# sanitizers' builds precompile them: clang-tidy could not read GCC's, and the default build shows
-# that each file includes what it needs.
-foreach(target tensorcmp_core tensorcmp_server tensorcmp_client tensorcmp bench
-    core_test server_test client_test e2e_test farm_test)
-  if(NOT TARGET ${target})
-    continue()
-  endif()
-  set(headers <kernels/backend.h> <tensorcmp/v1/service.pb.h>)
-  if(target MATCHES _test$)
-    list(APPEND headers <gmock/gmock.h>)
-  endif()
-  list(TRANSFORM headers REPLACE ">" "$<ANGLE-R>")
-  target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${headers}>")
-endforeach()
+# Precompiles the outside headers that nearly every unit includes. A unit can use them only if it is
+# optimized as they were, so there is one set for libraries and one for tests.
+function(tensorcmp_precompile name)
+  cmake_parse_arguments(arg "" "" "HEADERS;LIBRARIES;OPTIONS;FOR" ${ARGN})
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  add_dependencies(${name} tensorcmp_generated)
+  target_link_libraries(${name} PRIVATE tensorcmp_messages ${arg_LIBRARIES})
+  target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  target_precompile_headers(${name} PRIVATE ${arg_HEADERS}
+    <algorithm> <chrono> <filesystem> <fstream> <future> <iostream> <random> <ranges> <thread>
+    <absl/status/statusor.h> <absl/strings/str_format.h> <absl/strings/str_join.h>
+    <absl/strings/str_split.h> <google/protobuf/util/json_util.h> <tensorcmp/v1/service.pb.h>)
+  foreach(target IN LISTS arg_FOR)
+    if(TARGET ${target})
+      target_precompile_headers(${target} REUSE_FROM ${name})
+    endif()
+  endforeach()
+endfunction()
+
+tensorcmp_precompile(library_headers
+  FOR tensorcmp_stubs tensorcmp_core tensorcmp_server tensorcmp_client tensorcmp_bench_data
+    tensorcmp_test_support stalled_client library_example
+    file_fuzz_target report_fuzz_target request_fuzz_target text_fuzz_target)
+if(TENSORCMP_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  tensorcmp_precompile(test_headers HEADERS <gmock/gmock.h> LIBRARIES GTest::gmock OPTIONS -O0
+    FOR core_test server_test client_test e2e_test farm_test budget_test layers_test all_headers)
+endif()

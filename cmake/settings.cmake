@@ -21,13 +21,22 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/tensorcmp")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+# Otherwise the flag would come only with the second configuration, and everything would recompile.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
 add_compile_definitions(NDEBUG TENSORCMP_VERSION="${tensorcmp_VERSION}")
 # The backends agree to the bit only if neither compiler fuses a multiply and an add by itself.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>")
+# Programs would get -fPIE, and could then not use the libraries' precompiled headers.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fPIC>)
 add_link_options(LINKER:--as-needed)
+
+# For the programs' own files, which mostly parse flags and have all their loops in the libraries.
+set(TENSORCMP_LIGHT_OPTIMIZATION $<IF:$<BOOL:${TENSORCMP_SANITIZE}>,-O0,-O1>)
 
 if(TENSORCMP_SANITIZE)
   if(TENSORCMP_SANITIZE STREQUAL address)
@@ -54,5 +63,4 @@ if(TENSORCMP_CUDA)
   endif()
   find_package(CUDAToolkit 13 REQUIRED)
   list(APPEND CMAKE_INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
-  add_compile_definitions(TENSORCMP_CUDA)
 endif()

@@ -2,14 +2,18 @@ find_package(absl CONFIG REQUIRED)
 find_package(FastFloat CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 
-add_library(tensorcmp_core STATIC
-  address.cc blocks.cc comparison.cc duration.cc elements.cc figures.cc first_bad_layer.cc
-  metrics.cc open_pair.cc options.cc pair_run.cc placement.cc process.cc report_builder.cc
-  rms_pass.cc routes.cc rules.cc scales.cc secrets.cc summary.cc text.cc totals.cc types.cc
-  unary.cc wire_check.cc wire_size.cc
+add_library(tensorcmp_core STATIC)
+tensorcmp_add_unit(tensorcmp_core options
+  address.cc blocks.cc duration.cc figures.cc metrics.cc options.cc placement.cc process.cc
+  rules.cc secrets.cc text.cc types.cc wire_check.cc wire_size.cc)
+tensorcmp_add_unit(tensorcmp_core comparison
+  comparison.cc elements.cc first_bad_layer.cc open_pair.cc pair_run.cc report_builder.cc
+  rms_pass.cc routes.cc scales.cc summary.cc totals.cc unary.cc)
+tensorcmp_add_unit(tensorcmp_core explain
   explain/area.cc explain/box.cc explain/causes.cc explain/confinement.cc explain/explain.cc
   explain/fit.cc explain/formulas.cc explain/marks.cc explain/movement.cc explain/narrowing.cc
-  explain/noise.cc explain/non_finite.cc explain/reader.cc explain/shuffle.cc
+  explain/noise.cc explain/non_finite.cc explain/reader.cc explain/shuffle.cc)
+tensorcmp_add_unit(tensorcmp_core sources
   sources/allowed_folders.cc sources/device_handles.cc sources/file.cc sources/literal.cc
   sources/mask.cc sources/operand.cc sources/retiler.cc sources/spread.cc sources/strided.cc
   sources/unpacked.cc)

@@ -39,7 +39,8 @@ absl::StatusOr<Dims> GridOf(const Dims& shape, Dims scale_shape, const BlockHint
   return grid;
 }
 
-absl::StatusOr<Blocks> Fit(const Dims& shape, const Dims& scale_shape, const BlockHints& hints) {
+absl::StatusOr<Blocks> MatchBlocks(const Dims& shape, const Dims& scale_shape,
+                                   const BlockHints& hints) {
   if (std::ranges::any_of(hints.block, [](int64_t size) { return size < 1; })) {
     return Invalid("a block's size must be at least 1");
   }
@@ -76,7 +77,7 @@ absl::StatusOr<Blocks> Fit(const Dims& shape, const Dims& scale_shape, const Blo
 
 absl::StatusOr<Blocks> Blocks::Resolve(const Dims& shape, const Dims& scale_shape,
                                        const BlockHints& hints) {
-  absl::StatusOr<Blocks> blocks = Fit(shape, scale_shape, hints);
+  absl::StatusOr<Blocks> blocks = MatchBlocks(shape, scale_shape, hints);
   if (blocks.ok() && CountOf(shape) > 0 && CountOf(blocks->Grid()) != CountOf(scale_shape)) {
     blocks = Invalid("blocks of ", DimsText(blocks->sizes), " need ", DimsText(blocks->Grid()));
   }

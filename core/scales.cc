@@ -14,7 +14,7 @@ absl::Status CheckNumeric(std::string_view what, DType type) {
   return Invalid(what, " cannot be of the type ", Info(type).name);
 }
 
-absl::Status Spread(const Blocks& blocks, OpenOperand& operand) {
+absl::Status SpreadOverBlocks(const Blocks& blocks, OpenOperand& operand) {
   if (blocks.is_flat()) return absl::OkStatus();
   if (operand.source == nullptr ||
       SizeBytes(Unpacked(operand.type), operand.count) > kMaxSpreadBytes) {
@@ -52,7 +52,7 @@ absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenOpera
     OpenOperand& operand = *operands[role];
     TENSORCMP_RETURN_IF_ERROR(CheckNumeric("a scale or zero point", operand.type));
     TENSORCMP_ASSIGN_OR_RETURN(blocks, ZeroPointBlocks(blocks, scale->shape, operand.shape));
-    if (operands[side]->count > 0) TENSORCMP_RETURN_IF_ERROR(Spread(blocks, operand));
+    if (operands[side]->count > 0) TENSORCMP_RETURN_IF_ERROR(SpreadOverBlocks(blocks, operand));
     types.Add(role, operand.type, blocks.Shift());
   }
   return absl::OkStatus();

@@ -17,7 +17,7 @@ TEXT = (
 )
 
 
-def run_layers(name: str, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+def run_layers(name: str, dtype: torch.dtype, tokens: int | None) -> dict[str, torch.Tensor]:
     """Returns each module's output. The keys are numbered, since safetensors sorts by name."""
     model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).eval()
     outputs: dict[str, torch.Tensor] = {}
@@ -30,7 +30,7 @@ def run_layers(name: str, dtype: torch.dtype) -> dict[str, torch.Tensor]:
     for layer, module in model.named_modules():
         module.register_forward_hook(functools.partial(record, layer))
     with torch.no_grad():
-        model(**AutoTokenizer.from_pretrained(name)(TEXT, return_tensors="pt"))
+        model(AutoTokenizer.from_pretrained(name)(TEXT, return_tensors="pt").input_ids[:, :tokens])
     return outputs
 
 
@@ -38,11 +38,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a hub name or a folder")
+    parser.add_argument("--tokens", type=int, help="use only so many of the text's tokens")
     args = parser.parse_args()
 
     args.folder.mkdir(parents=True, exist_ok=True)
     for label, dtype in (("f32", torch.float32), ("bf16", torch.bfloat16)):
-        layers = run_layers(args.model, dtype)
+        layers = run_layers(args.model, dtype, args.tokens)
         save_file(layers, args.folder / f"{label}.safetensors")
         print(f"{args.folder / label}.safetensors: {len(layers)} layers")
 

@@ -3,19 +3,24 @@ cmake_minimum_required(VERSION 3.25)
 project(tensorcmp_kernels LANGUAGES CXX)
 include(../cmake/settings.cmake)
 include(../cmake/layers.cmake)
+include(../cmake/units.cmake)
+include(../cmake/device_code.cmake)
 
 find_package(absl CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
-add_library(tensorcmp_kernels STATIC
-  auto_backend.cc cpu/cpu_backend.cc cpu/general_scan.cc cpu/logits.cc cpu/scan.cc cpu/survey.cc
-  plan.cc row_tally.cc slice.cc tally.cc)
+# Highway has each of these include itself once for each instruction set, so they stand alone.
+add_library(tensorcmp_kernels STATIC cpu/general_scan.cc cpu/logits.cc cpu/scan.cc cpu/survey.cc)
 if(TENSORCMP_SANITIZE STREQUAL thread)
-  target_sources(tensorcmp_kernels PRIVATE plain_workers.cc)
+  set(workers plain_workers.cc)
+  # The threads do the same for every instruction set, so one is enough.
+  target_compile_definitions(tensorcmp_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
 else()
-  target_sources(tensorcmp_kernels PRIVATE workers.cc)
+  set(workers workers.cc)
 endif()
+tensorcmp_add_unit(tensorcmp_kernels host
+  auto_backend.cc cpu/cpu_backend.cc plan.cc row_tally.cc slice.cc tally.cc ${workers})
 tensorcmp_export_headers(tensorcmp_kernels)
 target_compile_features(tensorcmp_kernels INTERFACE cxx_std_20)
 # Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
@@ -25,11 +30,13 @@ target_link_libraries(tensorcmp_kernels
   PRIVATE hwy::hwy TBB::tbb)
 
 if(TENSORCMP_CUDA)
-  target_sources(tensorcmp_kernels PRIVATE
-    cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc
-    cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/sample.cu
-    cuda/scan.cu cuda/survey.cu)
-  target_link_libraries(tensorcmp_kernels PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})
+  tensorcmp_add_unit(tensorcmp_kernels cuda_host
+    cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc)
+  tensorcmp_add_device_library(tensorcmp_device
+    UNIT cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/sample.cu
+      cuda/survey.cu
+    ALONE cuda/scan.cu)
+  target_link_libraries(tensorcmp_kernels PRIVATE tensorcmp_device ${CMAKE_DL_LIBS})
   # The longest step of a build: compile it for each generation at once.
   set_source_files_properties(cuda/scan.cu PROPERTIES COMPILE_OPTIONS --threads=0)
 else()

@@ -26,11 +26,23 @@ add_custom_command(
 add_custom_target(tensorcmp_generated DEPENDS ${message_sources} ${stub_sources})
 
 add_library(tensorcmp_messages STATIC ${message_sources})
+if(TENSORCMP_TOOLCHAIN)
+  # The pinned protoc gives every file private tables with these names, so each file's get a suffix.
+  set(renames "")
+  foreach(table _static_init2_ file_message_globals file_reflection_data schemas)
+    string(APPEND renames "#define ${table} PROTO_SUFFIX(${table}_, PROTO_FILE_ID)\n")
+  endforeach()
+  tensorcmp_add_unit(tensorcmp_messages messages ${message_sources})
+  set_target_properties(tensorcmp_messages PROPERTIES UNITY_BUILD_UNIQUE_ID PROTO_FILE_ID
+    UNITY_BUILD_CODE_BEFORE_INCLUDE
+      "#define PROTO_JOIN(a, b) a##b\n#define PROTO_SUFFIX(a, b) PROTO_JOIN(a, b)\n${renames}")
+endif()
 add_dependencies(tensorcmp_messages tensorcmp_generated)
 target_include_directories(tensorcmp_messages SYSTEM PUBLIC ${generated})
 target_link_libraries(tensorcmp_messages PUBLIC protobuf::libprotobuf)
 
-add_library(tensorcmp_stubs STATIC ${stub_sources})
+add_library(tensorcmp_stubs STATIC)
+tensorcmp_add_unit(tensorcmp_stubs stubs ${stub_sources})
 target_link_libraries(tensorcmp_stubs PUBLIC tensorcmp_messages gRPC::grpc++)
 
 set_target_properties(tensorcmp_messages tensorcmp_stubs PROPERTIES COMPILE_WARNING_AS_ERROR OFF)

@@ -76,7 +76,6 @@ def load_cupy(device: str) -> Framework | None:
 
 
 def load_jax(device: str) -> Framework | None:
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
 
     place = jax.devices()[0]

@@ -12,7 +12,7 @@ namespace {
 
 using absl::StrCat;
 
-class Findings {
+class Checklist {
  public:
   static void Say(std::string_view label, std::string_view text) {
     std::cout << absl::StrFormat("%-6s  %s\n", label, Printable(text)) << std::flush;
@@ -35,28 +35,28 @@ std::string GpuText(const std::string& uuid, const std::string& name) {
 }
 
 void DescribeServer(const std::string& address, const v1::GetServerInfoResponse& server) {
-  Findings::Say("server",
-                StrCat(address, ": version ", server.version(), ", backend ", server.backend(),
-                       " (", server.hardware(), "), ", server.free_slot_count(), " of ",
-                       server.limits().slot_count(), " slots free"));
-  for (const v1::GpuInfo& gpu : server.gpus()) Findings::Say("", GpuText(gpu.uuid(), gpu.name()));
+  Checklist::Say("server",
+                 StrCat(address, ": version ", server.version(), ", backend ", server.backend(),
+                        " (", server.hardware(), "), ", server.free_slot_count(), " of ",
+                        server.limits().slot_count(), " slots free"));
+  for (const v1::GpuInfo& gpu : server.gpus()) Checklist::Say("", GpuText(gpu.uuid(), gpu.name()));
 }
 
-void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Findings& findings) {
+void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Checklist& checklist) {
   const absl::StatusOr<std::span<const Gpu>> gpus = VisibleGpus();
   if (!gpus.ok()) {
-    findings.Add("device handle",
-                 absl::FailedPreconditionError(
-                     StrCat("this side has ", gpus.status().message(),
-                            "; install a driver for CUDA 13, give this container the GPU (--gpus), "
-                            "and check CUDA_VISIBLE_DEVICES")));
+    checklist.Add("device handle",
+                  absl::FailedPreconditionError(StrCat(
+                      "this side has ", gpus.status().message(),
+                      "; install a driver for CUDA 13, give this container the GPU (--gpus), "
+                      "and check CUDA_VISIBLE_DEVICES")));
     const absl::Status offered = CheckServerOffers(v1::ROUTE_DEVICE_HANDLE, server);
-    if (!offered.ok()) Findings::Say("", offered.message());
+    if (!offered.ok()) Checklist::Say("", offered.message());
     return;
   }
   for (int gpu = 0; gpu < std::ssize(*gpus); ++gpu) {
-    findings.Add("device handle on " + GpuText((*gpus)[gpu].uuid, (*gpus)[gpu].name),
-                 probe.TryHandle(gpu));
+    checklist.Add("device handle on " + GpuText((*gpus)[gpu].uuid, (*gpus)[gpu].name),
+                  probe.TryHandle(gpu));
   }
 }
 
@@ -64,11 +64,11 @@ void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Fin
 
 absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOptions& options,
                                      std::vector<std::string> folders) {
-  Findings findings;
-  findings.Add("in process, host memory", TryInProcess({}));
+  Checklist checklist;
+  checklist.Add("in process, host memory", TryInProcess({}));
   const std::span<const Gpu> gpus = VisibleGpus().value_or(std::span<const Gpu>());
   for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) {
-    findings.Add("in process, on " + GpuText(gpus[gpu].uuid, gpus[gpu].name), TryInProcess({gpu}));
+    checklist.Add("in process, on " + GpuText(gpus[gpu].uuid, gpus[gpu].name), TryInProcess({gpu}));
   }
 
   const absl::StatusOr<v1::GetServerInfoResponse> server = GetServerInfo(address, options);
@@ -79,14 +79,15 @@ absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOpt
   }
   DescribeServer(address, *server);
   const Probe probe(address, options, *server);
-  findings.Add("stream", probe.TryStream());
+  checklist.Add("stream", probe.TryStream());
   if (folders.empty()) folders.assign(server->allowed_dirs().begin(), server->allowed_dirs().end());
-  if (folders.empty()) findings.Add("file range", CheckServerOffers(v1::ROUTE_FILE_RANGE, *server));
+  if (folders.empty())
+    checklist.Add("file range", CheckServerOffers(v1::ROUTE_FILE_RANGE, *server));
   for (const std::string& folder : folders) {
-    findings.Add("file range in " + folder, probe.TryFileRange(folder));
+    checklist.Add("file range in " + folder, probe.TryFileRange(folder));
   }
-  TryHandles(probe, *server, findings);
-  return findings.status();
+  TryHandles(probe, *server, checklist);
+  return checklist.status();
 }
 
 }  // namespace tensorcmp

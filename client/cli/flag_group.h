@@ -28,9 +28,9 @@ inline absl::StatusOr<std::string> ParseText(std::string_view text) {
 }
 
 // Adds flags under one heading of the help.
-class Group {
+class FlagGroup {
  public:
-  Group(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
+  FlagGroup(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
 
   template <class Parse, class Store>
   CLI::Option* Value(const std::string& name, const std::string& form, const std::string& help,

@@ -41,7 +41,7 @@ absl::StatusOr<std::optional<int64_t>> ParseListing(std::string_view text) {
 }
 
 void AddRuleFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "What matches");
+  FlagGroup group(app, "What matches");
   v1::Options& o = command.options;
   group.Value("--policy", "FILE", "TOML with these flags for all tensors, and by their names.",
               ParseText, [&command](const std::string& path) {
@@ -81,7 +81,7 @@ void AddRuleFlags(CLI::App& app, CompareCommand& command) {
 }
 
 void AddMaskFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "What counts");
+  FlagGroup group(app, "What counts");
   InputFlags& inputs = command.inputs;
   group.Value("--mask", "FILE", "True, or 1, where elements count. It is broadcast as in NumPy.",
               ParseText, [&inputs](const std::string& path) { inputs.paths[kMask] = path; });
@@ -92,7 +92,7 @@ void AddMaskFlags(CLI::App& app, CompareCommand& command) {
 }
 
 void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "For --rule dot-product");
+  FlagGroup group(app, "For --rule dot-product");
   v1::Options& o = command.options;
   group.Value("--bound", "FILE", "The same operation run on its operands' absolute values.",
               ParseText,
@@ -108,7 +108,7 @@ void AddDotProductFlags(CLI::App& app, CompareCommand& command) {
 }
 
 void AddBaselineFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "For --rule baseline");
+  FlagGroup group(app, "For --rule baseline");
   v1::Options& o = command.options;
   group.Value("--baseline", "FILE", "A known-good run at ACTUAL's precision. It chooses the rule.",
               ParseText,
@@ -119,9 +119,7 @@ void AddBaselineFlags(CLI::App& app, CompareCommand& command) {
               ParseMetric, [&o](v1::BaselineMetric metric) { o.set_baseline_metric(metric); });
 }
 
-std::string PrefixOf(Role side) { return absl::StrCat("--", kRoleNames[side], "-"); }
-
-void AddHintFlags(Group group, const std::string& prefix, FileHints& hints) {
+void AddHintFlags(FlagGroup group, const std::string& prefix, FileHints& hints) {
   group.Value(prefix + "dtype", "TYPE", "One of " + TypeNames() + ".", ParseType,
               [&hints](DType type) { hints.type = type; });
   group.Value(prefix + "shape", "2,3", "The shape of raw bytes or of text.", ParseShape,
@@ -137,7 +135,7 @@ absl::StatusOr<int> ParseAxis(std::string_view text) {
   return Invalid(Quoted(text), " is not an axis such as 0, or -1 for the last");
 }
 
-void AddScaleFlags(Group group, const std::string& prefix, ScaleFlags& flags) {
+void AddScaleFlags(FlagGroup group, const std::string& prefix, ScaleFlags& flags) {
   const auto text = [&](const char* name, const char* help, std::optional<std::string>& target) {
     group.Value(prefix + name, "X|FILE|*SUFFIX", help, ParseText,
                 [&target](const std::string& value) { target = value; });
@@ -171,7 +169,7 @@ void AddFileFlags(CLI::App& app, InputFlags& flags) {
 }
 
 void AddPairingFlags(CLI::App& app, InputFlags& flags) {
-  Group group(app, "Pairing");
+  FlagGroup group(app, "Pairing");
   PairingOptions& o = flags.pairing;
   group
       .Value("--include", "GLOB", "Compare only these names. May be repeated.", ParseText,
@@ -203,7 +201,7 @@ void AddPairingFlags(CLI::App& app, InputFlags& flags) {
 }
 
 void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
-  Group group(app, "Where it runs");
+  FlagGroup group(app, "Where it runs");
   group
       .Value("--backend", "auto|cuda|cpu", "In this process. For files, auto is the CPU.",
              ParseText, [&command](const std::string& name) { command.backend = name; })
@@ -215,7 +213,7 @@ void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
   command.server.AddTo(app, "this process");
 }
 
-void AddOutputFlags(Group group, OutputFlags& flags) {
+void AddOutputFlags(FlagGroup group, OutputFlags& flags) {
   std::vector<std::string> names;
   for (const ReportFormat& format : ReportFormats()) names.emplace_back(format.name);
   group
@@ -238,7 +236,7 @@ void AddCommonFlags(CLI::App& app, CompareCommand& command) {
   AddPairingFlags(app, command.inputs);
   AddFileFlags(app, command.inputs);
   AddPlaceFlags(app, command);
-  Group output(app, "Output");
+  FlagGroup output(app, "Output");
   output.Switch("--explain", "Read what fails again, and say where, by how much and why.",
                 [&o = command.options] { o.set_explain(true); });
   output.Value("--list-mismatches", "N|all", "How many to list for each tensor (10).", ParseListing,
@@ -255,7 +253,7 @@ constexpr std::string_view kRecipes = R"(Recipes:
   count                     0, 1, 2 and so on, starting again where the type can count no further.
   special                   Zeros, ones, extremes, subnormals, infinities and NaN.)";
 
-void AddInputFlags(Group& group, GenerateCommand& command, const std::string& seed_help) {
+void AddInputFlags(FlagGroup& group, GenerateCommand& command, const std::string& seed_help) {
   group
       .Value("--input", "NAME=TYPE:SHAPE[:RECIPE]", "Such as x=f32:2,3. May be repeated.",
              ParseInputSpec,
@@ -288,7 +286,7 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
 void AddGenerateFlags(CLI::App& app, GenerateCommand& command) {
   AddPath(app, "OUT", command.path,
           "A .safetensors file, a .npy or .bin for one input, or else a folder.");
-  Group group(app, "Inputs");
+  FlagGroup group(app, "Inputs");
   AddInputFlags(group, command, "The same seed gives the same bytes on every machine (0).");
   group.Switch("--raw", "Fill the folder with raw NAME.bin, not NAME.npy.",
                [&command] { command.is_raw = true; });
@@ -302,7 +300,7 @@ void AddFuzzFlags(CLI::App& app, FuzzCommand& command) {
           "The command under test, in quotes. It reads the folder {in} and writes into the folder "
           "{out}. If it names neither, it gets both as its last arguments. No shell runs it.");
   AddPath(app, "EXPECTED", command.commands[kExpected], "The reference command.");
-  Group group(app, "Inputs and runs");
+  FlagGroup group(app, "Inputs and runs");
   AddInputFlags(group, command.generate, "The first seed (0). A command gets its own as {seed}.");
   group.Value("--seeds", "N", "How many seeds to try (10).", ParseWhole<uint64_t>,
               [&command](uint64_t count) { command.seeds = count; });
@@ -331,7 +329,7 @@ Exit status: 0 if every seed passed, 1 if one failed, 2 if a command crashed, hu
 void AddInspectFlags(CLI::App& app, InspectCommand& command) {
   AddPath(app, "FILE", command.path, "A file or folder that compare reads.");
   AddHintFlags({app, "For raw bytes and text"}, "--", command.hints);
-  Group(app, "Output")
+  FlagGroup(app, "Output")
       .Value("--format", "text|json", "The form of the list (text).", ParseText,
              [&command](const std::string& name) { command.json = name == "json"; })
       ->check(CLI::IsMember({"text", "json"}));

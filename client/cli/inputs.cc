@@ -12,8 +12,6 @@ namespace {
 
 using Files = std::array<TensorFile, kMask>;
 
-std::string PrefixOf(int role) { return absl::StrCat("--", kRoleNames[role], "-"); }
-
 // A hint that no file needed and that a file contradicts would be ignored in silence, and then,
 // say, bf16 bits saved as u16 would be compared as integers.
 absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile> files,
@@ -87,6 +85,8 @@ absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, std::vector<std
 }
 
 }  // namespace
+
+std::string PrefixOf(int role) { return absl::StrCat("--", kRoleNames[role], "-"); }
 
 std::vector<std::string> InputFlags::NamedPaths() const {
   std::vector<std::optional<std::string>> all(paths.begin(), paths.end());

@@ -23,6 +23,9 @@ struct InputFlags {
   std::vector<std::string> NamedPaths() const;
 };
 
+// What the flags for one role's file start with, such as "--actual-".
+std::string PrefixOf(int role);
+
 // Adds to `parts` the files that it reads through a folder or an index, whether or not it fails.
 absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::string>& parts);
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kSignature = "\x93NUMPY";
 
-struct Header {
+struct ParsedHeader {
   std::string descr;
   bool fortran_order = false;
   Dims shape;
@@ -24,7 +24,7 @@ class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
-  absl::StatusOr<Header> Parse() {
+  absl::StatusOr<ParsedHeader> Parse() {
     std::optional<std::string_view> descr;
     std::optional<bool> fortran_order;
     std::optional<Dims> shape;
@@ -46,7 +46,7 @@ class HeaderParser {
     }
     if (!descr || !fortran_order || !shape || !absl::StripAsciiWhitespace(rest_).empty())
       return Damaged();
-    return Header{std::string(*descr), *fortran_order, *shape};
+    return ParsedHeader{std::string(*descr), *fortran_order, *shape};
   }
 
  private:
@@ -101,7 +101,7 @@ std::string NumpyCode(const TypeInfo& info) {
 }
 
 // ml_dtypes saves its other types as opaque bytes, "V1" or "V2".
-absl::StatusOr<DType> OpaqueType(const Header& header, int size, const FileHints& hints,
+absl::StatusOr<DType> OpaqueType(const ParsedHeader& header, int size, const FileHints& hints,
                                  TensorFile& out) {
   if (hints.type && SizeBytes(*hints.type) == size) {
     out.used_type_hint = true;
@@ -116,7 +116,7 @@ absl::StatusOr<DType> OpaqueType(const Header& header, int size, const FileHints
   return DType::kBf16;
 }
 
-absl::StatusOr<DType> TypeOf(const Header& header, const FileHints& hints, TensorFile& out) {
+absl::StatusOr<DType> TypeOf(const ParsedHeader& header, const FileHints& hints, TensorFile& out) {
   std::string_view code = header.descr;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   if (code == "V1" || code == "V2") return OpaqueType(header, code[1] - '0', hints, out);
@@ -145,7 +145,7 @@ absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints,
   TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its header", length, kMaxNpyHeaderBytes));
   TENSORCMP_ASSIGN_OR_RETURN(const std::string text,
                              content.ReadText(length_at + length_bytes, length));
-  TENSORCMP_ASSIGN_OR_RETURN(const Header header, HeaderParser(text).Parse());
+  TENSORCMP_ASSIGN_OR_RETURN(const ParsedHeader header, HeaderParser(text).Parse());
 
   TENSORCMP_ASSIGN_OR_RETURN(const DType type, TypeOf(header, hints, out));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(header.shape));

@@ -72,9 +72,9 @@ Wire::WireType FormOf(int field) {
 }
 
 // A message's fields in order. A packed list of numbers comes as if it were not packed.
-class Fields {
+class FieldReader {
  public:
-  explicit Fields(const Content& content) : stream_(content), size_(content.size()) {}
+  explicit FieldReader(const Content& content) : stream_(content), size_(content.size()) {}
 
   // Returns false at the end, and after a fault.
   bool Next() {
@@ -164,11 +164,11 @@ class NumberDecoder final : public Decoder {
   }
 
  private:
-  Fields fields_;
+  FieldReader fields_;
   const OnnxType& type_;
 };
 
-struct Header {
+struct OnnxHeader {
   std::string name;
   Dims shape;
   uint64_t type_number = 0;
@@ -179,8 +179,8 @@ struct Header {
   bool starts_with_text = false;
 };
 
-absl::Status ReadHeader(const Content& content, Header& header) {
-  Fields fields(content);
+absl::Status ReadHeader(const Content& content, OnnxHeader& header) {
+  FieldReader fields(content);
   while (fields.Next()) {
     if (fields.field < std::ssize(header.counts)) ++header.counts[fields.field];
     if (fields.field == kDims) {
@@ -202,7 +202,7 @@ absl::Status ReadHeader(const Content& content, Header& header) {
   return fields.status();
 }
 
-absl::StatusOr<Tensor> ReadTensor(const Input& input, const Header& header) {
+absl::StatusOr<Tensor> ReadTensor(const Input& input, const OnnxHeader& header) {
   if (header.type_number >= kOnnxTypes.size()) {
     return Invalid("its type, number ", header.type_number, ", is not supported");
   }
@@ -226,7 +226,7 @@ absl::StatusOr<Tensor> ReadTensor(const Input& input, const Header& header) {
 
 absl::StatusOr<TensorFile> ReadOnnx(const Input& input) {
   TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in a protobuf", input.content.size(), INT_MAX - 1));
-  Header header;
+  OnnxHeader header;
   const absl::Status status = ReadHeader(input.content, header);
   const absl::StatusOr<Tensor> tensor = status.ok() ? ReadTensor(input, header) : status;
   if ((!tensor.ok() && header.starts_with_text) || header.counts[kSegment] > 0) {

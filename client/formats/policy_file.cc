@@ -161,7 +161,7 @@ absl::Status CheckVersion(const toml::table& top) {
                                  kPolicyVersion, "; use a newer one"));
 }
 
-absl::StatusOr<Policy> Parse(std::string_view text, const std::string& path) {
+absl::StatusOr<Policy> ParseTomlPolicy(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos) {
     return Invalid("it has zero bytes, so it is binary or UTF-16; a policy is TOML in UTF-8");
   }
@@ -202,7 +202,7 @@ absl::Status OpenMasksOf(const std::string& policy_path, Layer& layer) {
 }  // namespace
 
 absl::StatusOr<Policy> ParsePolicy(std::string_view toml, const std::string& path) {
-  absl::StatusOr<Policy> policy = Parse(toml, path);
+  absl::StatusOr<Policy> policy = ParseTomlPolicy(toml, path);
   return policy.ok() ? std::move(policy) : Within(path, policy.status());
 }
 

@@ -4,7 +4,7 @@
 namespace tensorcmp {
 namespace {
 
-absl::StatusOr<Tensor> Describe(const Content& content, DType type, const Dims& shape) {
+absl::StatusOr<Tensor> RawTensor(const Content& content, DType type, const Dims& shape) {
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(shape));
   // The size tells whether 4-bit elements are packed.
   for (const TypeInfo& info : kTypes) {
@@ -21,18 +21,18 @@ absl::Status AsRaw(const absl::Status& otherwise, std::string_view how, const ab
   return Invalid("it is of no known format, and as raw bytes", how, fault.message());
 }
 
-Tensor Fit(const Input& input, const absl::Status& otherwise, const Tensor& partner) {
+Tensor FitRawTensor(const Input& input, const absl::Status& otherwise, const Tensor& partner) {
   const FileHints& hints = input.hints;
   if (absl::IsNotFound(partner.fault)) {  // It only has to be reported as missing.
-    return *Describe(input.content, DType::kU8, {input.content.size()});
+    return *RawTensor(input.content, DType::kU8, {input.content.size()});
   }
   // The type of text is only a guess.
   const bool is_open = !partner.fault.ok() || (!hints.type && partner.fit);
   const absl::StatusOr<Tensor> tensor =
       is_open ? Invalid("needs ", hints.type ? "" : "--dtype",
                         hints.type || hints.shape ? "" : " and ", hints.shape ? "" : "--shape")
-              : Describe(input.content, hints.type.value_or(Unpacked(partner.type)),
-                         hints.shape.value_or(partner.shape));
+              : RawTensor(input.content, hints.type.value_or(Unpacked(partner.type)),
+                          hints.shape.value_or(partner.shape));
   if (tensor.ok()) {
     Tensor fitted = *tensor;
     if (!hints.type) fitted.quantization = partner.quantization;
@@ -51,13 +51,16 @@ absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& other
                   .used_type_hint = hints.type.has_value(),
                   .used_shape_hint = hints.shape.has_value()};
   if (hints.type && hints.shape) {
-    const absl::StatusOr<Tensor> tensor = Describe(input.content, *hints.type, *hints.shape);
+    const absl::StatusOr<Tensor> tensor = RawTensor(input.content, *hints.type, *hints.shape);
     if (!tensor.ok()) return AsRaw(otherwise, ", ", tensor.status());
     file.tensors = {*tensor};
     return file;
   }
-  Tensor& tensor = file.tensors.emplace_back(Fit(input, otherwise, Unreadable("", Invalid(""))));
-  tensor.fit = [input, otherwise](const Tensor& partner) { return Fit(input, otherwise, partner); };
+  Tensor& tensor =
+      file.tensors.emplace_back(FitRawTensor(input, otherwise, Unreadable("", Invalid(""))));
+  tensor.fit = [input, otherwise](const Tensor& partner) {
+    return FitRawTensor(input, otherwise, partner);
+  };
   return file;
 }
 

@@ -10,7 +10,7 @@
 namespace tensorcmp {
 namespace {
 
-v1::Operand Describe(const std::optional<Tensor>& tensor) {
+v1::Operand OperandOf(const std::optional<Tensor>& tensor) {
   v1::Operand operand;
   if (!tensor) {
     operand.mutable_missing();
@@ -21,8 +21,8 @@ v1::Operand Describe(const std::optional<Tensor>& tensor) {
   operand.mutable_streamed();
   if (const Quantization* own = tensor->quantization.get()) {
     v1::Quantization& message = *operand.mutable_quantization();
-    *message.mutable_scale() = Describe(own->scale);
-    if (own->zero_point) *message.mutable_zero_point() = Describe(own->zero_point);
+    *message.mutable_scale() = OperandOf(own->scale);
+    if (own->zero_point) *message.mutable_zero_point() = OperandOf(own->zero_point);
     if (own->blocks.axis) message.set_axis(*own->blocks.axis);
     message.mutable_block()->Assign(own->blocks.block.begin(), own->blocks.block.end());
     message.set_global_scale(own->global_scale);
@@ -69,11 +69,11 @@ v1::Pair Client::MakeHeader(const TensorPair& pair, int64_t id) {
   v1::Pair header;
   header.set_pair_id(id);
   header.set_name(AsUtf8(pair.name));
-  *header.mutable_actual() = Describe(pair.actual);
-  *header.mutable_expected() = Describe(pair.expected);
-  if (pair.bound) *header.mutable_bound() = Describe(pair.bound);
-  if (pair.baseline) *header.mutable_baseline() = Describe(pair.baseline);
-  if (pair.mask) *header.mutable_mask() = Describe(pair.mask);
+  *header.mutable_actual() = OperandOf(pair.actual);
+  *header.mutable_expected() = OperandOf(pair.expected);
+  if (pair.bound) *header.mutable_bound() = OperandOf(pair.bound);
+  if (pair.baseline) *header.mutable_baseline() = OperandOf(pair.baseline);
+  if (pair.mask) *header.mutable_mask() = OperandOf(pair.mask);
   if (pair.options) *header.mutable_options() = *pair.options;
   return header;
 }

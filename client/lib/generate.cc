@@ -11,6 +11,7 @@
 #include "core/sources/literal.h"
 #include "core/text.h"
 #include "kernels/code.h"
+#include "kernels/encode.h"
 
 namespace tensorcmp {
 namespace {
@@ -184,7 +185,7 @@ constexpr auto kRecipes = std::to_array<RecipeKind>({{"normal", "MEAN,DEVIATION"
                                                      {"count", "", Counting},
                                                      {"special", "", Special}});
 
-absl::StatusOr<InputSpec> Parse(std::string_view text) {
+absl::StatusOr<InputSpec> ParseSpecParts(std::string_view text) {
   const size_t sign = text.rfind('=');
   Arguments parts = absl::StrSplit(text.substr(sign + 1), ':');
   for (std::string_view& part : parts) part = absl::StripAsciiWhitespace(part);
@@ -243,7 +244,7 @@ class GeneratedSource final : public Source {
 }  // namespace
 
 absl::StatusOr<InputSpec> ParseInputSpec(std::string_view text) {
-  absl::StatusOr<InputSpec> spec = Parse(text);
+  absl::StatusOr<InputSpec> spec = ParseSpecParts(text);
   return spec.ok() ? std::move(spec) : Within(Quoted(text), spec.status());
 }
 

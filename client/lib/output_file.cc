@@ -17,8 +17,8 @@ std::string DraftIn(const std::filesystem::path& folder) {
   return folder / absl::StrCat(".tensorcmp-", absl::Hex(random()), absl::Hex(random()));
 }
 
-Descriptor Create(const std::string& path, mode_t mode) {
-  return Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+FileDescriptor Create(const std::string& path, mode_t mode) {
+  return FileDescriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
 }
 
 }  // namespace
@@ -33,14 +33,14 @@ absl::StatusOr<OutputFile> OutputFile::Replacing(const std::filesystem::path& pa
   const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot find its folder");
   std::string draft = DraftIn(target.parent_path());
-  Descriptor descriptor = Create(draft, 0666);
+  FileDescriptor descriptor = Create(draft, 0666);
   if (descriptor.get() < 0) return LastError();
   return OutputFile(std::move(descriptor), Draft(new std::string(std::move(draft))), target);
 }
 
 absl::StatusOr<OutputFile> OutputFile::Nameless(const std::filesystem::path& folder) {
   const std::string draft = DraftIn(folder);
-  Descriptor descriptor = Create(draft, 0600);
+  FileDescriptor descriptor = Create(draft, 0600);
   if (descriptor.get() < 0 || unlink(draft.c_str()) != 0) return LastError();
   return OutputFile(std::move(descriptor), nullptr, folder);
 }

@@ -27,10 +27,10 @@ class OutputFile {
   };
   using Draft = std::unique_ptr<std::string, Remove>;
 
-  OutputFile(Descriptor descriptor, Draft draft, std::string target)
+  OutputFile(FileDescriptor descriptor, Draft draft, std::string target)
       : descriptor_(std::move(descriptor)), draft_(std::move(draft)), target_(std::move(target)) {}
 
-  Descriptor descriptor_;
+  FileDescriptor descriptor_;
   Draft draft_;
   std::string target_;
 };

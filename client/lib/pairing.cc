@@ -64,7 +64,7 @@ void AddThirds(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
   }
 }
 
-void Fit(std::optional<Tensor>& tensor, const std::optional<Tensor>& partner) {
+void FitToPartner(std::optional<Tensor>& tensor, const std::optional<Tensor>& partner) {
   if (!tensor || !tensor->fit) return;
   Tensor fitted = tensor->fit(partner.value_or(Tensor{.fault = absl::NotFoundError("")}));
   fitted.name = tensor->name;
@@ -87,14 +87,14 @@ void FitAll(TensorPair& pair, const Dims& permutation) {
   };
   if ((pair.actual && pair.actual->fit) || (pair.expected && pair.expected->fit)) {
     const std::optional<Tensor> actual = pair.actual, expected = pair.expected;
-    Fit(pair.actual, reordered(expected, true));
+    FitToPartner(pair.actual, reordered(expected, true));
     // Two texts must not swap their shapes.
     const bool are_texts =
         actual && actual->fit && actual->fault.ok() && expected && expected->fault.ok();
-    Fit(pair.expected, reordered(are_texts ? pair.actual : actual, false));
+    FitToPartner(pair.expected, reordered(are_texts ? pair.actual : actual, false));
   }
-  Fit(pair.bound, pair.expected);
-  Fit(pair.baseline, pair.actual);
+  FitToPartner(pair.bound, pair.expected);
+  FitToPartner(pair.baseline, pair.actual);
 }
 
 class Pairer {

@@ -86,7 +86,7 @@ absl::Status Probe::TryStream() const {
 absl::Status Probe::TryFileRange(const std::string& folder) const {
   TENSORCMP_RETURN_IF_ERROR(CheckServerOffers(v1::ROUTE_FILE_RANGE, server_));
   std::string path = folder + "/.tensorcmp-doctor-XXXXXX";
-  Descriptor descriptor(mkstemp(path.data()));
+  FileDescriptor descriptor(mkstemp(path.data()));
   if (descriptor.get() < 0) {
     const absl::Status cause = LastError();
     return absl::FailedPreconditionError(absl::StrCat(
@@ -100,7 +100,7 @@ absl::Status Probe::TryFileRange(const std::string& folder) const {
       write(descriptor.get(), sample.bytes(), 2 * kHalfBytes) != 2 * kHalfBytes) {
     return absl::FailedPreconditionError("cannot write a file there; the disk may be full");
   }
-  descriptor = Descriptor(-1);  // A network file system may set the time only now.
+  descriptor = FileDescriptor(-1);  // A network file system may set the time only now.
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, File::Open(path));
   RemoteOptions options = options_;
   options.file_ranges = true;

@@ -10,9 +10,9 @@ add_custom_target(tensorcmp_python)
 
 function(tensorcmp_python_module abi headers)
   set(module tensorcmp_python_${abi})
-  add_library(${module} MODULE EXCLUDE_FROM_ALL
-    native/clients.cc native/errors.cc native/module.cc native/options.cc native/reports.cc
-    native/tensors.cc ${site}/nanobind/src/nb_combined.cpp)
+  add_library(${module} MODULE EXCLUDE_FROM_ALL ${site}/nanobind/src/nb_combined.cpp)
+  tensorcmp_add_unit(${module} native native/clients.cc native/errors.cc native/module.cc
+    native/options.cc native/reports.cc native/tensors.cc)
   set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .${abi}.so
     CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${module} SYSTEM PRIVATE
@@ -23,8 +23,7 @@ function(tensorcmp_python_module abi headers)
   target_link_libraries(${module} PRIVATE tensorcmp_shared)
   add_dependencies(tensorcmp_python ${module})
 endfunction()
-set_source_files_properties(${site}/nanobind/src/nb_combined.cpp PROPERTIES
-  COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${site}/nanobind/src/nb_combined.cpp PROPERTIES COMPILE_OPTIONS -w)
 
 tensorcmp_python_module(abi3 ${TENSORCMP_TOOLCHAIN}/env/include/python3.12
   Py_LIMITED_API=0x030C0000)
@@ -32,6 +31,4 @@ foreach(minor 10 11)
   set(abi cpython-3${minor}-x86_64-linux-gnu)
   tensorcmp_python_module(${abi}
     ${TENSORCMP_TOOLCHAIN}/python-3.${minor}/env/include/python3.${minor})
-  # It compiles faster as one file. clang-tidy uses the first module's separate commands.
-  set_target_properties(tensorcmp_python_${abi} PROPERTIES UNITY_BUILD ON)
 endforeach()

@@ -17,7 +17,7 @@ using absl::StrCat;
 // When a whole model fails, more details than this would push the table out of sight.
 constexpr int kFailuresInDetail = 5;
 
-std::string Cell(const v1::Summary& summary, std::string_view figure) {
+std::string RoundedFigure(const v1::Summary& summary, std::string_view figure) {
   const std::optional<double> value = FindFigure(figure)->In(summary);
   return value ? NumberText(*value) : "";
 }
@@ -36,9 +36,11 @@ std::string Overview(const Report& report, TextStyle style) {
   for (const v1::Summary& s : report.summaries()) {
     table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
                   s.has_mismatch_count() ? CountText(s.mismatch_count()) : "",
-                  AtolCell(s.options()), Cell(s, "worst"), Cell(s, "maxAbs"), Cell(s, "maxSteps"),
-                  Cell(s, "actualError"), Cell(s, "errorLimit"), Cell(s, "cosine"),
-                  Cell(s, "top1Agreement"), Cell(s, "meanKl"), absl::StrJoin(Remarks(s), ", ")});
+                  AtolCell(s.options()), RoundedFigure(s, "worst"), RoundedFigure(s, "maxAbs"),
+                  RoundedFigure(s, "maxSteps"), RoundedFigure(s, "actualError"),
+                  RoundedFigure(s, "errorLimit"), RoundedFigure(s, "cosine"),
+                  RoundedFigure(s, "top1Agreement"), RoundedFigure(s, "meanKl"),
+                  absl::StrJoin(Remarks(s), ", ")});
     warnings.insert(s.warnings().begin(), s.warnings().end());
     fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
   }

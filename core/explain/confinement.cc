@@ -70,7 +70,7 @@ bool StandsOut(const Place& place, const Evidence& evidence, const Group& group)
                           std::max(0.5, 4 * RelativeError(outside)));
 }
 
-v1::Finding Describe(const Place& place, const Evidence& evidence, const Group& group) {
+v1::Finding DescribeConfinement(const Place& place, const Evidence& evidence, const Group& group) {
   const Dims& shape = evidence.reader.shape();
   v1::Finding finding;
   finding.set_cause(v1::CAUSE_CONFINED);
@@ -112,7 +112,7 @@ MaybeFinding FindConfinement(const Evidence& evidence, const Group& group) {
     const double density = place.share * ShareOf(area.count(), place.Volume());
     if (2 * place.Volume() <= ComparedCount(evidence.summary) && density >= kLeastDensity &&
         place.share >= 0.8 && StandsOut(place, evidence, group)) {
-      return Describe(place, evidence, group);
+      return DescribeConfinement(place, evidence, group);
     }
   }
   return std::nullopt;

@@ -104,7 +104,7 @@ Formula ScaleAndOffset(const Points& points, const Fitter& fitter) {
           fitter.Weigh(guesses, 3), factor};
 }
 
-v1::Finding Describe(const Formula& formula, const Evidence& evidence, const Group& group) {
+v1::Finding DescribeFormula(const Formula& formula, const Evidence& evidence, const Group& group) {
   v1::Finding finding = MakeFinding(formula.cause, formula.claim, evidence, group,
                                     FitText(formula.fit, evidence, group));
   if (formula.value) finding.set_value(*formula.value);
@@ -116,7 +116,9 @@ v1::Finding Describe(const Formula& formula, const Evidence& evidence, const Gro
 absl::StatusOr<MaybeFinding> FindFormula(const Evidence& evidence, const Group& group) {
   const Points& points = group.points;
   const Fitter fitter(evidence, points);
-  const auto found = [&](const Formula& formula) { return Describe(formula, evidence, group); };
+  const auto found = [&](const Formula& formula) {
+    return DescribeFormula(formula, evidence, group);
+  };
   if (const Formula clamp = Clamp(evidence, points, fitter); clamp.fit.is_convincing()) {
     return found(clamp);
   }
@@ -161,12 +163,12 @@ absl::StatusOr<MaybeFinding> FindFormulaByIndex(const Evidence& evidence, const 
           4);
       if (!fit.is_convincing()) continue;
       v1::Finding finding =
-          Describe({cause,
-                    StrCat(is_offset ? "Offset, as by a wrong bias: the difference"
-                                     : "Scaled, as by a wrong scale or norm: the factor",
-                           " depends only on the index along axis ", axis),
-                    fit},
-                   evidence, group);
+          DescribeFormula({cause,
+                           StrCat(is_offset ? "Offset, as by a wrong bias: the difference"
+                                            : "Scaled, as by a wrong scale or norm: the factor",
+                                  " depends only on the index along axis ", axis),
+                           fit},
+                          evidence, group);
       finding.add_axes(static_cast<int64_t>(axis));
       return finding;
     }

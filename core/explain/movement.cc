@@ -90,8 +90,8 @@ std::vector<Move> Moves(const Dims& shape) {
   return moves;
 }
 
-v1::Finding Describe(const Move& move, const Evidence& evidence, const Group& group,
-                     const std::string& grounds) {
+v1::Finding DescribeMove(const Move& move, const Evidence& evidence, const Group& group,
+                         const std::string& grounds) {
   const Dims& shape = evidence.reader.shape();
   const bool is_shift = move.kind == Move::kAlongAxis || move.kind == Move::kFlat;
   Dims axes;
@@ -206,9 +206,9 @@ absl::StatusOr<MaybeFinding> FindMovement(const Evidence& evidence, const Group&
       CountDistinct(best.found) < 2) {
     return std::nullopt;
   }
-  return Describe(*best.move, evidence, group,
-                  StrCat("that finds the values of ", best.found.size(), " of ", prober.size(),
-                         " wrong elements tried"));
+  return DescribeMove(*best.move, evidence, group,
+                      StrCat("that finds the values of ", best.found.size(), " of ", prober.size(),
+                             " wrong elements tried"));
 }
 
 }  // namespace tensorcmp

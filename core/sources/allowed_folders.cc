@@ -20,12 +20,12 @@ bool IsUnder(const fs::path& folder, const fs::path& path) {
 // Goes down from the root one name at a time and follows no link, so a link that is swapped in
 // after the path was resolved leads nowhere.
 absl::StatusOr<std::shared_ptr<const File>> OpenWithoutLinks(const fs::path& path) {
-  Descriptor folder(AT_FDCWD);
+  FileDescriptor folder(AT_FDCWD);
   for (const fs::path& name : path.parent_path()) {
     const int next =
         openat(folder.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (next < 0) return LastError();
-    folder = Descriptor(next);
+    folder = FileDescriptor(next);
   }
   // Merely opening a device can have effects, so look first. Adopt looks again.
   const fs::path name = path.filename();
@@ -33,7 +33,7 @@ absl::StatusOr<std::shared_ptr<const File>> OpenWithoutLinks(const fs::path& pat
   if (fstatat(folder.get(), name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) return LastError();
   TENSORCMP_RETURN_IF_ERROR(File::CheckRegular(info.st_mode));
   constexpr int kFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-  return File::Adopt(path, Descriptor(openat(folder.get(), name.c_str(), kFlags)));
+  return File::Adopt(path, FileDescriptor(openat(folder.get(), name.c_str(), kFlags)));
 }
 
 }  // namespace

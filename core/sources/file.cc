@@ -48,7 +48,7 @@ class FileSource final : public Source {
 
 }  // namespace
 
-Descriptor::~Descriptor() {
+FileDescriptor::~FileDescriptor() {
   if (number_ >= 0) close(number_);
 }
 
@@ -62,11 +62,11 @@ absl::Status LastError() {
 
 absl::StatusOr<std::shared_ptr<const File>> File::Open(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  return Adopt(path, Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+  return Adopt(path, FileDescriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
 }
 
 absl::StatusOr<std::shared_ptr<const File>> File::Adopt(const std::string& path,
-                                                        Descriptor descriptor) {
+                                                        FileDescriptor descriptor) {
   struct stat info{};
   if (descriptor.get() < 0 || fstat(descriptor.get(), &info) != 0) return LastError();
   TENSORCMP_RETURN_IF_ERROR(CheckRegular(info.st_mode));

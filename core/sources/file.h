@@ -10,15 +10,15 @@
 namespace tensorcmp {
 
 // Closes a file descriptor.
-class Descriptor {
+class FileDescriptor {
  public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
+  explicit FileDescriptor(int number) : number_(number) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
     std::swap(number_, other.number_);
     return *this;
   }
-  ~Descriptor();
+  ~FileDescriptor();
 
   int get() const { return number_; }
 
@@ -37,10 +37,10 @@ class File {
   static absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& path);
   // The same for the result of an open call that has just been made.
   static absl::StatusOr<std::shared_ptr<const File>> Adopt(const std::string& path,
-                                                           Descriptor descriptor);
+                                                           FileDescriptor descriptor);
   // Says what a file with this st_mode is, unless it is a regular one.
   static absl::Status CheckRegular(unsigned mode);
-  File(std::string path, Descriptor descriptor)
+  File(std::string path, FileDescriptor descriptor)
       : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
 
   const std::string& path() const { return path_; }
@@ -56,7 +56,7 @@ class File {
   absl::Status ReadInto(void* out, int64_t offset, int64_t size) const;
 
   std::string path_;
-  Descriptor descriptor_;
+  FileDescriptor descriptor_;
   int64_t size_ = 0;
   int64_t modified_nanos_ = 0;
 };

@@ -11,10 +11,6 @@
 
 namespace tensorcmp {
 
-// The bits of the nearest value of a float type, ties to even. A value that is too large becomes
-// infinity, or NaN in a type that has none, or the largest value in a type that has neither.
-uint64_t RoundToFloat(DType type, double value);
-
 // A decimal number, or inf or nan in any letter case. One beyond the range becomes infinity or 0.
 std::optional<double> ParseReal(std::string_view text);
 

@@ -113,15 +113,19 @@ absl::StatusOr<AddressRange> AllocationOf(const void* address) {
 }
 
 bool IsPinned(const std::byte* data, int64_t size_bytes) {
+  // The driver's query fails on pageable memory, and compute-sanitizer counts that as an error.
+  cudaPointerAttributes attributes{};
+  if (!Check(cudaPointerGetAttributes(&attributes, data), "finding the kind of memory").ok() ||
+      attributes.type != cudaMemoryTypeHost) {
+    return false;
+  }
   const auto pointer = reinterpret_cast<CUdeviceptr>(data);
   const auto find = [&](CUpointer_attribute attribute, auto& value) {
     return TheDriver()->get_attribute(&value, attribute, pointer) == CUDA_SUCCESS;
   };
-  unsigned type = 0;
   CUdeviceptr start = 0;
   size_t size = 0;
-  return find(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, type) && type == CU_MEMORYTYPE_HOST &&
-         find(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, start) &&
+  return find(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, start) &&
          find(CU_POINTER_ATTRIBUTE_RANGE_SIZE, size) && start <= pointer &&
          pointer + size_bytes <= start + size;
 }

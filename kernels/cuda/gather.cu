@@ -3,13 +3,13 @@
 namespace tensorcmp::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kGatherThreads = 256;
 
 template <class Word>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kGatherThreads)
     Gather(const std::byte* origin, const __grid_constant__ Layout layout, int64_t first,
            int64_t count, std::byte* dense) {
-  const int64_t i = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  const int64_t i = int64_t{blockIdx.x} * kGatherThreads + threadIdx.x;
   if (i >= count) return;
   const auto* from = reinterpret_cast<const Word*>(origin + layout.OffsetOf(first + i));
   auto* to = reinterpret_cast<Word*>(dense + i * layout.element_bytes);
@@ -19,10 +19,10 @@ __global__ void __launch_bounds__(kThreads)
 // For masks. A thread takes 16 bytes, and works out where they are only once if they share a row.
 constexpr int kGroupBytes = sizeof(uint4);
 
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kGatherThreads)
     GatherBytes(const std::byte* origin, const __grid_constant__ Layout layout, int64_t first,
                 int64_t count, std::byte* dense) {
-  const int64_t start = (int64_t{blockIdx.x} * kThreads + threadIdx.x) * kGroupBytes;
+  const int64_t start = (int64_t{blockIdx.x} * kGatherThreads + threadIdx.x) * kGroupBytes;
   if (start >= count) return;
   const Layout::Axis row = layout.axes[layout.rank - 1];
   if (start + kGroupBytes > count || (first + start) % row.size + kGroupBytes > row.size) {
@@ -51,8 +51,8 @@ __global__ void __launch_bounds__(kThreads)
 cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
                          int64_t count, std::byte* dense, cudaStream_t stream) {
   if (layout.element_bytes == 1 && layout.rank > 0) {
-    const auto blocks = static_cast<unsigned>((count - 1) / (kThreads * kGroupBytes) + 1);
-    GatherBytes<<<blocks, kThreads, 0, stream>>>(origin, layout, first, count, dense);
+    const auto blocks = static_cast<unsigned>((count - 1) / (kGatherThreads * kGroupBytes) + 1);
+    GatherBytes<<<blocks, kGatherThreads, 0, stream>>>(origin, layout, first, count, dense);
     return cudaGetLastError();
   }
   // The widest word that divides every element's address.
@@ -62,8 +62,8 @@ cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t 
                       : bits % 4 == 0 ? Gather<uint32_t>
                       : bits % 2 == 0 ? Gather<uint16_t>
                                       : Gather<uint8_t>;
-  const auto blocks = static_cast<unsigned>((count + kThreads - 1) / kThreads);
-  kernel<<<blocks, kThreads, 0, stream>>>(origin, layout, first, count, dense);
+  const auto blocks = static_cast<unsigned>((count + kGatherThreads - 1) / kGatherThreads);
+  kernel<<<blocks, kGatherThreads, 0, stream>>>(origin, layout, first, count, dense);
   return cudaGetLastError();
 }
 

@@ -7,14 +7,14 @@
 namespace tensorcmp::cuda {
 namespace {
 
-constexpr int kThreads = kMaxSliceTiles;
-constexpr int kWarps = kThreads / kWarp;
+constexpr int kMergeThreads = kMaxSliceTiles;
+constexpr int kWarps = kMergeThreads / kWarp;
 
 // WarpReduce joins neighbours, then pairs of them, and so on: the tree that PartialTree goes on
 // with. BlockReduce would fold its warps one after another, so two WarpReduce steps stand in for
 // it.
 using Reduce = cub::WarpReduce<Partial>;
-using Scan = cub::BlockScan<int, kThreads>;
+using Scan = cub::BlockScan<int, kMergeThreads>;
 
 struct MergeStorage {
   Partial warp_partials[kWarps];
@@ -39,7 +39,7 @@ __device__ __forceinline__ Partial WithoutValues(const Partial* all, int tile) {
   return partial;
 }
 
-__global__ void __launch_bounds__(kThreads) MergeTiles(Scratch scratch) {
+__global__ void __launch_bounds__(kMergeThreads) MergeTiles(Scratch scratch) {
   __shared__ cub::Uninitialized<MergeStorage> storage;
   __shared__ int count, first_tile;
   MergeStorage& shared = storage.Alias();
@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(kThreads) MergeTiles(Scratch scratch) {
 }  // namespace
 
 cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream) {
-  MergeTiles<<<jobs, kThreads, 0, stream>>>(scratch);
+  MergeTiles<<<jobs, kMergeThreads, 0, stream>>>(scratch);
   return cudaGetLastError();
 }
 

@@ -8,8 +8,8 @@ namespace tensorcmp::bench {
 namespace {
 
 TEST(BenchAnswer, RefusesAnyWrongFigure) {
-  const Workload workload = MakeWorkload(kPairings[0], Errors::kNans, 5000);
-  const Answer answer(workload);
+  const Workload workload = MakeWorkload(HostPreparer(), kPairings[0], Errors::kNans, 5000).value();
+  const Answer answer = Answer::Of(workload).value();
   const Report right = MakeLocalClient()->Compare(workload.pairs, workload.options).value();
   EXPECT_EQ(answer.Check(right), absl::OkStatus());
   const std::vector<std::function<void(v1::Summary&)>> faults = {

@@ -6,6 +6,7 @@
 #include "bench/answer.h"
 #include "client/lib/client.h"
 #include "tests/support/backends.h"
+#include "tests/support/process.h"
 
 namespace tensorcmp::bench {
 namespace {
@@ -13,6 +14,11 @@ namespace {
 // At least 16 MiB, so that what a launch costs whatever its size is small.
 int64_t PairCount(const Pairing& pairing) {
   return Info(pairing.types.of[kExpected]).bits == 8 ? 1 << 23 : 1 << 22;
+}
+
+// An emulated GPU would take far longer to make the data.
+Workload MakeOnHost(const Pairing& pairing, Errors errors, int64_t elements, int64_t tensors = 1) {
+  return MakeWorkload(HostPreparer(), pairing, errors, elements, tensors).value();
 }
 
 // For all the kernels of one comparison.
@@ -29,12 +35,16 @@ double InstructionBudget(const Pairing& pairing) {
 
 class Counted : public BackendTest {
  protected:
+  void SetUp() override {
+    if (OnlyEmulated().empty()) GTEST_SKIP() << "CUDA test skipped: only the emulator counts";
+    BackendTest::SetUp();
+  }
+
   Counts Count(const Workload& host) {
-    const char* path = std::getenv("CUDASIM_STATS");
-    if (path == nullptr) throw std::runtime_error("CUDASIM_STATS is not set; use ctest");
-    const Workload resident = MoveTo(host, AllocateOnGpu(0, host.size_bytes).value()).value();
+    const std::string path = Variable("CUDASIM_STATS");
+    const Workload resident = CopyTo(GpuPreparer(), host).value();
     std::ofstream(path).flush();
-    EXPECT_EQ(Answer(host).Check(MakeLocalClient()->Compare(resident.pairs, resident.options)),
+    EXPECT_EQ(Answer::Of(host)->Check(MakeLocalClient()->Compare(resident.pairs, resident.options)),
               absl::OkStatus());
     Counts counts;
     std::ifstream file(path);
@@ -74,18 +84,15 @@ TEST_P(Counted, ReadsEachByteOnceWithinItsInstructions) {
     for (const Errors errors : ErrorsOf(pairing)) {
       const bool is_noise = errors == Errors::kNoise;
       ExpectWithin(absl::StrCat(pairing.name, " ", kErrorNames[static_cast<size_t>(errors)]),
-                   MakeWorkload(pairing, errors, PairCount(pairing)), 1.05,
+                   MakeOnHost(pairing, errors, PairCount(pairing)), 1.05,
                    InstructionBudget(pairing) * (is_noise ? 1 : 2));
     }
   }
 }
 
 TEST_P(Counted, TakesARealModelsLayersWithinItsInstructions) {
-  const char* folder = std::getenv("TENSORCMP_LAYERS");
-  if (folder == nullptr) GTEST_SKIP() << "TENSORCMP_LAYERS names no output of dump_layers.py";
-  const auto workload = LoadWorkload(absl::StrCat(folder, "/bf16.safetensors"),
-                                     absl::StrCat(folder, "/f32.safetensors"));
-  ExpectWithin("bf16-f32 layers", workload.value(), 1.1, 2 * InstructionBudget(kPairings[0]));
+  ExpectWithin("bf16-f32 layers", LoadLayers(Variable("TENSORCMP_LAYERS")).value(), 1.1,
+               2 * InstructionBudget(kPairings[0]));
 }
 
 TEST_P(Counted, TakesMasksAndLogitsWithinTheirInstructions) {
@@ -95,20 +102,18 @@ TEST_P(Counted, TakesMasksAndLogitsWithinTheirInstructions) {
     std::cout << absl::StrFormat("%-22s a pair takes %.1f instructions\n", name, instructions);
     return instructions;
   };
-  const Workload plain = MakeWorkload(kPairings[1], Errors::kNoise, kPairs);
-  EXPECT_LE(each("bf16 causal mask", WithCausalMask(plain)), 1.5 * each("bf16", plain));
+  const Workload plain = MakeOnHost(kPairings[1], Errors::kNoise, kPairs);
+  EXPECT_LE(each("bf16 causal mask", WithCausalMask(plain).value()), 1.5 * each("bf16", plain));
   EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 600);
   EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 480);
 }
 
 TEST_P(Counted, ScansManySmallPairsInOneLaunch) {
   // The scan and the merge.
-  EXPECT_EQ(Count(MakeWorkload(kPairings[0], Errors::kNoise, 1024, 300)).launches, 2);
+  EXPECT_EQ(Count(MakeOnHost(kPairings[0], Errors::kNoise, 1024, 300)).launches, 2);
 }
 
-// A card has no such counts, so there these tests do not exist.
-INSTANTIATE_TEST_SUITE_P(, Counted, testing::ValuesIn(OnlyEmulated()), ParamName);
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Counted);
+INSTANTIATE_TEST_SUITE_P(, Counted, testing::Values("cuda"), ParamName);
 
 }  // namespace
 }  // namespace tensorcmp::bench

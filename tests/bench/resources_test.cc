@@ -14,8 +14,7 @@ struct Usage {
 };
 
 std::vector<Usage> UsageOnHopper() {
-  const char* tool = std::getenv("CUOBJDUMP");
-  if (tool == nullptr) throw std::runtime_error("CUOBJDUMP is not set; use ctest");
+  const std::string tool = Variable("CUOBJDUMP");
   const std::string text =
       Process({tool, "-res-usage", "-arch", "sm_90", ProgramPath("tensorcmp-server")}).Wait().out;
   const std::regex entry(R"(Function (\S+):\s+REG:(\d+) STACK:(\d+) SHARED:(\d+))");

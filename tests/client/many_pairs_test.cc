@@ -26,8 +26,9 @@ class ManyPairs : public testing::Test {
   }
 
   const std::unique_ptr<Client> client_ = MakeLocalClient();
-  const bench::Workload workload_ =
-      bench::MakeWorkload(bench::kPairings[0], bench::Errors::kNoise, 5, kPairs);
+  const bench::Workload workload_ = bench::MakeWorkload(bench::HostPreparer(), bench::kPairings[0],
+                                                        bench::Errors::kNoise, 5, kPairs)
+                                        .value();
   std::vector<TensorPair> pairs_ = workload_.pairs;
 };
 

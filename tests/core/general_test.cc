@@ -10,7 +10,7 @@ using enum DType;
 
 constexpr auto kOtherTypes = std::span(kTypes).subspan<kPlainTypeCount>();
 
-class General : public ModelTest {
+class GeneralLoops : public ModelTest {
  protected:
   // Under every rule that has a meaning for them.
   void CheckEveryRule(const std::vector<Operands>& cases, std::initializer_list<const char*> but) {
@@ -52,7 +52,7 @@ class General : public ModelTest {
   }
 };
 
-TEST_P(General, EveryNarrowTypeUnderEveryRule) {
+TEST_P(GeneralLoops, EveryNarrowTypeUnderEveryRule) {
   std::vector<Operands> cases, same_types;
   for (const TypeInfo& info : kOtherTypes) {
     if (IsComplex(info.type)) continue;
@@ -66,7 +66,7 @@ TEST_P(General, EveryNarrowTypeUnderEveryRule) {
   Check(same_types, R"({"rule": "RULE_BITWISE", "listAllMismatches": true})");
 }
 
-TEST_P(General, EveryCodeDecodesExactly) {
+TEST_P(GeneralLoops, EveryCodeDecodesExactly) {
   std::vector<Operands> cases;
   for (const TypeInfo& info : kOtherTypes) {
     if (IsComplex(info.type)) continue;
@@ -81,7 +81,7 @@ TEST_P(General, EveryCodeDecodesExactly) {
   }
 }
 
-TEST_P(General, ComplexAgainstComplexAndReal) {
+TEST_P(GeneralLoops, ComplexAgainstComplexAndReal) {
   std::vector<Operands> cases, same_types;
   for (const DType type : {kC64, kC128}) {
     for (const DType other : {kC64, kC128, kBf16, kI64, kI4x2}) {
@@ -108,7 +108,7 @@ TEST_P(General, ComplexAgainstComplexAndReal) {
   Check(same_types, R"({"rule": "RULE_BITWISE", "listAllMismatches": true})");
 }
 
-TEST_P(General, ScalesOfEveryLayout) {
+TEST_P(GeneralLoops, ScalesOfEveryLayout) {
   std::vector<Operands> cases;
   for (const DType type :
        {kI8, kU8, kI4x2, kU4, kF4e2m1x2, kF8e4m3fn, kF8e5m2, kF8e4m3fnuz, kI32}) {
@@ -129,7 +129,7 @@ TEST_P(General, ScalesOfEveryLayout) {
   Check(cases, R"({"rule": "RULE_EITHER", "steps": 0.5, "rtol": 0.01})");
 }
 
-TEST_P(General, ScalesFollowTheirElementsAcrossTilesAndSlices) {
+TEST_P(GeneralLoops, ScalesFollowTheirElementsAcrossTilesAndSlices) {
   std::vector<Operands> cases;
   for (const Dims& shape : {Dims{70'001}, {35, 2048}, {3, 49, 500}, {9000, 8}}) {
     cases.push_back(Quantized(kI4x2, shape));
@@ -137,7 +137,7 @@ TEST_P(General, ScalesFollowTheirElementsAcrossTilesAndSlices) {
   Check(cases, R"({"steps": 3, "listMismatches": 2000})");
 }
 
-TEST_P(General, NeighbouringIntegersAreExactlyOneStepApart) {
+TEST_P(GeneralLoops, NeighbouringIntegersAreExactlyOneStepApart) {
   const Scales scales{{255}, MakeData(kF64, {0.1})};
   const auto codes = [](int first) {
     return MakeData(kU8, Fill(255, [=](int64_t i) { return first + i; }));
@@ -149,7 +149,7 @@ TEST_P(General, NeighbouringIntegersAreExactlyOneStepApart) {
   EXPECT_EQ(summary.options().steps(), 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(, General, testing::ValuesIn(BackendNames()), ParamName);
+INSTANTIATE_TEST_SUITE_P(, GeneralLoops, testing::ValuesIn(BackendNames()), ParamName);
 
 }  // namespace
 }  // namespace tensorcmp

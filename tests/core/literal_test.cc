@@ -1,6 +1,7 @@
 #include "core/sources/literal.h"
 
 #include "kernels/code.h"
+#include "kernels/encode.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {

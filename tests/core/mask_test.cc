@@ -9,7 +9,7 @@ namespace {
 using enum DType;
 using testing::ElementsAre;
 
-constexpr int64_t kCount = 2 * kTileElements + 1003;
+constexpr int64_t kPairElements = 2 * kTileElements + 1003;
 
 Data Take(const Data& data, const std::vector<int64_t>& indices) {
   Data taken = MakeData(data.type, std::vector<double>(indices.size()));
@@ -25,8 +25,8 @@ class Masks : public ModelTest {
  protected:
   // A whole tile and some runs are out, some runs are in, and the rest is mixed.
   Data Pattern() {
-    std::vector<uint64_t> bytes(kCount);
-    for (int64_t i = kTileElements + 3; i < kCount; ++i) {
+    std::vector<uint64_t> bytes(kPairElements);
+    for (int64_t i = kTileElements + 3; i < kPairElements; ++i) {
       const int64_t stretch = i / 700 % 3;
       bytes[i] = stretch == 0 || (stretch == 1 && OneIn(2)) ? 1 + Below(255) : 0;
     }
@@ -82,11 +82,12 @@ class Masks : public ModelTest {
 
 TEST_P(Masks, LeaveOnlyTheRestUnderEveryRule) {
   for (const std::string& rule : AnyTypeRules()) {
-    Operands operands = Noisy(kBf16, kF32, kCount, 0.01);
-    for (int64_t i = 0; i < kCount; i += 501) operands.actual.Set(i, i % 2 ? kNan : kInfinity);
+    Operands operands = Noisy(kBf16, kF32, kPairElements, 0.01);
+    for (int64_t i = 0; i < kPairElements; i += 501)
+      operands.actual.Set(i, i % 2 ? kNan : kInfinity);
     ExpectOnlyTheRestCounts(operands, Pattern(), rule);
   }
-  ExpectOnlyTheRestCounts(Noisy(kF16, kF16, kCount, 1e-4), Pattern(),
+  ExpectOnlyTheRestCounts(Noisy(kF16, kF16, kPairElements, 1e-4), Pattern(),
                           R"({"rule": "RULE_BITWISE"})");
   Data holes = MakeData(kBool, Fill(9000, [&](int64_t) { return !OneIn(3); }));
   ExpectOnlyTheRestCounts(DotProducts(kF32, kF32, 0.1, 2), holes,
@@ -102,15 +103,15 @@ TEST_P(Masks, LeaveOnlyTheRestInEveryKindOfLoop) {
                                          {kI64, kI64},
                                          {kI4x2, kF32},
                                          {kC64, kC128}}) {
-    ExpectOnlyTheRestCounts(Noisy(actual, expected, kCount, 0.01), Pattern(), "{}");
+    ExpectOnlyTheRestCounts(Noisy(actual, expected, kPairElements, 0.01), Pattern(), "{}");
     // With no error at all, the extrema are at the first element that counts.
-    ExpectOnlyTheRestCounts(Noisy(actual, actual, kCount, 0), Pattern(), "{}");
+    ExpectOnlyTheRestCounts(Noisy(actual, actual, kPairElements, 0), Pattern(), "{}");
   }
 }
 
 TEST_P(Masks, IgnoreBelowNeedsBothSidesAndComparesInFp64) {
   for (const DType type : {kF32, kBf16, kF64, kF8e4m3fnuz}) {
-    Operands operands = Noisy(type, kF32, kCount, 0.02);
+    Operands operands = Noisy(type, kF32, kPairElements, 0.02);
     operands.actual.Set(5, kNan), operands.expected.Set(5, -kInfinity);
     operands.actual.Set(6, -3e38), operands.expected.Set(6, -kInfinity);
     operands.actual.Set(7, -kInfinity), operands.expected.Set(7, -kInfinity);
@@ -144,9 +145,9 @@ TEST_P(Masks, ApplyToTheBaselineToo) {
 
 TEST_P(Masks, KeepGarbageOutOfTheDiagnosis) {
   const Data mask = Pattern();
-  Operands operands = Noisy(kF32, kF32, kCount, 0);
+  Operands operands = Noisy(kF32, kF32, kPairElements, 0);
   int64_t left = 0;
-  for (int64_t i = 0; i < kCount; ++i) {
+  for (int64_t i = 0; i < kPairElements; ++i) {
     const double garbage = i % 2 == 0 ? kNan : 1e9;
     left += mask.Bits(i) != 0;
     operands.actual.Set(i, mask.Bits(i) == 0 ? garbage : 2 * ModelActual(operands, i));

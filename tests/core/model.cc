@@ -8,7 +8,7 @@
 #include "core/figures.h"
 #include "core/options.h"
 #include "core/routes.h"
-#include "core/sources/literal.h"
+#include "kernels/encode.h"
 
 namespace tensorcmp {
 namespace {
@@ -230,13 +230,12 @@ class Model {
       const Pair p = PairAt(operands, i);
       Add(i, p, JudgePair(options, operands, p));
     }
+    AddCountsAndExtrema(operands.actual.size());
     if (!finite_.empty()) AddMetrics();
     Conclude();
   }
 
-  std::map<std::string, double> counts = {
-      {"elementCount", 0},   {"finiteCount", 0},      {"mismatchCount", 0},   {"actualNanCount", 0},
-      {"actualInfCount", 0}, {"expectedNanCount", 0}, {"expectedInfCount", 0}};
+  std::map<std::string, double> counts;
   std::map<std::string, std::pair<double, int64_t>> extrema;
   std::map<std::string, std::pair<Wide, Wide>> metrics;  // The value, and the error allowed.
   bool metrics_may_be_absent = false;
@@ -244,31 +243,43 @@ class Model {
   std::set<int> reasons;
 
  private:
+  struct Largest {
+    const char* name;
+    double value = 0;
+    int64_t index = -1;
+  };
+
   void Add(int64_t i, const Pair& p, const Verdict& verdict) {
-    counts["elementCount"] += 1;
-    counts["actualNanCount"] += isnan(p.x);
-    counts["actualInfCount"] += isinf(p.x);
-    counts["expectedNanCount"] += isnan(p.r);
-    counts["expectedInfCount"] += isinf(p.r);
-    if (options_.has_ks()) counts["uncheckedCount"] += verdict.unchecked;
+    actual_nans_ += isnan(p.x), actual_infs_ += isinf(p.x);
+    expected_nans_ += isnan(p.r), expected_infs_ += isinf(p.r);
+    unchecked_ += verdict.unchecked;
     if (!verdict.matches) mismatches.push_back(i);
     non_finite_mismatches_ += !verdict.matches && !p.finite();
     if (!p.finite()) return;
-    counts["finiteCount"] += 1;
+    finite_count_ += 1;
     if (p.parts.empty()) finite_.push_back(p);
     for (const auto& [x, r, d] : p.parts) finite_.push_back({x, r, d});
     terms_ += verdict.term;
     squared_terms_ += Wide{verdict.term} * verdict.term;
-    const auto offer = [&](const char* name, double value) {
-      auto& best = extrema.try_emplace(name, value, i).first->second;
-      if (value > best.first) best = {value, i};
+    const auto offer = [&](Largest& best, double value) {
+      if (best.index < 0 || value > best.value) best = {best.name, value, i};
     };
-    offer("maxAbs", abs(p.d));
-    offer("maxRel", Divide(abs(p.d), abs(p.r)));
-    offer("maxSymRel", Divide(abs(p.d), std::max(abs(p.x), abs(p.r))));
-    if (p.step) offer("maxSteps", Divide(abs(p.d), *p.step));
-    if (!p.step && p.parts.empty()) offer("maxUlp", abs(p.d) / p.ulp);
-    if (verdict.worst) offer("worst", *verdict.worst);
+    offer(abs_, abs(p.d));
+    offer(rel_, Divide(abs(p.d), abs(p.r)));
+    offer(sym_rel_, Divide(abs(p.d), std::max(abs(p.x), abs(p.r))));
+    if (p.step) offer(steps_, Divide(abs(p.d), *p.step));
+    if (!p.step && p.parts.empty()) offer(ulp_, abs(p.d) / p.ulp);
+    if (verdict.worst) offer(worst_, *verdict.worst);
+  }
+
+  void AddCountsAndExtrema(int64_t elements) {
+    counts = {{"elementCount", elements},           {"finiteCount", finite_count_},
+              {"actualNanCount", actual_nans_},     {"actualInfCount", actual_infs_},
+              {"expectedNanCount", expected_nans_}, {"expectedInfCount", expected_infs_}};
+    if (options_.has_ks()) counts["uncheckedCount"] = unchecked_;
+    for (const Largest& best : {abs_, rel_, sym_rel_, steps_, ulp_, worst_}) {
+      if (best.index >= 0) extrema[best.name] = {best.value, best.index};
+    }
   }
 
   void SetMetric(const char* name, Wide value, Wide slack = 0) {
@@ -334,6 +345,10 @@ class Model {
 
   const v1::Options& options_;
   std::vector<Pair> finite_;  // A complex pair is two.
+  Largest abs_{"maxAbs"}, rel_{"maxRel"}, sym_rel_{"maxSymRel"}, steps_{"maxSteps"}, ulp_{"maxUlp"},
+      worst_{"worst"};
+  double actual_nans_ = 0, actual_infs_ = 0, expected_nans_ = 0, expected_infs_ = 0;
+  double finite_count_ = 0, unchecked_ = 0;
   double non_finite_mismatches_ = 0;
   Wide terms_ = 0, squared_terms_ = 0;
 };

@@ -11,8 +11,8 @@ using enum DType;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-v1::Summary Compare(const std::string& actual, const std::string& expected,
-                    const std::string& options = "{}") {
+v1::Summary CompareQuantized(const std::string& actual, const std::string& expected,
+                             const std::string& options = "{}") {
   return CompareJson(absl::StrCat(R"({"pairs": [{"actual": {)", actual, R"(}, "expected": {)",
                                   expected, R"(}}], "options": )", options, "}"))
       .value()
@@ -60,7 +60,7 @@ TEST(Blocks, AreNeverGuessed) {
 
 TEST(Quantization, TheDefaultToleranceIsOneStepUnlessAtolIsSet) {
   const auto verdict = [](const std::string& values, const std::string& options) {
-    return Compare(Int8(kHalf), R"("values": )" + values, options).verdict();
+    return CompareQuantized(Int8(kHalf), R"("values": )" + values, options).verdict();
   };
   EXPECT_EQ(verdict("[5.5, 9.5]", "{}"), v1::VERDICT_PASS);
   EXPECT_EQ(verdict("[5.51, 10]", "{}"), v1::VERDICT_FAIL);
@@ -69,21 +69,22 @@ TEST(Quantization, TheDefaultToleranceIsOneStepUnlessAtolIsSet) {
   EXPECT_EQ(verdict("[5.3, 10]", R"({"require": ["maxSteps<=0.5"]})"), v1::VERDICT_FAIL);
   EXPECT_EQ(verdict("[5.2, 10]", R"({"require": ["maxSteps<=0.5"]})"), v1::VERDICT_PASS);
   // Steps loosen nothing for a pair that has none.
-  const v1::Summary plain = Compare(R"("values": [1])", R"("values": [2])", R"({"steps": 5})");
+  const v1::Summary plain =
+      CompareQuantized(R"("values": [1])", R"("values": [2])", R"({"steps": 5})");
   EXPECT_EQ(plain.verdict(), v1::VERDICT_FAIL);
   EXPECT_FALSE(plain.options().has_steps());
 }
 
 TEST(Quantization, WarnsIfAStepIsAsLargeAsTheData) {
   const std::string zeros = R"("dtype": "DATA_TYPE_I8", "values": [0], "quantization": {)";
-  EXPECT_THAT(Compare(zeros + kHalf + "}", R"("values": [0.4])").warnings(),
+  EXPECT_THAT(CompareQuantized(zeros + kHalf + "}", R"("values": [0.4])").warnings(),
               ElementsAre(v1::WARNING_ATOL_EXCEEDS_DATA));
-  EXPECT_THAT(Compare(Int8(kHalf), R"("values": [5, 10])").warnings(), testing::IsEmpty());
+  EXPECT_THAT(CompareQuantized(Int8(kHalf), R"("values": [5, 10])").warnings(), testing::IsEmpty());
 }
 
 TEST(Quantization, IsPartOfTheType) {
-  EXPECT_THAT(Compare(Int8(R"("scale": {"values": [1]})"), R"("dtype": 7, "values": [10, 20])",
-                      R"({"rule": "RULE_BITWISE"})")
+  EXPECT_THAT(CompareQuantized(Int8(R"("scale": {"values": [1]})"),
+                               R"("dtype": 7, "values": [10, 20])", R"({"rule": "RULE_BITWISE"})")
                   .reasons(),
               ElementsAre(v1::REASON_DTYPE));
 }
@@ -106,7 +107,7 @@ TEST(Quantization, FaultsAreNamed) {
            {complex, R"({"rule": "RULE_DOT_PRODUCT", "ks": 1})", "no meaning for complex"},
            {R"("dtype": "DATA_TYPE_F8E4M3FNUZ", "values": [1, 2])",
             R"({"rule": "RULE_DOT_PRODUCT", "ks": 1})", "not f8e4m3fnuz"}}) {
-    EXPECT_THAT(Compare(actual, R"("values": [5, 10])", options).error().message(),
+    EXPECT_THAT(CompareQuantized(actual, R"("values": [5, 10])", options).error().message(),
                 HasSubstr(cause));
   }
   EXPECT_THAT(
@@ -116,8 +117,9 @@ TEST(Quantization, FaultsAreNamed) {
 }
 
 TEST(Complex, HasBothPartsInItsReportAndNoUlps) {
-  const v1::Summary summary = Compare(R"("dtype": "DATA_TYPE_C64", "values": [[4, -4], 1])",
-                                      R"("values": [1, 1])", R"({"require": ["maxUlp<1e9"]})");
+  const v1::Summary summary =
+      CompareQuantized(R"("dtype": "DATA_TYPE_C64", "values": [[4, -4], 1])", R"("values": [1, 1])",
+                       R"({"require": ["maxUlp<1e9"]})");
   EXPECT_EQ(summary.max_abs().value(), 5);
   EXPECT_EQ(summary.max_abs().actual_text(), "4-4j");
   EXPECT_EQ(summary.metrics().mae(), 7.0 / 4);
@@ -125,7 +127,7 @@ TEST(Complex, HasBothPartsInItsReportAndNoUlps) {
 }
 
 // Packed values with a scale and a packed zero point for each 32, all in chunks of that size.
-v1::Summary Stream(const Operands& operands, int64_t chunk_size, int64_t block = 32) {
+v1::Summary CompareInChunks(const Operands& operands, int64_t chunk_size, int64_t block = 32) {
   const v1::Pair whole = operands.Inline();
   const auto header = std::make_shared<v1::Pair>(whole);
   OperandTypes types{{kI4x2, kF32}};
@@ -166,13 +168,15 @@ TEST(Quantization, StreamsInChunksOfWholeBytesAndBlocks) {
                           {},
                           {Scales{{32}, MakeData(kF16, some), MakeData(kU4x2, some)}},
                           {kCount}};
-  const v1::Summary whole = Stream(operands, 1 << 16);
+  const v1::Summary whole = CompareInChunks(operands, 1 << 16);
   ExpectMatchesModel(whole, operands);
   for (const int64_t size : {64, 192, 8192, 8256, 20'480}) {
-    EXPECT_EQ(Stream(operands, size).SerializeAsString(), whole.SerializeAsString()) << size;
+    EXPECT_EQ(CompareInChunks(operands, size).SerializeAsString(), whole.SerializeAsString())
+        << size;
   }
   for (const int64_t size : {1, 32, 66}) {
-    EXPECT_THAT(Stream(operands, size).error().message(), HasSubstr("the same range")) << size;
+    EXPECT_THAT(CompareInChunks(operands, size).error().message(), HasSubstr("the same range"))
+        << size;
   }
 }
 
@@ -183,7 +187,8 @@ TEST(Quantization, ScalesThatAreNotFlatCannotBeStreamed) {
                           {},
                           {Scales{{48}, MakeData(kF16, {1, 2}), MakeData(kU4x2, {1, 2})}},
                           {96}};
-  EXPECT_THAT(Stream(operands, 1 << 16, 48).error().message(), HasSubstr("up to 256 elements"));
+  EXPECT_THAT(CompareInChunks(operands, 1 << 16, 48).error().message(),
+              HasSubstr("up to 256 elements"));
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 # Every build compiles these. Only the address preset can link them, and scripts/fuzz runs them.
+find_package(re2 CONFIG REQUIRED)
 foreach(name file report request text)
   add_library(${name}_fuzz_target OBJECT ${name}_fuzz.cc)
-  target_link_libraries(${name}_fuzz_target PUBLIC tensorcmp_client tensorcmp_test_support)
+  target_link_libraries(${name}_fuzz_target PUBLIC tensorcmp_client tensorcmp_test_support re2::re2)
   if(TENSORCMP_SANITIZE STREQUAL address)
     add_executable(${name}_fuzz)
     target_link_libraries(${name}_fuzz PRIVATE ${name}_fuzz_target)

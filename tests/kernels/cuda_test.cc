@@ -1,4 +1,7 @@
 // What is particular to the CUDA backend: device and pinned memory, allocations and tuning.
+#include <atomic>
+
+#include "kernels/cuda/context.h"
 #include "kernels/cuda/resources.h"
 #include "kernels/cuda/tuning.h"
 #include "tests/kernels/noise.h"
@@ -7,6 +10,16 @@
 namespace {
 int allocations = 0;
 size_t device_bytes = 0, pinned_bytes = 0;
+
+decltype(&cuPointerGetAttribute) get_attribute = nullptr;
+std::atomic<int> pointer_queries = 0, failed_pointer_queries = 0;
+
+CUresult CountPointerQuery(void* value, CUpointer_attribute attribute, CUdeviceptr pointer) {
+  const CUresult result = get_attribute(value, attribute, pointer);
+  ++pointer_queries;
+  failed_pointer_queries += result != CUDA_SUCCESS;
+  return result;
+}
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names.
@@ -23,15 +36,27 @@ cudaError_t __wrap_cudaMallocHost(void** memory, size_t bytes) {
   pinned_bytes += bytes;
   return __real_cudaMallocHost(memory, bytes);
 }
+decltype(cudaGetDriverEntryPointByVersion) __real_cudaGetDriverEntryPointByVersion;
+cudaError_t __wrap_cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                                    unsigned version, unsigned long long flags,
+                                                    cudaDriverEntryPointQueryResult* result) {
+  const cudaError_t error =
+      __real_cudaGetDriverEntryPointByVersion(name, function, version, flags, result);
+  if (error == cudaSuccess && std::string_view(name) == "cuPointerGetAttribute") {
+    get_attribute = reinterpret_cast<decltype(get_attribute)>(*function);
+    *function = reinterpret_cast<void*>(CountPointerQuery);
+  }
+  return error;
+}
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace tensorcmp {
 namespace {
 
-class Gpu : public BackendTest {};
+class CudaBackend : public BackendTest {};
 
-TEST_P(Gpu, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
+TEST_P(CudaBackend, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
   // More than one warp's worth of tiles, so that the merge kernel needs both of its steps.
   const NoisyPair pair(int64_t{67} * kTileElements + 77, 1, 4e-6);
   const size_t bytes = pair.actual.size() * 4;
@@ -58,7 +83,7 @@ TEST_P(Gpu, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
   }
 }
 
-TEST_P(Gpu, GoesRoundItsRingWithoutAllocating) {
+TEST_P(CudaBackend, GoesRoundItsRingWithoutAllocating) {
   ASSERT_GT(allocations, 0);
   const int before = allocations;
   const int64_t count = (cuda::Tuning{}.slot_count + 1) * cuda::Tuning{}.slot_bytes / 8 + 5;
@@ -75,7 +100,7 @@ TEST_P(Gpu, GoesRoundItsRingWithoutAllocating) {
   EXPECT_NEAR(gpu.Total().sums[kSumXR] / cpu.Total().sums[kSumXR], 1, 1e-11);
 }
 
-TEST_P(Gpu, TakesUnder64MiBOfEachKindOfMemory) {
+TEST_P(CudaBackend, TakesUnder64MiBOfEachKindOfMemory) {
   device_bytes = pinned_bytes = 0;
   const NoisyPair pair(1000, 1, 1e-4);
   Tally tally(ClosePlan(), 10);
@@ -87,7 +112,7 @@ TEST_P(Gpu, TakesUnder64MiBOfEachKindOfMemory) {
   }
 }
 
-TEST_P(Gpu, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
+TEST_P(CudaBackend, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
   NoisyPair pair(int64_t{70} * kTileElements + 300, 1, 4e-6);
   // Equal errors far apart, of which the pre-pass may see any.
   for (size_t i = 40'000; i < pair.actual.size(); i += 61) pair.actual[i] = 3, pair.expected[i] = 1;
@@ -111,7 +136,22 @@ TEST_P(Gpu, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
   }
 }
 
-TEST_P(Gpu, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
+// compute-sanitizer counts every call that fails as an error.
+TEST_P(CudaBackend, TellsPinnedFromPageableMemoryWithNoCallThatFails) {
+  constexpr int64_t kBytes = 2 << 20;
+  const cuda::ContextScope context(0);
+  cuda::PinnedArray<std::byte> pinned;
+  ASSERT_OK(cuda::Allocate(pinned, kBytes));
+  const std::vector<std::byte> pageable(kBytes);
+  pointer_queries = failed_pointer_queries = 0;
+  EXPECT_TRUE(cuda::IsPinned(&pinned[1], kBytes - 1));
+  EXPECT_FALSE(cuda::IsPinned(&pinned[1], int64_t{1} << 40));
+  EXPECT_FALSE(cuda::IsPinned(pageable.data(), kBytes));
+  EXPECT_GT(pointer_queries, 0);
+  EXPECT_EQ(failed_pointer_queries, 0);
+}
+
+TEST_P(CudaBackend, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
   const int last = static_cast<int>(VisibleGpus()->size()) - 1;
   if (last == 0) GTEST_SKIP() << "there is only one GPU";
   const NoisyPair pair(int64_t{20} * kTileElements + 5, 1, 4e-6);
@@ -146,7 +186,7 @@ TEST_P(Gpu, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) {
   EXPECT_EQ(current, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Gpu, testing::Values("cuda"), ParamName);
+INSTANTIATE_TEST_SUITE_P(, CudaBackend, testing::Values("cuda"), ParamName);
 
 }  // namespace
 }  // namespace tensorcmp

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "core/routes.h"
-#include "core/sources/literal.h"
 #include "core/unary.h"
+#include "kernels/encode.h"
 
 namespace tensorcmp {
 

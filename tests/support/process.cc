@@ -17,12 +17,6 @@
 namespace tensorcmp {
 namespace {
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr) throw std::runtime_error(std::string(name) + " is not set; use ctest");
-  return value;
-}
-
 std::vector<char*> Pointers(Arguments& texts, char** more = nullptr) {
   std::vector<char*> pointers;
   for (std::string& text : texts) pointers.push_back(text.data());
@@ -37,6 +31,12 @@ Arguments Joined(Arguments first, const Arguments& second) {
 }
 
 }  // namespace
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) throw std::runtime_error(std::string(name) + " is not set; use ctest");
+  return value;
+}
 
 Process::Process(Arguments command, const std::string& input, Arguments environment) {
   posix_spawn_file_actions_t actions;

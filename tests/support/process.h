@@ -34,6 +34,9 @@ class Process {
   pid_t id_ = 0;
 };
 
+// Reads an environment variable that ctest sets, and throws if it is missing.
+std::string Variable(const char* name);
+
 std::string ProgramPath(const std::string& name);
 Finished Tensorcmp(Arguments arguments);
 Finished Grpcurl(Arguments arguments, const std::string& input = "");

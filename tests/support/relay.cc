@@ -14,10 +14,10 @@ namespace {
 
 // `attach` is bind or connect.
 template <class Attach>
-Descriptor MakeSocket(const std::string& address, Attach attach) {
+FileDescriptor MakeSocket(const std::string& address, Attach attach) {
   sockaddr_un name{.sun_family = AF_UNIX};
   address.copy(name.sun_path, sizeof(name.sun_path) - 1, address.find(':') + 1);
-  Descriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  FileDescriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (attach(made.get(), reinterpret_cast<sockaddr*>(&name), sizeof(name)) != 0) {
     throw std::runtime_error("cannot use " + address);
   }
@@ -34,15 +34,15 @@ ssize_t Pass(int from, int to) {
 }  // namespace
 
 Relay::Relay(const std::string& target) {
-  Descriptor listener = MakeSocket(address(), bind);
+  FileDescriptor listener = MakeSocket(address(), bind);
   listen(listener.get(), 1);
   thread_ =
       std::jthread([this, target, listener = std::move(listener)](const std::stop_token& stop) {
         for (pollfd waiting{listener.get(), POLLIN}; poll(&waiting, 1, 20) < 1;) {
           if (stop.stop_requested()) return;
         }
-        const Descriptor client(accept(listener.get(), nullptr, nullptr));
-        const Descriptor server = MakeSocket(target, connect);
+        const FileDescriptor client(accept(listener.get(), nullptr, nullptr));
+        const FileDescriptor server = MakeSocket(target, connect);
         std::array ends = {pollfd{client.get(), POLLIN}, pollfd{server.get(), POLLIN}};
         while (!stop.stop_requested()) {
           if (poll(ends.data(), ends.size(), 20) < 1) continue;
