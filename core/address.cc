@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -13,6 +14,8 @@
 namespace tensorcmp {
 
 absl::Status CheckAddress(std::string_view address) {
+  // The system's functions stop at a zero byte, and would judge another address than was given.
+  if (absl::StrContains(address, '\0')) return Invalid(Quoted(address), " holds a zero byte");
   if (address.starts_with(kUnixPrefix) && address != kUnixPrefix) return absl::OkStatus();
   const size_t colon = address.rfind(':');
   uint32_t port = 0;

@@ -4,6 +4,7 @@
 #include "core/secrets.h"
 #include "core/text.h"
 #include "tests/support/data.h"
+#include "tests/support/files.h"
 
 namespace tensorcmp {
 namespace {
@@ -24,6 +25,14 @@ TEST(Token, AnAmbiguousFileIsRefusedWithoutQuotingIt) {
     EXPECT_THAT(ParseToken(saved).status(), IsInvalid("one word"));
     EXPECT_THAT(ParseToken(saved).status().message(), testing::Not(testing::HasSubstr("secret")));
   }
+}
+
+TEST(SecretFiles, OneThatIsAbsentOrHugeIsRefusedByName) {
+  const TempFolder folder;
+  const std::string huge = folder.Write("huge", std::string((4 << 20) + 1, 'a'));
+  EXPECT_THAT(ReadToken(huge).status(), IsInvalid("limit of 4 MiB"));
+  EXPECT_THAT(ReadTlsFiles({.authority = huge + ".pem"}).status().message(),
+              testing::ContainsRegex("huge.pem.*No such file"));
 }
 
 TEST(Token, OnlyTheWholeSecretMatches) {
@@ -51,6 +60,11 @@ TEST(Addresses, OnlyLoopbackAndSocketsAreLocal) {
                            "192.0.2.127:1", "[::11]:1", "0:1"}) {
     EXPECT_FALSE(IsLocal(open)) << open;
   }
+}
+
+TEST(Addresses, AZeroByteCannotHideTheRest) {
+  EXPECT_THAT(CheckAddress("127.0.0.1\0.example:1"s), IsInvalid("zero byte"));
+  EXPECT_THAT(CheckAddress("unix:/a\0b"s), IsInvalid("zero byte"));
 }
 
 TEST(Names, CannotBreakALineOrTurnTheTextAround) {

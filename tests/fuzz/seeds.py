@@ -167,6 +167,8 @@ def reports():
 
 def texts():
     samples = ["1m30s", "[::1]:1, a:2", "unix:/a", "(2, 3)", "bf16", "dot-product", "-Infinity"]
+    samples += ["127.0.0.1:65535,localhost:0", "127.example:1,localhost.example:1,[::11]:1"]
+    samples += ["0.0.0.0:1,192.0.2.127:1", "a:65536", "unix:/a,a:1", "127.0.0.1\0.example:1"]
     samples += ["x=i8:2,3:uniform:0,9", "y=bf16:9:special", "z=c64:4:normal:1,2"]
     samples += [
         'version = 1\nrtol = 1e-3\n[[tensors]]\nmatch = ["a*"]\nrule = "ulp"\nrequire = "mae<1"',

@@ -1,4 +1,5 @@
 // Every parser of a short text: what it accepts is sound, and what it shows is safe to print.
+#include <re2/re2.h>
 #include <utf8_validity.h>
 
 #include <cstdlib>
@@ -32,6 +33,20 @@ bool Accepted(const absl::StatusOr<Value>& result) {
   return result.ok();
 }
 
+// A local address may be served without a token, so no other may pass for one.
+void CheckAcceptedAddress(const std::string& address) {
+  const auto matches = [&](const RE2& pattern) { return RE2::FullMatch(address, pattern); };
+  static const RE2 well_formed(
+      R"((?s)unix:[^\0]+|[^\0]+:[[:space:]]*\+?0*(\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|)"
+      R"(655[0-2]\d|6553[0-5]))",
+      RE2::Latin1);
+  static const RE2 maybe_local(R"((?s)unix:.+|\[?(localhost|127(\.\d+){3}|[0:.]+1)\]?:[^:]+)",
+                               RE2::Latin1);
+  static const RE2 surely_local(R"((?s)unix:.+|(localhost|127(\.\d){3}|\[::1\]):\d+)", RE2::Latin1);
+  if (!matches(well_formed)) abort();
+  if (IsLocal(address) ? !matches(maybe_local) : matches(surely_local)) abort();
+}
+
 void Check(std::string_view text) {
   CheckSafe(Printable(text));
   if (const auto time = ParseDuration(text); Accepted(time)) {
@@ -40,7 +55,8 @@ void Check(std::string_view text) {
   if (const auto token = ParseToken(text); Accepted(token)) CheckSafe(*token);
   if (const auto addresses = ParseAddresses(text); Accepted(addresses)) {
     for (const std::string& address : *addresses) {
-      if (IsLocal(address) && !CheckAddress(address).ok()) abort();
+      CheckAcceptedAddress(address);
+      if (IsUnix(address) != IsUnix(addresses->front())) abort();
     }
   }
   Accepted(ParseShape(text));
