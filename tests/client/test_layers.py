@@ -106,3 +106,21 @@ def test_the_first_nan_is_the_largest_jump(compare):
     errors = {"c": 1e-3, "b": np.nan, "a": np.nan}
     files = save("x.npz", errors), save("r.npz", dict.fromkeys(errors, 0))
     assert leads(compare(*files, status=1)) == ("c", "b")
+
+
+def test_the_baseline_is_permuted_as_actual_is(compare):
+    expected = EXPECTED.reshape(30, 100)
+    np.save("r", expected)
+    for name, error in {"x": 0.03, "good": 0.02}.items():
+        np.save(name, np.ascontiguousarray(expected.T) * (1 + error))
+    report = compare("x.npy", "r.npy", "--baseline=good.npy", "--permute=1,0")
+    assert report["summaries"][0]["baseline"]["baselineError"] == pytest.approx(0.04)
+
+
+def test_the_metric_is_chosen_by_its_name(compare, refusal):
+    files = save("x.npz", {"a": 0.03}), save("r.npz", {"a": 0})
+    files += "--baseline", save("good.npz", {"a": 0.02})
+    for metric, error in {"maxAbs": 0.06, "relativeL2": 0.03}.items():
+        (summary,) = compare(*files, "--baseline-metric", metric)["summaries"]
+        assert summary["baseline"]["actualError"] == pytest.approx(error)
+    assert "unknown metric" in refusal("compare", *files, "--baseline-metric=mae")

@@ -144,3 +144,13 @@ def test_the_parsers_message_quotes_no_control_character(refusal):
 def test_no_report_overwrites_the_policy(refusal):
     refusal("compare", *flags(VERSION_1), "--json=p.toml")
     assert Path("p.toml").read_text() == VERSION_1
+
+
+def test_choices_are_spelled_as_on_the_command_line(compare):
+    policy = 'version = 1\nrule = "baseline"\nbaseline-metric = "relativeL2"\n'
+    report = compare(*flags(policy), "--baseline=good.npz")
+    assert options(report)[0]["baselineMetric"] == "BASELINE_METRIC_RELATIVE_L2"
+    for text, edition in {"0.90": "EDITION_0_90", "1.0": "EDITION_1_0"}.items():
+        policy = f'version = 1\nrule = "dot-product"\nks = 4\nedition = "{text}"\n'
+        report = compare(*flags(policy), "--bound=r.npz", status=1)
+        assert options(report)[0]["edition"] == edition

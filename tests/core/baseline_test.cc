@@ -59,6 +59,19 @@ TEST_P(Baseline, TheLimitItselfPasses) {
   EXPECT_EQ(Judge({8, 10.251}, {8, 9}, {8.5, 9}, R"(, "factor": 3)").verdict(), v1::VERDICT_PASS);
 }
 
+TEST_P(Baseline, TheReportNamesItsDefaults) {
+  const v1::Options options = Judge({1}, {1}, {1}).options();
+  EXPECT_EQ(options.baseline_metric(), v1::BASELINE_METRIC_MAX_ABS);
+  EXPECT_EQ(options.factor(), 2);
+  EXPECT_EQ(options.atol(), 1e-5);
+}
+
+TEST_P(Baseline, WithNoFinitePairThereIsNoLimit) {
+  const v1::Summary summary = Judge({kInfinity}, {kInfinity}, {kInfinity});
+  EXPECT_EQ(summary.verdict(), v1::VERDICT_PASS);
+  EXPECT_FALSE(summary.has_baseline());
+}
+
 TEST_P(Baseline, OnlyPairsThatAreNotFiniteMismatch) {
   const v1::Summary summary = Judge({kNan, 2, kInfinity}, {1, 2, kInfinity}, {1, 2, kInfinity});
   EXPECT_THAT(summary.reasons(), ElementsAre(v1::REASON_MISMATCH));

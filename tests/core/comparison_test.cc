@@ -140,6 +140,28 @@ TEST_F(Protocol, BadChunksAreThatPairsErrorAndTheCallGoesOn) {
   }
 }
 
+TEST_F(Protocol, AStreamedMaskHasOneBoolForEachElement) {
+  for (const std::string& mask : {Streamed("BOOL", 1), Streamed("I32", 6)}) {
+    Stream stream(*backend_);
+    const std::string six = Streamed("I16", 6);
+    ASSERT_OK(stream.Send({Header(six, absl::StrCat(six, R"(, "mask": )", mask))}));
+    EXPECT_THAT(stream.responses.at(0).summary().error().message(),
+                HasSubstr("a streamed mask must be bool"));
+  }
+}
+
+TEST_F(Protocol, AReplyThatLacksASummaryOrTheOutcomeIsNoReport) {
+  ASSERT_OK(stream_.Send({SixHeader(), kFirstHalf, kSecondHalf, Finish(1)}));
+  const auto finish = [&](const std::vector<int>& delivered) {
+    ReportBuilder builder;
+    for (const int i : delivered) builder.Add(stream_.responses.at(i));
+    return builder.Finish(1).status();
+  };
+  EXPECT_EQ(finish({0, 1}), absl::OkStatus());
+  EXPECT_THAT(finish({0}), IsError(absl::StatusCode::kDataLoss, "incomplete"));
+  EXPECT_THAT(finish({1}), IsError(absl::StatusCode::kDataLoss, "incomplete"));
+}
+
 TEST_F(Protocol, AMalformedCallHasNoOutcome) {
   for (const auto& [requests, cause] :
        std::vector<std::pair<std::vector<std::string>, std::string>>{

@@ -57,6 +57,9 @@ TEST(Options, AreRefusedWithTheirCause) {
            {R"({"atol": -1})", "atol is -1"},
            {R"({"rtol": "NaN"})", "rtol is nan"},
            {R"({"rtol": "Infinity"})", "rtol is infinite"},
+           {R"({"steps": "Infinity"})", "steps is infinite"},
+           {R"({"atolRms": "Infinity"})", "atol_rms is infinite"},
+           {R"({"rule": "RULE_DOT_PRODUCT", "ks": 1, "dataSet": -1})", "data_set is -1"},
            {R"({"listMismatches": -1})", "list_mismatches is -1"},
            {R"({"maxMismatchFraction": 1.5})", "from 0 to 1"},
            {R"({"rule": "RULE_NONE"})", "require a gate"},
@@ -85,7 +88,17 @@ TEST(PairErrors, NameTheTensorAndOutrankFailures) {
                     bound = R"(, "bound": )" + one;
   const std::string dot_and_bound = dot + "}" + bound;
   const std::string narrow_and_bound = dot + R"(, "accumulator": "DATA_TYPE_F16"})" + bound;
+  const std::string huge = Literals("[1e200]"), tiny = Literals("[1e-200]");
+  const std::string rms = R"(, "options": {"atolRms": 0.1})";
+  const std::string scaled =
+      R"({"dtype": "DATA_TYPE_I8", "values": [1], "quantization": {"scale": {"values": [2]}}})";
+  const std::string baseline = R"(, "options": {"rule": "RULE_BASELINE"}, "baseline": )";
   for (const auto& [pair, cause] : std::vector<std::pair<std::string, std::string>>{
+           {Pair(huge, huge, rms), "beyond fp64's range"},
+           {Pair(tiny, tiny, rms), "beyond fp64's range"},
+           {Pair(scaled, Literals("[[1, 0]]", "C64")), "complex tensor cannot be compared"},
+           {Pair(one, one, R"(, "mask": )" + scaled), "cannot be quantized"},
+           {Pair(scaled, one, baseline + Literals("[1]", "I8")), "must hold dequantized values"},
            {Pair(one, one, dot + "}"), "no bound"},
            {Pair(one, Literals("[]"), dot_and_bound), "bound has the shape [1]"},
            {Pair(one, one, bound), "only dot-product"},
@@ -125,6 +138,15 @@ TEST(Verdicts, WithoutFigures) {
               ElementsAre(v1::REASON_EMPTY));
 }
 
+TEST(Verdicts, AQuantizedTensorTakesADequantizedBaseline) {
+  const std::string two = Literals("[2]", "F32");
+  const std::string scaled =
+      R"({"dtype": "DATA_TYPE_I8", "values": [1], "quantization": {"scale": {"values": [2]}}})";
+  EXPECT_EQ(
+      Only(Pair(scaled, two, R"(, "baseline": )" + two), R"({"rule": "RULE_BASELINE"})").verdict(),
+      v1::VERDICT_PASS);
+}
+
 TEST(Gates, HoldExactlyAtTheirLimits) {
   for (const auto& [gate, holds] :
        std::vector<std::pair<std::string, bool>>{{"maxAbs<=0.5", true},
@@ -162,6 +184,13 @@ TEST(Totals, WeighTheErrorButNotTheCosine) {
                    .value()
                    .total()
                    .has_mae());
+}
+
+TEST(Totals, AverageEachTensorsMeanMismatchError) {
+  const std::string pairs = Pair(Literals("[1.5, 1, 1]"), Literals("[1, 1, 1]")) + "," +
+                            Pair(Literals("[2, 2]"), Literals("[1, 1]"));
+  EXPECT_EQ(Compare(pairs, R"({"rule": "RULE_MINDSPORE"})").value().total().mean_mismatch_error(),
+            0.75);
 }
 
 TEST(Unary, ShortensItsListsToFitAndSaysSo) {

@@ -88,11 +88,18 @@ TEST_P(GpuDoctor, NamesBothGpusWhereTheyDiffer) {
 TEST_P(GpuDoctor, FindsSeparatePidNamespaces) {
   const TempFolder folder;
   const std::string address = "unix:" + folder.Path("socket");
-  const Process server({"/usr/bin/env", "unshare", "--user", "--map-root-user", "--pid", "--fork",
-                        "--kill-child", "--mount-proc", ProgramPath("tensorcmp-server"),
-                        "--backend=cuda", "--listen", address});
+  Arguments command = {"/usr/bin/env",    "unshare",      "--user",
+                       "--map-root-user", "--pid",        "--fork",
+                       "--kill-child",    "--mount-proc", ProgramPath("tensorcmp-server"),
+                       "--version"};
+  if (const Finished trial = Process(command).Wait(); trial.status != 0) {
+    GTEST_SKIP() << "no namespace can be made here: " << trial.err;
+  }
+  command.back() = "--backend=cuda";
+  command.push_back("--listen=" + address);
+  const Process server(command);
   ASSERT_TRUE(Eventually([&] { return server.HasExited() || CheckHealth(address).ok(); }));
-  if (server.HasExited()) GTEST_SKIP() << "no namespace can be made here: " << server.err();
+  ASSERT_FALSE(server.HasExited()) << server.err();
   const Finished run = RunDoctor(address);
   // Some drivers manage without a shared namespace, and then there is nothing to cure.
   if (std::getenv("CUDASIM") == nullptr &&
