@@ -9,13 +9,18 @@ include(cmake/device_code.cmake)
 
 add_subdirectory(kernels)
 if(TENSORCMP_SANITIZE STREQUAL address)
-  # libFuzzer steers by what the other folders do. The kernels' loops would only slow it down.
+  # libFuzzer steers by what the next folders do. The kernels' loops would only slow it down.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
 endif()
 add_subdirectory(proto)
 add_subdirectory(core)
-add_subdirectory(server)
 add_subdirectory(client)
+if(TENSORCMP_SANITIZE STREQUAL address)
+  # No fuzzer reaches the rest.
+  set(coverage inline-8bit-counters,indirect-calls,trace-cmp,pc-table,stack-depth)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize-coverage=${coverage}>)
+endif()
+add_subdirectory(server)
 
 tensorcmp_check_layer(tensorcmp_kernels NEVER "^(gRPC|protobuf)::|^tensorcmp_(messages|stubs|core|server|client)")
 tensorcmp_check_layer(tensorcmp_messages NEVER "^gRPC::|^tensorcmp_")

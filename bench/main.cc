@@ -8,9 +8,15 @@
 #include "absl/strings/str_format.h"
 #include "bench/reporter.h"
 #include "bench/rows.h"
+#include "core/process.h"
 
 namespace tensorcmp::bench {
 namespace {
+
+int Refuse(std::string_view reason) {
+  std::cerr << "bench: " << reason << '\n';
+  return 1;
+}
 
 int Main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv, nullptr);
@@ -48,10 +54,5 @@ int Main(int argc, char** argv) {
 }  // namespace tensorcmp::bench
 
 int main(int argc, char** argv) {
-  try {
-    return tensorcmp::bench::Main(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "bench: " << error.what() << '\n';
-    return 1;
-  }
+  return tensorcmp::RunMain(tensorcmp::bench::Main, argc, argv, tensorcmp::bench::Refuse);
 }

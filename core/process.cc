@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <exception>
+
 namespace tensorcmp {
 
 void KeepFreedMemory() {
@@ -12,5 +14,13 @@ void KeepFreedMemory() {
 }
 
 void ReleaseFreedMemory() { malloc_trim(0); }
+
+int RunMain(int (*run)(int, char**), int argc, char** argv, int (*refuse)(std::string_view)) {
+  try {
+    return run(argc, argv);
+  } catch (const std::exception& error) {
+    return refuse(error.what());
+  }
+}
 
 }  // namespace tensorcmp

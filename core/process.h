@@ -1,6 +1,8 @@
 // Set-up that the executables share.
 #pragma once
 
+#include <string_view>
+
 namespace tensorcmp {
 
 // Makes the allocator keep freed chunk buffers. Otherwise each goes back to the kernel, and the
@@ -9,5 +11,9 @@ void KeepFreedMemory();
 
 // Gives what the allocator has kept back to the kernel.
 void ReleaseFreedMemory();
+
+// Returns the exit status of `run`, or that of `refuse` for the text of an exception. With the
+// handler in main itself, clang-tidy takes minutes to trace every exception of the flag parser.
+int RunMain(int (*run)(int, char**), int argc, char** argv, int (*refuse)(std::string_view));
 
 }  // namespace tensorcmp

@@ -19,6 +19,11 @@ endif()
 add_library(tensorcmp_test_support STATIC)
 tensorcmp_add_unit(tensorcmp_test_support support
   core/model.cc support/data.cc support/files.cc support/process.cc)
+if(TENSORCMP_SANITIZE)
+  # Otherwise the model's own arithmetic takes most of a sanitized run, and it is not under test.
+  target_compile_options(tensorcmp_test_support PRIVATE -fno-sanitize=all)
+  set_target_properties(tensorcmp_test_support PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 target_link_libraries(tensorcmp_test_support PUBLIC tensorcmp_test_backends tensorcmp_core)
 
 # Makes the program NAME_test. The CPU test NAME runs all of it but the tests with "cuda" in their

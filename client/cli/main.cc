@@ -108,9 +108,5 @@ int Main(int argc, char** argv) {
 }  // namespace tensorcmp
 
 int main(int argc, char** argv) {
-  try {
-    return tensorcmp::Main(argc, argv);
-  } catch (const std::exception& error) {
-    return tensorcmp::Refuse(error.what());
-  }
+  return tensorcmp::RunMain(tensorcmp::Main, argc, argv, tensorcmp::Refuse);
 }
