@@ -22,7 +22,8 @@ if(TENSORCMP_SANITIZE STREQUAL address)
 endif()
 add_subdirectory(server)
 
-tensorcmp_check_layer(tensorcmp_kernels NEVER "^(gRPC|protobuf)::|^tensorcmp_(messages|stubs|core|server|client)")
+# Of our libraries, the kernels may link only their own tensorcmp_device.
+tensorcmp_check_layer(tensorcmp_kernels NEVER "^(gRPC|protobuf)::|^tensorcmp_[^d]")
 tensorcmp_check_layer(tensorcmp_messages NEVER "^gRPC::|^tensorcmp_")
 tensorcmp_check_layer(tensorcmp_core NEVER "^gRPC::|^tensorcmp_(stubs|server|client)")
 tensorcmp_check_layer(tensorcmp-server NEVER "^tensorcmp_client")
