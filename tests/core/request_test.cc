@@ -26,6 +26,9 @@ v1::Summary Only(const std::string& pair, const std::string& options = "{}") {
   return Compare(pair, options).value().summaries(0);
 }
 
+constexpr const char* kQuantizedTwo =
+    R"({"dtype": "DATA_TYPE_I8", "values": [1], "quantization": {"scale": {"values": [2]}}})";
+
 std::string OffByHalf() { return Pair(Literals("[1, 2.5, 3]"), Literals("[1, 2, 3]")); }
 
 TEST(Options, DefaultsAreTheLargerOfTheTwoTypes) {
@@ -90,15 +93,14 @@ TEST(PairErrors, NameTheTensorAndOutrankFailures) {
   const std::string narrow_and_bound = dot + R"(, "accumulator": "DATA_TYPE_F16"})" + bound;
   const std::string huge = Literals("[1e200]"), tiny = Literals("[1e-200]");
   const std::string rms = R"(, "options": {"atolRms": 0.1})";
-  const std::string scaled =
-      R"({"dtype": "DATA_TYPE_I8", "values": [1], "quantization": {"scale": {"values": [2]}}})";
   const std::string baseline = R"(, "options": {"rule": "RULE_BASELINE"}, "baseline": )";
   for (const auto& [pair, cause] : std::vector<std::pair<std::string, std::string>>{
            {Pair(huge, huge, rms), "beyond fp64's range"},
            {Pair(tiny, tiny, rms), "beyond fp64's range"},
-           {Pair(scaled, Literals("[[1, 0]]", "C64")), "complex tensor cannot be compared"},
-           {Pair(one, one, R"(, "mask": )" + scaled), "cannot be quantized"},
-           {Pair(scaled, one, baseline + Literals("[1]", "I8")), "must hold dequantized values"},
+           {Pair(kQuantizedTwo, Literals("[[1, 0]]", "C64")), "complex tensor cannot be compared"},
+           {Pair(one, one, std::string(R"(, "mask": )") + kQuantizedTwo), "cannot be quantized"},
+           {Pair(kQuantizedTwo, one, baseline + Literals("[1]", "I8")),
+            "must hold dequantized values"},
            {Pair(one, one, dot + "}"), "no bound"},
            {Pair(one, Literals("[]"), dot_and_bound), "bound has the shape [1]"},
            {Pair(one, one, bound), "only dot-product"},
@@ -140,10 +142,9 @@ TEST(Verdicts, WithoutFigures) {
 
 TEST(Verdicts, AQuantizedTensorTakesADequantizedBaseline) {
   const std::string two = Literals("[2]", "F32");
-  const std::string scaled =
-      R"({"dtype": "DATA_TYPE_I8", "values": [1], "quantization": {"scale": {"values": [2]}}})";
   EXPECT_EQ(
-      Only(Pair(scaled, two, R"(, "baseline": )" + two), R"({"rule": "RULE_BASELINE"})").verdict(),
+      Only(Pair(kQuantizedTwo, two, R"(, "baseline": )" + two), R"({"rule": "RULE_BASELINE"})")
+          .verdict(),
       v1::VERDICT_PASS);
 }
 
