@@ -34,11 +34,9 @@ if(TENSORCMP_CUDA)
     cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc)
   tensorcmp_add_device_library(tensorcmp_device
     UNIT cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/sample.cu
-      cuda/survey.cu
-    ALONE cuda/scan.cu)
+      cuda/scan.cu cuda/survey.cu
+    ALONE cuda/scan_alike.cu cuda/scan_dot_product.cu cuda/scan_masked.cu cuda/scan_mixed.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE tensorcmp_device ${CMAKE_DL_LIBS})
-  # The longest step of a build: compile it for each generation at once.
-  set_source_files_properties(cuda/scan.cu PROPERTIES COMPILE_OPTIONS --threads=0)
 else()
   target_sources(tensorcmp_kernels PRIVATE cuda/no_cuda.cc)
 endif()

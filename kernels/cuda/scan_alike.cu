@@ -1,0 +1,17 @@
+// The scan of two operands of one type. Its function is null for a type that is not tuned.
+#include "kernels/cuda/scan.cuh"
+
+namespace tensorcmp::cuda {
+
+ScanKernel AlikeScanKernel(const OperandTypes& types) {
+  const auto tuned = []<class Actual, class Expected>(Actual, Expected) -> ScanKernel {
+    if constexpr (Actual::kType == Expected::kType) {
+      return KernelOf<TunedFormat<Actual, Expected, false>>();
+    } else {
+      return {};
+    }
+  };
+  return ChooseLoop<ScanKernel>(types, tuned, {});
+}
+
+}  // namespace tensorcmp::cuda
