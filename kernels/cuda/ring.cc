@@ -37,13 +37,14 @@ absl::Status Ring::Claim() {
   if (is_claimed_) return absl::OkStatus();
   const ContextScope context(gpu_);
   TENSORCMP_RETURN_IF_ERROR(context.status());
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadSurveyKernel(), "loading the kernels"));
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadLogitsKernel(), "loading the kernels"));
   MirroredArray<SliceSurvey> survey;
   TENSORCMP_RETURN_IF_ERROR(Allocate(survey, 1));
   std::vector<Slot> slots(tuning_.slot_count);
   for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
+  // Loading can take seconds, which a GPU that has no room need not spend.
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadSurveyKernel(), "loading the kernels"));
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadLogitsKernel(), "loading the kernels"));
   slots_ = std::move(slots);
   survey_ = std::move(survey);
   is_claimed_ = true;
