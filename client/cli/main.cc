@@ -29,6 +29,15 @@ void OnFileShrank(int /*signal*/) {
   _exit(kCouldNotCompare);
 }
 
+// Only the command that is named gets its flags, since adding them is most of the start-up time.
+template <class Command>
+CLI::App* AddCommand(CLI::App& app, const char* name, const char* help,
+                     void (*add_flags)(CLI::App&, Command&), Command& command) {
+  CLI::App* added = app.add_subcommand(name, help);
+  return added->preparse_callback(
+      [added, add_flags, &command](size_t /*arguments*/) { add_flags(*added, command); });
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Compares tensors: every error metric in one pass, on the CPU or a GPU.",
                "tensorcmp");
@@ -40,21 +49,21 @@ int Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   CompareCommand command;
-  CLI::App* compare = app.add_subcommand("compare", "Compare the tensors in two files or folders.");
-  AddCompareFlags(*compare, command);
+  const CLI::App* compare = AddCommand(
+      app, "compare", "Compare the tensors in two files or folders.", AddCompareFlags, command);
   InspectCommand inspect_command;
-  CLI::App* inspect = app.add_subcommand("inspect", "List the tensors in a file or folder.");
-  AddInspectFlags(*inspect, inspect_command);
+  const CLI::App* inspect = AddCommand(app, "inspect", "List the tensors in a file or folder.",
+                                       AddInspectFlags, inspect_command);
   ShowCommand show_command;
-  CLI::App* show = app.add_subcommand("show", "Print a saved report, in any format.");
-  AddShowFlags(*show, show_command);
+  const CLI::App* show =
+      AddCommand(app, "show", "Print a saved report, in any format.", AddShowFlags, show_command);
   GenerateCommand generate_command;
-  CLI::App* generate = app.add_subcommand("generate", "Write seeded random tensors.");
-  AddGenerateFlags(*generate, generate_command);
+  const CLI::App* generate = AddCommand(app, "generate", "Write seeded random tensors.",
+                                        AddGenerateFlags, generate_command);
   FuzzCommand fuzz_command{.command_line = {argv, argv + argc}};
-  CLI::App* fuzz = app.add_subcommand(
-      "fuzz", "Run two commands on the same random inputs, and compare their outputs.");
-  AddFuzzFlags(*fuzz, fuzz_command);
+  const CLI::App* fuzz = AddCommand(
+      app, "fuzz", "Run two commands on the same random inputs, and compare their outputs.",
+      AddFuzzFlags, fuzz_command);
   const std::string default_address = "127.0.0.1:50051";
   ServerFlags server;
   CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
