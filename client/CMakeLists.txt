@@ -11,17 +11,23 @@ foreach(part html css js)
 endforeach()
 configure_file(report/page/page_parts.h.in page/page_parts.h @ONLY)
 
+# The readers are part of the client. They are a target so that they can be optimized on their own.
+add_library(tensorcmp_formats OBJECT)
+tensorcmp_add_unit(tensorcmp_formats binary_formats
+  formats/content.cc formats/npy.cc formats/onnx.cc formats/pickle.cc formats/raw.cc
+  formats/tensor_file.cc formats/torch.cc formats/torch_tensor.cc formats/writers.cc formats/zip.cc)
+tensorcmp_add_unit(tensorcmp_formats text_formats
+  formats/cells.cc formats/folder.cc formats/mask_file.cc formats/name_map.cc
+  formats/policy_file.cc formats/safetensors.cc formats/shards.cc formats/text_table.cc)
+tensorcmp_export_headers(tensorcmp_formats)
+target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_core
+  libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
   lib/adapters.cc lib/client.cc lib/generate.cc lib/local_client.cc lib/masks.cc lib/names.cc
   lib/output_file.cc lib/pairing.cc lib/policy.cc lib/rearrange.cc lib/remote_options.cc
   lib/tensor.cc)
-tensorcmp_add_unit(tensorcmp_client binary_formats
-  formats/content.cc formats/npy.cc formats/onnx.cc formats/pickle.cc formats/raw.cc
-  formats/tensor_file.cc formats/torch.cc formats/torch_tensor.cc formats/writers.cc formats/zip.cc)
-tensorcmp_add_unit(tensorcmp_client text_formats
-  formats/cells.cc formats/folder.cc formats/mask_file.cc formats/name_map.cc
-  formats/policy_file.cc formats/safetensors.cc formats/shards.cc formats/text_table.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
@@ -30,8 +36,7 @@ tensorcmp_export_headers(tensorcmp_client)
 target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 target_link_libraries(tensorcmp_client
   PUBLIC tensorcmp_core
-  PRIVATE libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json re2::re2
-    tomlplusplus::tomlplusplus)
+  PRIVATE tensorcmp_formats nlohmann_json::nlohmann_json re2::re2)
 # ThreadSanitizer cannot follow the packaged gRPC, so its tests never reach a server.
 if(NOT TENSORCMP_SANITIZE STREQUAL thread)
   tensorcmp_add_unit(tensorcmp_client remote
@@ -42,7 +47,7 @@ endif()
 
 # The client and the layers below it, for the Python package and for installing.
 add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
-foreach(layer client core kernels messages stubs)
+foreach(layer client formats core kernels messages stubs)
   target_sources(tensorcmp_shared PRIVATE $<TARGET_OBJECTS:tensorcmp_${layer}>)
 endforeach()
 set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME tensorcmp)

@@ -18,12 +18,27 @@ function(tensorcmp_precompile name)
   endforeach()
 endfunction()
 
-tensorcmp_precompile(library_headers
-  FOR tensorcmp_stubs tensorcmp_core tensorcmp_server tensorcmp_client tensorcmp_bench_data
-    tensorcmp_test_support stalled_client library_example
-    file_fuzz_target report_fuzz_target request_fuzz_target text_fuzz_target)
+set(optimized tensorcmp_core tensorcmp_formats tensorcmp_test_support
+  file_fuzz_target report_fuzz_target request_fuzz_target text_fuzz_target)
+set(unoptimized core_test server_test client_test e2e_test farm_test budget_test layers_test
+  all_headers)
+# These have no long loops. Under a sanitizer, optimizing them costs more time than it saves.
+set(loopless tensorcmp_stubs tensorcmp_server tensorcmp_client tensorcmp_bench_data stalled_client
+  library_example)
+if(TENSORCMP_SANITIZE)
+  list(APPEND unoptimized ${loopless} tensorcmp tensorcmp-server)
+  foreach(target IN LISTS loopless ITEMS tensorcmp_messages)
+    if(TARGET ${target})
+      target_compile_options(${target} PRIVATE -O0)
+    endif()
+  endforeach()
+else()
+  list(APPEND optimized ${loopless})
+endif()
+
+tensorcmp_precompile(library_headers FOR ${optimized})
 if(TENSORCMP_TESTS)
   find_package(GTest CONFIG REQUIRED)
   tensorcmp_precompile(test_headers HEADERS <gmock/gmock.h> LIBRARIES GTest::gmock OPTIONS -O0
-    FOR core_test server_test client_test e2e_test farm_test budget_test layers_test all_headers)
+    FOR ${unoptimized})
 endif()

@@ -11,7 +11,7 @@ if(EXISTS ${pinned}/bin/x86_64-conda-linux-gnu-g++)
     # Later versions name some templates differently from the GCC that built the libraries.
     string(JOIN " " CMAKE_CXX_FLAGS_INIT --target=${triple} --gcc-toolchain=${pinned}
       --sysroot=${pinned}/${triple}/sysroot -fclang-abi-compat=17)
-    set(CMAKE_EXE_LINKER_FLAGS_INIT "-L${pinned}/lib -Wl,-rpath,${pinned}/lib")
+    set(CMAKE_EXE_LINKER_FLAGS_INIT "-fuse-ld=lld -L${pinned}/lib -Wl,-rpath,${pinned}/lib")
   endif()
   set(CMAKE_MAKE_PROGRAM ${pinned}/bin/ninja CACHE FILEPATH "")
   set(CUDAToolkit_ROOT ${pinned}/targets/x86_64-linux)

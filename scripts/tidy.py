@@ -24,6 +24,8 @@ SYSTEM_FLAGS = [
     f"--gcc-toolchain={TOOLCHAIN}",
     f"--sysroot={TOOLCHAIN / TRIPLE / 'sysroot'}",
 ]
+# Otherwise Highway has the same lines read once for each instruction set.
+ONE_INSTRUCTION_SET = ["-DHWY_COMPILE_ONLY_STATIC", "-DHWY_BASELINE_TARGETS=HWY_AVX2"]
 
 
 class Unit(NamedTuple):
@@ -83,8 +85,12 @@ def check(unit: Unit, precompiled: dict[str, str]) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         file = unit.sources[0]
         flags = cuda_flags(Path(folder)) if file.suffix == ".cu" else unit.flags
+        libraries = next((pch for pch in precompiled.values() if "library_headers" in pch), None)
         if unit.header in precompiled:
             flags = [*flags[:-2], "-include-pch", precompiled[unit.header]]
+        elif "-DPROTOBUF_USE_DLLS" in flags and libraries:
+            # The build optimizes this unit otherwise than the libraries, which no check sees.
+            flags = [*flags, "-O3", "-include-pch", libraries]
         places, lines = [], []
         for source in unit.sources:
             for number, line in enumerate(source.read_bytes().splitlines(), 1):
@@ -94,6 +100,8 @@ def check(unit: Unit, precompiled: dict[str, str]) -> bool:
             file = Path(folder, "unit" + file.suffix)
             file.write_bytes(b"".join(lines))
         command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(file), "--"]
+        if "-DHWY_SHARED_DEFINE" in flags:
+            flags = [*flags, *ONE_INSTRUCTION_SET]
         done = subprocess.run([*command, *SYSTEM_FLAGS, *flags], capture_output=True, text=True)
     if done.returncode != 0:
         place = re.escape(str(file)) + r":(\d+)"
