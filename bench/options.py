@@ -47,6 +47,13 @@ def race_masks(name: str, case: Case) -> None:
         lambda got: math.isclose(got.options.atol, rms),
     )
     race(f"atol-rms/{name}", twice, default._replace(target=0))
+    good = x.clone()
+    held = Contender(
+        "tensorcmp",
+        lambda: tensorcmp.compare(x, r, baseline=good).summaries[0].baseline,
+        lambda got: got.actual_error == got.baseline_error,
+    )
+    race(f"baseline/{name}", held, default._replace(target=0))
 
 
 def _in_torch(x: torch.Tensor, r: torch.Tensor, dtype: torch.dtype) -> list[float]:

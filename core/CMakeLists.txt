@@ -7,8 +7,8 @@ tensorcmp_add_unit(tensorcmp_core options
   address.cc blocks.cc duration.cc figures.cc metrics.cc options.cc placement.cc process.cc
   rules.cc secrets.cc text.cc types.cc wire_check.cc wire_size.cc)
 tensorcmp_add_unit(tensorcmp_core comparison
-  comparison.cc elements.cc first_bad_layer.cc open_pair.cc pair_run.cc report_builder.cc
-  rms_pass.cc routes.cc scales.cc summary.cc totals.cc unary.cc)
+  baseline.cc comparison.cc elements.cc fills.cc first_bad_layer.cc open_pair.cc pair_run.cc
+  report_builder.cc rms_pass.cc routes.cc scales.cc summary.cc totals.cc unary.cc vacuous.cc)
 tensorcmp_add_unit(tensorcmp_core explain
   explain/area.cc explain/box.cc explain/causes.cc explain/confinement.cc explain/explain.cc
   explain/fit.cc explain/formulas.cc explain/marks.cc explain/movement.cc explain/narrowing.cc

@@ -30,6 +30,10 @@ std::string ValueText(DType type, uint64_t bits, double value, bool show_bits) {
 
 }  // namespace
 
+Values WholeValues(const Element& element, const Plan& plan) {
+  return plan.is_general ? DecodeGeneral(plan, element).whole : Decode(plan.types, element);
+}
+
 v1::Element DescribeElement(const Element& element, const Plan& plan, const v1::Shape& shape,
                             std::optional<double> value) {
   const OperandTypes& types = plan.is_general ? plan.general.carried : plan.types;

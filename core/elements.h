@@ -8,6 +8,9 @@
 
 namespace tensorcmp {
 
+// The values that the rules take: scaled ones, or the moduli of complex ones.
+Values WholeValues(const Element& element, const Plan& plan);
+
 // Without a `value` the element is a mismatch, whose value is abs(d).
 v1::Element DescribeElement(const Element& element, const Plan& plan, const v1::Shape& shape,
                             std::optional<double> value = std::nullopt);

@@ -102,7 +102,8 @@ absl::Status ResolveCommon(v1::Options& options, Plan& plan) {
                    " has no meaning for complex tensors");
   }
   plan.equal_nan = options.equal_nan();
-  if (options.has_ignore_below()) plan.is_masked = true, plan.ignore_below = options.ignore_below();
+  if (options.has_ignore_below())
+    plan.is_masked = true, plan.ignore_below.fill(options.ignore_below());
   if (options.logits() && !options.has_top_k()) options.set_top_k(5);
   plan.logits.top_k = options.top_k();
   return absl::OkStatus();
@@ -166,6 +167,8 @@ absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTy
   PairPlan pair{PlanFor(types), checked.options, checked.gates, !checked.options.has_rtol()};
   TENSORCMP_RETURN_IF_ERROR(CheckTypes(rule, types));
   pair.in_force.set_rule(rule.rule);
+  pair.atol_is_default = !checked.options.has_atol() && !checked.options.has_atol_rms() &&
+                         !(types.is_scaled() && checked.options.has_steps());
   TENSORCMP_RETURN_IF_ERROR(ResolveCommon(pair.in_force, pair.plan));
   if (!NeedsRms(pair.in_force, types.is_scaled())) pair.in_force.clear_atol_rms();
   if (pair.in_force.has_atol_rms()) pair.in_force.set_atol(0);
@@ -186,10 +189,11 @@ absl::StatusOr<v1::Edition> ParseEdition(std::string_view text) {
 }
 
 absl::StatusOr<v1::BaselineMetric> ParseMetric(std::string_view text) {
-  for (const auto metric : {v1::BASELINE_METRIC_MAX_ABS, v1::BASELINE_METRIC_RELATIVE_L2}) {
+  for (const auto metric :
+       {v1::BASELINE_METRIC_BOTH, v1::BASELINE_METRIC_MAX_ABS, v1::BASELINE_METRIC_RELATIVE_L2}) {
     if (text == MetricName(metric)) return metric;
   }
-  return Invalid("unknown metric ", Quoted(text), "; the metrics are maxAbs and relativeL2");
+  return Invalid("unknown metric ", Quoted(text), "; the metrics are both, maxAbs and relativeL2");
 }
 
 absl::StatusOr<int> ParseChoice(const FieldDescriptor& field, std::string_view text) {

@@ -32,6 +32,7 @@ struct PairPlan {
   v1::Options in_force;  // With every default filled in. Under atol_rms, ApplyRms adds atol.
   std::vector<Gate> gates;
   bool rtol_is_default = false;
+  bool atol_is_default = false;  // Or the steps that take its place.
 };
 
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types);

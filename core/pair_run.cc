@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/baseline.h"
 #include "core/elements.h"
 #include "core/rms_pass.h"
 #include "core/summary.h"
@@ -26,13 +27,15 @@ inline bool PairRun::Reads(int role) const {
 
 void PairRun::BeginPass() {
   if (is_measuring_) {
-    tally_ = std::make_unique<Tally>(RmsPlan(pair_.plan.plan), 0);
-    tally_->ForgoExtrema();
+    tallies_ = std::make_unique<FillTallies>(RmsPlan(pair_.plan.plan), 0, true);
+    tallies_->ForgoExtrema();
   } else {
-    tally_ = std::make_unique<Tally>(pair_.plan.plan,
-                                     std::min(ListLimit(pair_.plan.in_force), max_listed_));
+    tallies_ = std::make_unique<FillTallies>(
+        pair_.plan.plan, std::min(ListLimit(pair_.plan.in_force), max_listed_), Reads(kBaseline));
   }
-  if (Reads(kBaseline)) baseline_tally_ = std::make_unique<Tally>(pair_.BaselinePlan(), 0);
+  if (Reads(kBaseline)) {
+    baseline_tallies_ = std::make_unique<FillTallies>(pair_.BaselinePlan(), 0, true);
+  }
   queued_ = 0;
   ByRole<bool> is_streamed{};
   for (int role = 0; role < kRoleCount; ++role) {
@@ -47,7 +50,7 @@ void PairRun::BeginPass() {
 }
 
 void PairRun::TakeRms() {
-  const absl::Status status = ApplyRms(tally_->Total(), pair_.element_count, pair_.plan);
+  const absl::Status status = ApplyRms(tallies_->Totals(), pair_.element_count, pair_.plan);
   if (!Holds(status, v1::ERROR_REASON_OPTIONS)) return;
   *summary_.mutable_options() = pair_.plan.in_force;
   is_measuring_ = false;
@@ -77,8 +80,8 @@ const StridedArray* PairRun::StridedMask() const {
 // In bytes times kResidentDiscount.
 int64_t PairRun::ElementWeight() const {
   int64_t weight =
-      tally_->wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
-  if (const int top_k = tally_->plan().logits.top_k; top_k > 0) {
+      tally().wanted() > kMismatchesPerMessage ? sizeof(Element) * kResidentDiscount : 0;
+  if (const int top_k = tally().plan().logits.top_k; top_k > 0) {
     weight += int64_t{sizeof(Score)} * ScoresPerTile(top_k) * kResidentDiscount / kTileElements;
   }
   for (int role = 0; role < kRoleCount; ++role) {
@@ -114,7 +117,7 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   const auto largest =
       static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes * kResidentDiscount / weight));
 
-  Span span{tally_.get(), queued_, std::min(piece.first + piece.count - queued_, largest)};
+  Span span{nullptr, queued_, std::min(piece.first + piece.count - queued_, largest)};
   span.strided_mask = StridedMask();
   for (int role = 0; role < kRoleCount; ++role) {
     if (!Reads(role)) continue;
@@ -141,11 +144,10 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   }
   batch.leases.push_back(piece.lease);
   if (is_measuring_) MirrorExpected(span);
-  batch.spans.push_back(span);
-  if (baseline_tally_ != nullptr) {
-    Span& second = batch.spans.emplace_back(span);
-    second.tally = baseline_tally_.get();
-    second.data[kActual] = span.data[kBaseline], second.memory[kActual] = span.memory[kBaseline];
+  tallies_->Queue(span, batch.spans);
+  if (baseline_tallies_ != nullptr) {
+    span.data[kActual] = span.data[kBaseline], span.memory[kActual] = span.memory[kBaseline];
+    baseline_tallies_->Queue(span, batch.spans);
   }
   if (!is_measuring_) batch.elements += span.count;
   batch.bytes += span.count * weight / kResidentDiscount;
@@ -157,7 +159,7 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
 
 std::optional<v1::MismatchBatch> PairRun::TakeMismatchBatch() {
   if (is_settled()) return std::nullopt;
-  if (const std::vector<Element> more = tally_->TakeListed(); !more.empty()) {
+  if (const std::vector<Element> more = tally().TakeListed(); !more.empty()) {
     listed_.erase(listed_.begin(),
                   listed_.begin() + static_cast<ptrdiff_t>(std::exchange(listed_sent_, 0)));
     listed_.insert(listed_.end(), more.begin(), more.end());
@@ -174,14 +176,14 @@ void PairRun::TakeSummary(const Backend& backend, v1::Summary& summary) {
   summary_.set_verdict(summary.verdict());
   summary.set_backend(backend.NameFor(pair_.memory));
   if (is_settled()) return;
-  if (baseline_tally_ != nullptr) {
-    const absl::Status status = SummarizeBaseline(baseline_tally_->plan(), baseline_tally_->Total(),
-                                                  pair_.element_count, summary);
+  if (baseline_tallies_ != nullptr) {
+    const absl::Status status = SummarizeBaseline(
+        pair_.plan, tallies_->Totals(), baseline_tallies_->Totals(), pair_.element_count, summary);
     if (!tensorcmp::Holds(summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline]))
       return;
   }
-  if (const RowTally* rows = tally_->rows()) SummarizeLogits(rows->Total(), summary);
-  Summarize(pair_.plan, tally_->Total(), pair_.element_count, summary);
+  if (const RowTally* rows = tally().rows()) SummarizeLogits(rows->Total(), summary);
+  Summarize(pair_.plan, tally().Total(), pair_.element_count, summary);
   summary.set_mismatches_shortened(
       std::min(ListLimit(pair_.plan.in_force), summary.mismatch_count()) > kMaxListedPerPair);
   MoveMismatches(listed_.size() - listed_sent_, summary.shape(), *summary.mutable_mismatches());

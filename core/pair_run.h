@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "core/fills.h"
 #include "core/limits.h"
 #include "core/open_pair.h"
 #include "core/sources/retiler.h"
@@ -62,6 +63,7 @@ class PairRun {
 
  private:
   void BeginPass();
+  Tally& tally() const { return tallies_->whole(); }
   bool is_pass_queued() const { return queued_ == pair_.element_count; }
   // Whether this pass takes that operand.
   bool Reads(int role) const;
@@ -85,7 +87,7 @@ class PairRun {
   int64_t max_listed_;
   bool is_measuring_ = false;    // In the pass that atol_rms needs.
   bool has_two_rounds_ = false;  // Of chunks.
-  std::unique_ptr<Tally> tally_, baseline_tally_;
+  std::unique_ptr<FillTallies> tallies_, baseline_tallies_;
   std::unique_ptr<Retiler> retiler_;  // Null unless chunks are expected.
   std::vector<Piece> ready_;
   int64_t queued_ = 0;

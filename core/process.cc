@@ -3,6 +3,9 @@
 #include <malloc.h>
 
 #include <exception>
+#include <new>
+
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 
@@ -16,8 +19,11 @@ void KeepFreedMemory() {
 void ReleaseFreedMemory() { malloc_trim(0); }
 
 int RunMain(int (*run)(int, char**), int argc, char** argv, int (*refuse)(std::string_view)) {
+  const DefaultArithmetic arithmetic;
   try {
     return run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return refuse("out of memory");
   } catch (const std::exception& error) {
     return refuse(error.what());
   }

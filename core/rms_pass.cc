@@ -35,12 +35,14 @@ void MirrorExpected(Span& span) {
   }
 }
 
-absl::Status ApplyRms(const Partial& partial, int64_t element_count, PairPlan& pair) {
-  const std::optional<double> rms = ExpectedRms(partial, FiniteCount(partial, element_count));
-  if (!rms || std::isinf(pair.in_force.atol_rms() * *rms)) {
+absl::Status ApplyRms(const FillTotals& totals, int64_t element_count, PairPlan& pair) {
+  const Partial& data = totals.FillCount(element_count) > 0 ? totals.unfilled : totals.whole;
+  const double atol = pair.in_force.atol_rms() *
+                      static_cast<double>(Rms(data, kOfExpected, FiniteCount(data, element_count)));
+  if (!std::isfinite(atol)) {
     return Invalid("atol_rms times expected's root mean square is beyond fp64's range; set atol");
   }
-  pair.in_force.set_atol(pair.in_force.atol_rms() * *rms);
+  pair.in_force.set_atol(atol);
   return RuleOf(pair.in_force).resolve(pair.in_force, pair.plan);
 }
 

@@ -2,8 +2,8 @@
 // actual has no say in its own tolerance.
 #pragma once
 
+#include "core/fills.h"
 #include "core/options.h"
-#include "kernels/backend.h"
 
 namespace tensorcmp {
 
@@ -18,6 +18,6 @@ Plan RmsPlan(const Plan& plan);
 void MirrorExpected(Span& span);
 
 // Sets the pair's atol from the pass's result.
-absl::Status ApplyRms(const Partial& partial, int64_t element_count, PairPlan& pair);
+absl::Status ApplyRms(const FillTotals& totals, int64_t element_count, PairPlan& pair);
 
 }  // namespace tensorcmp

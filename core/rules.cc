@@ -6,6 +6,7 @@
 #include "core/figures.h"
 #include "core/text.h"
 #include "core/types.h"
+#include "core/vacuous.h"
 
 namespace tensorcmp {
 namespace {
@@ -119,17 +120,14 @@ Status ResolveDotProduct(Options& options, Plan& plan) {
   plan.has_worst = true;
   plan.dot_product = MakeDotProduct(actual.type, accumulator.type, options.ks(),
                                     options.edition() == v1::EDITION_1_0);
+  plan.dot_product.is_tosa = options.has_data_set();
   return OkStatus();
 }
 
-Status ResolveBaseline(Options& options, Plan& plan) {
+Status ResolveBaseline(Options& options, Plan& /*plan*/) {
   if (!options.has_factor()) options.set_factor(2);
   if (options.baseline_metric() == v1::BASELINE_METRIC_UNSPECIFIED) {
-    options.set_baseline_metric(v1::BASELINE_METRIC_MAX_ABS);
-  }
-  if (!options.has_atol()) {
-    options.set_atol(std::max(DefaultsOf(plan.types, kActual).default_atol,
-                              DefaultsOf(plan.types, kExpected).default_atol));
+    options.set_baseline_metric(v1::BASELINE_METRIC_BOTH);
   }
   return OkStatus();
 }
@@ -179,20 +177,19 @@ void ConcludeDotProduct(const Partial& partial, v1::Summary& summary) {
   if (squares > variance * count) summary.add_reasons(v1::REASON_VARIANCE);
 }
 
-// The summary has the baseline's own figures.
+// The summary already has the rule's figures.
 void ConcludeBaseline(const Partial& partial, v1::Summary& summary) {
   ConcludeByCount(partial, summary);
-  if (summary.finite_count() == 0) return;
-  const Options& options = summary.options();
-  v1::BaselineFigures& figures = *summary.mutable_baseline();
-  figures.set_error_limit(options.factor() * figures.baseline_error() + options.atol());
-  const std::optional<double> error =
-      FindFigure(MetricName(options.baseline_metric()))->In(summary);
-  if (error) figures.set_actual_error(*error);
-  if (!error || *error > figures.error_limit()) summary.add_reasons(v1::REASON_BASELINE);
-  if (options.factor() * figures.baseline_relative_l2() >= 1) {
-    summary.add_warnings(v1::WARNING_BASELINE_IS_FAR);
+  if (summary.baseline().actual_error() > summary.baseline().error_limit()) {
+    summary.add_reasons(v1::REASON_BASELINE);
   }
+}
+
+std::string DescribeBaseline(const Options& o) {
+  const bool is_both = o.baseline_metric() == v1::BASELINE_METRIC_BOTH;
+  return StrCat(is_both ? "maxAbs and relativeL2" : MetricName(o.baseline_metric()),
+                " <= ", Shortest(o.factor()), " * the baseline's",
+                o.has_atol() ? " + " + Shortest(o.atol()) : "");
 }
 
 std::string DescribeDotProduct(const Options& o) {
@@ -219,7 +216,10 @@ std::span<const RuleInfo> Rules() {
        ConcludeByCount,
        [](const Options& o) {
          return StrCat(kError, AbsoluteText(o), " + ", Shortest(o.rtol()), " * |expected|");
-       }},
+       },
+       0,
+       kRoleCount,
+       DefaultAtolExceedsData},
       {v1::RULE_EITHER,
        "either",
        {"atol", "atol_rms", "rtol", "steps", "equal_nan", "max_mismatch_fraction"},
@@ -227,7 +227,10 @@ std::span<const RuleInfo> Rules() {
        ConcludeByCount,
        [](const Options& o) {
          return StrCat(kError, "max(", AbsoluteText(o), ", ", Shortest(o.rtol()), " * |expected|)");
-       }},
+       },
+       0,
+       kRoleCount,
+       DefaultAtolExceedsData},
       {v1::RULE_ULP,
        "ulp",
        {"ulps", "equal_nan", "max_mismatch_fraction"},
@@ -279,16 +282,14 @@ std::span<const RuleInfo> Rules() {
        ConcludeDotProduct,
        DescribeDotProduct,
        kComplexPairs | kScaledPairs,
-       kBound},
+       kBound,
+       NarrowUnitsExceedData},
       {v1::RULE_BASELINE,
        "baseline",
        {"factor", "baseline_metric", "atol", "atol_rms", "equal_nan"},
        ResolveBaseline,
        ConcludeBaseline,
-       [](const Options& o) {
-         return StrCat(MetricName(o.baseline_metric()), " <= ", Shortest(o.factor()),
-                       " * the baseline's + ", Shortest(o.atol()));
-       },
+       DescribeBaseline,
        0,
        kBaseline},
   };
@@ -307,6 +308,7 @@ absl::StatusOr<v1::Rule> ParseRule(std::string_view name) {
 }
 
 std::string_view MetricName(v1::BaselineMetric metric) {
+  if (metric == v1::BASELINE_METRIC_BOTH) return "both";
   return metric == v1::BASELINE_METRIC_RELATIVE_L2 ? "relativeL2" : "maxAbs";
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/options.h"
 #include "kernels/partial.h"
 #include "kernels/status.h"
 #include "tensorcmp/v1/report.pb.h"
@@ -27,6 +28,8 @@ struct RuleInfo {
   std::string (*describe)(const v1::Options& options);
   unsigned refuses = 0;     // The pairs for which it has no meaning.
   Role third = kRoleCount;  // The operand that it needs beside actual and expected, if any.
+  // Whether a pass proves nothing. Null if the rule's defaults follow the data. See vacuous.h.
+  bool (*is_vacuous)(const PairPlan& pair, const Partial& partial, int64_t finite_count) = nullptr;
 };
 
 std::span<const RuleInfo> Rules();
@@ -34,7 +37,7 @@ std::span<const RuleInfo> Rules();
 const RuleInfo& RuleOf(const v1::Options& options);
 absl::StatusOr<v1::Rule> ParseRule(std::string_view name);
 std::string RuleNames();
-// The name of that figure.
+// The name of that figure, or "both".
 std::string_view MetricName(v1::BaselineMetric metric);
 
 }  // namespace tensorcmp

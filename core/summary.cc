@@ -3,7 +3,6 @@
 #include "core/elements.h"
 #include "core/metrics.h"
 #include "core/rules.h"
-#include "core/text.h"
 #include "core/types.h"
 
 namespace tensorcmp {
@@ -38,22 +37,20 @@ void AddExtrema(const Plan& plan, const Partial& partial, v1::Summary& summary) 
 }
 
 void AddWarnings(const PairPlan& pair, const Partial& partial, v1::Summary& summary) {
-  if (!pair.in_force.has_rtol() && pair.in_force.baseline_metric() != v1::BASELINE_METRIC_MAX_ABS)
-    return;
+  const v1::Options& options = pair.in_force;
+  if (options.baseline_metric() == v1::BASELINE_METRIC_RELATIVE_L2) return;
   const TypeInfo& actual = Info(pair.plan.types.of[kActual]);
   const TypeInfo& expected = Info(pair.plan.types.of[kExpected]);
-  if (pair.in_force.has_rtol() && pair.rtol_is_default && !pair.plan.types.is_scaled() &&
+  if (options.has_rtol() && pair.rtol_is_default && !pair.plan.types.is_scaled() &&
       actual.default_rtol > 0 && actual.fraction_bits < expected.fraction_bits) {
     summary.add_warnings(v1::WARNING_NARROWER_ACTUAL);
   }
-  const auto rms = [&](Sum squares) {
-    return std::sqrt(partial.sums[squares] / static_cast<double>(summary.finite_count()));
-  };
-  const double atol = pair.in_force.has_steps() ? pair.in_force.steps() * rms(kSumTermSquared)
-                                                : pair.in_force.atol();
-  if (atol > 0 && ExpectedIsNonZero(partial) && rms(kSumRR) <= atol) {
-    summary.add_warnings(v1::WARNING_ATOL_EXCEEDS_DATA);
-  }
+  const auto count = static_cast<double>(summary.finite_count());
+  const double atol = options.has_steps()
+                          ? options.steps() * std::sqrt(partial.sums[kSumTermSquared] / count)
+                          : options.atol();
+  const Wide size = Rms(partial, kOfExpected, summary.finite_count());
+  if (size > 0 && size <= atol) summary.add_warnings(v1::WARNING_ATOL_EXCEEDS_DATA);
 }
 
 void ApplyGates(const std::vector<Gate>& gates, v1::Summary& summary) {
@@ -67,31 +64,6 @@ void ApplyGates(const std::vector<Gate>& gates, v1::Summary& summary) {
 }
 
 }  // namespace
-
-absl::Status SummarizeBaseline(const Plan& plan, const Partial& partial, int64_t element_count,
-                               v1::Summary& summary) {
-  if (const int64_t wrong = partial.counts[kMismatches]; wrong > 0) {
-    return Invalid(
-        "it is no known-good run: in ", CountText(wrong),
-        " places it or expected has a NaN or infinity that the other does not match",
-        plan.equal_nan || partial.counts[kExpectedNans] == 0 ? "" : "; equal_nan lets NaNs match");
-  }
-  const int64_t finite = FiniteCount(partial, element_count);
-  if (finite == 0) return absl::OkStatus();
-  v1::Summary own;
-  *own.mutable_metrics() = MakeMetrics(partial, finite * (plan.types.is_complex() ? 2 : 1));
-  own.mutable_max_abs()->set_value(partial.extrema[kMaxAbs].value);
-  const std::string_view metric = MetricName(summary.options().baseline_metric());
-  const std::optional<double> error = FindFigure(metric)->In(own);
-  if (!error || std::isinf(*error)) {
-    return Invalid("its ", metric, " is not finite, and so would allow anything");
-  }
-  summary.mutable_baseline()->set_baseline_error(*error);
-  if (own.metrics().has_relative_l2()) {
-    summary.mutable_baseline()->set_baseline_relative_l2(own.metrics().relative_l2());
-  }
-  return absl::OkStatus();
-}
 
 void SummarizeLogits(const RowSums& sums, v1::Summary& summary) {
   v1::LogitsFigures& figures = *summary.mutable_logits();
@@ -108,18 +80,26 @@ void SummarizeLogits(const RowSums& sums, v1::Summary& summary) {
   figures.mutable_worst_row_index()->Assign(index.begin(), index.end());
 }
 
+bool ProvesNothing(const PairPlan& pair, const Partial& partial, int64_t element_count) {
+  const auto is_vacuous = RuleOf(pair.in_force).is_vacuous;
+  return is_vacuous != nullptr && is_vacuous(pair, partial, FiniteCount(partial, element_count));
+}
+
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
                v1::Summary& summary) {
   AddCounts(pair.plan, partial, element_count, summary);
   if (summary.finite_count() > 0) {
     *summary.mutable_metrics() =
-        MakeMetrics(partial, summary.finite_count() * (pair.plan.types.is_complex() ? 2 : 1));
+        MakeMetrics(partial, SummedCount(pair.plan, summary.finite_count()));
     AddExtrema(pair.plan, partial, summary);
   }
   AddWarnings(pair, partial, summary);
   RuleOf(pair.in_force).conclude(partial, summary);
   if (element_count > 0 && ComparedCount(summary) == 0 && summary.reasons().empty()) {
     summary.add_reasons(v1::REASON_EMPTY);
+  }
+  if (summary.reasons().empty() && ProvesNothing(pair, partial, element_count)) {
+    summary.add_reasons(v1::REASON_TOLERANCE_EXCEEDS_DATA);
   }
   if (element_count > 0) ApplyGates(pair.gates, summary);
   summary.set_verdict(summary.reasons().empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);

@@ -7,13 +7,11 @@
 
 namespace tensorcmp {
 
-// Adds the baseline's figures, from its own pair with expected, before Summarize. It fails if that
-// cannot be a good run.
-absl::Status SummarizeBaseline(const Plan& plan, const Partial& partial, int64_t element_count,
-                               v1::Summary& summary);
-
 // Adds the figures of the rows to a summary that has its shape, before Summarize.
 void SummarizeLogits(const RowSums& sums, v1::Summary& summary);
+
+// Whether a pair that its rule passes must fail with REASON_TOLERANCE_EXCEEDS_DATA.
+bool ProvesNothing(const PairPlan& pair, const Partial& partial, int64_t element_count);
 
 // Adds the figures, warnings, gates and verdict to a summary that has its shape and options.
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,

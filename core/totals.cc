@@ -4,7 +4,8 @@
 
 namespace tensorcmp {
 
-void Totals::Mean::Add(double value, int64_t count) {
+void Totals::Mean::Add(bool has_value, double value, int64_t count) {
+  is_whole &= has_value;
   sum += static_cast<long double>(value) * count;
   weight += count;
 }
@@ -13,19 +14,19 @@ void Totals::Add(const v1::Summary& summary) {
   verdict_ = std::max(verdict_, summary.verdict());
   first_bad_layer_.Add(summary);
   const v1::Metrics& metrics = summary.metrics();
-  if (metrics.has_mae()) mae_.Add(metrics.mae(), summary.finite_count());
-  mae_overflowed_ |= summary.finite_count() > 0 && !metrics.has_mae();
-  if (metrics.has_cosine()) cosine_.Add(metrics.cosine());
-  if (metrics.has_mean_mismatch_error()) mismatch_error_.Add(metrics.mean_mismatch_error());
+  if (summary.finite_count() == 0) return;
+  mae_.Add(metrics.has_mae(), metrics.mae(), summary.finite_count());
+  cosine_.Add(metrics.has_cosine(), metrics.cosine());
+  mismatch_error_.Add(metrics.has_mean_mismatch_error(), metrics.mean_mismatch_error());
 }
 
 v1::Outcome Totals::Conclude(std::span<const Gate> gates) const {
   v1::Outcome outcome;
   outcome.set_verdict(verdict_);
   v1::Total& total = *outcome.mutable_total();
-  if (mae_.weight > 0 && !mae_overflowed_) total.set_mae(mae_.value());
-  if (cosine_.weight > 0) total.set_mean_cosine(cosine_.value());
-  if (mismatch_error_.weight > 0) total.set_mean_mismatch_error(mismatch_error_.value());
+  if (mae_.exists()) total.set_mae(mae_.value());
+  if (cosine_.exists()) total.set_mean_cosine(cosine_.value());
+  if (mismatch_error_.exists()) total.set_mean_mismatch_error(mismatch_error_.value());
   first_bad_layer_.Describe(total);
   for (const Gate& gate : gates) {
     v1::GateResult result = gate.Apply(total);

@@ -18,15 +18,16 @@ class Totals {
   struct Mean {
     long double sum = 0;
     long double weight = 0;
+    bool is_whole = true;  // Leaving out a tensor that has no value could hide the largest error.
 
-    void Add(double value, int64_t count = 1);
+    void Add(bool has_value, double value, int64_t count = 1);
+    bool exists() const { return weight > 0 && is_whole; }
     double value() const { return static_cast<double>(sum / weight); }
   };
 
   v1::Verdict verdict_ = v1::VERDICT_PASS;
   FirstBadLayer first_bad_layer_;
   Mean mae_, cosine_, mismatch_error_;
-  bool mae_overflowed_ = false;  // Leaving that tensor out would hide the largest error.
 };
 
 }  // namespace tensorcmp

@@ -20,7 +20,8 @@ else()
   set(workers workers.cc)
 endif()
 tensorcmp_add_unit(tensorcmp_kernels host
-  auto_backend.cc cpu/cpu_backend.cc plan.cc row_tally.cc slice.cc tally.cc ${workers})
+  auto_backend.cc cpu/cpu_backend.cc cpu/rescale.cc plan.cc row_tally.cc slice.cc tally.cc
+  ${workers})
 tensorcmp_export_headers(tensorcmp_kernels)
 target_compile_features(tensorcmp_kernels INTERFACE cxx_std_20)
 # Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
@@ -33,8 +34,8 @@ if(TENSORCMP_CUDA)
   tensorcmp_add_unit(tensorcmp_kernels cuda_host
     cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc)
   tensorcmp_add_device_library(tensorcmp_device
-    UNIT cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/sample.cu
-      cuda/scan.cu cuda/survey.cu
+    UNIT cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/rescale.cu
+      cuda/sample.cu cuda/scan.cu cuda/survey.cu
     ALONE cuda/scan_alike.cu cuda/scan_dot_product.cu cuda/scan_masked.cu cuda/scan_mixed.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE tensorcmp_device ${CMAKE_DL_LIBS})
 else()

@@ -21,6 +21,13 @@ TENSORCMP_HD double StepOf(const Scaling& scaling, double scale, double r) {
   return size * ((power < scaling.top ? power : scaling.top) * scaling.grid.epsilon);
 }
 
+// A step resolves an expected value if a tolerance of one step would not let 0 stand for it, even
+// after rounding.
+inline constexpr double kResolvedSteps = 1.5;
+TENSORCMP_HD bool IsResolved(double r, double step) {
+  return std::fabs(r) >= kResolvedSteps * step;
+}
+
 // Replaces the stored values by the scaled ones, and adds their difference and the step.
 TENSORCMP_HD void ApplyScales(const Plan& plan, const ByRole<const std::byte*>& data,
                               int64_t position, Element& element) {

@@ -44,7 +44,8 @@ struct Plan {
   bool is_general = false;
   bool is_masked = false;  // Whether it has a mask or a limit to ignore below.
   float nnfw_tolerance = 1;
-  double ignore_below = kNotANumber;
+  // An element is masked if both sides are at most their limits. Either both are NaN, or neither.
+  std::array<double, 2> ignore_below = {kNotANumber, kNotANumber};
   DotProduct dot_product;
   General general;
   Logits logits;
@@ -58,7 +59,7 @@ TENSORCMP_HD bool IsScreened(ElementTest test) {
 }
 
 TENSORCMP_HD bool IsIgnored(const Plan& plan, const Values& v) {
-  return v.x <= plan.ignore_below && v.r <= plan.ignore_below;
+  return v.x <= plan.ignore_below[kActual] && v.r <= plan.ignore_below[kExpected];
 }
 
 // Whether the element at `position`, which has these values, stays out of everything.

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "kernels/arithmetic.h"
+
 namespace tensorcmp {
 
 struct Workers::Arena : tbb::task_arena {
@@ -22,10 +24,14 @@ Workers::~Workers() = default;
 int Workers::count() const { return arena_->max_concurrency(); }
 
 void Workers::ForEach(size_t tasks, const std::function<void(size_t)>& task) {
+  const auto run = [&](size_t i) {
+    const DefaultArithmetic arithmetic;
+    task(i);
+  };
   if (tasks == 1) {
-    task(0);
+    run(0);
   } else if (tasks > 1) {
-    arena_->execute([&] { tbb::parallel_for(size_t{0}, tasks, task); });
+    arena_->execute([&] { tbb::parallel_for(size_t{0}, tasks, run); });
   }
 }
 

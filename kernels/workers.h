@@ -15,6 +15,7 @@ class Workers {
 
   int count() const;
   // Calls task(0) to task(tasks - 1) in any order and waits. Several threads may call it at once.
+  // The tasks have the default arithmetic.
   void ForEach(size_t tasks, const std::function<void(size_t)>& task);
 
  private:

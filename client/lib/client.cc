@@ -6,6 +6,7 @@
 #include "core/options.h"
 #include "core/pair_run.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -89,6 +90,7 @@ LocalSources Client::SourcesOf(const TensorPair& pair) {
 
 absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,
                                        const v1::Options& options, const Progress& progress) {
+  const DefaultArithmetic arithmetic;
   if (pairs.empty()) return Invalid("there are no tensors to compare");
 
   int64_t done = 0, total = 0;

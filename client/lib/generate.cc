@@ -10,6 +10,7 @@
 #include "core/scramble.h"
 #include "core/sources/literal.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 #include "kernels/code.h"
 #include "kernels/encode.h"
 
@@ -225,6 +226,7 @@ class GeneratedSource final : public Source {
   }
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
+    const DefaultArithmetic arithmetic;
     const int64_t parts = IsComplex(type_) ? 2 : 1, size = SizeBytes(type_) / parts;
     const auto buffer = MakeBuffer(SizeBytes(type_, count));
     for (int64_t i = 0; i < count * parts; ++i) {

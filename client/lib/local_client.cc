@@ -4,8 +4,9 @@
 
 #include "client/lib/client.h"
 #include "core/comparison.h"
-#include "core/rules.h"
+#include "core/summary.h"
 #include "core/wire_check.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -25,6 +26,23 @@ bool IsSmallAndInHostMemory(const TensorPair& pair) {
          });
 }
 
+// Whether a pair passes once no element mismatches and its tolerance is seen to mean something. A
+// rule or an option that is not listed here takes the whole way.
+bool AllowsShortCut(const v1::Options& options) {
+  static constexpr std::array kRules = {v1::RULE_UNSPECIFIED, v1::RULE_CLOSE, v1::RULE_EITHER,
+                                        v1::RULE_ULP, v1::RULE_EXACT};
+  static constexpr auto kOptions = std::to_array<std::string_view>(
+      {"rule", "atol", "rtol", "ulps", "equal_nan", "max_mismatch_fraction", "check_dtype",
+       "list_mismatches", "list_all_mismatches", "explain"});
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  v1::Options::GetReflection()->ListFields(options, &fields);
+  const auto is_listed = [](auto* field) {
+    return std::ranges::count(kOptions, field->name()) > 0;
+  };
+  return CheckAllKnown(options).ok() && std::ranges::count(kRules, options.rule()) > 0 &&
+         std::ranges::all_of(fields, is_listed);
+}
+
 size_t GroupCount(size_t pairs) { return (pairs + kGroupPairs - 1) / kGroupPairs; }
 
 template <class Pair>
@@ -37,12 +55,9 @@ class LocalClient final : public Client {
   explicit LocalClient(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
 
   bool SurelyPasses(std::span<const DensePair> pairs, const v1::Options& options) override {
+    const DefaultArithmetic arithmetic;
     const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
-    if (pairs.empty() || !IsForGroups() || !checked.ok() || !CheckAllKnown(options).ok() ||
-        !options.require().empty() || RuleOf(options).third != kRoleCount ||
-        options.has_atol_rms() || options.has_ignore_below() || options.logits()) {
-      return false;
-    }
+    if (pairs.empty() || !IsForGroups() || !checked.ok() || !AllowsShortCut(options)) return false;
     std::atomic<bool> all_match = std::ranges::all_of(pairs, [](const DensePair& pair) {
       return pair.count > 0 && pair.count <= kSmallElements && pair.actual != nullptr &&
              pair.expected != nullptr;
@@ -115,9 +130,8 @@ class LocalClient final : public Client {
     return report;
   }
 
-  // Under a plain tolerance and with no gates, a pair passes if none of its elements mismatches.
   bool AllMatch(std::span<const DensePair> pairs, const CheckedOptions& options) {
-    std::map<std::pair<DType, DType>, Plan> plans;
+    std::map<std::pair<DType, DType>, PairPlan> plans;
     std::vector<Tally> tallies;
     std::vector<Span> spans;
     tallies.reserve(pairs.size());
@@ -126,16 +140,20 @@ class LocalClient final : public Client {
       const DType actual = pair.actual_type, expected = pair.expected_type;
       const auto [known, is_new] = plans.try_emplace({actual, expected});
       if (is_new) {
-        const absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual, expected}});
-        if (!plan.ok() || plan->plan.test != ElementTest::kTolerance) return false;
+        absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual, expected}});
+        if (!plan.ok()) return false;
         if (plan->in_force.check_dtype() && !AreOfOneType(plan->plan.types)) return false;
-        known->second = plan->plan;
+        known->second = *std::move(plan);
       }
-      tallies.emplace_back(known->second, 0).ForgoExtrema();
+      tallies.emplace_back(known->second.plan, 0).ForgoExtrema();
       spans.push_back({&tallies.back(), 0, pair.count, {pair.actual, pair.expected}});
     }
-    const auto matches = [](const Tally& tally) { return tally.Total().counts[kMismatches] == 0; };
-    return backend_->Run(spans).ok() && std::ranges::all_of(tallies, matches);
+    return backend_->Run(spans).ok() && std::ranges::all_of(spans, [&](const Span& span) {
+             const Partial total = span.tally->Total();
+             const ByRole<DType>& types = span.tally->plan().types.of;
+             return total.counts[kMismatches] == 0 &&
+                    !ProvesNothing(plans.at({types[kActual], types[kExpected]}), total, span.count);
+           });
   }
 
   std::shared_ptr<Backend> backend_;

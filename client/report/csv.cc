@@ -10,6 +10,7 @@
 #include "client/report/phrases.h"
 #include "core/figures.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -43,6 +44,7 @@ std::string FigureCell(const Figure& figure, const google::protobuf::Message& me
 }  // namespace
 
 std::string CsvReport(const Report& report) {
+  const DefaultArithmetic arithmetic;
   std::string csv;
   const auto add_row = [&](Phrases cells, const auto& cell_of) {
     for (const Figure& figure : Figures()) cells.push_back(cell_of(figure));

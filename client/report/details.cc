@@ -93,7 +93,10 @@ void AddMetrics(const v1::Summary& summary, Block& block) {
   block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
   block.Add("dot-product", FigureTexts(summary, {"biasRatio", "varianceRatio"}));
   block.Add("logits", LogitsTexts(summary));
-  block.Add("baseline", FigureTexts(summary, {"actualError", "baselineError", "errorLimit"}));
+  Phrases baseline = FigureTexts(summary, {"actualError", "baselineError", "errorLimit"});
+  if (!baseline.empty()) baseline.push_back(StrCat("in ", BaselineMetricName(summary)));
+  std::ranges::copy(FigureTexts(summary, {"fillCount"}), std::back_inserter(baseline));
+  block.Add("baseline", baseline);
 }
 
 // "[0, 16] to [3, 31]"
@@ -163,8 +166,8 @@ void AddMismatches(const v1::Summary& summary, Block& block) {
 }  // namespace
 
 std::string PassLine(const v1::Summary& summary, TextStyle style) {
-  Phrases parts = FigureTexts(
-      summary, {"maxAbs", "maxSteps", "meanMismatchError", "actualError", "errorLimit"});
+  Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError", "actualError",
+                                        "errorLimit", "fillCount"});
   const auto add = [&](const Phrases& more) {
     parts.insert(parts.end(), more.begin(), more.end());
   };

@@ -7,6 +7,7 @@
 #include "client/report/phrases.h"
 #include "core/figures.h"
 #include "core/types.h"
+#include "kernels/arithmetic.h"
 #include "page_parts.h"
 
 namespace tensorcmp {
@@ -107,6 +108,7 @@ Json Row(const v1::Summary& summary) {
 }  // namespace
 
 std::string HtmlReport(const Report& report) {
+  const DefaultArithmetic arithmetic;
   const v1::Total& total = report.total();
   std::vector<const v1::Summary*> order;
   for (const v1::Summary& summary : report.summaries()) order.push_back(&summary);

@@ -5,10 +5,12 @@
 #include "absl/strings/strip.h"
 #include "client/report/report.h"
 #include "core/wire_check.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 
 absl::StatusOr<std::string> JsonReport(const Report& report) {
+  const DefaultArithmetic arithmetic;
   std::string json;
   google::protobuf::util::JsonPrintOptions options;
   options.add_whitespace = true;
@@ -17,6 +19,7 @@ absl::StatusOr<std::string> JsonReport(const Report& report) {
 }
 
 absl::StatusOr<Report> ParseJsonReport(std::string_view json) {
+  const DefaultArithmetic arithmetic;
   json = absl::StripPrefix(json, "\xEF\xBB\xBF");
   if (json.find('\0') != std::string_view::npos) {
     return Invalid("it has zero bytes, so it is binary or UTF-16; a report is JSON in UTF-8");

@@ -6,6 +6,7 @@
 #include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -36,6 +37,7 @@ std::string TestCase(std::string_view group, std::string_view name, v1::Verdict 
 }  // namespace
 
 std::string JunitReport(const Report& report) {
+  const DefaultArithmetic arithmetic;
   std::string cases;
   std::vector<v1::Verdict> verdicts;
   for (const v1::Summary& summary : report.summaries()) {

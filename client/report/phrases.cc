@@ -36,7 +36,32 @@ std::string Versus(const std::string& actual, const std::string& expected) {
   return expected.empty() ? actual : absl::StrCat(actual, " vs ", expected);
 }
 
+std::string VacuousText(const v1::Summary& summary) {
+  const v1::Options& options = summary.options();
+  const v1::Metrics& metrics = summary.metrics();
+  if (options.rule() == v1::RULE_DOT_PRODUCT) {
+    return absl::StrCat("a ", TypeName(options.accumulator()),
+                        " accumulator's limits hide errors as large as the data (relativeL2 ",
+                        NumberText(metrics.relative_l2()),
+                        "); if the kernel sums in f32, name that accumulator");
+  }
+  if (const v1::Element& largest = summary.max_abs(); options.has_steps()) {
+    return absl::StrCat("the step at ", DimsText(largest.index()), " is ",
+                        NumberText(largest.step()), ", which hides the loss of expected's ",
+                        NumberText(largest.expected()), "; check that scale, or set steps or atol");
+  }
+  return absl::StrCat("the default atol of ", Shortest(options.atol()),
+                      " hides errors that are large for this data (rms ", NumberText(metrics.rms()),
+                      ", expectedRms ", NumberText(metrics.expected_rms()),
+                      "); if they are harmless, set atol");
+}
+
 }  // namespace
+
+std::string_view BaselineMetricName(const v1::Summary& summary) {
+  const v1::BaselineMetric chosen = summary.options().baseline_metric();
+  return MetricName(chosen == v1::BASELINE_METRIC_BOTH ? summary.baseline().metric() : chosen);
+}
 
 Phrases FigureTexts(const google::protobuf::Message& message,
                     std::initializer_list<std::string_view> names) {
@@ -151,10 +176,12 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
       return "the errors are too large as a whole (varianceRatio is over 1)";
     case v1::REASON_BASELINE:
       return absl::StrCat(
-          MetricName(summary.options().baseline_metric()), " is ",
+          BaselineMetricName(summary), " is ",
           summary.baseline().has_actual_error() ? NumberText(summary.baseline().actual_error())
                                                 : "out of range",
           ", and the baseline's is ", NumberText(summary.baseline().baseline_error()));
+    case v1::REASON_TOLERANCE_EXCEEDS_DATA:
+      return VacuousText(summary);
     default:
       return absl::StrCat("reason ", reason);
   }

@@ -15,6 +15,9 @@ using Phrases = std::vector<std::string>;
 Phrases FigureTexts(const google::protobuf::Message& message,
                     std::initializer_list<std::string_view> names);
 
+// The metric that the baseline's figures are in.
+std::string_view BaselineMetricName(const v1::Summary& summary);
+
 std::string VerdictText(v1::Verdict verdict, TextStyle style);
 std::string NameText(const v1::Summary& summary);
 // "f32", or "bf16 vs f32".

@@ -8,6 +8,7 @@
 #include "client/report/table.h"
 #include "core/figures.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -109,6 +110,7 @@ std::string NoteLines(const Report& report) {
 }
 
 std::string TextReport(const Report& report, TextStyle style) {
+  const DefaultArithmetic arithmetic;
   if (report.summaries_size() != 1) {
     return StrCat(Overview(report, style), Failures(report, style), "\n", Leads(report.total()),
                   TotalLine(report, style));

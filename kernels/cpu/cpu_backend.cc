@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <bit>
-#include <cfenv>
 #include <deque>
 #include <mutex>
 #include <vector>
 
+#include "kernels/arithmetic.h"
 #include "kernels/backend.h"
 #include "kernels/cpu/scan.h"
 #include "kernels/general.h"
@@ -14,19 +14,6 @@
 
 namespace tensorcmp {
 namespace {
-
-// The program that embeds us may have told its threads to flush subnormal numbers to zero.
-class DefaultArithmetic {
- public:
-  DefaultArithmetic() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultArithmetic() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 // The best that any thread has found in one span so far. It only saves the others work.
 class Seeds {
@@ -118,7 +105,6 @@ class CpuBackend final : public Backend {
     std::vector<cpu::SliceRows> rows(slices.size());
     const std::vector<size_t> starts = TaskStarts(slices);
     workers_.ForEach(starts.size() - 1, [&](size_t task) {
-      const DefaultArithmetic arithmetic;
       for (size_t i = starts[task]; i < starts[task + 1]; ++i) {
         Seeds* const shared = seeds_of[i];
         const auto scan =
@@ -144,7 +130,6 @@ class CpuBackend final : public Backend {
                       const VisitPiece& visit) override {
     TENSORCMP_RETURN_IF_ERROR(CheckOnHost(span));
     workers_.ForEach((span.count + kPieceElements - 1) / kPieceElements, [&](size_t task) {
-      const DefaultArithmetic arithmetic;
       const Span piece = PartOf(span, static_cast<int64_t>(task) * kPieceElements, kPieceElements);
       cpu::PieceMarks marks;
       visit({piece.first,

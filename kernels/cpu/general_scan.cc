@@ -111,7 +111,7 @@ class GeneralScanner {
     const bool per_step = plan_.tolerance.per_step;
     const ElementTest test = plan_.test;
     const auto& [real, imaginary] = run_.parts;
-    Vec squared_steps = sums_.of[kSumTermSquared];
+    Vec squared_steps = sums_.of[kSumTermSquared], resolved_step = hn::Zero(kDoubles);
     size_t mismatches = 0;
     for (int i = 0; i < kRunElements; i += kLanes) {
       Vec x = LoadAt(real.sides[kActual].data(), i), r = LoadAt(real.sides[kExpected].data(), i);
@@ -128,6 +128,8 @@ class GeneralScanner {
       if constexpr (kIsScaled) {
         unit = LoadAt(run_.steps.data(), i);
         squared_steps = hn::MulAdd(unit, unit, squared_steps);
+        const Mask is_resolved = hn::Ge(hn::Abs(r), hn::Mul(Splat(kResolvedSteps), unit));
+        resolved_step = hn::Max(resolved_step, hn::IfThenElseZero(is_resolved, unit));
         if (per_step) {
           allowance =
               hn::Max(hn::Add(hn::Mul(bottoms.base, unit), hn::Mul(bottoms.slope, hn::Abs(r))),
@@ -152,6 +154,10 @@ class GeneralScanner {
       }
     }
     sums_.of[kSumTermSquared] = squared_steps;
+    if constexpr (kIsScaled) {
+      partial_.resolved_step =
+          std::max(partial_.resolved_step, hn::ReduceMax(kDoubles, resolved_step));
+    }
     partial_.counts[kMismatches] += static_cast<int64_t>(mismatches);
   }
 

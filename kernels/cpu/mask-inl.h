@@ -19,9 +19,12 @@ class RunMasker {
   explicit RunMasker(const Plan& plan) : has_mask_(plan.types.Has(kMask)) {
     // A Number is at most the limit just if it is at most the limit rounded down.
     constexpr double kTop = std::numeric_limits<Number>::max();
-    limit_ = static_cast<Number>(std::clamp(plan.ignore_below, -kTop, kTop));
-    if (limit_ > plan.ignore_below) {
-      limit_ = std::nextafter(limit_, -std::numeric_limits<Number>::infinity());
+    for (const Role side : kSides) {
+      Number& limit = limits_[side];
+      limit = static_cast<Number>(std::clamp(plan.ignore_below[side], -kTop, kTop));
+      if (limit > plan.ignore_below[side]) {
+        limit = std::nextafter(limit, -std::numeric_limits<Number>::infinity());
+      }
     }
   }
 
@@ -59,15 +62,15 @@ class RunMasker {
       const auto truths = hn::PromoteTo(words, LoadLanes<uint8_t>(tag, bytes, i));
       return hn::RebindMask(tag, hn::Ne(truths, hn::Zero(words)));
     };
-    if (std::isnan(limit_)) {
+    if (std::isnan(limits_[kActual])) {
       if (left_ < count_) clear(is_true);
       return count_ - left_;
     }
-    const auto top = hn::Set(tag, limit_);
+    const auto x_top = hn::Set(tag, limits_[kActual]), r_top = hn::Set(tag, limits_[kExpected]);
     const bool has_bytes = bytes_ != nullptr;
     size_t kept = 0;
     clear([&](int i, auto x, auto r) HWY_ATTR {
-      auto counts = hn::Not(hn::And(hn::Le(x, top), hn::Le(r, top)));
+      auto counts = hn::Not(hn::And(hn::Le(x, x_top), hn::Le(r, r_top)));
       if (has_bytes) counts = hn::And(counts, is_true(i, x, r));
       kept += hn::CountTrue(tag, counts);
       return counts;
@@ -79,7 +82,7 @@ class RunMasker {
   static constexpr int kAheadBytes = 2 << 10;
 
   bool has_mask_;
-  Number limit_;
+  std::array<Number, 2> limits_;
   int count_ = 0, left_ = 0;
   const uint8_t* bytes_ = nullptr;  // Null for a whole run without a mask.
   std::array<uint8_t, kRunElements> own_;

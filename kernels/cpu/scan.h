@@ -13,14 +13,18 @@ struct SliceResult {
   std::array<RunMask, kSliceTiles> mismatch_runs{};
 };
 
+// Sums the tile at `start` again if its squares have left fp64's range.
+void RescaleTile(const Span& slice, int64_t start, Partial& tile);
+
 // Calls scan_tile(start) for each tile of a slice. It leaves the tile's results in `partial`, and
 // returns the runs that hold a mismatch.
 template <class ScanTile>
-SliceResult ScanTiles(const Span& slice, const Partial& partial, const ScanTile& scan_tile) {
+SliceResult ScanTiles(const Span& slice, Partial& partial, const ScanTile& scan_tile) {
   SliceResult result;
   PartialTree tree;
   for (int64_t tile = 0; tile * kTileElements < slice.count; ++tile) {
     result.mismatch_runs[tile] = scan_tile(tile * kTileElements);
+    RescaleTile(slice, tile * kTileElements, partial);
     if (slice.count > kTileElements) tree.Add(1, partial);
   }
   result.partial = slice.count > kTileElements ? tree.Total() : partial;

@@ -56,6 +56,7 @@ class GeneralScanner {
       if (plan_.general.is_complex) AddPart(g.imaginary);
       sums_[kSumTerm] += judgement.term;
       sums_[kSumTermSquared] = fma(g.step, g.step, sums_[kSumTermSquared]);
+      if (IsResolved(g.whole.r, g.step)) resolved_step_ = Larger(resolved_step_, g.step);
     } else {
       unsigned which = 0;  // A variable index would take the counts out of their registers.
       CountNonFinite(g.whole, judgement, [&](Count count) { which |= 1U << count; });
@@ -114,6 +115,9 @@ class GeneralScanner {
       const int count = cub::WarpReduce<int>(shared_.reduce_ints).Sum(counts_[i]);
       if (Lane() == 0) shared_.partial.counts[i] = count;
     }
+    const double resolved_step =
+        cub::WarpReduce<double>(shared_.reduce_doubles).Reduce(resolved_step_, ::cuda::maximum<>{});
+    if (Lane() == 0) shared_.partial.ranges = {}, shared_.partial.resolved_step = resolved_step;
   }
 
   GeneralStorage& shared_;
@@ -122,6 +126,7 @@ class GeneralScanner {
   Thresholds thresholds_;
   Sums sums_{};
   std::array<int, kCountCount> counts_{};
+  double resolved_step_ = 0;
   bool has_finite_ = false;
 };
 

@@ -89,6 +89,7 @@ cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles
                          cudaStream_t stream);
 cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
                        int first_tile, int tiles, cudaStream_t stream);
+cudaError_t LaunchRescale(const Scratch& scratch, int tiles, cudaStream_t stream);
 cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
 // `max_tiles` is the size of the largest of the jobs.
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);

@@ -40,17 +40,4 @@ struct Findings {
 
 __device__ __forceinline__ int SignOf(uint64_t slack) { return static_cast<int>(slack >> 32); }
 
-using Sums = std::array<double, kSumCount>;
-
-// Every sum of a finite pair but that of abs(d).
-__device__ __forceinline__ void AddSignedSums(const Values& v, Sums& sums) {
-  sums[kSumD] += v.d;
-  sums[kSumX] += v.x;
-  sums[kSumR] += v.r;
-  sums[kSumDD] = fma(v.d, v.d, sums[kSumDD]);
-  sums[kSumXX] = fma(v.x, v.x, sums[kSumXX]);
-  sums[kSumRR] = fma(v.r, v.r, sums[kSumRR]);
-  sums[kSumXR] = fma(v.x, v.r, sums[kSumXR]);
-}
-
 }  // namespace tensorcmp::cuda

@@ -57,7 +57,7 @@ __device__ __forceinline__ unsigned ClearMasked(const Job& job, const OperandTyp
                                                 int start, MaskBytes& bytes, Stage<Format>& stage) {
   unsigned masked = bytes.Zeros();
   bytes.Fetch(job, start + kRunElements);
-  if (!std::isnan(job.plan.ignore_below)) {
+  if (!std::isnan(job.plan.ignore_below[kActual])) {
     Values items[kItems];
     stage.Read(types, items);
 #pragma unroll

@@ -10,34 +10,60 @@ namespace {
 constexpr int kMergeThreads = kMaxSliceTiles;
 constexpr int kWarps = kMergeThreads / kWarp;
 
+// Only the winners' stored values are wanted, so until those are known an extremum has its tile's
+// number in their place.
+struct Contender {
+  double value = -1;
+  int64_t index = 0;
+  int tile = 0;
+};
+using Contenders = std::array<Contender, kExtremumCount>;
+
+// The sums and the extrema are merged in turn, since together they would not fit in the registers.
+struct MergeParts {
+  __device__ PartialSums operator()(const PartialSums& a, const PartialSums& b) const {
+    return MergeSums(a, b);
+  }
+  __device__ Contenders operator()(Contenders a, const Contenders& b) const {
+#pragma unroll
+    for (int i = 0; i < kExtremumCount; ++i) {
+      if (Beats(b[i].value, b[i].index, a[i].value, a[i].index)) a[i] = b[i];
+    }
+    return a;
+  }
+};
+
 // WarpReduce joins neighbours, then pairs of them, and so on: the tree that PartialTree goes on
 // with. BlockReduce would fold its warps one after another, so two WarpReduce steps stand in for
 // it.
-using Reduce = cub::WarpReduce<Partial>;
+template <class Part>
+struct TileReduce {
+  using Reduce = cub::WarpReduce<Part>;
+
+  // Every thread calls it, and thread 0 gets the result.
+  __device__ __forceinline__ Part Merged(Part part, int tiles) {
+    const int tile = static_cast<int>(threadIdx.x), warp = tile / kWarp;
+    if (warp * kWarp < tiles) part = Reduce(reduce[warp]).Reduce(part, MergeParts{});
+    if (tiles <= kWarp) return part;
+    if (tile % kWarp == 0) warp_parts[warp] = part;
+    __syncthreads();
+    if (warp > 0) return part;
+    part = {};
+    if (tile < kWarps) part = warp_parts[tile];
+    return Reduce(reduce[0]).Reduce(part, MergeParts{});
+  }
+
+  Part warp_parts[kWarps];
+  Reduce::TempStorage reduce[kWarps];
+};
+
 using Scan = cub::BlockScan<int, kMergeThreads>;
 
 struct MergeStorage {
-  Partial warp_partials[kWarps];
-  Reduce::TempStorage reduce[kWarps];
+  TileReduce<PartialSums> sums;
+  TileReduce<Contenders> extrema;
   Scan::TempStorage scan;
 };
-
-struct MergePartials {
-  __device__ Partial operator()(const Partial& a, const Partial& b) const { return Merge(a, b); }
-};
-
-// Only the winners' stored values are wanted, so until those are known an extremum has its tile's
-// number in their place.
-__device__ __forceinline__ Partial WithoutValues(const Partial* all, int tile) {
-  Partial partial{all[tile].sums, all[tile].counts};
-#pragma unroll
-  for (int kind = 0; kind < kExtremumCount; ++kind) {
-    const Extremum& extremum = all[tile].extrema[kind];
-    partial.extrema[kind] = {extremum.value,
-                             {extremum.element.index, {static_cast<uint64_t>(tile)}}};
-  }
-  return partial;
-}
 
 __global__ void __launch_bounds__(kMergeThreads) MergeTiles(Scratch scratch) {
   __shared__ cub::Uninitialized<MergeStorage> storage;
@@ -55,28 +81,29 @@ __global__ void __launch_bounds__(kMergeThreads) MergeTiles(Scratch scratch) {
     return;
   }
 
-  Partial partial;
-  if (tile < tiles) partial = WithoutValues(scratch.tile_partials, first_tile + tile);
+  const Partial* all = scratch.tile_partials + first_tile;
+  Partial& result = scratch.results[blockIdx.x];
+  PartialSums sums;
+  if (tile < tiles) sums = static_cast<const PartialSums&>(all[tile]);
   int before = 0;
-  Scan(shared.scan).ExclusiveSum(static_cast<int>(partial.counts[kMismatches]), before);
+  Scan(shared.scan).ExclusiveSum(static_cast<int>(sums.counts[kMismatches]), before);
   if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = before;
+  sums = shared.sums.Merged(sums, tiles);
+  if (tile == 0) static_cast<PartialSums&>(result) = sums;
 
-  if (warp * kWarp < tiles) partial = Reduce(shared.reduce[warp]).Reduce(partial, MergePartials{});
-  if (tiles > kWarp) {
-    if (tile % kWarp == 0) shared.warp_partials[warp] = partial;
-    __syncthreads();
-    if (warp > 0) return;
-    partial = {};
-    if (tile < kWarps) partial = shared.warp_partials[tile];
-    partial = Reduce(shared.reduce[0]).Reduce(partial, MergePartials{});
+  Contenders best{};
+#pragma unroll
+  for (int kind = 0; kind < kExtremumCount; ++kind) {
+    if (tile >= tiles) continue;
+    const Extremum& own = all[tile].extrema[kind];
+    best[kind] = {own.value, own.element.index, tile};
   }
+  best = shared.extrema.Merged(best, tiles);
   if (tile > 0) return;
 #pragma unroll
   for (int kind = 0; kind < kExtremumCount; ++kind) {
-    Element& element = partial.extrema[kind].element;
-    element.bits = scratch.tile_partials[element.bits[0]].extrema[kind].element.bits;
+    result.extrema[kind] = all[best[kind].tile].extrema[kind];
   }
-  scratch.results[blockIdx.x] = partial;
 }
 
 }  // namespace

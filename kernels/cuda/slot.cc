@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "kernels/cuda/gather.h"
+#include "kernels/rescale.h"
 #include "kernels/slice.h"
 
 namespace tensorcmp::cuda {
@@ -178,6 +179,10 @@ absl::Status Slot::Launch() {
     const int tiles = (end < jobs ? jobs_.host[end].first_tile : tiles_) - first_tile;
     TENSORCMP_RETURN_IF_ERROR(
         Check(LaunchScan(tuning_, kernel, scratch(), first_tile, tiles, stream), "scanning"));
+  }
+  const auto is_wide = [](const Span& slice) { return MayLeaveRange(slice.tally->plan().types); };
+  if (std::ranges::any_of(slices_, is_wide)) {
+    TENSORCMP_RETURN_IF_ERROR(Check(LaunchRescale(scratch(), tiles_, stream), "rescaling"));
   }
   TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), jobs, stream), "merging"));
   if (row_tiles_ > 0) {

@@ -113,7 +113,10 @@ class TileScanner {
         sums[i] = cub::WarpReduce<double>(shared_.reduce_doubles).Sum(sums[i]);
       }
     }
-    if (Lane() == 0) shared_.partial.sums = sums;
+    if (Lane() != 0) return;
+    shared_.partial.sums = sums;
+    shared_.partial.ranges = {};
+    shared_.partial.resolved_step = 0;
   }
 
   // Returns this lane's number of mismatches.

@@ -15,9 +15,11 @@ struct DotProduct {
   double checked_below = 0;  // Every positive bound below this one is checked.
   float accumulator_overflow = 0;
   float actual_overflow = 0;
+  float actual_finite_below = 0;
   UlpScale actual_ulp;
   bool wider_accumulator = false;
   bool edition_1_0 = false;
+  bool is_tosa = false;  // Whether a data set is named, so that our own safeguards are off.
 };
 
 // The lowest fp32 magnitude that rounds to infinity in `type`, or NaN if none does.
@@ -28,6 +30,9 @@ inline float OverflowThreshold(DType type) {
   return static_cast<float>(
       std::ldexp(2 - std::ldexp(1, -1 - info.fraction_bits), 1 - info.min_exponent));
 }
+
+// The lowest fp32 magnitude that rounds to NaN in f8e4m3fn, which has no infinity.
+inline constexpr float kE4m3Nan = 464 + 0x1p-15F;
 
 inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bool edition_1_0) {
   const TypeInfo& info = Info(accumulator);
@@ -41,6 +46,7 @@ inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bo
           .checked_below = std::fmin(OverflowThreshold(accumulator), 0x1p127) / (2 * growth),
           .accumulator_overflow = OverflowThreshold(accumulator),
           .actual_overflow = OverflowThreshold(actual),
+          .actual_finite_below = Info(actual).has_infinity() ? OverflowThreshold(actual) : kE4m3Nan,
           .actual_ulp = UlpScaleOf(actual),
           .wider_accumulator = info.fraction_bits > Info(actual).fraction_bits,
           .edition_1_0 = edition_1_0};
@@ -64,11 +70,16 @@ TENSORCMP_HD double LessOwnRounding(const DotProduct& rule, const Values& v) {
   return std::copysign(excess < 0 ? 0 : excess, v.d);
 }
 
+// In actual's type.
+TENSORCMP_HD bool RoundsToFinite(const DotProduct& rule, double value) {
+  return std::fabs(static_cast<float>(value)) < rule.actual_finite_below;
+}
+
 TENSORCMP_HD Judgement JudgeDotProduct(const DotProduct& rule, const Values& v) {
   if (rule.edition_1_0 && std::isnan(v.r)) return {!std::isnan(v.x)};
-  if (rule.edition_1_0 && std::isnan(v.b)) return {false, true};
-  if (std::fabs(static_cast<float>(v.b * rule.growth)) >= rule.accumulator_overflow) {
-    return {false, true};
+  if ((rule.edition_1_0 && std::isnan(v.b)) ||
+      std::fabs(static_cast<float>(v.b * rule.growth)) >= rule.accumulator_overflow) {
+    return {!rule.is_tosa && !std::isfinite(v.x) && RoundsToFinite(rule, v.r), true};
   }
   if (v.b == 0) return {v.x != 0 || v.r != 0};
 

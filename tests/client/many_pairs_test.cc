@@ -70,7 +70,8 @@ TEST_F(ManyPairs, SurelyPassOnlyIfNothingCouldFailThem) {
   for (const char* options :
        {R"({"rule": "RULE_EXACT"})", R"({"rule": "RULE_BITWISE"})", R"({"require": ["mae<0"]})",
         R"({"require": ["total.mae<0"]})", R"({"atol": -1})", R"({"rule": "RULE_NONE"})",
-        R"({"rule": "RULE_DOT_PRODUCT", "ks": 1})"}) {
+        R"({"rule": "RULE_DOT_PRODUCT", "ks": 1})", R"({"steps": 1})", R"({"logits": true})",
+        R"({"rule": "RULE_NNFW"})"}) {
     EXPECT_FALSE(SurelyPasses(options)) << options;
   }
   pairs_.back().actual = pairs_[0].actual;
@@ -80,6 +81,14 @@ TEST_F(ManyPairs, SurelyPassOnlyIfNothingCouldFailThem) {
   EXPECT_FALSE(SurelyPasses(R"({"atol": 1e10, "checkDtype": true})"));
   pairs_.clear();
   EXPECT_FALSE(SurelyPasses());
+}
+
+TEST_F(ManyPairs, DoNotSurelyPassByADefaultAtolThatExceedsTheirData) {
+  const std::array<float, 2> values = {0, 1e-6F};
+  const auto one = [&](int i) { return *ViewHostTensor({DType::kF32, {1}, &values[i]}); };
+  pairs_[5] = {"gradient", one(0), one(1)};
+  EXPECT_FALSE(SurelyPasses());
+  EXPECT_TRUE(SurelyPasses(R"({"atol": 1e-5})"));
 }
 
 }  // namespace

@@ -5,10 +5,7 @@ import pytest
 
 EXPECTED = np.linspace(1, 2, 3000)
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def save(path, errors):
@@ -32,7 +29,7 @@ def test_a_filter_does_not_hand_a_lone_operand_to_another_tensor(compare, refusa
     save("third.npz", {"a": 1e9})
     for only_b in ("--include=b", "--exclude=a"):
         assert f"'b': it has no {role}" in refusal("compare", *arguments, only_b)
-    save("third.npz", {"unrelated": 1e9})
+    save("third.npz", {"unrelated": 1e9 if role == "bound" else 0.1})
     compare(*arguments, "--include=b")
 
 

@@ -222,8 +222,7 @@ TEST_P(Rows, AtolRmsFollowsExpectedAlone) {
   EXPECT_EQ(atol(scaled), 5);
   EXPECT_FALSE(Answer(scaled.Inline(), R"({"atolRms": 1, "steps": 2})").options().has_atol_rms());
   const Data huge = MakeData(kF64, {1e200});
-  EXPECT_THAT(Answer(Operands{huge, huge}.Inline(), R"({"atolRms": 1})").error().message(),
-              HasSubstr("beyond fp64's range"));
+  EXPECT_DOUBLE_EQ(atol({huge, huge}), 5e199);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Rows, testing::ValuesIn(BackendNames()), ParamName);

@@ -170,9 +170,12 @@ Verdict JudgeDot(const v1::Options& o, DType actual, const Pair& p) {
     return Verdict{matches, matches ? 0 : kInfinity, 0, unchecked};
   };
   if (newer && isnan(p.r)) return without_number(isnan(p.x));
-  if (newer && isnan(p.b)) return without_number(true, true);
-  if (isinf(Rounded(accumulator.type, newer ? p.b * (1 + limit * half) : p.b)))
-    return without_number(true, true);
+  if ((newer && isnan(p.b)) ||
+      isinf(Rounded(accumulator.type, newer ? p.b * (1 + limit * half) : p.b))) {
+    const bool fits = actual == DType::kF8e4m3fn ? abs(static_cast<float>(p.r)) <= 464
+                                                 : isfinite(Rounded(actual, p.r));
+    return without_number(o.has_data_set() || isfinite(p.x) || !fits, true);
+  }
   if (p.b == 0) return without_number(p.x == 0 && p.r == 0);
   if (isnan(p.b) || isnan(p.x)) return without_number(false);
   const double unit = std::max(p.b * half, std::ldexp(1, accumulator.min_exponent));
@@ -225,7 +228,8 @@ Verdict JudgePair(const v1::Options& o, const Operands& operands, const Pair& p)
 // What the summary should hold.
 class Model {
  public:
-  Model(const v1::Options& options, const Operands& operands) : options_(options) {
+  Model(const v1::Options& options, const v1::Options& given, const Operands& operands)
+      : options_(options) {
     for (int64_t i = 0; i < operands.actual.size(); ++i) {
       const Pair p = PairAt(operands, i);
       Add(i, p, JudgePair(options, operands, p));
@@ -233,12 +237,14 @@ class Model {
     AddCountsAndExtrema(operands.actual.size());
     if (!finite_.empty()) AddMetrics();
     Conclude();
+    if (reasons.empty() && ProvesNothing(given, operands)) {
+      reasons.insert(v1::REASON_TOLERANCE_EXCEEDS_DATA);
+    }
   }
 
   std::map<std::string, double> counts;
   std::map<std::string, std::pair<double, int64_t>> extrema;
   std::map<std::string, std::pair<Wide, Wide>> metrics;  // The value, and the error allowed.
-  bool metrics_may_be_absent = false;
   std::vector<int64_t> mismatches;
   std::set<int> reasons;
 
@@ -257,6 +263,7 @@ class Model {
     non_finite_mismatches_ += !verdict.matches && !p.finite();
     if (!p.finite()) return;
     finite_count_ += 1;
+    if (p.step && abs(p.r) >= 1.5 * *p.step) resolved_step_ = std::max(resolved_step_, *p.step);
     if (p.parts.empty()) finite_.push_back(p);
     for (const auto& [x, r, d] : p.parts) finite_.push_back({x, r, d});
     terms_ += verdict.term;
@@ -283,7 +290,7 @@ class Model {
   }
 
   void SetMetric(const char* name, Wide value, Wide slack = 0) {
-    metrics[name] = {value, slack + 1e-11L * abs(value)};
+    metrics[name] = {value, slack + 1e-11L * abs(value) + DBL_TRUE_MIN};
   }
 
   void AddMetrics() {
@@ -293,14 +300,12 @@ class Model {
       const Wide x = p.x, r = p.r, d = isinf(p.d) ? x - r : p.d;
       abs_d += abs(d), sum_d += d, dd += d * d, xx += x * x, rr += r * r, xr += x * r;
       mean_x += x / n, mean_r += r / n;
-      for (const Wide size : {abs(x), abs(r), abs(d)}) {
-        metrics_may_be_absent |= size > 1e150 || (size > 0 && size < 1e-150);
-      }
     }
     const Wide relative = dd == 0 ? 0 : std::sqrt(dd / rr);
     SetMetric("mae", abs_d / n);
     SetMetric("meanError", sum_d / n, 1e-11L * abs_d / n);
     SetMetric("rms", std::sqrt(dd / n));
+    SetMetric("expectedRms", std::sqrt(rr / n));
     SetMetric("relativeL2", relative);
     SetMetric("normalizedRms", relative / std::sqrt(n));
     SetMetric("snrDb", -20 * std::log10(relative), 1e-9);
@@ -343,13 +348,35 @@ class Model {
     if (squared_terms_ > variance * count) reasons.insert(v1::REASON_VARIANCE);
   }
 
+  bool ProvesNothing(const v1::Options& given, const Operands& operands) {
+    if (finite_.empty() || metrics["expectedRms"].first < 1e-150) return false;
+    const Wide size = metrics["expectedRms"].first, error = metrics["rms"].first;
+    if (options_.has_ks()) {
+      return !options_.has_data_set() && options_.accumulator() != v1::DATA_TYPE_F32 &&
+             error > size / 2;
+    }
+    if (!options_.has_rtol() || given.has_atol() || given.has_atol_rms()) return false;
+    if (const Pair p = PairAt(operands, abs_.index); p.step) {
+      return !given.has_steps() && abs(p.r) < 1.5 * *p.step && 3 * abs(p.d) > abs(p.r) &&
+             abs(p.d) > resolved_step_ + options_.rtol() * abs(p.r);
+    }
+    const TypeInfo* coarser = nullptr;
+    for (const DType type : {operands.expected.type, operands.actual.type}) {
+      const bool is_coarser =
+          coarser == nullptr || Info(type).fraction_bits < coarser->fraction_bits;
+      if ((IsFloat(type) || IsComplex(type)) && is_coarser) coarser = &Info(type);
+    }
+    return coarser != nullptr && size < 1000 * options_.atol() &&
+           error > (options_.rtol() + 0.001) * size + UlpIn(*coarser, 0);
+  }
+
   const v1::Options& options_;
   std::vector<Pair> finite_;  // A complex pair is two.
   Largest abs_{"maxAbs"}, rel_{"maxRel"}, sym_rel_{"maxSymRel"}, steps_{"maxSteps"}, ulp_{"maxUlp"},
       worst_{"worst"};
   double actual_nans_ = 0, actual_infs_ = 0, expected_nans_ = 0, expected_infs_ = 0;
   double finite_count_ = 0, unchecked_ = 0;
-  double non_finite_mismatches_ = 0;
+  double non_finite_mismatches_ = 0, resolved_step_ = 0;
   Wide terms_ = 0, squared_terms_ = 0;
 };
 
@@ -431,9 +458,10 @@ std::vector<double> ModelUlps(const Operands& operands) {
   return errors;
 }
 
-void ExpectMatchesModel(const v1::Summary& summary, const Operands& operands) {
+void ExpectMatchesModel(const v1::Summary& summary, const v1::Options& given,
+                        const Operands& operands) {
   ASSERT_FALSE(summary.has_error()) << summary.error().message();
-  const Model model(summary.options(), operands);
+  const Model model(summary.options(), given, operands);
   std::set<int> reasons(summary.reasons().begin(), summary.reasons().end());
   EXPECT_EQ(summary.verdict(), reasons.empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
   reasons.erase(v1::REASON_GATE);
@@ -458,7 +486,7 @@ void ExpectMatchesModel(const v1::Summary& summary, const Operands& operands) {
                   (isfinite(value) && abs(*got - value) <= slack))
           << *got << " is not " << value;
     } else {
-      EXPECT_TRUE(model.metrics_may_be_absent);
+      EXPECT_TRUE(figure.name == "meanMismatchError" && metric->second.first > 1e290);
     }
   }
   ASSERT_EQ(summary.mismatches_size(),

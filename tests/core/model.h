@@ -34,7 +34,8 @@ std::vector<int64_t> ModelMismatches(const v1::Options& options, const Operands&
 std::vector<double> ModelUlps(const Operands& operands);
 
 // Fails the test wherever the summary differs from the model. It takes the options in force from
-// the summary; request_test.cc checks their defaults.
-void ExpectMatchesModel(const v1::Summary& summary, const Operands& operands);
+// the summary, and from `given` which of them are defaults; request_test.cc checks those.
+void ExpectMatchesModel(const v1::Summary& summary, const v1::Options& given,
+                        const Operands& operands);
 
 }  // namespace tensorcmp

@@ -42,7 +42,7 @@ class ModelTest : public BackendTest {
     for (int i = 0; i < report.summaries_size() && !HasFailure(); ++i) {
       SCOPED_TRACE(absl::StrCat("case ", i, ", ", Info(cases[i].actual.type).name, " against ",
                                 Info(cases[i].expected.type).name, ", ", options));
-      ExpectMatchesModel(report.summaries(i), cases[i]);
+      ExpectMatchesModel(report.summaries(i), FromJson<v1::Options>(options), cases[i]);
     }
     return {report.summaries().begin(), report.summaries().end()};
   }

@@ -183,17 +183,36 @@ TEST_P(Model, ErrorsAroundEachLimit) {
   for (const std::string& options : AnyTypeRules()) Check(cases, options);
 }
 
-TEST_P(Model, MetricsBeyondRangeAreRightOrAbsent) {
+TEST_P(Model, NoMetricIsLostWhereSquaresLeaveTheRange) {
   const auto pair = [](const std::vector<double>& x, const std::vector<double>& r) {
     return Operands{MakeData(kF64, x), MakeData(kF64, r)};
   };
   const auto summaries = Check(
       {pair({1, 2}, {1e-170, -1e-170}), pair({1, 2}, {0, -0.0}), pair({1e-170, -1e-170}, {1, 2}),
        pair({1e200, 3e200}, {2e200, 1e200}), pair({1e308, 1}, {-1e308, 2}), pair({5e-324}, {0}),
-       pair({1e-160, 3e-160}, {2e-160, 1e-160}), pair({1e150}, {1e-150})},
+       pair({1e-160, 3e-160}, {2e-160, 1e-160}), pair({1e150}, {1e-150}),
+       pair({1, 2e-174}, {1, 1e-174})},
       "{}");
-  EXPECT_FALSE(summaries[0].metrics().has_relative_l2());
+  EXPECT_DOUBLE_EQ(summaries.back().metrics().relative_l2(), 1e-174);
   EXPECT_EQ(summaries[1].metrics().relative_l2(), kInfinity);
+}
+
+TEST_P(Model, TilesOfAnySizesOfValuesAddUp) {
+  constexpr std::array kSizes = {0.0, 1e-320, 1e-200, 1e-137, 1e-134, 1.0, 1e133, 1e136, 1e307};
+  constexpr int64_t kCount = 3 * kTileElements + 5;
+  std::vector<Operands> cases;
+  for (int trial = 0; trial < 12; ++trial) {
+    // Sizes that are near each other all matter to the sums.
+    const auto values = [&, lowest = Below(kSizes.size() - 1)] {
+      const auto sizes = Fill(4, [&](int64_t) { return kSizes[OneIn(4) ? 0 : lowest + Below(2)]; });
+      return Fill(kCount, [&](int64_t i) {
+        return OneIn(1000) ? kNan : Normal() * sizes[i / kTileElements];
+      });
+    };
+    const DType type = trial % 4 == 3 ? kC128 : kF64;
+    cases.push_back({MakeData(type, values()), MakeData(type, values())});
+  }
+  Check(cases, "{}");
 }
 
 TEST_P(Model, IntegerDifferencesAreExact) {

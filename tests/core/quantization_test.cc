@@ -169,7 +169,7 @@ TEST(Quantization, StreamsInChunksOfWholeBytesAndBlocks) {
                           {Scales{{32}, MakeData(kF16, some), MakeData(kU4x2, some)}},
                           {kCount}};
   const v1::Summary whole = CompareInChunks(operands, 1 << 16);
-  ExpectMatchesModel(whole, operands);
+  ExpectMatchesModel(whole, {}, operands);
   for (const int64_t size : {64, 192, 8192, 8256, 20'480}) {
     EXPECT_EQ(CompareInChunks(operands, size).SerializeAsString(), whole.SerializeAsString())
         << size;

@@ -91,12 +91,11 @@ TEST(PairErrors, NameTheTensorAndOutrankFailures) {
                     bound = R"(, "bound": )" + one;
   const std::string dot_and_bound = dot + "}" + bound;
   const std::string narrow_and_bound = dot + R"(, "accumulator": "DATA_TYPE_F16"})" + bound;
-  const std::string huge = Literals("[1e200]"), tiny = Literals("[1e-200]");
-  const std::string rms = R"(, "options": {"atolRms": 0.1})";
+  const std::string huge = Literals("[1e308]");
+  const std::string rms = R"(, "options": {"atolRms": 2})";
   const std::string baseline = R"(, "options": {"rule": "RULE_BASELINE"}, "baseline": )";
   for (const auto& [pair, cause] : std::vector<std::pair<std::string, std::string>>{
            {Pair(huge, huge, rms), "beyond fp64's range"},
-           {Pair(tiny, tiny, rms), "beyond fp64's range"},
            {Pair(kQuantizedTwo, Literals("[[1, 0]]", "C64")), "complex tensor cannot be compared"},
            {Pair(one, one, std::string(R"(, "mask": )") + kQuantizedTwo), "cannot be quantized"},
            {Pair(kQuantizedTwo, one, baseline + Literals("[1]", "I8")),
@@ -181,10 +180,19 @@ TEST(Totals, WeighTheErrorButNotTheCosine) {
       Compare(exact + "," + Pair(Literals("[-1]"), Literals("[1]"))).value().total();
   EXPECT_EQ(total.mae(), 0.5);
   EXPECT_EQ(total.mean_cosine(), 0);
-  EXPECT_FALSE(Compare(exact + "," + Pair(Literals("[-1e308]"), Literals("[1e308]")))
+}
+
+TEST(Totals, LeaveOutNoTensor) {
+  const std::string exact = Pair(Literals("[1]"), Literals("[1]"));
+  for (const std::string size : {"1e-200]", "1e200]"}) {
+    const std::string opposite = Pair(Literals("[-" + size), Literals("[" + size));
+    EXPECT_EQ(Compare(absl::StrCat(exact, ",", opposite)).value().total().mean_cosine(), 0);
+  }
+  const std::string own = Pair(Literals("[2]"), Literals("[1]"), R"(, "options": {"atol": 1})");
+  EXPECT_FALSE(Compare(exact + "," + own, R"({"rule": "RULE_MINDSPORE"})")
                    .value()
                    .total()
-                   .has_mae());
+                   .has_mean_mismatch_error());
 }
 
 TEST(Totals, AverageEachTensorsMeanMismatchError) {

@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "client/python/native/bindings.h"
 #include "client/report/report.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp::python {
 namespace {
@@ -93,6 +94,7 @@ nb::list Attributes(nb::pointer_and_handle<Message> self) {
 }
 
 std::string Describe(const Message& self) {
+  const DefaultArithmetic arithmetic;
   pb::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
   std::string text;

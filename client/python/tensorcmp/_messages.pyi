@@ -25,6 +25,7 @@ class Metrics:
     cosine: float | None
     pearson: float | None
     mean_mismatch_error: float | None
+    expected_rms: float | None
 
 class DotProductFigures:
     bias_ratio: float | None
@@ -36,6 +37,8 @@ class BaselineFigures:
     baseline_error: float | None
     error_limit: float | None
     baseline_relative_l2: float | None
+    metric: str | None
+    fill_count: int | None
 
 class LogitsFigures:
     row_count: int

@@ -1,0 +1,104 @@
+// Passes that would prove nothing, each beside its honest twin, on every backend.
+#include "tests/core/model_fixture.h"
+
+namespace tensorcmp {
+namespace {
+
+using enum DType;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class Vacuous : public ModelTest {
+ protected:
+  std::vector<int> Reasons(const Operands& operands, const std::string& options = "{}") {
+    const v1::Summary summary = Check({operands}, options)[0];
+    return {summary.reasons().begin(), summary.reasons().end()};
+  }
+
+  // Rows of very different sizes, rounded to i8. One has a scale that is `excess` times too large.
+  Operands Channels(int64_t wrong_row, double excess) {
+    constexpr int64_t kRows = 40, kColumns = 300;
+    const auto size = [](int64_t row) { return 1.0 + static_cast<double>(row % 8); };
+    const auto r = Fill(kRows * kColumns, [&](int64_t i) {
+      return std::clamp(Normal() / 3, -1.0, 1.0) * size(i / kColumns);
+    });
+    const auto scales =
+        Fill(kRows, [&](int64_t row) { return size(row) / 127 * (row == wrong_row ? excess : 1); });
+    const auto q =
+        Fill(kRows * kColumns, [&](int64_t i) { return std::round(r[i] / scales[i / kColumns]); });
+    return {MakeData(kI8, q),
+            MakeData(kF32, r),
+            std::nullopt,
+            {Scales{{1, kColumns}, MakeData(kF64, scales)}},
+            {kRows, kColumns}};
+  }
+
+  static auto ExceedsData() { return ElementsAre(v1::REASON_TOLERANCE_EXCEEDS_DATA); }
+};
+
+TEST_P(Vacuous, ZerosFailAgainstSmallGradientsUnlessAtolIsChosen) {
+  const auto r = Fill(500, [&](int64_t) { return 1e-6 * std::clamp(Normal(), -3.0, 3.0); });
+  for (const DType type : {kF32, kBf16, kF16, kC64}) {
+    const Data expected = MakeData(type == kC64 ? kC128 : kF64, r);
+    const Operands zeros{MakeData(type, std::vector<double>(500)), expected};
+    for (const char* options : {"{}", R"({"rule": "RULE_EITHER"})", R"({"rtol": 0.1})"}) {
+      EXPECT_THAT(Reasons(zeros, options), ExceedsData());
+      EXPECT_THAT(Reasons({MakeData(type, r), expected}, options), IsEmpty());
+    }
+    EXPECT_THAT(Reasons(zeros, R"({"atol": 1e-5})"), IsEmpty());
+  }
+}
+
+TEST_P(Vacuous, ZerosFailUnderANarrowAccumulatorUnlessADataSetIsNamed) {
+  const auto r = Fill(500, [&](int64_t) { return 30 * Normal(); });
+  const Data bound = MakeData(kF64, std::vector<double>(500, 650));
+  const Operands zeros{MakeData(kBf16, std::vector<double>(500)), MakeData(kF64, r), bound};
+  const std::string rule = R"({"rule": "RULE_DOT_PRODUCT", "ks": 1024, )";
+  const std::string narrow = rule + R"("accumulator": "DATA_TYPE_BF16"})";
+  EXPECT_THAT(Reasons(zeros, narrow), ExceedsData());
+  EXPECT_THAT(Reasons({MakeData(kBf16, r), zeros.expected, bound}, narrow), IsEmpty());
+  EXPECT_THAT(Reasons(zeros, rule + R"("dataSet": 0})"), IsEmpty());
+}
+
+TEST_P(Vacuous, AnUncheckedElementMustStillBeFiniteIfExpectedFits) {
+  const auto pair = [](double x, double r) {
+    return Operands{MakeData(kF16, {x, 1}), MakeData(kF64, {r, 1}), MakeData(kF64, {9e4, 1})};
+  };
+  const std::string rule =
+      R"({"rule": "RULE_DOT_PRODUCT", "ks": 8, "accumulator": "DATA_TYPE_F16")";
+  EXPECT_THAT(Reasons(pair(kNan, 3), rule + "}"), ElementsAre(v1::REASON_MISMATCH));
+  EXPECT_THAT(Reasons(pair(kInfinity, 7e4), rule + "}"), IsEmpty());
+  EXPECT_THAT(Reasons(pair(kNan, 3), rule + R"(, "dataSet": 0})"), IsEmpty());
+}
+
+TEST_P(Vacuous, OneChannelsScaleCannotSwallowItsValues) {
+  for (const int64_t row : {0, 15, 39}) {
+    EXPECT_THAT(Reasons(Channels(row, 1)), IsEmpty());
+    EXPECT_THAT(Reasons(Channels(row, 300)), ExceedsData());
+  }
+  EXPECT_THAT(Reasons(Channels(0, 300), R"({"steps": 1})"), IsEmpty());
+}
+
+TEST_P(Vacuous, FillsDoNotInflateAtolRms) {
+  for (const double fill : {-1e4, -1e9, -3e38, -kInfinity}) {
+    const auto pair = [&](double first, double second) {
+      const std::vector<double> x = {first, second, -2, fill}, r = {2, fill, -2, fill};
+      return Operands{MakeData(kF32, x), MakeData(kF32, r)}.Inline();
+    };
+    const v1::Summary honest = Answer(pair(2.1, fill), R"({"atolRms": 0.125})");
+    EXPECT_EQ(honest.options().atol(), 0.25);
+    EXPECT_EQ(honest.verdict(), v1::VERDICT_PASS);
+    EXPECT_EQ(Answer(pair(0, fill), R"({"atolRms": 0.125})").mismatch_count(), 1);
+    EXPECT_EQ(Answer(pair(2, 0), R"({"atolRms": 0.125})").mismatch_count(), 1);
+  }
+  // Values that do not dwarf the rest are data, and so are those that have no rest.
+  for (const double other : {1e4, -1e4}) {
+    const Data large = MakeData(kF32, {-1e4, other});
+    EXPECT_EQ(Answer(Operands{large, large}.Inline(), R"({"atolRms": 1})").options().atol(), 1e4);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Vacuous, testing::ValuesIn(BackendNames()), ParamName);
+
+}  // namespace
+}  // namespace tensorcmp
