@@ -14,20 +14,24 @@ configure_file(report/page/page_parts.h.in page/page_parts.h @ONLY)
 # The readers are part of the client. They are a target so that they can be optimized on their own.
 add_library(tensorcmp_formats OBJECT)
 tensorcmp_add_unit(tensorcmp_formats binary_formats
-  formats/content.cc formats/npy.cc formats/onnx.cc formats/pickle.cc formats/raw.cc
-  formats/tensor_file.cc formats/torch.cc formats/torch_tensor.cc formats/writers.cc formats/zip.cc)
+  formats/companions.cc formats/content.cc formats/npy.cc formats/onnx.cc formats/raw.cc
+  formats/tensor_file.cc formats/writers.cc formats/zip.cc formats/zip_extent.cc)
+tensorcmp_add_unit(tensorcmp_formats pickles
+  formats/pickle.cc formats/pickle_numbers.cc formats/torch.cc formats/torch_tensor.cc
+  formats/torch_walker.cc)
 tensorcmp_add_unit(tensorcmp_formats text_formats
-  formats/cells.cc formats/folder.cc formats/mask_file.cc formats/name_map.cc
-  formats/policy_file.cc formats/safetensors.cc formats/shards.cc formats/text_table.cc)
+  formats/cells.cc formats/empty_cells.cc formats/folder.cc formats/mask_file.cc
+  formats/name_map.cc formats/policy_file.cc formats/safetensors.cc formats/shards.cc
+  formats/text_table.cc)
 tensorcmp_export_headers(tensorcmp_formats)
 target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_core
   libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
-  lib/adapters.cc lib/client.cc lib/generate.cc lib/local_client.cc lib/masks.cc lib/names.cc
-  lib/output_file.cc lib/pairing.cc lib/policy.cc lib/rearrange.cc lib/remote_options.cc
-  lib/tensor.cc)
+  lib/adapters.cc lib/client.cc lib/extras.cc lib/generate.cc lib/local_client.cc lib/masks.cc
+  lib/names.cc lib/output_file.cc lib/pairing.cc lib/policy.cc lib/rearrange.cc
+  lib/remote_options.cc lib/tensor.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
@@ -57,7 +61,7 @@ add_executable(tensorcmp)
 tensorcmp_add_unit(tensorcmp flags cli/flags.cc cli/main.cc cli/server_flags.cc)
 tensorcmp_add_unit(tensorcmp commands
   cli/child.cc cli/compare.cc cli/doctor.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
-  cli/inspect.cc cli/output.cc cli/progress.cc cli/scales.cc cli/words.cc)
+  cli/inspect.cc cli/output.cc cli/progress.cc cli/report_files.cc cli/scales.cc cli/words.cc)
 target_compile_options(tensorcmp PRIVATE ${TENSORCMP_LIGHT_OPTIMIZATION})
 target_link_libraries(tensorcmp PRIVATE tensorcmp_client CLI11::CLI11 nlohmann_json::nlohmann_json)
 

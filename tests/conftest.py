@@ -16,6 +16,11 @@ def root():
 
 
 @pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def programs():
     return Path(os.environ["TENSORCMP_BIN"])
 

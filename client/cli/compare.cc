@@ -104,13 +104,11 @@ absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
   std::vector<std::string> inputs = command.NamedPaths();
   const absl::Status flags = CheckFlags(command);
   absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, inputs);
-  TENSORCMP_RETURN_IF_ERROR(CheckOverwritesNothing(command.output, inputs));
-  const absl::StatusOr<Report> report = !flags.ok()    ? flags
-                                        : pairing.ok() ? MakeReport(command, *std::move(pairing))
-                                                       : pairing.status();
-  if (report.ok()) return Deliver(*report, command.output);
-  SaveFailure(report.status(), command.output);
-  return report.status();
+  TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, inputs));
+  TENSORCMP_RETURN_IF_ERROR(flags);
+  TENSORCMP_RETURN_IF_ERROR(pairing.status());
+  TENSORCMP_ASSIGN_OR_RETURN(const Report report, MakeReport(command, *std::move(pairing)));
+  return Deliver(report, command.output);
 }
 
 }  // namespace tensorcmp

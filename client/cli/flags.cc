@@ -115,7 +115,7 @@ void AddBaselineFlags(CLI::App& app, CompareCommand& command) {
               [&command](const std::string& path) { command.inputs.paths[kBaseline] = path; });
   group.Value("--factor", "X", "How many times its error is allowed (2), beside --atol.",
               ParseNumber, [&o](double x) { o.set_factor(x); });
-  group.Value("--baseline-metric", "NAME", "The error: maxAbs (the default) or relativeL2.",
+  group.Value("--baseline-metric", "NAME", "The error: maxAbs, relativeL2 or both (the default).",
               ParseMetric, [&o](v1::BaselineMetric metric) { o.set_baseline_metric(metric); });
 }
 
@@ -128,6 +128,13 @@ void AddHintFlags(FlagGroup group, const std::string& prefix, FileHints& hints) 
               ParseWhole<int64_t>, [&hints](int64_t count) { hints.skip_lines = count; });
   group.Switch(prefix + "decimal-comma", "For text: 1,5 is one and a half.",
                [&hints] { hints.decimal_comma = true; });
+  group
+      .Value(prefix + "empty-cells", "nan|skip", "For text: an empty cell is NaN, or is no cell.",
+             ParseText,
+             [&hints](const std::string& name) {
+               hints.empty_cells = name == "nan" ? EmptyCells::kNan : EmptyCells::kNothing;
+             })
+      ->check(CLI::IsMember({"nan", "skip"}));
 }
 
 absl::StatusOr<int> ParseAxis(std::string_view text) {

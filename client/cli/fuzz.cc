@@ -77,7 +77,13 @@ class Fuzzer {
       TENSORCMP_RETURN_IF_ERROR(RunSeed(first + i));
     }
     all_.set_format_version(kReportFormatVersion);
-    return absl::OkStatus();
+    const auto has_data = [](const v1::Summary& each) { return each.metrics().expected_rms() > 0; };
+    if (all_.verdict() != v1::VERDICT_PASS || std::ranges::any_of(all_.summaries(), has_data)) {
+      return absl::OkStatus();
+    }
+    return Invalid(
+        "on every seed, all that the command for expected wrote is zero, NaN or infinite, so the "
+        "seeds tested nothing; check that command, or choose recipes for --input that suit it");
   }
 
   const Report& report() const { return all_; }
@@ -205,12 +211,9 @@ class Fuzzer {
 
 absl::StatusOr<ExitStatus> RunFuzz(const FuzzCommand& command) {
   const OutputFlags& output = command.compare.output;
-  TENSORCMP_RETURN_IF_ERROR(CheckOverwritesNothing(output, command.compare.NamedPaths()));
+  TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(output.files, command.compare.NamedPaths()));
   Fuzzer fuzzer(command);
-  if (absl::Status status = fuzzer.Run(); !status.ok()) {
-    SaveFailure(status, output);
-    return status;
-  }
+  TENSORCMP_RETURN_IF_ERROR(fuzzer.Run());
   return Deliver(fuzzer.report(), output,
                  output.format == ReportFormats().data() ? fuzzer.LastWords() : "");
 }

@@ -21,7 +21,7 @@ absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile>
       hints.shape && std::ranges::none_of(files, &TensorFile::used_shape_hint);
   for (const TensorFile& file : files) {
     for (const Tensor& tensor : file.tensors) {
-      if (!tensor.fault.ok()) continue;
+      if (!tensor.fault.ok() || tensor.is_extra()) continue;
       const bool wrong_type = type_unused && Unpacked(tensor.type) != Unpacked(*hints.type);
       if (!wrong_type && !(shape_unused && tensor.shape != hints.shape)) continue;
       return Invalid(prefix, wrong_type ? "dtype" : "shape",
@@ -40,11 +40,16 @@ absl::StatusOr<Files> OpenFiles(const InputFlags& flags, std::vector<std::string
     // A baseline was written as actual was.
     const int side = role == kBaseline ? kActual : role;
     const FileHints &own = flags.own[side].hints, &shared = flags.shared.hints;
-    const FileHints hints{own.type ? own.type : shared.type, own.shape ? own.shape : shared.shape,
-                          own.skip_lines ? own.skip_lines : shared.skip_lines,
-                          own.decimal_comma || shared.decimal_comma};
+    const FileHints hints{
+        own.type ? own.type : shared.type, own.shape ? own.shape : shared.shape,
+        own.skip_lines ? own.skip_lines : shared.skip_lines,
+        own.decimal_comma || shared.decimal_comma,
+        own.empty_cells != EmptyCells::kUnstated ? own.empty_cells : shared.empty_cells};
     TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(*flags.paths[role], hints));
     parts.insert(parts.end(), files[role].parts.begin(), files[role].parts.end());
+    if (role > kExpected) {
+      std::erase_if(files[role].tensors, [](const Tensor& t) { return t.extra == Extra::kOpaque; });
+    }
     if (role == side)
       TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, PrefixOf(role)));
   }
@@ -82,6 +87,20 @@ absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, std::vector<std
   TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
   parts.insert(parts.end(), masks.parts.begin(), masks.parts.end());
   return AttachMasks(masks, pairing.AllPairs(), pairing.notes);
+}
+
+// Such a pair could never fail. A tensor that is permuted is not compared with itself.
+void RefuseSameFiles(const InputFlags& flags, Pairing& pairing) {
+  const Dims& order = flags.pairing.permutation;
+  for (TensorPair& pair : pairing.pairs) {
+    if (!pair.actual || !pair.expected || pair.actual->origin != pair.expected->origin) continue;
+    if (pair.actual->shape.size() == order.size() && !std::ranges::is_sorted(order)) continue;
+    if (!pair.actual->fault.ok() || !pair.expected->fault.ok()) continue;
+    pair.actual->fault = Invalid("the same file is on both sides; check the paths ",
+                                 Quoted(flags.paths[kActual].value_or("")), " and ",
+                                 Quoted(flags.paths[kExpected].value_or("")),
+                                 " and any links in them, or use a copy");
+  }
 }
 
 }  // namespace
@@ -122,6 +141,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
   TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing,
                              PairTensors(files[kActual].tensors, files[kExpected].tensors,
                                          files[kBound].tensors, options, files[kBaseline].tensors));
+  RefuseSameFiles(flags, pairing);
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
   TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, parts));
   return pairing;

@@ -53,7 +53,16 @@ std::string AsJson(const TensorFile& file) {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunInspect(const InspectCommand& command) {
-  TENSORCMP_ASSIGN_OR_RETURN(const TensorFile file, OpenTensorFile(command.path, command.hints));
+  TENSORCMP_ASSIGN_OR_RETURN(TensorFile file, OpenTensorFile(command.path, command.hints));
+  std::vector<std::string> opaque;
+  std::erase_if(file.tensors, [&](const Tensor& tensor) {
+    if (tensor.extra == Extra::kOpaque) opaque.push_back(tensor.name);
+    return tensor.extra == Extra::kOpaque;
+  });
+  if (!opaque.empty()) {
+    file.notes.push_back("no tensors, so compare needs the same bytes on both sides: " +
+                         QuotedList(opaque));
+  }
   TENSORCMP_RETURN_IF_ERROR(PrintText(command.json ? AsJson(file) : AsTable(file)));
   for (const std::string& note : file.notes) std::cerr << "note: " << Printable(note) << '\n';
   for (const Tensor& tensor : file.tensors) {

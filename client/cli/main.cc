@@ -16,10 +16,14 @@
 namespace tensorcmp {
 namespace {
 
-int Refuse(std::string_view reason) {
-  std::cerr << "tensorcmp: " << Printable(reason) << '\n';
+int RefuseWith(const absl::Status& failure) {
+  std::cerr << "tensorcmp: " << Printable(failure.message()) << '\n';
+  // The failure is what the user must hear of, even if it cannot be saved.
+  SaveToReportFiles(FailureReport(failure)).IgnoreError();
   return kCouldNotCompare;
 }
+
+int Refuse(std::string_view reason) { return RefuseWith(Invalid(reason)); }
 
 // Reading a mapped page that has left its file raises SIGBUS.
 void OnFileShrank(int /*signal*/) {
@@ -39,6 +43,10 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* help,
 }
 
 int Main(int argc, char** argv) {
+  const std::vector<std::string> words(argv, argv + argc);
+  if (argc > 1 && (words[1] == "compare" || words[1] == "fuzz" || words[1] == "show")) {
+    ClaimReportFilesEarly(std::span(words).subspan(2));
+  }
   CLI::App app("Compares tensors: every error metric in one pass, on the CPU or a GPU.",
                "tensorcmp");
   app.set_version_flag("--version", "tensorcmp " TENSORCMP_VERSION);
@@ -60,7 +68,7 @@ int Main(int argc, char** argv) {
   GenerateCommand generate_command;
   const CLI::App* generate = AddCommand(app, "generate", "Write seeded random tensors.",
                                         AddGenerateFlags, generate_command);
-  FuzzCommand fuzz_command{.command_line = {argv, argv + argc}};
+  FuzzCommand fuzz_command{.command_line = words};
   const CLI::App* fuzz = AddCommand(
       app, "fuzz", "Run two commands on the same random inputs, and compare their outputs.",
       AddFuzzFlags, fuzz_command);
@@ -110,7 +118,7 @@ int Main(int argc, char** argv) {
     return kPassed;
   };
   const absl::StatusOr<ExitStatus> status = run();
-  return status.ok() ? *status : Refuse(status.status().message());
+  return status.ok() ? *status : RefuseWith(status.status());
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ namespace {
 // The types that quantizers store. Token IDs and masks in the same file are then left alone.
 bool IsQuantizable(const Tensor& tensor) {
   const TypeInfo& info = Info(tensor.type);
-  return (tensor.fault.ok() || tensor.fit) && info.kind != Kind::kBool &&
+  return (tensor.fault.ok() || tensor.fit) && !tensor.is_extra() && info.kind != Kind::kBool &&
          info.bits <= (info.kind == Kind::kFloat ? 8 : 32);
 }
 
@@ -37,7 +37,8 @@ class Lookup {
       is_own_file_ = true;
       for (const Tensor& tensor : file.tensors) by_name_.emplace(tensor.name, tensor);
     } else {
-      TENSORCMP_ASSIGN_OR_RETURN(const TensorFile other, OpenTensorFile(text, hints));
+      TENSORCMP_ASSIGN_OR_RETURN(TensorFile other, OpenTensorFile(text, hints));
+      std::erase_if(other.tensors, std::mem_fn(&Tensor::is_extra));
       file.notes.insert(file.notes.end(), other.notes.begin(), other.notes.end());
       if (other.tensors.size() == 1 && std::ranges::count_if(file.tensors, IsQuantizable) == 1) {
         only_ = other.tensors[0];
@@ -104,6 +105,10 @@ class Scaler {
     }
     std::erase_if(file_.tensors,
                   [&](const Tensor& tensor) { return taken_.contains(tensor.name); });
+    if (flags_.zero_point && has_scaled && !has_zero_point_) {
+      return Invalid("the zero point ", Quoted(*flags_.zero_point),
+                     " is found for no tensor that has a scale; correct it, or leave it out for 0");
+    }
     if (!without_zero_point_.empty()) {
       file_.notes.push_back("found no zero point, and took 0, for " +
                             QuotedList(without_zero_point_));
@@ -118,6 +123,7 @@ class Scaler {
     const std::optional<Tensor> global = global_scales_.For(name, taken_);
     // Symmetric tensors often have no zero point in a file where others do.
     if (flags_.zero_point && !q.zero_point) without_zero_point_.push_back(name);
+    has_zero_point_ |= q.zero_point.has_value();
     if (flags_.global_scale && !global) return Invalid("it has a scale, but no global scale");
     if (global) {
       TENSORCMP_ASSIGN_OR_RETURN(q.global_scale, OnlyValue(*global));
@@ -133,6 +139,7 @@ class Scaler {
   Lookup scales_, zero_points_, global_scales_;
   std::set<std::string> taken_;
   std::vector<std::string> without_zero_point_;
+  bool has_zero_point_ = false;
 };
 
 // Returns whether any tensor was.

@@ -39,29 +39,38 @@ bool CellReader::Refill() {
   return false;
 }
 
+bool CellReader::TakeSeparator(char separator) {
+  const bool follows_comma = separator_ != 0 && separator_ != '\t';
+  if (separator == '\t' && follows_comma) return has_space_ = true, false;
+  const bool closes_cell = separator == '\t' ? (at_line_start_ || separator_ != 0) && !has_space_
+                                             : at_line_start_ || follows_comma;
+  separator_ = separator;
+  return closes_cell;
+}
+
 bool CellReader::SkipGap(Cell& cell) {
-  int separators = 0, tabs = 0;
-  cell.separator = ' ';
-  for (int byte = Peek(); byte != kEnd; byte = Peek()) {
-    if (!EndsLine(byte) && !IsSeparator(byte) && byte != ' ' && byte != '\t') {
-      cell.line = line_;
-      cell.starts_line = at_line_start_;
-      cell.follows_empty = separators > (at_line_start_ ? 0 : 1);
-      cell.follows_spare_tab = separators == 0 && tabs > (at_line_start_ ? 0 : 1);
-      if (separators == 0 && tabs > 0) cell.separator = '\t';
-      return true;
-    }
+  const auto found = [&](bool is_empty, bool ends_line) {
+    cell.line = line_, cell.starts_line = at_line_start_;
+    cell.separator = separator_ != 0 ? separator_ : ' ';
+    cell.follows_space = has_space_, cell.follows_blank_line = has_blank_line_;
+    cell.is_empty = is_empty, cell.ends_line = ends_line;
+    return true;
+  };
+  while (true) {
+    const int byte = Peek();
+    if (EndsLine(byte) && separator_ != 0 && !has_space_) return found(true, true);
+    if (byte == kEnd) return false;
+    if (!EndsLine(byte) && !IsSeparator(byte) && byte != ' ') return found(false, false);
     rest_.remove_prefix(1);
-    if (byte == '\t') tabs = std::min(tabs + 1, 2);
-    if (IsSeparator(byte))
-      separators = std::min(separators + 1, 2), cell.separator = static_cast<char>(byte);
+    has_space_ |= byte == ' ';
+    if (IsSeparator(byte) && TakeSeparator(static_cast<char>(byte))) return found(true, false);
     if (!EndsLine(byte)) continue;
-    line_ += byte == '\n' || Peek() != '\n';
+    if (byte == '\r' && Peek() == '\n') rest_.remove_prefix(1);
+    ++line_;
+    has_blank_line_ |= at_line_start_ && !has_comment_;
     at_line_start_ = true;
-    separators = tabs = 0;
-    cell.separator = ' ';
+    separator_ = 0, has_space_ = has_comment_ = false;
   }
-  return false;
 }
 
 void CellReader::ReadQuoted(std::string& text) {
@@ -94,17 +103,30 @@ void CellReader::ReadPlain(std::string& text) {
 bool CellReader::Next(Cell& cell) {
   while (SkipGap(cell)) {
     cell.text.clear();
-    Peek() == '"' ? ReadQuoted(cell.text) : ReadPlain(cell.text);
+    if (!cell.is_empty) Peek() == '"' ? ReadQuoted(cell.text) : ReadPlain(cell.text);
+    if (!cell.is_empty || cell.ends_line) separator_ = 0;
+    has_space_ = false;
     if (IsComment(cell.text)) {
       while (!EndsLine(Peek())) rest_.remove_prefix(1);
+      has_comment_ = true;
       continue;
     }
-    at_line_start_ = false;
+    at_line_start_ = has_blank_line_ = false;
     if (std::ssize(cell.text) > kMaxCellBytes) {
       status_ = Within(absl::StrCat("line ", line_),
                        CheckLimit("bytes in a cell", std::ssize(cell.text), kMaxCellBytes));
     }
     return status().ok();
+  }
+  return false;
+}
+
+bool CellReader::NextFilled(Cell& cell, char& skipped) {
+  skipped = 0;
+  for (bool starts_line = false; Next(cell);) {
+    if (cell.starts_line) starts_line = true, skipped = 0;
+    if (!cell.is_empty) return cell.starts_line = starts_line, true;
+    skipped = cell.separator;
   }
   return false;
 }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "absl/strings/strip.h"
+#include "client/formats/companions.h"
 #include "client/formats/readers.h"
 #include "core/text.h"
 
@@ -42,13 +43,19 @@ class FolderReader {
       Add(name, IsJson(name) ? std::move(indexes[name]) : OpenTensorFile(path, hints_));
       TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(out_.tensors), kMaxTensors));
     }
+    std::ranges::sort(unknown_);
+    for (const std::string& name : unknown_) {
+      if (shards.contains((root_ / name).lexically_normal())) continue;
+      out_.parts.push_back(root_ / name);
+      AddOpaque(name);
+    }
     for (const auto& [note, names] : noted_) {
       out_.notes.push_back(absl::StrCat(root_.native(), ": ", QuotedList(names), ": ", note));
     }
     std::ranges::sort(skipped_);
     if (!skipped_.empty()) {
-      out_.notes.push_back(absl::StrCat(
-          root_.native(), ": skipped what is hidden or no tensor file: ", QuotedList(skipped_)));
+      out_.notes.push_back(
+          absl::StrCat(root_.native(), ": skipped what holds no results: ", QuotedList(skipped_)));
     }
     return std::move(out_);
   }
@@ -66,10 +73,12 @@ class FolderReader {
          entry.increment(error)) {
       TENSORCMP_RETURN_IF_ERROR(CheckLimit("files", ++seen_, kMaxTensors));
       const std::string own = entry->path().filename(), name = prefix + own;
-      if (std::error_code ignored; !own.starts_with('.') && entry->is_directory(ignored)) {
-        TENSORCMP_RETURN_IF_ERROR(List(name + "/"));
+      if (std::error_code ignored; !entry->is_directory(ignored)) {
+        Sort(own, name);
+      } else if (IsCompanionFolder(own)) {
+        skipped_.push_back(name);
       } else {
-        (!own.starts_with('.') && IsTensorFile(entry->path()) ? files_ : skipped_).push_back(name);
+        TENSORCMP_RETURN_IF_ERROR(List(name + "/"));
       }
     }
     ancestors_.pop_back();
@@ -77,12 +86,34 @@ class FolderReader {
                  : absl::OkStatus();
   }
 
+  // A companion's name never hides a binary file of tensors, as it might with config.npy.
+  void Sort(const std::string& own, const std::string& name) {
+    const std::string path = root_ / name;
+    const bool is_known = IsTensorFile(path);
+    const bool is_companion =
+        IsAttributeFile(own) ||
+        ((!is_known || IsTextTable(own)) && (IsCompanionFile(own) || IsSavedReport(path)));
+    (is_companion ? skipped_ : is_known ? files_ : unknown_).push_back(name);
+  }
+
+  // Without a `cause`, it is the file's format.
+  void AddOpaque(const std::string& file_name, absl::Status cause = absl::OkStatus()) {
+    const std::string path = root_ / file_name;
+    const absl::StatusOr<Content> content = Content::OfFile(path);
+    if (content.ok() && cause.ok()) {
+      const int64_t size = std::min(content->size(), kSignatureBytes);
+      cause = Within(path, UnknownFormat(content->ReadText(0, size).value_or("")));
+    }
+    Add(file_name, content.ok() ? Opaque(file_name, *content, cause)
+                                : Unreadable(file_name, Within(path, content.status())));
+  }
+
   void Add(const std::string& file_name, absl::StatusOr<TensorFile> file) {
     const std::string stem(WithoutExtension(file_name));
     std::error_code ignored;
     if (absl::IsNotFound(file.status()) && !IsJson(file_name) &&
         fs::is_regular_file(root_ / file_name, ignored)) {
-      return skipped_.push_back(file_name);
+      return AddOpaque(file_name, file.status());
     }
     if (!file.ok()) return Add(file_name, Unreadable(stem, file.status()));
     for (const std::string& note : std::exchange(file->notes, {})) {
@@ -91,8 +122,9 @@ class FolderReader {
     }
     Absorb(*file, out_);
     if (file->tensors.empty()) skipped_.push_back(file_name);
+    const bool has_one = std::ranges::count(file->tensors, Extra::kNone, &Tensor::extra) == 1;
     for (Tensor& tensor : file->tensors) {
-      tensor.name = file->tensors.size() == 1 ? stem : absl::StrCat(stem, "/", tensor.name);
+      tensor.name = has_one && !tensor.is_extra() ? stem : absl::StrCat(stem, "/", tensor.name);
       Add(file_name, std::move(tensor));
     }
   }
@@ -110,7 +142,7 @@ class FolderReader {
   const FileHints& hints_;
   std::vector<fs::path> ancestors_;
   int64_t seen_ = 0;
-  std::vector<std::string> files_, skipped_;  // Relative to the root.
+  std::vector<std::string> files_, unknown_, skipped_;  // Relative to the root.
   std::unordered_map<std::string, std::pair<size_t, std::string>> origins_;
   std::map<std::string, std::vector<std::string>> noted_;  // The files that have each note.
   TensorFile out_{.format = "folder"};

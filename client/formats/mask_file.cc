@@ -7,6 +7,7 @@ namespace tensorcmp {
 
 absl::StatusOr<Masks> OpenMasks(const std::string& path, const std::optional<Dims>& shape) {
   TENSORCMP_ASSIGN_OR_RETURN(TensorFile file, OpenTensorFile(path));
+  std::erase_if(file.tensors, std::mem_fn(&Tensor::is_extra));
   if (file.tensors.empty()) return Invalid(path, ": it holds no masks");
   for (Tensor& mask : file.tensors) {
     if (!shape) break;

@@ -11,14 +11,15 @@ absl::StatusOr<NameMap> Read(const std::string& path) {
   CellReader reader(content);
   NameMap map;
   Cell cell;
-  for (bool has_cell = reader.Next(cell); has_cell;) {
+  char skipped = 0;
+  for (bool has_cell = reader.NextFilled(cell, skipped); has_cell;) {
     const int64_t line = cell.line;
     std::vector<std::string> names;
     do {
-      if (cell.follows_empty) names.emplace_back();
+      if (skipped != 0 && skipped != '\t') names.emplace_back();
       const bool is_arrow = names.size() == 1 && (cell.text == "->" || cell.text == "=");
       if (!is_arrow) names.push_back(cell.text);
-      has_cell = reader.Next(cell);
+      has_cell = reader.NextFilled(cell, skipped);
     } while (has_cell && !cell.starts_line && names.size() <= 2);
     TENSORCMP_RETURN_IF_ERROR(reader.status());
     if (names.size() != 2 || names[0].empty() || names[1].empty()) {

@@ -120,9 +120,7 @@ absl::StatusOr<DType> TypeOf(const ParsedHeader& header, const FileHints& hints,
   std::string_view code = header.descr;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   if (code == "V1" || code == "V2") return OpaqueType(header, code[1] - '0', hints, out);
-  for (const TypeInfo& info : kTypes) {
-    if (!code.empty() && code == NumpyCode(info)) return info.type;
-  }
+  if (const std::optional<DType> type = NumpyType(code)) return *type;
   const char* what = code.starts_with('O')           ? " (Python objects)"
                      : code.find_first_of("SU") == 0 ? " (strings)"
                                                      : "";
@@ -156,19 +154,30 @@ absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints,
                                        : "the file goes on after its array",
                                    CheckSize(type, header.shape, available)));
 
-  SharedSource source = content.Elements(type, offset);
-  if (header.fortran_order && count > 0) {
-    Dims strides;
-    int64_t size = SizeBytes(type);
-    for (const int64_t dim : header.shape) strides.push_back(std::exchange(size, size * dim));
-    source = MakeViewSource(source, type, count,
-                            Layout::Of(static_cast<int>(SizeBytes(type)), header.shape, strides));
-  }
-  if (header.descr.starts_with('>')) source = SwapBytes(source, type);
-  return Tensor{"", type, header.shape, source};
+  return NumpyArray(type, header.shape, content.Elements(type, offset), header.fortran_order,
+                    header.descr.starts_with('>'));
 }
 
 }  // namespace
+
+std::optional<DType> NumpyType(std::string_view code) {
+  for (const TypeInfo& info : kTypes) {
+    if (!code.empty() && code == NumpyCode(info)) return info.type;
+  }
+  return std::nullopt;
+}
+
+Tensor NumpyArray(DType type, const Dims& shape, SharedSource stored, bool is_fortran,
+                  bool is_big_endian) {
+  if (is_fortran && CountOf(shape) > 0) {
+    Dims strides;
+    int64_t size = SizeBytes(type);
+    for (const int64_t dim : shape) strides.push_back(std::exchange(size, size * dim));
+    stored = MakeViewSource(stored, type, CountOf(shape),
+                            Layout::Of(static_cast<int>(SizeBytes(type)), shape, strides));
+  }
+  return {"", type, shape, is_big_endian ? SwapBytes(stored, type) : stored};
+}
 
 std::string NpyHeader(DType type, const Dims& shape) {
   // NumPy cannot read the "f1" that ml_dtypes writes.
@@ -194,11 +203,13 @@ absl::StatusOr<TensorFile> ReadNpy(const Input& input) {
 
 absl::StatusOr<TensorFile> ReadNpz(const Input& input, Zip& zip) {
   TensorFile out{.format = "npz"};
-  std::vector<std::string> skipped;
+  std::vector<std::string> others;
   for (size_t i = 0; i < zip.names().size(); ++i) {
     const std::string& name = zip.names()[i];
     if (!absl::EndsWithIgnoreCase(name, ".npy")) {
-      if (!name.ends_with('/')) skipped.push_back(name);
+      if (name.ends_with('/')) continue;
+      others.push_back(name);
+      out.tensors.push_back(Opaque(name, zip.Member(i), Invalid("this member is no .npy array")));
       continue;
     }
     const absl::StatusOr<Content> member = zip.Member(i);
@@ -207,12 +218,11 @@ absl::StatusOr<TensorFile> ReadNpz(const Input& input, Zip& zip) {
     out.tensors.push_back(array.value_or(Unreadable("", array.status())));
     out.tensors.back().name = WithoutExtension(name);
   }
-  if (out.tensors.empty() && !skipped.empty()) {
+  if (!others.empty() && out.tensors.size() == others.size()) {
     return Invalid("it is a zip archive, but neither NumPy's nor PyTorch's: it holds ",
-                   QuotedList(skipped));
+                   QuotedList(others));
   }
   out.notes.erase(std::ranges::unique(out.notes).begin(), out.notes.end());
-  if (!skipped.empty()) out.notes.push_back("skipped what is no array: " + QuotedList(skipped));
   return out;
 }
 

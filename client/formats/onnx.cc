@@ -183,6 +183,10 @@ absl::Status ReadHeader(const Content& content, OnnxHeader& header) {
   FieldReader fields(content);
   while (fields.Next()) {
     if (fields.field < std::ssize(header.counts)) ++header.counts[fields.field];
+    // Protobuf would let the last of several messages in one file win.
+    if (header.counts[kDataType] > 1 || header.counts[kRawData] > 1) {
+      return Invalid("it holds several tensors, one after another; save each to a file of its own");
+    }
     if (fields.field == kDims) {
       header.starts_with_text = (header.shape.empty() || header.starts_with_text) &&
                                 fields.is_in_list() && fields.number - ' ' < 95;

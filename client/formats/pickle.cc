@@ -228,7 +228,7 @@ class Pickle::Machine {
   void PushItems(Form form, Values items) { Push({.form = form, .items = std::move(items)}); }
 
   void PushSigned(std::string_view bytes) {
-    if (bytes.size() > 8) return Push({Form::kOther});
+    if (bytes.size() > 8) return Push({.form = Form::kOther, .text = bytes});
     const bool extends = bytes.size() < 8 && !bytes.empty() && (bytes.back() & 0x80) != 0;
     PushInteger(LittleEndian(bytes) | (extends ? ~uint64_t{0} << 8 * bytes.size() : 0));
   }

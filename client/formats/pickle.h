@@ -33,6 +33,7 @@ struct PickleValue {
 
   // A value of the form kNone if there is no such item.
   const PickleValue& operator[](size_t index) const;
+  const PickleValue* At(size_t index) const { return &(*this)[index]; }
   // "module.name" for a name, that of the maker for an object, and otherwise empty.
   std::string FullName() const;
 };

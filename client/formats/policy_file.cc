@@ -10,6 +10,7 @@
 #include "client/formats/toml_library.h"
 #include "core/options.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -28,7 +29,8 @@ std::string KeyOf(const FieldDescriptor& field) {
 }
 
 absl::Status Unknown(std::string_view key, bool is_top) {
-  std::vector<std::string> keys = {is_top ? "version, tensors" : "match", "mask, mask-shape"};
+  std::vector<std::string> keys = {is_top ? "version, tensors" : "match, optional",
+                                   "mask, mask-shape"};
   const auto& fields = *v1::Options::descriptor();
   for (int i = 0; i < fields.field_count(); ++i) keys.push_back(KeyOf(*fields.field(i)));
   return Invalid("unknown key ", Quoted(key), "; the keys ", is_top ? "" : "in [[tensors]] ",
@@ -129,6 +131,11 @@ absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
       layer.patterns = *std::move(patterns);
       continue;
     }
+    if (!is_top && key == "optional") {
+      if (!node.is_boolean()) return within(Invalid("it must be true or false, without quotes"));
+      layer.is_optional = node.as_boolean()->get();
+      continue;
+    }
     const std::string name = absl::StrReplaceAll(key.str(), {{"-", "_"}});
     if (name == "mask" || name == "mask_shape") {
       TENSORCMP_RETURN_IF_ERROR(
@@ -202,6 +209,7 @@ absl::Status OpenMasksOf(const std::string& policy_path, Layer& layer) {
 }  // namespace
 
 absl::StatusOr<Policy> ParsePolicy(std::string_view toml, const std::string& path) {
+  const DefaultArithmetic arithmetic;
   absl::StatusOr<Policy> policy = ParseTomlPolicy(toml, path);
   return policy.ok() ? std::move(policy) : Within(path, policy.status());
 }

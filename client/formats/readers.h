@@ -35,6 +35,11 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input);
 absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& otherwise);
 absl::StatusOr<TensorFile> ReadFolder(const std::string& path, const FileHints& hints);
 
+// Of NumPy's code for a type, such as "f4".
+std::optional<DType> NumpyType(std::string_view code);
+// Gives an array as NumPy stores it a source of row-major, little-endian elements.
+Tensor NumpyArray(DType type, const Dims& shape, SharedSource stored, bool is_fortran,
+                  bool is_big_endian);
 // All that comes before the elements. A type that NumPy lacks is written as opaque bytes.
 std::string NpyHeader(DType type, const Dims& shape);
 
@@ -43,9 +48,27 @@ std::string_view WithoutExtension(std::string_view name);
 bool IsJson(std::string_view path);
 // Whether a file's signature or extension says that it holds tensors.
 bool IsTensorFile(const std::string& path);
+bool IsTextTable(std::string_view path);
+// Why a file that starts so, and is no tensor file, cannot be read.
+absl::Status UnknownFormat(std::string_view start);
 
 inline Tensor Unreadable(std::string name, absl::Status cause) {
   return {.name = std::move(name), .fault = std::move(cause)};
+}
+
+// See Extra::kOpaque.
+inline Tensor Opaque(std::string name, const Content& bytes, absl::Status cause) {
+  return {.name = std::move(name),
+          .type = DType::kU8,
+          .shape = {bytes.size()},
+          .source = bytes.Elements(DType::kU8),
+          .fault = std::move(cause),
+          .extra = Extra::kOpaque};
+}
+// The same for a file or an archive's member, which may not even open.
+inline Tensor Opaque(std::string name, const absl::StatusOr<Content>& bytes, absl::Status cause) {
+  return bytes.ok() ? Opaque(std::move(name), *bytes, std::move(cause))
+                    : Unreadable(std::move(name), bytes.status());
 }
 
 // Carries over all but the tensors from a file that is part of `whole`.

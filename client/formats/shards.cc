@@ -82,6 +82,11 @@ absl::StatusOr<TensorFile> ReadShardIndex(const Input& input) {
       Absorb(shard, out);
       for (Tensor& tensor : shard.tensors) {
         const auto found = positions.find(tensor.name);
+        if (found == positions.end() && tensor.is_extra()) {
+          tensor.name = absl::StrCat(listing.shard, "/", tensor.name);
+          out.tensors.push_back(std::move(tensor));
+          continue;
+        }
         if (found == positions.end() || listings[found->second].shard != listing.shard) {
           return Invalid("the shard ", Quoted(listing.shard), " holds ", Quoted(tensor.name),
                          ", which the index does not list there");

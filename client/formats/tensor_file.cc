@@ -1,5 +1,7 @@
 #include "client/formats/tensor_file.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -8,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "client/formats/readers.h"
 #include "core/text.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -52,6 +55,12 @@ constexpr std::array kLookalikes = {
     Lookalike{"\x80\x04\x95", "it is a plain pickle; save it with torch.save or numpy.savez"},
 };
 
+const Lookalike* FindLookalike(std::string_view start) {
+  const auto* found = std::ranges::find_if(
+      kLookalikes, [&](const Lookalike& each) { return start.starts_with(each.signature); });
+  return found == kLookalikes.end() ? nullptr : found;
+}
+
 // The format that a name's extension stands for, and that extension.
 std::pair<const Format*, std::string_view> ByExtension(std::string_view path) {
   for (const Format& format : kFormats) {
@@ -85,9 +94,7 @@ absl::StatusOr<TensorFile> ReadFile(const std::string& path, const FileHints& hi
     if (file.ok()) return file;
     cause = file.status();
   }
-  for (const Lookalike& lookalike : kLookalikes) {
-    if (start.starts_with(lookalike.signature)) cause = Invalid(lookalike.message);
-  }
+  if (const Lookalike* lookalike = FindLookalike(start)) cause = Invalid(lookalike->message);
   const auto [format, extension] = ByExtension(path);
   if (format == nullptr && cause.ok() && IsJson(path)) {
     return ReadShardIndex(input);
@@ -106,7 +113,10 @@ absl::Status Finish(const std::string& path, TensorFile& file) {
   const std::string prefix = path + ": ";
   const bool is_own = file.parts.empty() && !file.is_folder();
   std::unordered_set<std::string_view> names;
+  struct stat info{};
+  const bool has_origin = is_own && stat(path.c_str(), &info) == 0;
   for (Tensor& tensor : file.tensors) {
+    if (has_origin) tensor.origin = absl::StrCat(info.st_dev, " ", info.st_ino, " ", names.size());
     if (tensor.name.empty() && file.tensors.size() == 1) {
       tensor.name = std::filesystem::path(path).stem();
     }
@@ -135,6 +145,16 @@ bool IsTensorFile(const std::string& path) {
   return content.ok() && BySignature(StartOf(*content).value_or("")) != nullptr;
 }
 
+bool IsTextTable(std::string_view path) {
+  const Format* format = ByExtension(path).first;
+  return format != nullptr && format->read == ReadTextTable;
+}
+
+absl::Status UnknownFormat(std::string_view start) {
+  const Lookalike* lookalike = FindLookalike(start);
+  return Invalid(lookalike != nullptr ? lookalike->message : "it is of no known format");
+}
+
 void Absorb(const TensorFile& part, TensorFile& whole) {
   whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
   whole.parts.insert(whole.parts.end(), part.parts.begin(), part.parts.end());
@@ -143,6 +163,7 @@ void Absorb(const TensorFile& part, TensorFile& whole) {
 }
 
 absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHints& hints) {
+  const DefaultArithmetic arithmetic;
   std::error_code ignored;
   absl::StatusOr<TensorFile> file = std::filesystem::is_directory(path, ignored)
                                         ? ReadFolder(path, hints)

@@ -9,6 +9,9 @@
 
 namespace tensorcmp {
 
+// What an empty cell of text stands for.
+enum class EmptyCells : uint8_t { kUnstated, kNan, kNothing };
+
 // For files that do not describe themselves.
 struct FileHints {
   std::optional<DType> type;
@@ -16,6 +19,7 @@ struct FileHints {
   // For text: how many lines come before the table, where the reader is not to decide that.
   std::optional<int64_t> skip_lines;
   bool decimal_comma = false;
+  EmptyCells empty_cells = EmptyCells::kUnstated;
 };
 
 struct TensorFile {

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "client/formats/cells.h"
+#include "client/formats/empty_cells.h"
 #include "client/formats/readers.h"
 #include "core/sources/literal.h"
 #include "core/text.h"
@@ -34,6 +34,10 @@ std::string_view Spelled(Cell& cell, bool decimal_comma) {
 
 bool IsNumber(std::string_view text) { return ParseReal(text).has_value(); }
 
+bool IsFraction(std::string_view text) {
+  return text.find_first_of(".eE") != std::string_view::npos && IsNumber(text);
+}
+
 // Whether a cell could be part of a title. A damaged or missing number is not.
 bool IsWord(Cell cell) {
   constexpr std::array kMissing = {"NA", "N/A", "#N/A", "null", "None", "-", "?", ""};
@@ -55,6 +59,7 @@ struct Preamble {
   bool is_half_numbers = false;
   bool starts_empty = false;
   int64_t first_labelled_line = 0;  // The first such as "loss 1.5".
+  int64_t first_fraction_line = 0;  // The first such as "the final loss is 1.5".
 };
 
 // Leading lines are a title or header while they start with a word and are at least half words.
@@ -63,15 +68,20 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
   CellReader reader(content);
   Preamble preamble;
   Cell cell;
-  for (bool has_cell = reader.Next(cell); has_cell;) {
+  char skipped = 0;
+  for (bool has_cell = reader.NextFilled(cell, skipped); has_cell;) {
     Preamble line{.last_line = cell.line,
-                  .starts_empty = cell.follows_empty || cell.follows_spare_tab};
+                  .starts_empty = skipped != 0,
+                  .first_fraction_line = preamble.first_fraction_line};
     const bool starts_with_word = IsWord(cell);
     int64_t words = 0;
     do {
       words += IsWord(cell);
       if (++line.cells - 2 * words > kEnoughCells) return preamble;
-      has_cell = reader.Next(cell);
+      if (line.first_fraction_line == 0 && IsFraction(cell.text)) {
+        line.first_fraction_line = cell.line;
+      }
+      has_cell = reader.NextFilled(cell, skipped);
     } while (has_cell && !cell.starts_line);
     line.is_half_numbers = 2 * words == line.cells;
     if (2 * words < line.cells || (line.is_half_numbers && !starts_with_word)) return preamble;
@@ -87,20 +97,32 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
 // The cells of the table itself.
 class TableCells {
  public:
-  TableCells(const Content& content, int64_t skipped_lines, bool decimal_comma)
-      : reader_(content, decimal_comma), skipped_(skipped_lines), decimal_comma_(decimal_comma) {}
+  TableCells(const Content& content, int64_t skipped_lines, const FileHints& hints)
+      : reader_(content, hints.decimal_comma),
+        skipped_(skipped_lines),
+        decimal_comma_(hints.decimal_comma),
+        are_empty_nan_(hints.empty_cells == EmptyCells::kNan) {}
 
+  // An empty cell that stays so has no number.
   bool Next() {
     do {
       if (!reader_.Next(cell)) return false;
     } while (cell.line <= skipped_);
+    if (are_empty_nan_ && cell.text.empty()) cell.text = "nan", cell.is_empty = false;
     number = Spelled(cell, decimal_comma_);
     return true;
+  }
+  bool NextNumber() {
+    while (Next()) {
+      if (!cell.is_empty) return true;
+    }
+    return false;
   }
   const absl::Status& status() const { return reader_.status(); }
 
   absl::Status NotANumber() {
-    if (cell.text.empty()) return AtLine(cell.line, "a cell is empty; write nan for no value");
+    if (cell.text.empty())
+      return AtLine(cell.line, "a cell is empty; write nan, or give --empty-cells nan");
     const bool has_comma = !decimal_comma_ && cell.text.find(',') != std::string::npos;
     Spelled(cell, decimal_comma_);  // Back as it was written.
     return AtLine(cell.line, Quoted(cell.text), " is not a number",
@@ -114,7 +136,7 @@ class TableCells {
  private:
   CellReader reader_;
   int64_t skipped_;
-  bool decimal_comma_;
+  bool decimal_comma_, are_empty_nan_;
 };
 
 // What the first pass learns.
@@ -125,7 +147,9 @@ class Survey {
   absl::Status Run(TableCells cells) {
     while (cells.Next()) {
       const Cell& cell = cells.cell;
-      if (cell.starts_line) {
+      if (hints_.empty_cells != EmptyCells::kNothing) TENSORCMP_RETURN_IF_ERROR(empties.Add(cell));
+      if (cell.is_empty) continue;
+      if (cell.line != row_line_) {
         TENSORCMP_RETURN_IF_ERROR(EndRow());
         ++rows, row_line_ = cell.line, row_cells_ = 0;
         if (rows == 1) first_line = cell.line;
@@ -139,6 +163,7 @@ class Survey {
       ++count, ++row_cells_;
     }
     TENSORCMP_RETURN_IF_ERROR(cells.status());
+    empties.EndRow();
     return EndRow();
   }
 
@@ -160,7 +185,7 @@ class Survey {
 
   // "1,5" on every line.
   bool may_have_decimal_commas() const {
-    return separator_ == ',' && columns == 2 && are_whole_ && !has_signed_second_ && !hints_.shape;
+    return separator_ == ',' && columns == 2 && are_digits_ && !has_signed_second_ && !hints_.shape;
   }
   // pandas names the columns so by default.
   bool may_start_with_column_numbers() const {
@@ -168,14 +193,13 @@ class Survey {
   }
 
   int64_t rows = 0, columns = 0, count = 0, first_line = 0;
-  int64_t spare_tab_line = 0;
-  int64_t padded_line = 0;  // The first with a second cell such as 05.
+  EmptyCellWatch empties;
+  int64_t minus_zero_line = 0;  // The first that starts with -0.
+  int64_t padded_line = 0;      // The first with a second cell such as 05.
 
  private:
   absl::Status CheckSeparator(const Cell& cell) {
-    if (cell.follows_empty) return AtLine(cell.line, "a cell is empty; write nan for no value");
-    if (cell.follows_spare_tab && spare_tab_line == 0) spare_tab_line = cell.line;
-    if (cell.starts_line) return absl::OkStatus();
+    if (row_cells_ == 0) return absl::OkStatus();
 
     const char separator = cell.separator == '\t' ? ' ' : cell.separator;
     has_cells_ |= cell.separator != ' ';
@@ -193,10 +217,13 @@ class Survey {
   absl::Status AddNumber(TableCells& cells) {
     const std::string_view text = cells.number;
     absl::int128 integer = 0;
-    const bool is_whole =
-        (are_whole_ || rows == 1) && text != "-0" && absl::SimpleAtoi(text, &integer);
+    const bool is_digits = (are_digits_ || rows == 1) && absl::SimpleAtoi(text, &integer);
+    const bool is_whole = is_digits && text != "-0";
     if (!is_whole && !IsNumber(text)) return cells.NotANumber();
-    are_whole_ &= is_whole;
+    are_digits_ &= is_digits, are_whole_ &= is_whole;
+    if (is_digits && !is_whole && row_cells_ == 0 && minus_zero_line == 0) {
+      minus_zero_line = cells.cell.line;
+    }
     lowest_ = std::min(lowest_, integer), highest_ = std::max(highest_, integer);
     if (rows == 1) first_row_counts_ &= is_whole && integer == row_cells_;
     if (row_cells_ == 1 && is_whole) {
@@ -211,6 +238,9 @@ class Survey {
   absl::Status EndRow() {
     if (rows == 1) columns = row_cells_;
     if (row_cells_ == columns || hints_.shape) return absl::OkStatus();
+    if (empties.is_rectangular() && hints_.empty_cells == EmptyCells::kUnstated) {
+      return EmptyCellError(row_cells_ < columns ? row_line_ : first_line);
+    }
     const bool may_be_decimal = separator_ == ',' && std::max(columns, row_cells_) == 2;
     return AtLine(row_line_, "the row has ", row_cells_, " numbers, and the first has ", columns,
                   "; ", may_be_decimal ? kCommaRemedy : "give --shape if the lines only wrap");
@@ -221,18 +251,20 @@ class Survey {
   char separator_ = 0;      // A space for any blank.
   bool has_cells_ = false;  // Whether anything but spaces separates them, as in a spreadsheet.
   absl::int128 lowest_ = 0, highest_ = 0;
+  bool are_digits_ = true;  // As are_whole_, but -0 counts, which no integer type holds.
   bool are_whole_ = true, has_signed_second_ = false, first_row_counts_ = true;
 };
 
 class TableDecoder final : public Decoder {
  public:
-  TableDecoder(const Content& content, int64_t skipped_lines, bool decimal_comma, DType type)
-      : cells_(content, skipped_lines, decimal_comma), type_(type) {}
+  TableDecoder(const Content& content, int64_t skipped_lines, const FileHints& hints, DType type)
+      : cells_(content, skipped_lines, hints), type_(type) {}
 
   absl::Status Next(std::span<std::byte> out) override {
     const int64_t size = SizeBytes(type_);
     for (int64_t at = 0; at < std::ssize(out); at += size) {
-      if (!cells_.Next()) return cells_.status().ok() ? Invalid("it has changed") : cells_.status();
+      if (!cells_.NextNumber())
+        return cells_.status().ok() ? Invalid("it has changed") : cells_.status();
       TENSORCMP_ASSIGN_OR_RETURN(const uint64_t bits, EncodeText(type_, cells_.number));
       std::memcpy(&out[at], &bits, size);
     }
@@ -252,11 +284,11 @@ absl::Status CheckDoubts(const Preamble& preamble, const Survey& survey, const F
     if (survey.padded_line != 0) {
       return AtLine(survey.padded_line, "a zero leads the digits after the comma; ", kCommaRemedy);
     }
+    if (survey.minus_zero_line != 0) {
+      return AtLine(survey.minus_zero_line, "-0 comes before the comma; ", kCommaRemedy,
+                    ", and otherwise --shape");
+    }
     out.notes.push_back(absl::StrCat("read as two columns of whole numbers; ", kCommaRemedy));
-  }
-  if (survey.spare_tab_line != 0) {
-    out.notes.push_back(absl::StrCat("took spare tabs, as in line ", survey.spare_tab_line,
-                                     ", for alignment and not for empty cells"));
   }
   if (hints.skip_lines) return absl::OkStatus();
   if (preamble.starts_empty && preamble.cells + 1 == survey.columns) {
@@ -272,11 +304,38 @@ absl::Status CheckDoubts(const Preamble& preamble, const Survey& survey, const F
     return AtLine(survey.first_line, "it may number the columns or be data; give --skip-lines ",
                   survey.first_line, " for a header, or --skip-lines ", survey.first_line - 1);
   }
+  if (preamble.first_fraction_line != 0) {
+    return AtLine(preamble.first_fraction_line, "it may be a title or hold a result; give ",
+                  "--skip-lines ", preamble.last_line, " for a title");
+  }
   if (preamble.last_line > 0) {
     out.notes.push_back(
         absl::StrCat("skipped the title or header before line ", survey.first_line));
   }
   return absl::OkStatus();
+}
+
+// Refuses the empty cells that could be NaNs. If the only doubt is whether a separator ends each
+// line, the other side's shape can settle it, and so that error is returned in `doubt`.
+absl::Status CheckEmptyCells(const Input& input, const Preamble& preamble, const Survey& survey,
+                             absl::Status& doubt, TensorFile& out) {
+  const EmptyCellWatch& empties = survey.empties;
+  const bool is_txt = absl::EndsWithIgnoreCase(input.path, ".txt");
+  if (const int64_t line = empties.spare_tab_line(); line != 0) {
+    if (!is_txt || empties.is_rectangular()) return EmptyCellError(line);
+    out.notes.push_back(absl::StrCat("took spare tabs, as in line ", line, ", for alignment"));
+  }
+  if (input.hints.shape) return absl::OkStatus();  // It says how many numbers there are.
+  if (const int64_t line = empties.empty_row_line(!is_txt); line != 0) {
+    if (empties.row_cells() > 1) return EmptyCellError(line);
+    return AtLine(line, "a blank line in a single column may stand for NaN; write nan there, or ",
+                  "give --empty-cells skip");
+  }
+  const int64_t line = empties.empty_column_line();
+  if (line == 0 || preamble.cells == survey.columns) return absl::OkStatus();
+  doubt = EmptyCellError(line);
+  const bool has_one = empties.row_cells() == survey.columns + 1;
+  return is_txt && has_one && preamble.cells != empties.row_cells() ? absl::OkStatus() : doubt;
 }
 
 Dims Squeezed(Dims shape) {
@@ -293,7 +352,7 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input) {
                                                           ? Preamble{*hints.skip_lines}
                                                           : FindPreamble(input.content));
   Survey survey(hints);
-  TENSORCMP_RETURN_IF_ERROR(survey.Run({input.content, preamble.last_line, hints.decimal_comma}));
+  TENSORCMP_RETURN_IF_ERROR(survey.Run({input.content, preamble.last_line, hints}));
   if (survey.count == 0 && preamble.first_labelled_line != 0) {
     return AtLine(preamble.first_labelled_line,
                   "it has words beside its numbers; save the numbers without their labels");
@@ -302,6 +361,8 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input) {
   TensorFile out{.format = "text",
                  .used_type_hint = hints.type.has_value(),
                  .used_shape_hint = hints.shape.has_value()};
+  absl::Status doubt;
+  TENSORCMP_RETURN_IF_ERROR(CheckEmptyCells(input, preamble, survey, doubt, out));
   TENSORCMP_RETURN_IF_ERROR(CheckDoubts(preamble, survey, hints, out));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(survey.shape()));
   if (count != survey.count) {
@@ -310,16 +371,16 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input) {
   }
   const DType type = survey.type();
   const SharedSource bytes = MakeDecodedSource(input.path, SizeBytes(type, count), [=] {
-    return std::make_unique<TableDecoder>(input.content, preamble.last_line,
-                                          input.hints.decimal_comma, type);
+    return std::make_unique<TableDecoder>(input.content, preamble.last_line, input.hints, type);
   });
-  const Tensor tensor{"", type, survey.shape(), MakeSliceSource(bytes, 0, type)};
+  Tensor tensor{"", type, survey.shape(), MakeSliceSource(bytes, 0, type)};
+  tensor.fault = Within(input.path, doubt);
   out.tensors = {tensor};
   // Text cannot show an axis of size 1.
   out.tensors[0].fit = [tensor, is_stated = hints.shape.has_value()](const Tensor& partner) {
     Tensor fitted = tensor;
     if (!is_stated && partner.fault.ok() && Squeezed(partner.shape) == Squeezed(tensor.shape)) {
-      fitted.shape = partner.shape;
+      fitted.shape = partner.shape, fitted.fault = absl::OkStatus();
     }
     return fitted;
   };

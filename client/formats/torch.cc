@@ -2,153 +2,19 @@
 // of a zip archive, or in the format of before PyTorch 1.6 follow each other.
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
+#include "absl/strings/strip.h"
 #include "client/formats/readers.h"
-#include "client/formats/torch_tensor.h"
+#include "client/formats/torch_walker.h"
 #include "core/sources/file.h"
 #include "core/text.h"
 
 namespace tensorcmp {
 namespace {
 
-using Form = PickleValue::Form;
-
 constexpr std::string_view kPickleName = "/data.pkl";
 // A pickled number, after the protocol and perhaps a frame.
 constexpr std::string_view kOldMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-
-// Finds every tensor, and names it by its dotted path.
-class Walker {
- public:
-  explicit Walker(const TorchStorages& storages) : storages_(storages) {}
-
-  absl::StatusOr<TensorFile> Run(const PickleValue& root) {
-    TENSORCMP_RETURN_IF_ERROR(Visit(root, ""));
-    TensorFile out{.format = "PyTorch"};
-    for (auto& [path, value] : found_) {
-      const absl::StatusOr<Tensor> tensor = ReadTorchTensor(*value, storages_);
-      out.tensors.push_back(tensor.value_or(Unreadable("", tensor.status())));
-      out.tensors.back().name = std::move(path);
-    }
-    if (skipped_count_ > 0) {
-      out.notes.push_back("skipped what is no tensor: " + QuotedList(skipped_, skipped_count_));
-    }
-    return out;
-  }
-
- private:
-  // A value with no tensor inside is noted as one, however much it holds.
-  absl::Status Visit(const PickleValue& value, const std::string& path) {
-    TENSORCMP_RETURN_IF_ERROR(CheckLimit("values, counting repeats", ++visits_, kMaxPickleSteps));
-    if (std::ranges::count(ancestors_, &value) > 0) return absl::OkStatus();
-    TENSORCMP_RETURN_IF_ERROR(CheckLimit("levels of nesting", std::ssize(ancestors_), kMaxNesting));
-    TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in a name", std::ssize(path), kMaxNameBytes));
-    path_bytes_ += std::ssize(path);
-    TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in all its names", path_bytes_, kMaxPathBytes));
-    if (IsTorchTensor(value)) {
-      found_.emplace_back(path, &value);
-      return CheckLimit("tensors", std::ssize(found_), kMaxTensors);
-    }
-    const size_t tensors = found_.size(), skipped = skipped_count_;
-    ancestors_.push_back(&value);
-    TENSORCMP_RETURN_IF_ERROR(VisitInside(value, path));
-    ancestors_.pop_back();
-    if (found_.size() > tensors) return absl::OkStatus();
-    const bool is_empty =
-        value.form == Form::kNone || (skipped_count_ == skipped && IsContainer(value));
-    ForgetSkippedAfter(skipped);
-    if (!is_empty && skipped_count_++ < kNoted) skipped_.push_back(path);
-    return absl::OkStatus();
-  }
-
-  static bool IsContainer(const PickleValue& value) {
-    return value.form == Form::kSequence || value.form == Form::kDict ||
-           value.FullName() == "collections.OrderedDict";
-  }
-
-  absl::Status VisitInside(const PickleValue& value, const std::string& path) {
-    const auto below = [&](std::string_view key) {
-      return absl::StrCat(path, path.empty() ? "" : ".", key.substr(0, kMaxNameBytes + 1));
-    };
-    for (size_t i = 0; value.form == Form::kSequence && i < value.items.size(); ++i) {
-      TENSORCMP_RETURN_IF_ERROR(Visit(value[i], below(absl::StrCat(i))));
-    }
-    for (size_t i = 0; value.form == Form::kDict && i < value.items.size(); i += 2) {
-      // A whole module's tensors then have the names of its state_dict.
-      const std::string_view key = value[i].text;
-      const bool is_module_part = key == "_parameters" || key == "_buffers" || key == "_modules";
-      TENSORCMP_RETURN_IF_ERROR(
-          Visit(value[i + 1], is_module_part ? path : below(KeyText(value[i], i / 2))));
-    }
-    return value.form == Form::kObject ? VisitObject(value, path) : absl::OkStatus();
-  }
-
-  absl::Status VisitObject(const PickleValue& object, const std::string& path) {
-    using enum PickleValue::ObjectPart;
-    const PickleValue& arguments = object[kArguments];
-    const size_t first = found_.size();
-    for (const auto part : {kMapped, kListed}) {
-      TENSORCMP_RETURN_IF_ERROR(VisitInside(object[part], path));
-    }
-    if (object.FullName() == "collections.OrderedDict") {  // Python 2's is a list of pairs.
-      PickleValue dict{Form::kDict};
-      for (const PickleValue* item : arguments[0].items) {
-        if (item == nullptr || item->form != Form::kSequence || item->items.size() != 2) continue;
-        dict.items.insert(dict.items.end(), item->items.begin(), item->items.end());
-      }
-      visits_ += std::ssize(arguments[0].items);
-      TENSORCMP_RETURN_IF_ERROR(VisitInside(dict, path));
-    } else if (found_.size() == first) {
-      TENSORCMP_RETURN_IF_ERROR(Visit(arguments, path));
-    }
-    const bool is_dict = IsContainer(object) || object[kMapped].form != Form::kNone;
-    return is_dict ? VisitAttributes(object[kState], path, first) : Visit(object[kState], path);
-  }
-
-  // A subclass of dict may repeat its items as attributes, and a state_dict has its versions there.
-  // Only tensors count, and only those that are not among the ones found from `first` on.
-  absl::Status VisitAttributes(const PickleValue& state, const std::string& path, size_t first) {
-    const size_t items_end = found_.size(), skipped = skipped_count_;
-    TENSORCMP_RETURN_IF_ERROR(Visit(state, path));
-    ForgetSkippedAfter(skipped);
-    if (found_.size() == items_end) return absl::OkStatus();
-    std::unordered_set<const PickleValue*> items;
-    for (size_t i = first; i < items_end; ++i) items.insert(found_[i].second);
-    const auto is_item = [&](const auto& found) { return items.contains(found.second); };
-    found_.erase(
-        std::remove_if(found_.begin() + static_cast<ptrdiff_t>(items_end), found_.end(), is_item),
-        found_.end());
-    return absl::OkStatus();
-  }
-
-  void ForgetSkippedAfter(size_t count) {
-    skipped_count_ = count;
-    skipped_.resize(std::min(count, kNoted));
-  }
-
-  static std::string KeyText(const PickleValue& key, size_t position, bool is_inner = false) {
-    if (key.form == Form::kText) return std::string(key.text.substr(0, kMaxNameBytes + 1));
-    if (key.form == Form::kInteger) return absl::StrCat(key.integer);
-    if (key.form == Form::kFloat) return Shortest(key.number);
-    if (key.form == Form::kBool) return key.integer != 0 ? "True" : "False";
-    if (key.form != Form::kSequence || is_inner) return absl::StrCat("#", position);
-    std::string text;
-    for (size_t i = 0; i < key.items.size() && text.size() <= kMaxNameBytes; ++i) {
-      absl::StrAppend(&text, i > 0 ? "." : "", KeyText(key[i], position, true));
-    }
-    return text;
-  }
-
-  static constexpr size_t kNoted = 10;
-
-  const TorchStorages& storages_;
-  std::vector<const PickleValue*> ancestors_;
-  int64_t visits_ = 0, path_bytes_ = 0;
-  std::vector<std::string> skipped_;  // The first few.
-  size_t skipped_count_ = 0;
-  std::vector<std::pair<std::string, const PickleValue*>> found_;
-};
 
 using Contents = std::unordered_map<std::string_view, Content>;
 
@@ -187,36 +53,83 @@ bool IsPickle(std::string_view name) {
   return name.ends_with(kPickleName) && name.find('/') == name.size() - kPickleName.size();
 }
 
+class TorchArchive {
+ public:
+  explicit TorchArchive(Zip& zip) : zip_(zip) {
+    const std::string& pickle = *std::ranges::find_if(zip.names(), IsPickle);
+    folder_ = pickle.substr(0, pickle.find('/') + 1);
+  }
+
+  absl::StatusOr<TensorFile> Read() {
+    const std::vector<std::string>& names = zip_.names();
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (members_.emplace(names[i], i).second && (!IsPickle(names[i]) || IsOwn(names[i])))
+        continue;
+      return Invalid("it holds several saves, as its member ", Quoted(names[i]),
+                     " shows; save each to a file of its own");
+    }
+    if (members_.contains(folder_ + "byteorder")) {
+      TENSORCMP_ASSIGN_OR_RETURN(const std::string order, ReadWhole("byteorder"));
+      if (order != "big" && order != "little") return Invalid("its byte order is ", Quoted(order));
+      is_big_endian_ = order == "big";
+    }
+    TENSORCMP_RETURN_IF_ERROR(ReadPickle("data", ""));
+    if (members_.contains(folder_ + "constants.pkl")) {
+      TENSORCMP_RETURN_IF_ERROR(ReadPickle("constants", "CONSTANTS"));
+    }
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (names[i].ends_with('/') || IsOwn(names[i])) continue;
+      out_.tensors.push_back(Opaque(std::string(absl::StripPrefix(names[i], folder_)),
+                                    zip_.Member(i), Invalid("this member is of no known format")));
+    }
+    return std::move(out_);
+  }
+
+ private:
+  // Whether a member is read here, or holds only TorchScript's code and example inputs, or facts
+  // about the writer.
+  bool IsOwn(std::string_view name) const {
+    static constexpr auto kFirstParts = std::to_array<std::string_view>(
+        {"data.pkl", "data", "constants.pkl", "constants", "code", "traced_inputs.pkl",
+         "traced_inputs", "byteorder", "version", ".data", ".format_version",
+         ".storage_alignment"});
+    return absl::ConsumePrefix(&name, folder_) &&
+           std::ranges::count(kFirstParts, name.substr(0, name.find('/'))) > 0;
+  }
+
+  absl::StatusOr<std::string> ReadWhole(const std::string& name) {
+    TENSORCMP_ASSIGN_OR_RETURN(const Content member, zip_.Member(members_.at(folder_ + name)));
+    TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its pickle", member.size(), kMaxHeaderBytes));
+    return member.ReadText(0, member.size());
+  }
+
+  // A pickle's storages are in the folder of its name.
+  absl::Status ReadPickle(const std::string& stem, const std::string& prefix) {
+    const auto open = [&](std::string_view key) -> absl::StatusOr<Content> {
+      const auto found =
+          members_.find(absl::StrCat(folder_, stem, "/", key.substr(0, kMaxNameBytes)));
+      return found == members_.end() ? NoSuchStorage(key) : zip_.Member(found->second);
+    };
+    TENSORCMP_ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(stem + ".pkl"));
+    Pickle pickle;
+    std::string_view rest = bytes;
+    TENSORCMP_ASSIGN_OR_RETURN(const PickleValue* root, pickle.Read(rest));
+    if (!rest.empty()) return Invalid("its member ", stem, ".pkl goes on after its pickle");
+    return WalkTorchPickle(*root, {open, is_big_endian_}, prefix, out_);
+  }
+
+  Zip& zip_;
+  std::string folder_;
+  std::unordered_map<std::string_view, size_t> members_;
+  bool is_big_endian_ = false;
+  TensorFile out_{.format = "PyTorch"};
+};
+
 }  // namespace
 
 bool HoldsTorch(const Zip& zip) { return std::ranges::any_of(zip.names(), IsPickle); }
 
-absl::StatusOr<TensorFile> ReadTorch(Zip& zip) {
-  const std::string& pickle_name = *std::ranges::find_if(zip.names(), IsPickle);
-  const std::string folder = pickle_name.substr(0, pickle_name.find('/') + 1);
-  std::unordered_map<std::string_view, size_t> members;
-  for (size_t i = 0; i < zip.names().size(); ++i) members.emplace(zip.names()[i], i);
-  const auto read_whole = [&](const std::string& name) -> absl::StatusOr<std::string> {
-    TENSORCMP_ASSIGN_OR_RETURN(const Content member, zip.Member(members.at(name)));
-    TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its pickle", member.size(), kMaxHeaderBytes));
-    return member.ReadText(0, member.size());
-  };
-
-  TorchStorages storages{[&](std::string_view key) -> absl::StatusOr<Content> {
-    const auto found = members.find(absl::StrCat(folder, "data/", key.substr(0, kMaxNameBytes)));
-    return found == members.end() ? NoSuchStorage(key) : zip.Member(found->second);
-  }};
-  if (members.contains(folder + "byteorder")) {
-    TENSORCMP_ASSIGN_OR_RETURN(const std::string order, read_whole(folder + "byteorder"));
-    if (order != "big" && order != "little") return Invalid("its byte order is ", Quoted(order));
-    storages.is_big_endian = order == "big";
-  }
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string bytes, read_whole(pickle_name));
-  Pickle pickle;
-  std::string_view rest = bytes;
-  TENSORCMP_ASSIGN_OR_RETURN(const PickleValue* root, pickle.Read(rest));
-  return Walker(storages).Run(*root);
-}
+absl::StatusOr<TensorFile> ReadTorch(Zip& zip) { return TorchArchive(zip).Read(); }
 
 bool LooksLikeOldTorch(std::string_view start) {
   return start.starts_with('\x80') && start.find(kOldMagic) != std::string_view::npos;
@@ -241,7 +154,9 @@ absl::StatusOr<TensorFile> ReadOldTorch(const Input& input) {
     if (found == contents.end()) return NoSuchStorage(key);
     return found->second;
   }};
-  return Walker(storages).Run(*parts[3]);
+  TensorFile out{.format = "PyTorch"};
+  TENSORCMP_RETURN_IF_ERROR(WalkTorchPickle(*parts[3], storages, "", out));
+  return out;
 }
 
 }  // namespace tensorcmp

@@ -80,6 +80,22 @@ absl::StatusOr<int64_t> Reach(const Dims& shape, const Dims& strides, int64_t av
                  " reaches past the end of its storage");
 }
 
+absl::StatusOr<Content> OpenStorage(const TorchStorage& storage, const TorchStorages& storages) {
+  TENSORCMP_ASSIGN_OR_RETURN(Content content, storages.open(storage.key));
+  if (content.size() == storage.size_bytes) return content;
+  return Invalid("its storage has ", content.size(), " bytes in place of ", storage.size_bytes);
+}
+
+absl::StatusOr<Tensor> ReadStorage(const PickleValue& external, const TorchStorages& storages) {
+  TENSORCMP_ASSIGN_OR_RETURN(const TorchStorage storage, TorchStorage::Of(external));
+  TENSORCMP_ASSIGN_OR_RETURN(const Content content, OpenStorage(storage, storages));
+  const SharedSource source = content.Elements(storage.type);
+  return Tensor{"",
+                storage.type,
+                {CountIn(storage.type, content.size())},
+                storages.is_big_endian ? SwapBytes(source, storage.type) : source};
+}
+
 // The arguments start with the storage, the offset, the sizes and the strides.
 absl::StatusOr<Tensor> ReadView(const PickleValue& arguments, std::optional<DType> own_type,
                                 const TorchStorages& storages) {
@@ -92,10 +108,7 @@ absl::StatusOr<Tensor> ReadView(const PickleValue& arguments, std::optional<DTyp
   const DType type = own_type.value_or(storage.type);
   if (count == 0) return ViewTensor(type, shape, {});
 
-  TENSORCMP_ASSIGN_OR_RETURN(const Content content, storages.open(storage.key));
-  if (content.size() != storage.size_bytes) {
-    return Invalid("its storage has ", content.size(), " bytes in place of ", storage.size_bytes);
-  }
+  TENSORCMP_ASSIGN_OR_RETURN(const Content content, OpenStorage(storage, storages));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t reach,
                              Reach(shape, strides, CountIn(type, content.size()) - offset));
   if (count > reach) {
@@ -213,12 +226,31 @@ absl::StatusOr<TorchStorage> TorchStorage::Of(const PickleValue& external) {
 }
 
 bool IsTorchTensor(const PickleValue& value) {
+  if (value.form == Form::kExternal) return value[0][0].text == "storage";
   const PickleValue& maker = value[PickleValue::kMaker];
   return value.form == Form::kObject && maker.form == Form::kName &&
          maker[0].text.starts_with("torch") && maker[1].text.starts_with("_rebuild_");
 }
 
+std::vector<const PickleValue*> TorchAttributes(const PickleValue& tensor) {
+  std::vector<const PickleValue*> states;
+  const PickleValue* layer = &tensor;
+  for (int depth = 0; depth < kMaxNesting && layer->form == Form::kObject; ++depth) {
+    const std::string_view how = (*layer)[PickleValue::kMaker][1].text;
+    const PickleValue& arguments = (*layer)[PickleValue::kArguments];
+    states.push_back(layer->At(PickleValue::kState));
+    if (how.starts_with("_rebuild_from_type") || how == "_rebuild_parameter_with_state") {
+      states.push_back(arguments.At(3));
+    }
+    if (!how.starts_with("_rebuild_parameter")) break;
+    layer = arguments.At(0);
+  }
+  std::erase_if(states, [](const PickleValue* state) { return state->form == Form::kNone; });
+  return states;
+}
+
 absl::StatusOr<Tensor> ReadTorchTensor(const PickleValue& value, const TorchStorages& storages) {
+  if (value.form == Form::kExternal) return ReadStorage(value, storages);
   return Rebuild(&value[PickleValue::kMaker], &value[PickleValue::kArguments], storages);
 }
 

@@ -21,7 +21,10 @@ struct TorchStorage {
   static absl::StatusOr<TorchStorage> Of(const PickleValue& external);
 };
 
+// A bare storage counts as a vector.
 bool IsTorchTensor(const PickleValue& value);
+// The states of a tensor that has attributes, or is of a subclass.
+std::vector<const PickleValue*> TorchAttributes(const PickleValue& tensor);
 absl::StatusOr<Tensor> ReadTorchTensor(const PickleValue& value, const TorchStorages& storages);
 
 }  // namespace tensorcmp

@@ -208,7 +208,12 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
 
 absl::StatusOr<std::shared_ptr<Zip>> Zip::Open(const std::string& path, const Content& content) {
   auto archive = std::make_shared<Archive>(path, content);
-  TENSORCMP_RETURN_IF_ERROR(archive->ReadDirectory());
+  const absl::Status directory = archive->ReadDirectory(), extent = CheckIsOneArchive(content);
+  // Where both fail, either may be the cause.
+  if (!directory.ok() && !extent.ok())
+    return Invalid(directory.message(), "; or ", extent.message());
+  TENSORCMP_RETURN_IF_ERROR(directory);
+  TENSORCMP_RETURN_IF_ERROR(extent);
   return archive;
 }
 

@@ -18,4 +18,7 @@ class Zip {
   virtual absl::StatusOr<Content> Member(size_t index) = 0;
 };
 
+// Fails unless one archive takes up all of the content.
+absl::Status CheckIsOneArchive(const Content& content);
+
 }  // namespace tensorcmp

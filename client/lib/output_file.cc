@@ -1,6 +1,7 @@
 #include "client/lib/output_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <random>
@@ -35,6 +36,9 @@ absl::StatusOr<OutputFile> OutputFile::Replacing(const std::filesystem::path& pa
   std::string draft = DraftIn(target.parent_path());
   FileDescriptor descriptor = Create(draft, 0666);
   if (descriptor.get() < 0) return LastError();
+  // A file that was private must stay so.
+  if (struct stat old{}; stat(target.c_str(), &old) == 0)
+    fchmod(descriptor.get(), old.st_mode & 0777);
   return OutputFile(std::move(descriptor), Draft(new std::string(std::move(draft))), target);
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "absl/functional/function_ref.h"
+#include "client/lib/extras.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
 #include "core/routes.h"
@@ -67,7 +68,7 @@ void AddThirds(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
 void FitToPartner(std::optional<Tensor>& tensor, const std::optional<Tensor>& partner) {
   if (!tensor || !tensor->fit) return;
   Tensor fitted = tensor->fit(partner.value_or(Tensor{.fault = absl::NotFoundError("")}));
-  fitted.name = tensor->name;
+  fitted.name = tensor->name, fitted.origin = tensor->origin;
   if (tensor->quantization != nullptr) fitted.quantization = tensor->quantization;
   tensor = std::move(fitted);
 }
@@ -103,10 +104,15 @@ class Pairer {
       : actual_(actual), expected_(expected), options_(options) {}
 
   absl::StatusOr<Pairing> Run(Tensors bounds, Tensors baselines) {
+    const auto actual = WithoutLoneSettings(kActual, actual_, expected_, out_.notes);
+    const auto expected = WithoutLoneSettings(kExpected, expected_, actual_, out_.notes);
+    if (actual) actual_ = *actual;
+    if (expected) expected_ = *expected;
     TENSORCMP_ASSIGN_OR_RETURN(names_, RenameAll(actual_, options_, out_.notes));
     pairs_ = Match(actual_, names_, expected_, options_.by_position);
     if (pairs_.empty()) return Invalid("there are no tensors to compare");
     TENSORCMP_RETURN_IF_ERROR(Filter());
+    TENSORCMP_RETURN_IF_ERROR(SettleOpaquePairs(out_));
     TENSORCMP_RETURN_IF_ERROR(HandleMissing());
     AddThirds(kBound, bounds, options_.by_position, out_);
     AddThirds(kBaseline, baselines, options_.by_position, out_);
@@ -228,7 +234,7 @@ class Pairer {
     return Invalid("none of actual's tensors has the ", order.size(), " axes of the permutation");
   }
 
-  const Tensors actual_, expected_;
+  Tensors actual_, expected_;
   const PairingOptions& options_;
   std::vector<std::string> names_;  // Actual's, renamed.
   Pairing out_;
@@ -251,7 +257,7 @@ std::vector<TensorPair*> Pairing::AllPairs() {
 
 std::vector<TensorPair> PairByName(Tensors actual, Tensors expected, Tensors bounds) {
   absl::StatusOr<Pairing> pairing = PairTensors(actual, expected, bounds, {});
-  return pairing.ok() ? std::move(pairing->pairs) : Pairs{};  // Only two empty lists are refused.
+  return pairing.ok() ? std::move(pairing->pairs) : Pairs{};  // There is nothing to compare.
 }
 
 absl::StatusOr<Pairing> PairTensors(Tensors actual, Tensors expected, Tensors bounds,

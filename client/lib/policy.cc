@@ -76,13 +76,26 @@ absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer, Pairin
   return absl::OkStatus();
 }
 
-void NoteIdlePatterns(const Policy& policy, const Policy::Layer& layer, Pairing& pairing) {
+absl::Status CheckPatterns(const Policy& policy, const Policy::Layer& layer, Pairing& pairing) {
+  const std::vector<TensorPair*> pairs = pairing.AllPairs();
+  std::vector<std::string> idle;
   for (const std::string& pattern : layer.patterns) {
-    const auto matches = [&](const TensorPair& pair) { return MatchesGlob(pattern, pair.name); };
-    if (std::ranges::any_of(pairing.pairs, matches)) continue;
-    pairing.notes.push_back(
-        absl::StrCat(policy.path, ": line ", layer.line, ": no name matches ", Quoted(pattern)));
+    const auto matches = [&](const TensorPair* pair) { return MatchesGlob(pattern, pair->name); };
+    if (std::ranges::none_of(pairs, matches)) idle.push_back(pattern);
   }
+  const std::string start = absl::StrCat(policy.path, ": line ", layer.line, ": no name matches ");
+  if (idle.empty() || idle.size() < layer.patterns.size()) {
+    for (const std::string& pattern : idle) pairing.notes.push_back(start + Quoted(pattern));
+    return absl::OkStatus();
+  }
+  if (layer.is_optional) return absl::OkStatus();
+  std::vector<std::string> names;
+  names.reserve(pairs.size());
+  for (const TensorPair* pair : pairs) names.push_back(pair->name);
+  return Invalid(start, QuotedList(idle),
+                 ", so the section would check nothing; correct it, or add optional = true. "
+                 "The names are ",
+                 QuotedList(names));
 }
 
 }  // namespace
@@ -111,7 +124,11 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
   Overlay({given, FieldsOf(given)}, for_all);
   TENSORCMP_ASSIGN_OR_RETURN(v1::Options request, TakeTotalGates(for_all));
 
+  for (const Policy::Layer& layer : policy.by_name) {
+    TENSORCMP_RETURN_IF_ERROR(CheckPatterns(policy, layer, pairing));
+  }
   for (TensorPair& pair : pairing.pairs) {
+    if (pair.options) continue;
     v1::Options& options = pair.options.emplace(for_all);
     std::vector<int64_t> lines;
     for (const Policy::Layer& layer : policy.by_name) {
@@ -129,7 +146,6 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
   TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.for_all, pairing));
   for (const Policy::Layer& layer : policy.by_name) {
     TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, layer, pairing));
-    NoteIdlePatterns(policy, layer, pairing);
   }
   return request;
 }

@@ -12,6 +12,7 @@ struct Policy {
     v1::Options options;
     std::vector<const google::protobuf::FieldDescriptor*> given;  // A switch may be given as false.
     std::vector<std::string> patterns;
+    bool is_optional = false;  // Whether its patterns may all match nothing.
     int64_t line = 0;
     // ParsePolicy leaves only their path, which is empty to take masks away. ReadPolicy opens them.
     std::optional<Masks> masks;
@@ -33,7 +34,10 @@ struct Policy {
 // that matches. Without a rule among those, a run with a baseline has that rule. A pair whose rule
 // has no use for its bound or baseline loses it. Masks follow the same order.
 //
-// Returns the request's options, and notes each pattern that matches nothing.
+// A pair that came with options keeps them. A section that matches no pair, not even one that is
+// left out, is an error unless it is optional.
+//
+// Returns the request's options, and notes each other pattern that matches nothing.
 absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,
                                         bool has_baseline, Pairing& pairing);
 

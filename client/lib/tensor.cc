@@ -1,6 +1,7 @@
 #include "client/lib/tensor.h"
 
 #include "core/sources/strided.h"
+#include "core/sources/unpacked.h"
 
 namespace tensorcmp {
 namespace {
@@ -68,6 +69,30 @@ absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
 Tensor ScalarTensor(double value) {
   const auto owner = std::make_shared<const double>(value);
   return *ViewHostTensor({DType::kF64, {}, owner.get(), {}, owner});
+}
+
+absl::StatusOr<Tensor> CopyToHost(const Tensor& tensor) {
+  constexpr int64_t kPiece = 1 << 20;
+  TENSORCMP_RETURN_IF_ERROR(tensor.fault);
+  if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
+  const DType type = tensor.type;
+  const int64_t count = CountOf(tensor.shape);
+  const auto buffer = MakeBuffer(SizeBytes(type, count));
+  for (int64_t first = 0; first < count; first += kPiece) {
+    const int64_t taken = std::min(kPiece, count - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, ReadOnHost(*tensor.source, type, first, taken));
+    std::copy_n(bytes.data, SizeBytes(type, taken), buffer.get() + SizeBytes(type, first));
+  }
+  Tensor copy{tensor.name, type, tensor.shape,
+              std::make_shared<MemorySource>(type, Bytes{buffer.get(), buffer})};
+  if (tensor.quantization == nullptr) return copy;
+  Quantization scales = *tensor.quantization;
+  TENSORCMP_ASSIGN_OR_RETURN(scales.scale, CopyToHost(scales.scale));
+  if (scales.zero_point) {
+    TENSORCMP_ASSIGN_OR_RETURN(scales.zero_point, CopyToHost(*scales.zero_point));
+  }
+  copy.quantization = std::make_shared<Quantization>(std::move(scales));
+  return copy;
 }
 
 std::optional<Tensor>& TensorPair::tensor(int role) {

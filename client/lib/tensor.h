@@ -16,6 +16,17 @@ namespace tensorcmp {
 
 struct Quantization;
 
+// What a file holds beside its tensors. Pairing leaves these out only where nothing can hide.
+enum class Extra : uint8_t {
+  kNone,
+  // Bytes that cannot be read as numbers. It has a fault, and also those bytes as u8. Both sides
+  // must have the same ones.
+  kOpaque,
+  // A number such as a module's `eps`, which a file of weights would not have. It is compared
+  // unless the other side has no settings at all.
+  kSetting,
+};
+
 struct Tensor {
   std::string name;
   DType type = DType::kF32;
@@ -29,6 +40,11 @@ struct Tensor {
   // Set where its file leaves the type or shape open. Pairing replaces the tensor with what this
   // makes of its partner. A fault of kNotFound there means that it has none.
   std::function<Tensor(const Tensor& partner)> fit;
+  Extra extra = Extra::kNone;
+  // The same for one tensor of one file, by whatever path it was opened. Empty if it has no file.
+  std::string origin;
+
+  bool is_extra() const { return extra != Extra::kNone; }
 };
 
 // An element q stands for (q - zero_point) * (scale * global_scale), as in v1::Quantization.
@@ -41,6 +57,9 @@ struct Quantization {
 
 // One f64, for a scale or a zero point.
 Tensor ScalarTensor(double value);
+
+// A copy in host memory, with its scales, which nothing else can write to.
+absl::StatusOr<Tensor> CopyToHost(const Tensor& tensor);
 
 // Views dense, row-major elements in host memory, which must stay alive and unchanged while they
 // are compared. Fails unless the bytes are exactly those of the type and shape.

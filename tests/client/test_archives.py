@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 import zipfile
 
@@ -10,10 +11,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def names(report):
@@ -80,13 +78,14 @@ def test_no_damaged_byte_of_an_npz_changes_a_value_unseen(cli, tmp_path, save):
 
 
 def test_a_member_that_cannot_be_read_stops_only_itself(compare, refusal):
-    np.savez("x.npz", good=np.ones(3), bad=np.array([{}]))
-    report = compare("x.npz", "x.npz", status=2)
+    for path in ("x.npz", "r.npz"):
+        np.savez(path, good=np.ones(3), bad=np.array([{}]))
+    report = compare("x.npz", "r.npz", status=2)
     assert [s["verdict"] for s in report["summaries"]] == ["VERDICT_PASS", "VERDICT_ERROR"]
     assert "tensor 'bad': actual: x.npz: its type '|O' (Python" in refusal(
-        "compare", "x.npz", "x.npz"
+        "compare", "x.npz", "r.npz"
     )
-    assert names(compare("x.npz", "x.npz", "--exclude=bad")) == ["good"]
+    assert names(compare("x.npz", "r.npz", "--exclude=bad")) == ["good"]
 
 
 def test_a_member_that_claims_too_much_is_refused(refusal, tmp_path):
@@ -149,14 +148,14 @@ def test_folders_pair_by_relative_name_in_natural_order(compare, tmp_path):
     np.savetxt("a/block10/out.csv", values, delimiter=",")
     np.savez("a/layer2.npz", values)
     os.link("b/layer2.npy", "a/layer2.bias")
-    os.symlink("../b/layer10.npy", "a/layer10.npy")
+    np.save("elsewhere.npy", values)
+    os.symlink("../elsewhere.npy", "a/layer10.npy")
     for other in ("README.txt", "config.json", "._layer2.npz"):
         (tmp_path / "a" / other).write_text("Notes on this dump\n")
     report = compare("a", "b")
     assert names(report) == order
     assert report["notes"] == [
-        "a: skipped what is hidden or no tensor file: '._layer2.npz', '.git', 'README.txt', "
-        "'config.json'"
+        "a: skipped what holds no results: '._layer2.npz', '.git', 'README.txt', 'config.json'"
     ]
 
 
@@ -165,7 +164,8 @@ def test_a_folder_hides_no_fault(compare, refusal, tmp_path):
     np.ones(2).tofile("a/twice.bin")
     (tmp_path / "a/empty.txt").touch()
     os.symlink("nowhere", "a/link.npy")
-    errors = {s["name"]: s.get("error") for s in compare("a", "a", status=2)["summaries"]}
+    shutil.copytree("a", "b", symlinks=True)
+    errors = {s["name"]: s.get("error") for s in compare("a", "b", status=2)["summaries"]}
     assert errors.pop("good") is None
     causes = {"empty": "is empty", "link": "No such file", "twice": "'twice.bin' and 'twice.npy'"}
     assert all(cause in errors[name]["message"] for name, cause in causes.items())
@@ -209,7 +209,7 @@ def test_a_folder_may_hold_more_files_than_may_be_open(programs):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
 
-    command = [programs / "tensorcmp", "compare", "a", "a"]
+    command = [programs / "tensorcmp", "compare", "a", shutil.copytree("a", "b")]
     assert b"400 passed" in subprocess.check_output(command, preexec_fn=limit)
 
 

@@ -40,7 +40,7 @@ def test_the_text_says_why_where_and_what_would_pass(cli, compare, pair):
 
 def test_there_is_none_without_the_flag_or_for_a_pass(compare, pair):
     assert diagnosis(compare("x.npy", "r.npy", status=1)) is None
-    assert diagnosis(compare("r.npy", "r.npy", "--explain")) is None
+    assert diagnosis(compare("x.npy", "r.npy", "--explain", "--atol=inf")) is None
 
 
 def test_no_route_format_or_thread_count_changes_it(compare, start_server, pair, tmp_path):

@@ -11,10 +11,7 @@ import pytest
 COPY = "cp {in}/x.npy {out}/y.npy"
 INPUT = "--input=x=f32:4,8"
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def script(body):
@@ -137,3 +134,11 @@ def test_other_input_formats(cli, kind, name, flags):
     copy = f"cp {{in}}/{name} {{out}}"
     done = cli("fuzz", copy, copy, INPUT, "--seeds=1", f"--input-format={kind}", *flags)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("recipe", ["uniform:0,0", "count"])
+def test_a_reference_of_only_zeros_or_nans_tests_nothing(refusal, recipe):
+    np.save("nans.npy", np.full(3, np.nan))
+    command = COPY if recipe != "count" else script('cp nans.npy "$2/y.npy"')
+    flags = [f"--input=x=f32:3:{recipe}", "--seeds=2", "--equal-nan"]
+    assert "the seeds tested nothing" in refusal("fuzz", command, command, *flags)

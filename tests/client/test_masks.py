@@ -106,7 +106,8 @@ def test_mistakes_are_named(refusal, start_server, remote):
     place = ["--server", start_server().address] if remote else []
     np.save("additive.npy", np.where(ACTUAL >= 0, 0, -np.inf))
     np.save("flat.npy", VALID)
-    np.save("scalar.npy", np.float32(1))
+    for name in ("scalar.npy", "same.npy"):
+        np.save(name, np.float32(1))
     np.save("complex.npy", EXPECTED * 1j)
     for *arguments, text in [
         (*FILES, "--mask=additive.npy", "mask: its element 16 is -inf; a mask must be bool"),
@@ -121,7 +122,7 @@ def test_mistakes_are_named(refusal, start_server, remote):
         (*FILES, "--top-k=3", "needs the option logits"),
         (*FILES, "--logits", "--top-k=65", "from 1 to 64"),
         (*FILES, "--require=meanKl<1", "needs the option logits"),
-        ("scalar.npy", "scalar.npy", "--logits", "a scalar has none"),
+        ("scalar.npy", "same.npy", "--logits", "a scalar has none"),
         ("complex.npy", "r.npy", "--ignore-below=0", "no meaning for complex"),
     ]:
         assert text in refusal("compare", *arguments, *place)

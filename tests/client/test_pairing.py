@@ -5,10 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def save(path, names):
@@ -22,12 +19,12 @@ def names(report):
 
 
 def test_filters(compare, refusal):
-    file = save("x.npz", ["h.0.w", "h.0.b", "h.1.w", "out[0]"])
-    assert names(compare(file, file, "--include=h.*", "--exclude=*.b")) == ["h.0.w", "h.1.w"]
-    assert names(compare(file, file, "--include", "out[0]", "--include=*.b")) == ["h.0.b", "out[0]"]
-    assert compare(file, file, "--exclude=z")["notes"] == ["no name matches 'z'"]
-    assert "leave no tensor" in refusal("compare", file, file, "--exclude=*")
-    assert "no name matches 'z'" in refusal("compare", file, file, "--include=h*", "--include=z")
+    files = [save(path, ["h.0.w", "h.0.b", "h.1.w", "out[0]"]) for path in ("x.npz", "r.npz")]
+    assert names(compare(*files, "--include=h.*", "--exclude=*.b")) == ["h.0.w", "h.1.w"]
+    assert names(compare(*files, "--include", "out[0]", "--include=*.b")) == ["h.0.b", "out[0]"]
+    assert compare(*files, "--exclude=z")["notes"] == ["no name matches 'z'"]
+    assert "leave no tensor" in refusal("compare", *files, "--exclude=*")
+    assert "no name matches 'z'" in refusal("compare", *files, "--include=h*", "--include=z")
 
 
 def test_a_lone_tensor_meets_the_one_that_the_filters_leave(compare, refusal):

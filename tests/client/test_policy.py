@@ -93,6 +93,17 @@ def test_a_pattern_that_matches_nothing_is_reported(compare, cli):
     assert "no name matches '*.wieght'" in cli("compare", *policy).stderr
 
 
+def test_a_section_that_matches_nothing_is_an_error_unless_it_is_optional(compare, refusal):
+    section = 'version = 1\nrtol = 1\n[[tensors]]\nmatch = ["{}"]\nrequire = "maxAbs<0"\n'
+    message = refusal("compare", *flags(section.format("logtis")))
+    for part in ("line 3: no name matches 'logtis'", "optional = true", "'logits'"):
+        assert part in message
+    assert "notes" not in compare(*flags(section.format("logtis") + "optional = true"))
+    compare(*flags(section.format("logits") + "optional = true"), status=1)
+    compare(*flags(section.format("logits")), "--exclude=logits")
+    assert "true or false" in refusal("compare", *flags(section.format("*") + 'optional = "no"'))
+
+
 @pytest.mark.parametrize(
     "saved",
     ["\ufeff" + VERSION_1, VERSION_1.replace("\n", "\r\n"), VERSION_1.replace('"', "'").strip()],

@@ -13,10 +13,7 @@ VERSION_1 = Path(__file__).with_name("report_v1.json")
 ODD_NAMES = ['=1+1', '+A1', '-2', '@SUM(1)', '007', '1e5', 'TRUE', 'Mar1', "'x", ' =1']  # fmt: skip
 PLAIN_NAMES = ["layer.0", 'a<b>&"c",;=d]]>', "слой", "decoder.1"]
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.fixture
@@ -59,20 +56,14 @@ def test_junit_and_csv_are_saved_beside_the_report(cli, mixed):
 
 def test_names_stay_text(cli):
     controls = "a\x00\x1b\t\r\n\ufffe"
-    save_file(dict.fromkeys([*ODD_NAMES, *PLAIN_NAMES, controls], np.ones(1)), "x.safetensors")
-    cli("compare", "x.safetensors", "x.safetensors", "--junit=out.xml", "--csv=out.csv")
+    for path in ("x.safetensors", "r.safetensors"):
+        save_file(dict.fromkeys([*ODD_NAMES, *PLAIN_NAMES, controls], np.ones(1)), path)
+    cli("compare", "x.safetensors", "r.safetensors", "--junit=out.xml", "--csv=out.csv")
     escaped = "a\\x00\\x1b\\x09\\x0d\\x0a"
     shown = {case.get("name") for case in ET.parse("out.xml").iter("testcase")}
     assert shown == {*ODD_NAMES, *PLAIN_NAMES, escaped + "\\ufffe"}
     shown = {row["name"] for row in rows("out.csv")[:-1]}
     assert shown == {*(f"'{name}" for name in ODD_NAMES), *PLAIN_NAMES, escaped + "\ufffe"}
-
-
-def test_a_run_with_no_report_leaves_no_earlier_pass(cli):
-    np.save("x.npy", [1])
-    assert cli("compare", "x.npy", "x.npy", "--junit=out.xml").returncode == 0
-    assert cli("compare", "x.npy", "gone.npy", "--junit=out.xml").returncode == 2
-    assert "gone.npy" in ET.parse("out.xml").find(".//error").get("message")
 
 
 def test_no_input_is_overwritten(refusal, tmp_path):

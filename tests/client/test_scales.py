@@ -7,10 +7,7 @@ from safetensors.numpy import save_file
 
 RANDOM = np.random.default_rng(0)
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +127,7 @@ def test_a_shared_scale_serves_both_sides_and_no_wide_tensor(compare):
     ("flags", "cause"),
     [
         ("--zero-point=1", "need --scale"),
+        ("--scale=1 --zero-point=*_zero", "is found for no tensor"),
         ("--expected-scale=2", "--expected-scale '2' fits no tensor"),
         ("--scale=*_scale", "fits no tensor"),
         ("--scale=*", "needs a suffix"),

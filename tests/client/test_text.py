@@ -22,7 +22,7 @@ FRAMES = [
     "\n\n{}\n\n \t\n",
     "# shape 3 3\n// 1 2 3\n{} # done\n% 4 5 6",
     "Output of layer 3\n\n{}",
-    "a|b 1|Δt\n{}\n||",
+    "a|b 1|Δt\n{}\n",
     "sep=;\nRun of 2024-01-05 on the card\nx0|x1|x2\n{}\n",
 ]
 
@@ -47,21 +47,21 @@ def read(compare, text, tmp_path):
     return check
 
 
-def test_every_way_of_saving_a_table_gives_the_same_summary(compare, tmp_path):
+@pytest.mark.parametrize("trails", [False, True])
+def test_every_way_of_saving_a_table_gives_the_same_summary(compare, tmp_path, trails):
     for folder in ("text", "npy"):
         (tmp_path / folder).mkdir()
     separators = [" ", "   ", "\t", ",", ", ", " ; ", ";"]
-    ways = itertools.product(separators, ["\n", "\r\n", "\r"], [False, True], SPELLINGS, FRAMES)
-    for number, (separator, newline, trails, spell, frame) in enumerate(ways):
+    ways = itertools.product(separators, ["\n", "\r\n", "\r"], SPELLINGS, FRAMES)
+    for number, (separator, newline, spell, frame) in enumerate(ways):
         rows = [separator.join(map(spell, row)) + separator * trails for row in CELLS]
         content = frame.replace("|", separator).format("\n".join(rows)).replace("\n", newline)
         (tmp_path / f"text/{number}.{['txt', 'CSV', 'tsv'][number % 3]}").write_bytes(
             content.encode()
         )
         np.save(tmp_path / f"npy/{number}.npy", TABLE)
-    summaries = compare(tmp_path / "text", tmp_path / "npy", "--rule=exact", "--equal-nan")[
-        "summaries"
-    ]
+    flags = ["--rule=exact", "--equal-nan", *["--empty-cells=skip"] * trails]
+    summaries = compare(tmp_path / "text", tmp_path / "npy", *flags)["summaries"]
     assert len(summaries) == number + 1
     assert len({json.dumps(summary | {"name": 0, "pairId": 0}) for summary in summaries}) == 1
 
@@ -92,10 +92,49 @@ def test_hints_settle_what_the_text_leaves_open(read):
     read("0,1\n0.5,2\n", np.array([[0, 1], [0.5, 2]]), "--skip-lines=0")
 
 
+def test_empty_cells_are_never_dropped_where_they_could_be_nans(cli, compare, tmp_path):
+    """Every pattern of NaNs in small tables, as pandas writes them."""
+    for folder in ("text", "npy"):
+        (tmp_path / folder).mkdir()
+    patterns = [
+        np.reshape(holes, shape)
+        for shape in [(1, 3), (2, 2), (3, 1), (3, 2)]
+        for holes in itertools.product([False, True], repeat=shape[0] * shape[1])
+        if any(holes)
+    ]
+    forms = [(",", "csv"), ("\t", "tsv"), (";", "csv"), ("\t", "txt")]
+    ways = list(itertools.product(patterns, forms, [False, True]))
+    for number, (holes, (separator, extension), has_header) in enumerate(ways):
+        values = np.where(holes, np.nan, np.arange(holes.size).reshape(holes.shape) + 0.5)
+        rows = [["" if np.isnan(value) else str(value) for value in row] for row in values]
+        rows[:0] = [["a", "b", "c"][: holes.shape[1]]] * has_header
+        lines = [separator.join(row) or '""' for row in rows]
+        (tmp_path / f"text/{number}.{extension}").write_text("\n".join(lines) + "\n")
+        np.save(tmp_path / f"npy/{number}.npy", values)
+    flags = ["--rule=exact", "--equal-nan", "--empty-cells=nan"]
+    assert len(compare(tmp_path / "text", tmp_path / "npy", *flags)["summaries"]) == len(ways)
+    listed = json.loads(cli("inspect", tmp_path / "text", "--format=json").stdout)["tensors"]
+    assert [each for each in listed if "--empty-cells nan" not in each.get("error", "")] == []
+
+
+def test_a_separator_may_end_each_line_where_something_rules_out_a_nan(read, compare, text):
+    for content in ("1, 2, \n3, 4, \n", "1, 2,\n3, 4,\n", "a,b,\n1,2,\n3,4,\n", "1 2\t\n3 4\t\n"):
+        compare(text(content, "x.csv"), text("1 2\n3 4", "r.txt"))
+    read("1.5,2,\n3,4,\n", [[1.5, 2], [3, 4]])
+    dumps = text("1.5,2,\n"), text("1.5,2,\n", "r.txt")
+    assert "--empty-cells skip" in str(compare(*dumps, status=2))
+    compare(*dumps, "--shape=2")
+
+
+def test_a_blank_line_in_a_single_column_may_be_a_nan(compare, refusal, text):
+    assert "line 2: a blank line" in refusal("inspect", text("1\n\n2\n3\n", "x.csv"))
+    compare(text("1\r\r\n2\r\r\n3\r\r\n", "x.csv"), text("1\n\n2\n3", "r.txt"))
+
+
 def test_whatever_is_skipped_or_assumed_is_noted(read):
     assert "title or header before line 3" in read("Title\n\n1 2", [1, 2])["notes"][0]
     assert "--decimal-comma" in read("1,5\n2,25", [[1, 5], [2, 25]])["notes"][0]
-    assert "spare tabs, as in line 1" in read("1\t\t3\n4\t5\t", [[1, 3], [4, 5]])["notes"][0]
+    assert "spare tabs, as in line 1" in read("1\t\t3\n4\t5", [[1, 3], [4, 5]])["notes"][0]
     assert "notes" not in read("# Title\n1 2", [1, 2])
 
 
@@ -111,7 +150,9 @@ def test_whatever_is_skipped_or_assumed_is_noted(read):
         ("1 2 3\r\n4 5\r\n", "line 2: the row has 2 numbers, and the first has 3"),
         ("1,,3\n", "line 1: a cell is empty"),
         ("1,2\n,4\n", "line 2: a cell is empty"),
-        ("1\t\t3\n4\t\t6\n7\t8\t9\n", "line 3"),
+        ("1\t\t3\n4\t\t6\n7\t8\t9\n", "line 1: a cell is empty"),
+        ("-0,5\n1,5\n", "line 1: -0 comes before the comma"),
+        ("The final loss is 0.25\n1 2\n", "line 1: it may be a title or hold a result"),
         ('1\n""\n', "line 2: a cell is empty"),
         ("1 2\nx y\n3 4\n", "line 2: 'x' is not a number"),
         ("1 2\n3 4\ntotal 10\n", "line 3: 'total'"),

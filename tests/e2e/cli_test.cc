@@ -32,11 +32,12 @@ class Cli : public testing::Test {
 
   TempFolder folder_;
   std::string good_ = Save("good.npy", {1, 2, 3, 4});
+  std::string same_ = Save("same.npy", {1, 2, 3, 4});
   std::string bad_ = Save("bad.npy", {1, 2, 3.5, 4});
 };
 
 TEST_F(Cli, ExitsWithTheVerdictAndPrintsPlainText) {
-  const Finished pass = Compare(good_), fail = Compare(bad_);
+  const Finished pass = Compare(same_), fail = Compare(bad_);
   EXPECT_EQ(pass.status, 0);
   EXPECT_THAT(pass.out, StartsWith("PASS  good  f32 [2, 2]"));
   EXPECT_EQ(fail.status, 1);
@@ -82,7 +83,7 @@ TEST_F(Cli, BadFlagsGiveOneLine) {
            {{"--bound", good_}, "only for --rule dot-product"},
            {{"--rule", "dot-product", "--ks", "2"}, "needs --bound"},
            {{"--server", "127.0.0.1:1", "--backend", "cpu"}, "excludes"}}) {
-    ExpectRefused(Compare(good_, flags), cause);
+    ExpectRefused(Compare(same_, flags), cause);
   }
   ExpectRefused(Tensorcmp({}), "name a command");
   ExpectRefused(Tensorcmp({"compare", good_}), "EXPECTED");
@@ -100,17 +101,17 @@ TEST_F(Cli, BadFilesGiveOneLine) {
 TEST_F(Cli, APairsErrorIsInTheReportAndOnStandardError) {
   const std::string bound = folder_.Write("b.npy", Npy("<f4", "(0,)", ""));
   const Finished run =
-      Compare(good_, {"--rule=dot-product", "--ks=2", "--bound", bound, "--format=json"});
+      Compare(same_, {"--rule=dot-product", "--ks=2", "--bound", bound, "--format=json"});
   ExpectRefused(run, "tensor 'good': the bound has the shape [0]");
   EXPECT_EQ(FromJson<Report>(run.out).verdict(), v1::VERDICT_ERROR);
 }
 
 TEST_F(Cli, AServerThatIsAbsentOrSilentGivesOneLine) {
-  ExpectRefused(Compare(good_, {"--server", "unix:" + folder_.Path("none")}), "is not available");
+  ExpectRefused(Compare(same_, {"--server", "unix:" + folder_.Path("none")}), "is not available");
   ExpectRefused(Tensorcmp({"health", "--server", "unix:" + folder_.Path("none")}),
                 "is not available");
   for (const char* malformed : {"localhost", "127.0.0.1:99999", "unix:", "http://127.0.0.1:1"}) {
-    ExpectRefused(Compare(good_, {"--server", malformed}), "write HOST:PORT");
+    ExpectRefused(Compare(same_, {"--server", malformed}), "write HOST:PORT");
   }
 
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
@@ -119,14 +120,14 @@ TEST_F(Cli, AServerThatIsAbsentOrSilentGivesOneLine) {
   ASSERT_EQ(bind(listener, reinterpret_cast<sockaddr*>(&address), size), 0);
   ASSERT_EQ(getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size), 0);
   const std::string server = absl::StrCat("127.0.0.1:", ntohs(address.sin_port));
-  ExpectRefused(Compare(good_, {"--server", server}), "refused");
+  ExpectRefused(Compare(same_, {"--server", server}), "refused");
   ASSERT_EQ(listen(listener, 4), 0);
-  ExpectRefused(Compare(good_, {"--server", server}), "no answer in 4 seconds");
+  ExpectRefused(Compare(same_, {"--server", server}), "no answer in 4 seconds");
   close(listener);
 }
 
 TEST_F(Cli, NamingAMissingGpuIsAnError) {
-  Process run({ProgramPath("tensorcmp"), "compare", good_, good_, "--backend", "cuda"}, "",
+  Process run({ProgramPath("tensorcmp"), "compare", same_, good_, "--backend", "cuda"}, "",
               {"CUDA_VISIBLE_DEVICES=-1"});
   ExpectRefused(run.Wait(), "no usable GPU");
 }

@@ -7,8 +7,11 @@ import pytest
 
 @pytest.fixture
 def ones(tmp_path):
-    np.save(tmp_path / "ones.npy", np.ones(1000, np.float32))
-    return tmp_path / "ones.npy"
+    """Two equal files."""
+    paths = [tmp_path / "same.npy", tmp_path / "ones.npy"]
+    for path in paths:
+        np.save(path, np.ones(1000, np.float32))
+    return paths
 
 
 @pytest.fixture

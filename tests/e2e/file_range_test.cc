@@ -61,7 +61,8 @@ TEST_F(SharedFolder, AFileThatNeedsReorderingIsStreamedWithANote) {
 TEST_F(SharedFolder, AFolderThatIsNotAllowedIsAnErrorThatNamesTheFlag) {
   const TempFolder outside;
   const std::string file = outside.Write("x.npy", Npy("<u2", "(1,)", "ab"));
-  const Finished run = Compare(server_.tcp(), file, file);
+  const Finished run =
+      Compare(server_.tcp(), file, outside.Write("r.npy", Npy("<u2", "(1,)", "ab")));
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, HasSubstr("--allow-dir"));
   EXPECT_THAT(Tensorcmp({"compare", file, file, "--file-ranges"}).err, HasSubstr("--server"));

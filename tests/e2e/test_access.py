@@ -20,7 +20,7 @@ def refused(run, *texts):
 def test_tls(start_server, keys, cli, ones, grpcurl, tmp_path):
     socket = f"unix:{tmp_path}/s"
     server = start_server("--listen=127.0.0.1:0", "--listen", socket, *tls_flags(keys, "server"))
-    compare = ["compare", ones, ones, "--server", server.address]
+    compare = ["compare", *ones, "--server", server.address]
     trust = ["--tls-ca", keys / "ca.pem"]
     assert cli(*compare, *trust).returncode == 0
     assert cli(*compare, *trust, "--tls-name=pool.test").returncode == 0
@@ -38,13 +38,13 @@ def test_tls(start_server, keys, cli, ones, grpcurl, tmp_path):
 
 def test_a_client_that_asks_for_tls_never_goes_without(start_server, keys, cli, ones):
     address = start_server().address
-    run = cli("compare", ones, ones, "--server", address, "--tls-ca", keys / "ca.pem")
+    run = cli("compare", *ones, "--server", address, "--tls-ca", keys / "ca.pem")
     assert refused(run, "check that it uses TLS")
 
 
 def test_mutual_tls(start_server, keys, cli, ones):
     server = start_server(*tls_flags(keys, "server"), "--tls-client-ca", keys / "ca.pem")
-    compare = ["compare", ones, ones, "--server", server.address, "--tls-ca", keys / "ca.pem"]
+    compare = ["compare", *ones, "--server", server.address, "--tls-ca", keys / "ca.pem"]
     assert refused(cli(*compare), "--tls-cert")
     assert refused(cli(*compare, *tls_flags(keys, "stranger")), "--tls-cert")
     assert cli(*compare, *tls_flags(keys, "client")).returncode == 0
@@ -52,7 +52,7 @@ def test_mutual_tls(start_server, keys, cli, ones):
 
 def test_a_token_guards_every_method_but_health(start_server, keys, cli, ones, grpcurl, tmp_path):
     server = start_server("--token-file", keys / "token")
-    compare = ["compare", ones, ones, "--server", server.address]
+    compare = ["compare", *ones, "--server", server.address]
     token = tmp_path / "token"
     assert refused(cli(*compare), "UNAUTHENTICATED", "needs a token")
     for wrong in ("s3cre", "s3crets", "S3CRET"):
@@ -61,7 +61,7 @@ def test_a_token_guards_every_method_but_health(start_server, keys, cli, ones, g
     token.write_bytes(b"\xef\xbb\xbfs3cret\r\n")
     assert cli(*compare, "--token-file", token).returncode == 0
     by_variables = {"TENSORCMP_SERVER": server.address, "TENSORCMP_TOKEN_FILE": str(token)}
-    assert '"ROUTE_STREAM"' in cli("compare", ones, ones, "--format=json", **by_variables).stdout
+    assert '"ROUTE_STREAM"' in cli("compare", *ones, "--format=json", **by_variables).stdout
     for method in (INFO, COMPARE, f"{COMPARE}Stream"):
         assert "Unauthenticated" in grpcurl("-plaintext", server.address, method).stderr
     header = ["-H", "authorization: bearer s3cret"]
@@ -113,7 +113,7 @@ def test_an_empty_value_turns_no_protection_off(start_server, cli, ones):
         assert server.process.wait(60) == 2
         assert "it is empty" in server.log
     assert refused(cli("health", TENSORCMP_TLS_CA=""), "TENSORCMP_TLS_CA: it is empty")
-    assert refused(cli("compare", ones, ones, "--tls"), "--tls requires --server")
+    assert refused(cli("compare", *ones, "--tls"), "--tls requires --server")
 
 
 def test_pem_files_saved_on_windows_work(start_server, keys, cli, tmp_path):

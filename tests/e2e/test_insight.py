@@ -29,10 +29,11 @@ def failing_request(name="y"):
 def test_metrics_count_what_happened(start_server, cli, grpcurl, ones, tmp_path):
     server = start_server("--metrics-listen=127.0.0.1:0", "--slots=3", "--allow-dir", tmp_path)
     assert scrape(server)['refusals_total{reason="busy"}'] == 0
-    np.save(tmp_path / "two.npy", np.ones(2, np.float32))
-    assert cli("compare", ones, ones, "--server", server.address).returncode == 0
-    two = tmp_path / "two.npy"
-    assert cli("compare", two, two, "--server", server.address, "--file-ranges").returncode == 0
+    twos = tmp_path / "two.npy", tmp_path / "other.npy"
+    for path in twos:
+        np.save(path, np.ones(2, np.float32))
+    assert cli("compare", *ones, "--server", server.address).returncode == 0
+    assert cli("compare", *twos, "--server", server.address, "--file-ranges").returncode == 0
     grpcurl("-plaintext", "-d", failing_request(), server.address, COMPARE)
     grpcurl("-plaintext", "-d", "{}", server.address, COMPARE)
     expected = {

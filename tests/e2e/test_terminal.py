@@ -21,10 +21,11 @@ def read_all(terminal):
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_colour_and_progress(programs, tmp_path, no_colour):
-    np.save(tmp_path / "x.npy", np.zeros(10))
+    for name in ("x.npy", "r.npy"):
+        np.save(tmp_path / name, np.zeros(10))
     socket = tmp_path / "socket"
     server_command = [programs / "tensorcmp-server", "--backend=cpu", f"--listen=unix:{socket}"]
-    command = [programs / "tensorcmp", "compare", "x.npy", "x.npy", f"--server=unix:{socket}"]
+    command = [programs / "tensorcmp", "compare", "x.npy", "r.npy", f"--server=unix:{socket}"]
     ours, theirs = pty.openpty()
     with subprocess.Popen(server_command, stderr=subprocess.PIPE) as server:
         try:

@@ -19,7 +19,7 @@ struct Usage {
 
 class Soak : public testing::Test {
  protected:
-  Soak() { fs::resize_file(file_, 512 << 20); }
+  Soak() { fs::resize_file(file_, 512 << 20), fs::resize_file(other_file_, 512 << 20); }
 
   void Step(int kind, std::minstd_rand& random) {
     const std::string address = random() % 2 == 0 ? server_.tcp() : server_.socket();
@@ -30,9 +30,14 @@ class Soak : public testing::Test {
           work_.Hooked(random() % work_.pairs().size(), [] { throw std::runtime_error("cancel"); });
       EXPECT_THROW(Answer(*MakeRemoteClient(address), pairs), std::runtime_error);
     } else {
-      Arguments command = {
-          ProgramPath("tensorcmp"), "compare", file_, file_, "--server", address, "--dtype=u8",
-          "--shape=536870912"};
+      Arguments command = {ProgramPath("tensorcmp"),
+                           "compare",
+                           file_,
+                           other_file_,
+                           "--server",
+                           address,
+                           "--dtype=u8",
+                           "--shape=536870912"};
       if (random() % 2 == 0) command.emplace_back("--file-ranges");
       const Process client(command);  // Killed at the end of this scope.
       std::this_thread::sleep_for(Duration(random() % 400));
@@ -66,6 +71,7 @@ class Soak : public testing::Test {
 
   TempFolder folder_;
   std::string file_ = folder_.Write("zeros", "");
+  std::string other_file_ = folder_.Write("other-zeros", "");
   ServerProcess server_{"cpu", {}, {"--allow-dir", folder_.Path("")}};
   Workload work_{20, 300'000};
   std::string right_ = Answer(*MakeLocalClient(), work_.pairs());

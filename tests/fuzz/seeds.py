@@ -127,13 +127,20 @@ def torch_files():
         storage = pickled(("storage", f"ctorch\n{kind}Storage\n".encode(), "0", "cpu", 8)) + b"Q"
         return (f"torch._utils._rebuild_{how}", storage, 1, (2, 2), (1, 3), *more)
 
+    dtype = ("numpy.dtype", "i2", 0, 1)
+    array = ("numpy._core.numeric._frombuffer", b"C\4abcd", dtype, (2, 1), "K", (1, 0))
+    scalar = ("numpy.core.multiarray.scalar", dtype, ("_codecs.encode", "ab", "latin1"))
+    numbers = {"array": array, "scalar": scalar, "bytes": b"C\1x"}
     scheme = (b"ctorch\nper_channel_affine\n", view("tensor_v2", "Char"), 3, 1)
     for tensor, size in [
         (("torch._utils._rebuild_parameter", view("tensor_v2", "Float", 0, 0, {"neg": 1})), 4),
         (view("tensor_v3", "Untyped", 0, 0, b"ctorch\nfloat4_e2m1fn_x2\n"), 1),
         (view("qtensor", "QInt8", scheme), 1),
     ]:
-        data = pickled({"w": (tensor, b"h\0"), 1: ("a.B", b"N")}) + b"."
+        data = (
+            pickled({"w": (tensor, b"h\0"), 1: ("a.B", b"N"), 2: ((1, 2), (3, 4)), 3: numbers})
+            + b"."
+        )
         start = b"\x80\2\x8a\n" + (0x1950A86A20F9469CFC6C).to_bytes(10, "little") + b".N.N."
         yield start + data + pickled(("0",)) + b".\10" + bytes(7) + bytes(range(8 * size))
         file = io.BytesIO()

@@ -46,12 +46,13 @@ def test_the_programs_and_another_cmake_project_compare(prefix, tmp_path):
     theirs = re.findall(r"^ +(.*/(?:absl|google|tensorcmp)/.*)", headers, re.MULTILINE)
     assert theirs and not [each for each in theirs if "/env/include/" in each]
 
-    np.save(tmp_path / "y.npy", np.arange(5.0))
+    for name in ("y.npy", "r.npy"):
+        np.save(tmp_path / name, np.arange(5.0))
     address = f"unix:{tmp_path}/s"
     server = [prefix / "bin/tensorcmp-server", "--backend=cpu", "--listen", address]
     with subprocess.Popen(server, env={}) as process:
         try:
-            compare = [prefix / "bin/tensorcmp", "compare", "y.npy", "y.npy", "--patience=1m"]
+            compare = [prefix / "bin/tensorcmp", "compare", "y.npy", "r.npy", "--patience=1m"]
             for command in ([*compare, "--server", address], ["./user", address], ["./user"]):
                 assert subprocess.check_output(command, cwd=tmp_path, env={}).startswith(b"PASS")
         finally:

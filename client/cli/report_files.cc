@@ -1,0 +1,130 @@
+#include "client/cli/report_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "client/formats/companions.h"
+#include "client/lib/output_file.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One process runs one command, which may end anywhere.
+std::vector<ReportFile>& Claimed() {
+  static std::vector<ReportFile> files;
+  return files;
+}
+
+bool AreSameFile(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  if (fs::exists(a, ignored)) return fs::equivalent(a, b, ignored);
+  const auto whole = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  return whole(a) == whole(b);
+}
+
+// Such as a pipe or /dev/stdout, which cannot be replaced and must be written only once.
+bool IsStream(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored) &&
+         (!fs::is_regular_file(path, ignored) || AreSameFile(path, "/dev/stdout") ||
+          AreSameFile(path, "/dev/stderr"));
+}
+
+absl::Status Replace(const std::string& path, std::string_view text) {
+  TENSORCMP_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Replacing(path));
+  TENSORCMP_RETURN_IF_ERROR(file.Append(text));
+  return file.Commit();
+}
+
+absl::Status WriteReport(const Report& report, const ReportFile& to) {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, to.format->render(report, {}));
+  if (std::error_code ignored; fs::path(to.path).has_parent_path()) {
+    fs::create_directories(fs::path(to.path).parent_path(), ignored);
+  }
+  if (!IsStream(to.path) && Replace(to.path, text).ok()) return absl::OkStatus();
+  // Nothing can be renamed onto a file that is mounted into a container by itself.
+  std::ofstream file(to.path, std::ios::binary);
+  return file << text << std::flush ? absl::OkStatus()
+                                    : Within("cannot write " + to.path, LastError());
+}
+
+void ClaimOne(const ReportFile& file) {
+  const auto is_same = [&](const ReportFile& other) { return other.path == file.path; };
+  if (std::ranges::any_of(Claimed(), is_same)) return;
+  Claimed().push_back(file);
+  if (IsStream(file.path)) return;
+  const absl::Status unfinished = absl::AbortedError(
+      "the run did not finish: it is still going, or a signal or a lost input has ended it");
+  WriteReport(FailureReport(unfinished), file).IgnoreError();  // The last write will fail too.
+}
+
+}  // namespace
+
+void ClaimReportFilesEarly(std::span<const std::string> arguments) {
+  std::vector<ReportFile> files;
+  std::vector<std::string> others;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& word = arguments[i];
+    if (word == "--help" || word == "-h") return;
+    const size_t sign = word.starts_with("--") ? word.find('=') : std::string::npos;
+    const auto formats = ReportFormats().subspan(1);
+    const auto format = std::ranges::find_if(formats, [&](const ReportFormat& each) {
+      return word.substr(0, sign) == absl::StrCat("--", each.name);
+    });
+    const std::string value = sign == std::string::npos ? word : word.substr(sign + 1);
+    if (format == formats.end() || std::ranges::count(others, "--") > 0) {
+      others.push_back(value);
+    } else if (sign != std::string::npos) {
+      files.push_back({value, &*format});
+    } else if (i + 1 < arguments.size() && !arguments[i + 1].starts_with('-')) {
+      files.push_back({arguments[++i], &*format});
+    }
+  }
+  for (const ReportFile& file : files) {
+    const auto is_same = [&](const std::string& other) { return AreSameFile(file.path, other); };
+    std::error_code ignored;
+    const bool is_ours =
+        !fs::exists(file.path, ignored) || (!IsStream(file.path) && IsSavedReport(file.path));
+    if (!file.path.empty() && is_ours && std::ranges::none_of(others, is_same)) ClaimOne(file);
+  }
+}
+
+absl::Status ClaimReportFiles(std::span<const ReportFile> files,
+                              std::span<const std::string> inputs) {
+  for (const ReportFile& file : files) {
+    const auto is_same = [&](const std::string& other) { return AreSameFile(file.path, other); };
+    if (std::ranges::count_if(files, is_same, &ReportFile::path) > 1 ||
+        std::ranges::any_of(inputs, is_same)) {
+      return Invalid("--", file.format->name, " would overwrite ", file.path,
+                     ", which is an input or another report");
+    }
+  }
+  std::ranges::for_each(files, ClaimOne);
+  return absl::OkStatus();
+}
+
+absl::Status SaveToReportFiles(const Report& report) {
+  absl::Status status;
+  for (const ReportFile& file : Claimed()) status.Update(WriteReport(report, file));
+  Claimed().clear();
+  return status;
+}
+
+Report FailureReport(const absl::Status& failure) {
+  Report report;
+  v1::Summary& summary = *report.add_summaries();
+  summary.set_name("comparison");
+  summary.set_verdict(v1::VERDICT_ERROR);
+  summary.mutable_error()->set_code(failure.raw_code());
+  summary.mutable_error()->set_message(Printable(failure.message()));
+  Conclude({}, report);
+  return report;
+}
+
+}  // namespace tensorcmp

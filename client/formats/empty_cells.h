@@ -1,0 +1,50 @@
+// pandas and spreadsheets write NaN as an empty cell, while other programs align with tabs or end
+// each number with a comma. This finds the empty cells that could be NaNs.
+#pragma once
+
+#include <map>
+
+#include "client/formats/cells.h"
+
+namespace tensorcmp {
+
+absl::Status EmptyCellError(int64_t line);
+
+class EmptyCellWatch {
+ public:
+  // Takes every cell of the table, in order. It fails where an empty one cannot be anything else.
+  absl::Status Add(const Cell& cell);
+  void EndRow();
+
+  // Whether every row has as many cells, counting the empty ones.
+  bool is_rectangular() const { return is_rectangular_; }
+  int64_t row_cells() const { return first_row_cells_; }
+
+  // Each of these is the first line that has such cells, or 0.
+  // Spare tabs before a number, in a table that tabs alone separate.
+  int64_t spare_tab_line() const { return has_only_tabs() ? spare_tab_line_ : 0; }
+  // Nothing but empty cells, as many as a row has. In a single column that is a blank line.
+  int64_t empty_row_line(bool counts_blank_lines) const;
+  // Empty cells that end every row.
+  int64_t empty_column_line() const;
+
+ private:
+  struct Row {
+    int64_t line = 0, cells = 0, numbers = 0;
+    char last_empty = 0;  // The separator of an empty cell since the last number.
+    bool is_closed = false, follows_blank_line = false;
+  };
+
+  bool has_only_tabs() const { return !has_spaces_ && !has_commas_; }
+  bool counts(char separator) const { return separator == '\t' ? has_only_tabs() : !has_spaces_; }
+
+  Row row_;
+  int64_t rows_ = 0, first_row_cells_ = 0, rows_after_blank_lines_ = 0;
+  bool is_rectangular_ = true;
+  bool has_spaces_ = false, has_commas_ = false;  // Between the numbers of a row.
+  int64_t spare_tab_line_ = 0, blank_line_ = 0;
+  Row first_row_;
+  std::map<int64_t, Row> empty_rows_;  // The first with each number of cells.
+};
+
+}  // namespace tensorcmp

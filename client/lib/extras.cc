@@ -1,0 +1,76 @@
+#include "client/lib/extras.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/routes.h"
+#include "core/text.h"
+
+namespace tensorcmp {
+namespace {
+
+bool IsSetting(const Tensor& tensor) { return tensor.extra == Extra::kSetting; }
+bool IsOpaque(const std::optional<Tensor>& side) { return side && side->extra == Extra::kOpaque; }
+
+absl::StatusOr<bool> HaveSameBytes(const Tensor& a, const Tensor& b) {
+  constexpr int64_t kPiece = 4 << 20;
+  if (a.shape != b.shape) return false;
+  for (int64_t first = 0, size = CountOf(a.shape); first < size; first += kPiece) {
+    const int64_t count = std::min(kPiece, size - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes own, a.source->Read(first, count));
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes other, b.source->Read(first, count));
+    if (AsText(own, count) != AsText(other, count)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<std::vector<Tensor>> WithoutLoneSettings(Role side, std::span<const Tensor> own,
+                                                       std::span<const Tensor> other,
+                                                       std::vector<std::string>& notes) {
+  if (std::ranges::none_of(own, IsSetting) || std::ranges::any_of(other, IsSetting)) return {};
+  std::unordered_set<std::string_view> partners;
+  for (const Tensor& tensor : other) partners.insert(tensor.name);
+  std::vector<Tensor> kept;
+  std::vector<std::string> names;
+  for (const Tensor& tensor : own) {
+    const bool is_lone = IsSetting(tensor) && !partners.contains(tensor.name);
+    is_lone ? names.push_back(tensor.name) : kept.push_back(tensor);
+  }
+  if (names.empty()) return {};
+  notes.push_back(
+      absl::StrCat("only ", kRoleNames[side],
+                   " has settings beside its tensors, so they are left out: ", QuotedList(names)));
+  return kept;
+}
+
+absl::Status SettleOpaquePairs(Pairing& pairing) {
+  std::vector<TensorPair> kept;
+  std::vector<std::string> same;
+  for (TensorPair& pair : pairing.pairs) {
+    if (IsOpaque(pair.actual) && IsOpaque(pair.expected)) {
+      TENSORCMP_ASSIGN_OR_RETURN(const bool are_same, HaveSameBytes(*pair.actual, *pair.expected));
+      if (are_same) {
+        same.push_back(pair.name);
+        pairing.left_out.push_back(std::move(pair));
+        continue;
+      }
+    }
+    for (const Role side : kSides) {
+      if (!IsOpaque(pair.tensor(side))) continue;
+      absl::Status& fault = pair.tensor(side)->fault;
+      fault = Invalid(fault.message(), ", and the other side ",
+                      pair.actual && pair.expected ? "has other bytes" : "lacks it",
+                      "; save it as tensors, or leave it out with --exclude");
+    }
+    kept.push_back(std::move(pair));
+  }
+  pairing.pairs = std::move(kept);
+  if (same.empty()) return absl::OkStatus();
+  pairing.notes.push_back("no tensors, but the same bytes on both sides: " + QuotedList(same));
+  return pairing.pairs.empty() ? Invalid("there is nothing to compare: ", pairing.notes.back())
+                               : absl::OkStatus();
+}
+
+}  // namespace tensorcmp
