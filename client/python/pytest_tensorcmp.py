@@ -67,7 +67,8 @@ class Golden:
             raise ValueError("this test has used that golden already; give each call its own name")
         self._used.add(name)
         path = self.path(name)
-        if self._request.config.getoption("update_golden_tensors") and _goldens.update(value, path):
+        updates = self._request.config.getoption("update_golden_tensors")
+        if updates and _goldens.update(value, path, options):
             self._request.node.user_properties.append((_UPDATED, str(path)))
         if not path.exists():
             pytest.fail(f"the golden {path} is missing; pytest --update-golden-tensors saves it")

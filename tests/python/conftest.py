@@ -1,4 +1,7 @@
+import os
+
 import pytest
+from gpu_arrays import gpu_count
 
 import tensorcmp
 
@@ -22,3 +25,11 @@ def address(serve):
 @pytest.fixture(params=["in process", "on a server"])
 def client(request, address):
     return tensorcmp.Client(None if request.param == "in process" else address)
+
+
+@pytest.fixture(scope="session")
+def gpu_address(serve):
+    expected = {"CUDASIM", "TENSORCMP_REQUIRE_GPU"} & os.environ.keys()
+    if gpu_count() == 0 and not expected and not os.path.exists("/dev/nvidiactl"):
+        pytest.skip("CUDA test skipped: there is no GPU")
+    return serve("cuda")

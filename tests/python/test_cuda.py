@@ -16,14 +16,6 @@ BOTH[0, 150, 7] += 8
 KINDS = [InterfaceArray, functools.partial(InterfaceArray, names_stream=False), DlpackArray]
 
 
-@pytest.fixture(scope="module")
-def gpu_address(serve):
-    expected = {"CUDASIM", "TENSORCMP_REQUIRE_GPU"} & os.environ.keys()
-    if gpu_count() == 0 and not expected and not os.path.exists("/dev/nvidiactl"):
-        pytest.skip("CUDA test skipped: there is no GPU")
-    return serve("cuda")
-
-
 def found(report):
     (summary,) = report.summaries
     assert summary.error is None, summary.error.message

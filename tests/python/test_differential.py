@@ -1,5 +1,6 @@
 """generate and differential."""
 
+import dataclasses
 from pathlib import Path
 
 import ml_dtypes
@@ -11,10 +12,7 @@ import tensorcmp
 
 INPUTS = {"x": "f32:4,8", "n": (np.int64, [3], "uniform:0,9"), "h": "bf16:2"}
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def reference(x, n, h):
@@ -75,3 +73,41 @@ def test_no_result_is_an_error(function):
 def test_no_seed_is_an_error():
     with pytest.raises(ValueError, match="at least one seed"):
         tensorcmp.differential(reference, reference, INPUTS, seeds=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Outputs:
+    hidden: object
+    count: int = 3
+
+
+@pytest.mark.parametrize("framework", [np, torch])
+@pytest.mark.parametrize("nest", [lambda y: y, lambda y: {"a": (y[::2], None, [1, 2])}, Outputs])
+def test_one_buffer_may_serve_both_functions(framework, nest):
+    out = framework.zeros(4, dtype=framework.float32)
+
+    def run(factor):
+        functions = (
+            lambda x, by=by: nest(framework.multiply(x, by, out=out)) for by in (factor, 2)
+        )
+        return tensorcmp.differential(*functions, {"x": "f32:4"}, framework=framework.__name__)
+
+    assert run(2)
+    assert len(run(3).failed_seeds) == 10
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_a_reference_that_is_always_trivial_is_an_error(value):
+    def trivial(x):
+        return np.full(3, value, "f4")
+
+    def one_of_two(x):
+        return [trivial(x), np.maximum(x, 0)]
+
+    with pytest.raises(tensorcmp.Error, match="the seeds tested nothing"):
+        tensorcmp.differential(trivial, trivial, {"x": "f32:1"}, equal_nan=True)
+    assert tensorcmp.differential(one_of_two, one_of_two, {"x": "f32:1"}, equal_nan=True)
+
+
+def test_zeros_do_not_pass_for_small_gradients():
+    assert not tensorcmp.differential(lambda x: 0 * x, lambda x: 1e-6 * x, {"x": "f32:9"})

@@ -90,3 +90,52 @@ def test_nothing_passes_by_accident(run):
     assert "3 failed" in run(module=filled(second))
     printed = run("--update-golden-tensors", module=filled(refused))
     assert all(cause in printed for cause in ["no tensors", "no type for c128", "used that golden"])
+
+
+CASES = """
+import os, numpy as np, pytest
+BAD = "BAD" in os.environ
+x = np.float32([1, 2, 3])
+CASES = {
+    "gradient": (x * (0 if BAD else 1e-6), {}),
+    "hidden": (np.ma.array(x, mask=[BAD, 1, 0]), {"atol": 5}),
+    "unhidden": (np.ma.array(x * [1, 0, 1], mask=[0, not BAD, 0]), {"atol": 5}),
+    "outside_mask": ({"out": [x + [BAD, 0, 0]]}, {"mask": {"out": [x != 2]}}),
+    "past_baseline": ({"out": [x + 0.3 * BAD]}, {"baseline": {"out": [x + 0.1]}}),
+    "ok_beneath_hidden": (np.ma.array(x + [0, BAD, 0], mask=[0, 1, 0]), {}),
+    "ok_beneath_mask": ({"out": [x + [0, BAD, 0]], "y": x}, {"mask": {"out": x != 2, "y": x > 0}}),
+    "ok_by_name": ({"out": [x + [0, BAD, 0]]}, {"mask": {"out[0]": x != 2}}),
+    "ok_within_baseline": (x + 0.1 * BAD, {"baseline": x + 0.1}),
+}
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(golden_tensors, name):
+    golden_tensors(CASES[name][0], **CASES[name][1])
+"""
+
+
+def test_masks_and_baselines_are_nested_as_for_compare(run):
+    assert "9 passed" in run("--update-golden-tensors", module=CASES)
+    printed = run("-rf", module=CASES, BAD="1")
+    assert "5 failed, 4 passed" in printed and "FAILED test_model.py::test_case[ok" not in printed
+
+
+def test_an_update_never_replaces_finite_values_with_nans(run, tmp_path):
+    module = """
+import os, numpy as np, pytest
+VALUE = float(os.environ["VALUE"])
+
+@pytest.mark.parametrize("equal_nan", [False, True])
+def test_one(golden_tensors, equal_nan):
+    golden_tensors({"a": np.float32([VALUE, 1])}, equal_nan=equal_nan)
+
+@pytest.mark.skipif(VALUE == 1, reason="")
+def test_new(golden_tensors):
+    golden_tensors(np.float32([VALUE]), equal_nan=True)
+"""
+    assert "2 passed" in run("--update-golden-tensors", module=module, VALUE="1")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.safetensors")}
+    printed = run("--update-golden-tensors", module=module, VALUE="nan")
+    for cause in ("fail against itself", "delete the file first", "no value is finite", "3 failed"):
+        assert cause in printed
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.safetensors")}

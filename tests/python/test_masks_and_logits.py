@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 from gpu_arrays import Allocation, InterfaceArray, gpu_count
-from test_cuda import gpu_address  # noqa: F401
 
 import tensorcmp
 
@@ -55,7 +54,7 @@ def test_the_figures_are_pytorchs(client, shape):
 
 @pytest.mark.parametrize("remote", [False, True])
 @pytest.mark.parametrize("shape", [(3, 400, 8), (1, 2, 50_257)])
-def test_so_they_are_in_cuda_memory(gpu_address, remote, shape):  # noqa: F811
+def test_so_they_are_in_cuda_memory(gpu_address, remote, shape):
     client = tensorcmp.Client(gpu_address if remote else None)
     tensors = seeded(shape)
     arrays = [each.numpy() for each in tensors]
@@ -66,7 +65,7 @@ def test_so_they_are_in_cuda_memory(gpu_address, remote, shape):  # noqa: F811
         assert summary.mask_route == "ROUTE_" + (route if remote else "IN_PROCESS")
 
 
-def test_a_mask_in_cuda_memory_falls_back_as_tensors_do(gpu_address, address):  # noqa: F811
+def test_a_mask_in_cuda_memory_falls_back_as_tensors_do(gpu_address, address):
     actual, expected, mask = tensors = seeded((3, 40, 100))
     for server, form, route in [
         (gpu_address, mask.numpy(), "DEVICE_COPY"),
@@ -83,7 +82,7 @@ def test_a_mask_in_cuda_memory_falls_back_as_tensors_do(gpu_address, address):  
 
 @pytest.mark.parametrize("remote", [False, True])
 @pytest.mark.parametrize("gpu", [0, -1])
-def test_any_view_of_cuda_memory_is_a_mask(gpu_address, gpu, remote):  # noqa: F811
+def test_any_view_of_cuda_memory_is_a_mask(gpu_address, gpu, remote):
     client = tensorcmp.Client(gpu_address if remote else None)
     random = np.random.default_rng(0)
     values = random.normal(size=(2, 3, 70, 90)).astype("f4")

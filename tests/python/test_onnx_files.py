@@ -13,10 +13,7 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 UNSUPPORTED = ("UNDEFINED", "STRING", "UINT2", "INT2")
 TYPES = [name for name in TensorProto.DataType.keys() if name not in UNSUPPORTED]  # noqa: SIM118
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def our_name(dtype):
@@ -95,8 +92,12 @@ def test_damage_is_named(cli, refusal, tmp_path):
             "no ONNX TensorProto",
         ),
     ]:
-        (tmp_path / "x.pb").write_bytes(content.SerializeToString())
-        assert cause in refusal("compare", "x.pb", "x.pb")
+        for name in ("x.pb", "r.pb"):
+            (tmp_path / name).write_bytes(content.SerializeToString())
+        assert cause in refusal("compare", "x.pb", "r.pb")
+    scalars = (numpy_helper.from_array(np.float32(n)).SerializeToString() for n in (1, 2))
+    (tmp_path / "x.pb").write_bytes(b"".join(scalars))
+    assert "several tensors" in refusal("inspect", "x.pb")
     for size in range(len(sound)):
         (tmp_path / "x.pb").write_bytes(sound[:size])
         # The name comes last, and may be left out.

@@ -1,10 +1,14 @@
 """What torch.save writes, read by the command."""
 
 import argparse
+import array
 import collections
+import decimal
+import fractions
 import json
 import pickle
 import random
+import re
 import resource
 import subprocess
 import zipfile
@@ -15,7 +19,7 @@ import pytest
 import safetensors.torch
 import torch
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("in_tmp_path")]
 Output = collections.namedtuple("Output", "logits hidden")
 PLAIN = "float64 float32 float16 bool complex64 complex128 "
 PLAIN += "int8 int16 int32 int64 uint8 uint16 uint32 uint64"
@@ -27,11 +31,6 @@ SAVERS = {
     "protocol 5": lambda value, path: torch.save(value, path, pickle_protocol=5),
     "old": lambda value, path: torch.save(value, path, _use_new_zipfile_serialization=False),
 }
-
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(params=SAVERS)
@@ -104,17 +103,94 @@ def test_containers_name_their_tensors_by_dotted_path(listing, save):
         7: [one, (tagged, {"deep": torch.nn.Parameter(one)})],
         "out": Output(one, None),
         "args": argparse.Namespace(lr=0.1, weights=one),
-        "history": [{"loss": 0.5, "array": np.ones(3), "big": 2**70, "bytes": b"x"}] * 3,
+        "history": [{"loss": 0.5, "array": np.ones(3), "big": 2**70, "bytes": b"x"}],
         ("a", 1): collections.defaultdict(list, x=one),
     }
     checkpoint["self"] = checkpoint
     save(checkpoint, "x.pth")
     found = listing("x.pth")
     assert [tensor["name"] for tensor in found["tensors"]] == [
+        "epoch",
         *(f"state.{name}" for name in model.state_dict()),
-        *("7.0", "7.1.0", "7.1.1.deep", "out.0", "args.weights", "a.1.x"),
+        *("7.0", "7.1.0", "7.1.1.deep", "out.0", "args.lr", "args.weights"),
+        *("history.0.loss", "history.0.array", "a.1.x"),
     ]
-    assert found["notes"] == ["x.pth: skipped what is no tensor: 'epoch', 'args.lr', 'history'"]
+    assert found["notes"][0] == "x.pth: skipped what holds no number: '7.1.0'"
+    assert found["notes"][1].endswith("both sides: 'history.0.big', 'history.0.bytes'")
+
+
+def tagged(tensor, tag):
+    tensor.tag = tag
+    return tensor
+
+
+def holders(n):
+    """Every way for a checkpoint to hold a number."""
+    module = torch.nn.LayerNorm(2)
+    module.eps = n
+    output = collections.OrderedDict(logits=torch.ones(1))
+    output.loss = n
+    return {
+        "int": n,
+        "float": n / 2,
+        "bool": n == 1,
+        "complex": complex(0, n),
+        "huge": 2**70 + n,
+        "rounded": [0.5, 2**60 + n],
+        "table": [[0, 1.5], (2, n)],
+        "ragged": [[0], [1, n]],
+        "set": {n},
+        "size": torch.Size([n]),
+        "decimal": decimal.Decimal(n),
+        "fraction": fractions.Fraction(n, 7),
+        "bytes": bytes([n]),
+        "buffer": array.array("f", [n]),
+        "array": np.float32([200, n]),
+        "scalar": np.float16(n),
+        "objects": np.array([{"deep": n}]),
+        "records": np.array([(n, 2)], "i4,f4"),
+        "masked": np.ma.array([1, 2], mask=[n == 1, False]),
+        "attribute": tagged(torch.ones(1), n),
+        "parameter": tagged(torch.nn.Parameter(torch.ones(1)), torch.tensor(n)),
+        "storage": torch.tensor([n]).storage(),
+        "module": module,
+        "output": output,
+    }
+
+
+def test_every_number_is_compared(compare, save):
+    for name, n in [("x", 1), ("same", 1), ("other", 2)]:
+        save(holders(n), f"{name}.pt")
+    compare("x.pt", "same.pt")
+    summaries = compare("x.pt", "other.pt", "--rule=exact", status=2)["summaries"]
+    failed = {s["name"].split(".")[0] for s in summaries if s["verdict"] != "VERDICT_PASS"}
+    assert failed == set(holders(1))
+
+
+def test_numpy_arrays_and_lists_have_the_values_that_npz_gives_them(compare, save):
+    values = np.random.default_rng(0).normal(size=(2, 3, 4)) * 50
+    arrays = {code: values.astype(code) for code in ["f2", ">f4", "i1", ">i8", "?", "c16"]}
+    arrays |= {"fortran": values.T, "axes": values.transpose(1, 0, 2), "step": values[:, ::2]}
+    arrays |= {"empty": np.ones((0, 2)), "scalar": np.int16(-7), "list": values.tolist()}
+    save(arrays | {"bf16": values.astype(ml_dtypes.bfloat16)}, "x.pt")
+    np.savez("r.npz", **arrays, bf16=values.astype(ml_dtypes.bfloat16))
+    assert len(compare("x.pt", "r.npz", "--rule=bitwise")["summaries"]) == len(arrays) + 1
+
+
+def test_torchscripts_constants_are_compared(compare):
+    for name, n in [("x", 1.0), ("same", 1.0), ("other", 2.0)]:
+        constant = torch.full((2,), n)
+        torch.jit.trace(lambda x, c=constant: x + c, torch.ones(2)).save(f"{name}.pt")
+    compare("x.pt", "same.pt")
+    summaries = compare("x.pt", "other.pt", status=1)["summaries"]
+    assert [s["name"] for s in summaries if s["verdict"] == "VERDICT_FAIL"] == ["CONSTANTS.0"]
+
+
+def test_repeated_saves_to_one_file_are_refused(refusal, save):
+    with open("x.pt", "wb") as file:
+        for value in (0.0, 1.0):
+            save(torch.tensor(value), file)
+    assert re.search("several zip archives|goes on for", refusal("inspect", "x.pt"))
 
 
 def test_a_dicts_attributes_are_found_once(listing, save):
@@ -181,7 +257,7 @@ def test_nothing_in_a_pickle_is_run(listing, tmp_path):
             return open, (str(tmp_path / "made"), "w")
 
     torch.save({"w": torch.ones(1), "call": Maker()}, "x.pt")
-    assert listing("x.pt")["notes"] == ["x.pt: skipped what is no tensor: 'call'"]
+    assert listing("x.pt")["notes"] == ["x.pt: skipped what holds no number: 'call'"]
     assert not (tmp_path / "made").exists()
 
 

@@ -53,6 +53,13 @@ Tensor AsType(const Tensor& tensor, std::string_view type) {
   return OrRaise(Reinterpret(tensor, OrRaise(ParseType(type))));
 }
 
+Tensor Copy(const Tensor& tensor) {
+  return OrRaise([&] {
+    const nb::gil_scoped_release released;
+    return CopyToHost(tensor);
+  }());
+}
+
 std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
 nb::list ReadFile(const nb::bytes& path) {
@@ -181,6 +188,7 @@ void BindTensors(nb::module_& module) {
       .def("with_scale", WithScale, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
            nb::arg())
       .def("as_type", AsType)
+      .def("copy_to_host", Copy)
       .def_prop_ro("dtype", [](const Tensor& tensor) { return Info(Unpacked(tensor.type)).name; })
       .def_ro("shape", &Tensor::shape)
       .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });

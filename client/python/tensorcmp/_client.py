@@ -175,7 +175,8 @@ class Client:
             **options: As for `compare`.
 
         Raises:
-            Error: A function raised or returned no tensor, or a pair could not be compared.
+            Error: A function raised or returned no tensor, a pair could not be compared, or the
+                reference was never anything but zero, NaN or infinite.
         """
         __tracebackhide__ = True
         compare = functools.partial(self.compare, **options)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ._copying import copy_nest
 from ._generate import Inputs, generate
 from ._native import Error, InvalidArgumentError, Report
 from ._pairs import named_tensors
@@ -63,6 +64,13 @@ class Trial:
                 result.folders[seed] = folder
             if report.verdict == "VERDICT_ERROR":
                 raise Error(f"{report}\n{_advice(seed, result.folders.get(seed))}")
+        summaries = (summary for report in result.reports.values() for summary in report.summaries)
+        if result and not any(each.metrics and each.metrics.expected_rms for each in summaries):
+            raise Error(
+                "on every seed, all that the function for expected returned is zero, NaN or "
+                "infinite, so the seeds tested nothing; check that function, or choose recipes "
+                "for the inputs that suit it"
+            )
         return result
 
     def _call(self, seed: int) -> dict[str, Any]:
@@ -78,7 +86,8 @@ class Trial:
                 raise Error(
                     f"the function for {side} gave no result: {cause!r}; {advice}"
                 ) from cause
-            outputs[side] = output
+            # The second function may write to the memory that the first has returned.
+            outputs[side] = output if outputs else copy_nest(output)
         return outputs
 
     def _keep(self, seed: int, outputs: dict[str, Any]) -> Path | None:

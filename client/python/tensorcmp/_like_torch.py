@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _native
+from ._masked import unmask
 from ._numbers import plain_number
 from ._operand import Operand, Pair, size_of
 from ._plain import PlainPairs
@@ -89,7 +90,8 @@ class TorchRules:
             )
         if any(getattr(side, "is_quantized", False) for side in (left, right)):
             left, right = self._dequantized(name, left, right)
-        actual, expected = _read_both(name, left, right)
+        sides = unmask(name, left, right)
+        actual, expected = _read_both(name, sides.actual, sides.expected)
         self._check_tolerances()
         if self.check_device:
             self._require_same(name, "devices", actual.device, expected.device)
@@ -97,7 +99,9 @@ class TorchRules:
             self._require_same(name, "strides", actual.strides(), expected.strides())
         if actual.tensor and expected.tensor:
             options = self._fp8_options(name, actual, expected)
-            self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options))
+            mask = None if sides.shown is None else read(sides.shown, name).tensor
+            self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options, mask=mask))
+            self.pairs += [sides.difference] if sides.difference else []
             return
         self._require_same(name, "shapes", actual.shape, expected.shape)
         if self.check_dtype:

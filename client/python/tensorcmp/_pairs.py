@@ -1,68 +1,103 @@
 """Pairs up the arguments of compare."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from . import _native
+from ._masked import hidden_in, mask_name, unmask
 from ._numbers import flatten
 from ._operand import Pair
 from ._readers import read, type_name
 from ._trees import MISSING, Path, children, name_of, walk
 
 
-def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) -> list[Pair]:
-    """`others` has the bound, the baseline and the mask. A mask serves all that is nested below."""
-    leaves = {role: dict(_leaves(value)) for role, value in others.items()}
+class Thirds:
+    """The bound, the baseline and the mask. A mask serves all that is nested below it."""
 
-    def third(role: str, path: Path, name: str) -> _native.Tensor | None:
-        while role == "mask" and path and path not in leaves[role]:
+    def __init__(self, given: dict[str, Any]) -> None:
+        self._leaves = {r: dict(leaves(value)) for r, value in given.items() if value is not None}
+        self._unused = set(self._leaves)
+
+    def at(self, role: str, path: Path) -> Any:
+        """None if that tensor has none."""
+        own = self._leaves.get(role, {})
+        while role == "mask" and path and path not in own:
             path = path[:-1]
-        value = leaves[role].get(path)
-        return None if value is None else _tensor(value, name, role)
+        if (value := own.get(path)) is not None:
+            self._unused.discard(role)
+        return value
 
+    def check_used(self) -> None:
+        for role in sorted(self._unused):
+            raise _native.InvalidArgumentError(f"{role} must be nested as expected is")
+
+
+def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) -> list[Pair]:
+    """`others` has the bound, the baseline and the mask."""
+    thirds = Thirds(others)
     pairs = []
     for path, left, right in walk(actual, expected, _has_number_list):
         if left is None and right is None:
             continue
-        name = name_of(path, root)
         if left is MISSING or right is MISSING or left is None or right is None:
             pairs += _unpartnered(path, left, right, root)
-            continue
-        pairs.append(
-            Pair(
-                name,
-                _tensor(left, name, "actual"),
-                _tensor(right, name, "expected"),
-                third("bound", path, name),
-                baseline=third("baseline", path, name),
-                mask=third("mask", path, name),
-            )
-        )
-    whole = [pair for pair in pairs if pair.actual and pair.expected]
-    for role, given in others.items():
-        if given is not None and whole and all(getattr(pair, role) is None for pair in whole):
-            raise _native.InvalidArgumentError(f"{role} must be nested as expected is")
+        else:
+            pairs += _partnered(name_of(path, root), left, right, partial(thirds.at, path=path))
+    if any(pair.actual and pair.expected for pair in pairs):
+        thirds.check_used()
     return pairs
 
 
-def named_tensors(value: Any) -> dict[str, _native.Tensor]:
+def named_leaves(value: Any) -> dict[str, tuple[Path, Any]]:
     """Those of a nest, under the names that a report gives them. There is at least one."""
-    tensors: dict[str, _native.Tensor] = {}
-    for path, leaf in _leaves(value):
-        if (name := name_of(path)) in tensors:
-            raise _native.InvalidArgumentError(f"two tensors would be named {name!r}")
+    named: dict[str, tuple[Path, Any]] = {}
+    for path, leaf in leaves(value):
         if leaf is not None:
-            tensors[name] = _tensor(leaf, name, "actual")
-    if not tensors:
+            _put(named, name_of(path), (path, leaf))
+    if not named:
         raise _native.InvalidArgumentError("there are no tensors to compare")
+    return named
+
+
+def named_tensors(value: Any) -> dict[str, _native.Tensor]:
+    """What is saved of a nest. A masked array has zeros where it hides values, and its mask."""
+    tensors: dict[str, _native.Tensor] = {}
+    for name, (_, leaf) in named_leaves(value).items():
+        hidden = hidden_in(leaf)
+        _put(tensors, name, tensor_of(leaf if hidden is None else leaf.filled(0), name, "actual"))
+        if hidden is not None:
+            _put(tensors, mask_name(name), tensor_of(hidden, name, "mask"))
     return tensors
+
+
+def _put(named: dict[str, Any], name: str, value: Any) -> None:
+    if name in named:
+        raise _native.InvalidArgumentError(f"two tensors would be named {name!r}")
+    named[name] = value
+
+
+def _partnered(name: str, actual: Any, expected: Any, third: Callable[[str], Any]) -> list[Pair]:
+    def optional(role: str, value: Any) -> _native.Tensor | None:
+        return None if value is None else tensor_of(value, name, role)
+
+    sides = unmask(name, actual, expected)
+    pair = Pair(
+        name,
+        tensor_of(sides.actual, name, "actual"),
+        tensor_of(sides.expected, name, "expected"),
+        optional("bound", third("bound")),
+        baseline=optional("baseline", third("baseline")),
+        mask=optional("mask", sides.within(third("mask"))),
+    )
+    return [pair, sides.difference] if sides.difference else [pair]
 
 
 def _has_number_list(*sides: Any) -> bool:
     return any(isinstance(side, list | tuple) and flatten(side) for side in sides)
 
 
-def _leaves(value: Any) -> Iterator[tuple[Path, Any]]:
+def leaves(value: Any) -> Iterator[tuple[Path, Any]]:
     return ((path, leaf) for path, leaf, _ in walk(value, value, _has_number_list))
 
 
@@ -70,17 +105,17 @@ def _unpartnered(path: Path, actual: Any, expected: Any, root: str) -> list[Pair
     """A failing pair for each tensor in the side that exists, and at least one."""
     pairs = []
     for role, side in (("actual", actual), ("expected", expected)):
-        for rest, leaf in _leaves(side):
+        for rest, leaf in leaves(side):
             if leaf is not None and leaf is not MISSING:
                 name = name_of(path + rest, root)
-                tensor = _tensor(leaf, name, role)
+                tensor = tensor_of(leaf if hidden_in(leaf) is None else leaf.data, name, role)
                 pairs.append(
                     Pair(name, tensor, None) if side is actual else Pair(name, None, tensor)
                 )
     return pairs or [Pair(name_of(path, root), None, None)]
 
 
-def _tensor(value: Any, name: str, role: str) -> _native.Tensor:
+def tensor_of(value: Any, name: str, role: str) -> _native.Tensor:
     label = f"tensor {name!r}: {role}"
     if children(value) and not _has_number_list(value):
         raise TypeError(

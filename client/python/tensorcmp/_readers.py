@@ -19,6 +19,12 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return kind is not None and isinstance(value, kind)
 
 
+def has_hidden_elements(value: Any) -> bool:
+    """Whether it is one of NumPy's masked arrays, and its mask is true anywhere."""
+    is_masked = is_instance(value, "numpy.ma", "MaskedArray")
+    return is_masked and value.dtype.names is None and bool(value.mask.any())
+
+
 def type_name(value: object) -> str:
     return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
@@ -127,6 +133,8 @@ def _read_torch(tensor: Any) -> Operand:
 # NumPy's __dlpack__ refuses the types of ml_dtypes, and strides that are not whole elements.
 def _read_numpy(array: Any) -> Operand:
     dtype = our_dtype(array.dtype)
+    if has_hidden_elements(array):
+        raise TypeError("only actual and expected may be masked arrays; call filled()")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     return on_host(dtype, array.shape, array.strides, array.__array_interface__["data"][0], array)
