@@ -7,7 +7,7 @@ namespace {
 
 // What takes a sum of that quantity's values back from its range.
 Wide UnitOf(const Partial& partial, Quantity quantity) {
-  const int range = partial.ranges[quantity];
+  const int8_t range = partial.ranges[quantity];
   return range == 0 ? 1 : range > 0 ? kRangeStep : 1 / kRangeStep;
 }
 
@@ -28,7 +28,7 @@ Wide Rms(const Partial& partial, Quantity quantity, int64_t count) {
 
 Wide RelativeL2(const Partial& partial) {
   const Wide dd = SumOfSquares(partial, kOfDifference), rr = SumOfSquares(partial, kOfExpected);
-  return dd == 0 ? 0 : rr == 0 ? Wide{kInfinity} : std::sqrt(dd / rr);
+  return dd == 0 ? 0 : rr == 0 ? std::numeric_limits<Wide>::infinity() : std::sqrt(dd / rr);
 }
 
 v1::Metrics MakeMetrics(const Partial& partial, int64_t count) {

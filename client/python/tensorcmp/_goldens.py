@@ -54,7 +54,7 @@ def check(value: Any, path: Path, options: dict[str, Any]) -> None:
 
 
 def update(value: Any, path: Path, options: dict[str, Any]) -> bool:
-    """Returns whether the file had to change. It is left as it was if the value is no fit golden."""
+    """Returns whether the file had to change. A value that is no fit golden fails the test."""
     __tracebackhide__ = True
     tensors = named_tensors(value)
     here = Client(backend="auto")
