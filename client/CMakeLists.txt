@@ -17,8 +17,8 @@ tensorcmp_add_unit(tensorcmp_formats binary_formats
   formats/companions.cc formats/content.cc formats/npy.cc formats/onnx.cc formats/raw.cc
   formats/tensor_file.cc formats/writers.cc formats/zip.cc formats/zip_extent.cc)
 tensorcmp_add_unit(tensorcmp_formats pickles
-  formats/pickle.cc formats/pickle_numbers.cc formats/torch.cc formats/torch_tensor.cc
-  formats/torch_walker.cc)
+  formats/pickle.cc formats/pickle_numbers.cc formats/torch.cc formats/torch_script.cc
+  formats/torch_tensor.cc formats/torch_walker.cc)
 tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/cells.cc formats/empty_cells.cc formats/folder.cc formats/mask_file.cc
   formats/name_map.cc formats/policy_file.cc formats/safetensors.cc formats/shards.cc

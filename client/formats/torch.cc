@@ -5,6 +5,7 @@
 
 #include "absl/strings/strip.h"
 #include "client/formats/readers.h"
+#include "client/formats/torch_script.h"
 #include "client/formats/torch_walker.h"
 #include "core/sources/file.h"
 #include "core/text.h"
@@ -77,6 +78,7 @@ class TorchArchive {
     if (members_.contains(folder_ + "constants.pkl")) {
       TENSORCMP_RETURN_IF_ERROR(ReadPickle("constants", "CONSTANTS"));
     }
+    TENSORCMP_RETURN_IF_ERROR(ReadCode());
     for (size_t i = 0; i < names.size(); ++i) {
       if (names[i].ends_with('/') || IsOwn(names[i])) continue;
       out_.tensors.push_back(Opaque(std::string(absl::StripPrefix(names[i], folder_)),
@@ -86,8 +88,8 @@ class TorchArchive {
   }
 
  private:
-  // Whether a member is read here, or holds only TorchScript's code and example inputs, or facts
-  // about the writer.
+  // Whether a member is read here, or holds only TorchScript's example inputs or facts about the
+  // writer.
   bool IsOwn(std::string_view name) const {
     static constexpr auto kFirstParts = std::to_array<std::string_view>(
         {"data.pkl", "data", "constants.pkl", "constants", "code", "traced_inputs.pkl",
@@ -116,6 +118,26 @@ class TorchArchive {
     TENSORCMP_ASSIGN_OR_RETURN(const PickleValue* root, pickle.Read(rest));
     if (!rest.empty()) return Invalid("its member ", stem, ".pkl goes on after its pickle");
     return WalkTorchPickle(*root, {open, is_big_endian_}, prefix, out_);
+  }
+
+  // All of its numbers become one setting.
+  absl::Status ReadCode() {
+    const auto numbers = std::make_shared<std::vector<double>>();
+    int64_t bytes = 0;
+    for (const std::string& name : zip_.names()) {
+      if (!name.starts_with(folder_ + "code/") || !name.ends_with(".py")) continue;
+      TENSORCMP_ASSIGN_OR_RETURN(const std::string code, ReadWhole(name.substr(folder_.size())));
+      bytes += std::ssize(code);
+      TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its code", bytes, kMaxHeaderBytes));
+      AddScriptNumbers(code, *numbers);
+    }
+    if (numbers->empty()) return absl::OkStatus();
+    TENSORCMP_ASSIGN_OR_RETURN(
+        Tensor all,
+        ViewHostTensor({DType::kF64, {std::ssize(*numbers)}, numbers->data(), {}, numbers}));
+    all.name = "CODE", all.extra = Extra::kSetting;
+    out_.tensors.push_back(std::move(all));
+    return absl::OkStatus();
   }
 
   Zip& zip_;

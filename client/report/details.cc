@@ -87,16 +87,20 @@ Phrases LogitsTexts(const v1::Summary& summary) {
   return texts;
 }
 
+Phrases BaselineTexts(const v1::Summary& summary, std::initializer_list<std::string_view> errors) {
+  Phrases texts = FigureTexts(summary, errors);
+  if (!texts.empty()) absl::StrAppend(&texts.back(), " (", BaselineMetricName(summary), ")");
+  std::ranges::copy(FigureTexts(summary, {"fillCount"}), std::back_inserter(texts));
+  return texts;
+}
+
 void AddMetrics(const v1::Summary& summary, Block& block) {
   block.Add("errors", FigureTexts(summary, {"mae", "rms", "maxRel", "maxUlp", "maxSteps",
                                             "meanMismatchError"}));
   block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
   block.Add("dot-product", FigureTexts(summary, {"biasRatio", "varianceRatio"}));
   block.Add("logits", LogitsTexts(summary));
-  Phrases baseline = FigureTexts(summary, {"actualError", "baselineError", "errorLimit"});
-  if (!baseline.empty()) baseline.push_back(StrCat("in ", BaselineMetricName(summary)));
-  std::ranges::copy(FigureTexts(summary, {"fillCount"}), std::back_inserter(baseline));
-  block.Add("baseline", baseline);
+  block.Add("baseline", BaselineTexts(summary, {"actualError", "baselineError", "errorLimit"}));
 }
 
 // "[0, 16] to [3, 31]"
@@ -166,11 +170,11 @@ void AddMismatches(const v1::Summary& summary, Block& block) {
 }  // namespace
 
 std::string PassLine(const v1::Summary& summary, TextStyle style) {
-  Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError", "actualError",
-                                        "errorLimit", "fillCount"});
+  Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError"});
   const auto add = [&](const Phrases& more) {
     parts.insert(parts.end(), more.begin(), more.end());
   };
+  add(BaselineTexts(summary, {"actualError", "errorLimit"}));
   if (summary.element_count() == 0) parts.emplace_back("no elements");
   if (summary.has_worst())
     add({StrCat("worst ", NumberText(summary.worst().value()), " of the allowance")});

@@ -19,13 +19,22 @@ def runs():
     return {"expected": run_layers(torch.float32), "baseline": run_layers(torch.bfloat16)}
 
 
-@pytest.mark.parametrize("metric", ["maxAbs", "relativeL2"])
+@pytest.mark.parametrize("metric", [None, "maxAbs", "relativeL2"])
 def test_another_summation_order_passes(runs, metric):
     other = run_layers(torch.bfloat16, lambda _: honest)
     assert not tensorcmp.compare(other, runs["baseline"], rule="exact")
     assert not tensorcmp.compare(other, runs["expected"])
     report = tensorcmp.compare(other, **runs, baseline_metric=metric)
     assert report, report
+
+
+def test_the_first_tokens_large_values_hide_no_other_token(runs):
+    zeroed = {name: layer.clone() for name, layer in runs["baseline"].items()}
+    for layer in zeroed.values():
+        layer[..., 1:, :] = 0
+    assert all(
+        s.reasons == ["REASON_BASELINE"] for s in tensorcmp.compare(zeroed, **runs).summaries
+    )
 
 
 @pytest.mark.parametrize("layer", ["0.mlp.c_fc", "1.attn.c_attn", "3.attn.c_proj", "4.mlp.c_proj"])

@@ -186,6 +186,18 @@ def test_torchscripts_constants_are_compared(compare):
     assert [s["name"] for s in summaries if s["verdict"] == "VERDICT_FAIL"] == ["CONSTANTS.0"]
 
 
+@pytest.mark.parametrize("convert", [torch.jit.script, lambda m: torch.jit.trace(m, torch.ones(2))])
+def test_the_numbers_in_torchscripts_code_are_compared(compare, convert):
+    for name, slope in [("x", 0.5), ("other", -0.5), ("same", 0.5)]:
+        layers = torch.nn.LayerNorm(2), torch.nn.LeakyReLU(slope), torch.nn.LeakyReLU(0.25)
+        convert(model := torch.nn.Sequential(*layers)).save(f"{name}.pt")
+    compare("x.pt", "same.pt")
+    summaries = compare("x.pt", "other.pt", status=1)["summaries"]
+    assert [s["name"] for s in summaries if s["verdict"] == "VERDICT_FAIL"] == ["CODE"]
+    torch.save(model.state_dict(), "weights.pt")
+    assert "'CODE'" in compare("x.pt", "weights.pt")["notes"][-1]
+
+
 def test_repeated_saves_to_one_file_are_refused(refusal, save):
     with open("x.pt", "wb") as file:
         for value in (0.0, 1.0):
