@@ -113,6 +113,9 @@ absl::Status Comparison::Flush() {
     if (hooks_.before_batch) TENSORCMP_RETURN_IF_ERROR(hooks_.before_batch(batch));
     const TraceRange range("tensorcmp batch");
     TENSORCMP_RETURN_IF_ERROR(backend_.Run(batch.spans));
+    std::vector<Span> again;
+    for (FillTallies* tallies : batch.unsure) tallies->QueueAgain(again);
+    if (!again.empty()) TENSORCMP_RETURN_IF_ERROR(backend_.Run(again));
   }
   for (; !unanswered_.empty(); unanswered_.pop_front()) {
     TENSORCMP_RETURN_IF_ERROR(Respond(*unanswered_.front()));

@@ -27,31 +27,46 @@ int64_t FillTotals::FillCount(int64_t element_count) const {
 }
 
 FillTallies::FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills)
-    : whole_(plan, list_limit) {
+    : whole_(std::make_unique<Tally>(plan, list_limit)) {
   if (!seeks_fills || !CanHoldFills(plan.types)) return;
   Plan own = plan;
   own.logits = {};
   own.is_masked = true;
   own.ignore_below = {std::fmax(plan.ignore_below[kActual], kHighestActualFill),
                       std::fmax(plan.ignore_below[kExpected], kHighestFill)};
-  unfilled_ = std::make_unique<Tally>(own, 0);
+  // Under another mask, its count would not tell whether there are fills.
+  if (!plan.is_masked && plan.logits.top_k == 0) before_ = std::move(whole_);
+  unfilled_ = std::make_unique<Tally>(own, before_ != nullptr ? list_limit : 0);
 }
 
 void FillTallies::ForgoExtrema() {
-  whole_.ForgoExtrema();
-  if (unfilled_ != nullptr) unfilled_->ForgoExtrema();
-}
-
-void FillTallies::Queue(Span span, std::vector<Span>& spans) {
-  for (Tally* tally : {&whole_, unfilled_.get()}) {
-    span.tally = tally;
-    if (tally != nullptr) spans.push_back(span);
+  for (Tally* tally : {whole_.get(), unfilled_.get()}) {
+    if (tally != nullptr) tally->ForgoExtrema();
   }
 }
 
+bool FillTallies::Queue(Span span, std::vector<Span>& spans) {
+  for (Tally* tally : {whole_.get(), unfilled_.get()}) {
+    span.tally = tally;
+    if (tally != nullptr) spans.push_back(span);
+  }
+  if (whole_ != nullptr) return false;
+  if (spared_.empty()) *before_ = Tally(before_->plan(), *unfilled_);
+  spared_.push_back(span);
+  return true;
+}
+
+void FillTallies::QueueAgain(std::vector<Span>& spans) {
+  const std::vector<Span> spared = std::exchange(spared_, {});
+  if (spared.empty() || unfilled_->Total().counts[kMasked] == 0) return;
+  whole_ = std::move(before_);
+  unfilled_->Reserve(unfilled_->wanted());  // From now on the other one lists the mismatches.
+  for (const Span& span : spared) spans.emplace_back(span).tally = whole_.get();
+}
+
 FillTotals FillTallies::Totals() const {
-  const Partial whole = whole_.Total();
-  return {whole, unfilled_ != nullptr ? unfilled_->Total() : whole};
+  return {(whole_ != nullptr ? whole_ : unfilled_)->Total(),
+          (unfilled_ != nullptr ? unfilled_ : whole_)->Total()};
 }
 
 }  // namespace tensorcmp

@@ -16,20 +16,28 @@ struct FillTotals {
   int64_t FillCount(int64_t element_count) const;
 };
 
-// A pair's tally, and if asked for a second one that masks the elements that may be fills.
+// A pair's tally, and if asked for a second one that masks the elements that may be fills. Most
+// pairs have none, so the second stands for both until it masks something.
 class FillTallies {
  public:
   FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills);
 
-  Tally& whole() { return whole_; }
+  // It may be another one after QueueAgain.
+  Tally& whole() { return whole_ != nullptr ? *whole_ : *unfilled_; }
   void ForgoExtrema();
-  // Adds the span once for each tally.
-  void Queue(Span span, std::vector<Span>& spans);
+  // Adds the span once for each tally. Returns whether QueueAgain must follow the batch's run.
+  bool Queue(Span span, std::vector<Span>& spans);
+  // Adds the spans that must be run once more, while their bytes are still there.
+  void QueueAgain(std::vector<Span>& spans);
   FillTotals Totals() const;
 
  private:
-  Tally whole_;
-  std::unique_ptr<Tally> unfilled_;  // Null also where expected's type cannot hold a fill.
+  // At least one exists.
+  std::unique_ptr<Tally> whole_, unfilled_;
+  // While the second stands for both: the whole tally as it was before the batch, and the spans
+  // that it has been spared.
+  std::unique_ptr<Tally> before_;
+  std::vector<Span> spared_;
 };
 
 }  // namespace tensorcmp

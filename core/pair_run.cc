@@ -144,10 +144,13 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   }
   batch.leases.push_back(piece.lease);
   if (is_measuring_) MirrorExpected(span);
-  tallies_->Queue(span, batch.spans);
+  const auto queue = [&](FillTallies& tallies) {
+    if (tallies.Queue(span, batch.spans)) batch.unsure.push_back(&tallies);
+  };
+  queue(*tallies_);
   if (baseline_tallies_ != nullptr) {
     span.data[kActual] = span.data[kBaseline], span.memory[kActual] = span.memory[kBaseline];
-    baseline_tallies_->Queue(span, batch.spans);
+    queue(*baseline_tallies_);
   }
   if (!is_measuring_) batch.elements += span.count;
   batch.bytes += span.count * weight / kResidentDiscount;

@@ -16,6 +16,7 @@ using BytesByRoute = std::array<int64_t, v1::Route_ARRAYSIZE>;
 struct Batch {
   std::vector<Span> spans;
   std::vector<Lease> leases;
+  std::vector<FillTallies*> unsure;  // These may need some of the spans run again.
   int64_t elements = 0;
   // Of the operands, and of the mismatches that they could list. See kResidentDiscount.
   int64_t bytes = 0;

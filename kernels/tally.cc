@@ -24,6 +24,13 @@ Tally::Tally(const Plan& plan, int64_t list_limit) : plan_(plan), wanted_(list_l
   if (plan.logits.top_k > 0) rows_ = std::make_unique<RowTally>(plan.logits);
 }
 
+Tally::Tally(const Plan& plan, const Tally& so_far)
+    : plan_(plan),
+      tree_(so_far.tree_),
+      thresholds_(so_far.thresholds_),
+      wanted_(so_far.wanted_),
+      listed_(so_far.listed_) {}
+
 void Tally::Add(int64_t tiles, const Partial& partial) {
   tree_.Add(tiles, partial);
   for (int kind = 0; kind < kExtremumCount; ++kind) {

@@ -30,6 +30,9 @@ class PartialTree {
 class Tally {
  public:
   Tally(const Plan& plan, int64_t list_limit);
+  // Goes on from where another has come to, under a plan that would have given the same so far.
+  // Neither has logits.
+  Tally(const Plan& plan, const Tally& so_far);
 
   const Plan& plan() const { return plan_; }
   // The extrema so far, which later elements must beat.

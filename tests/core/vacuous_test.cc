@@ -1,5 +1,7 @@
 // Passes that would prove nothing, each beside its honest twin, on every backend.
+#include "core/fills.h"
 #include "tests/core/model_fixture.h"
+#include "tests/kernels/noise.h"
 
 namespace tensorcmp {
 namespace {
@@ -95,6 +97,38 @@ TEST_P(Vacuous, FillsDoNotInflateAtolRms) {
   for (const double other : {1e4, -1e4}) {
     const Data large = MakeData(kF32, {-1e4, other});
     EXPECT_EQ(Answer(Operands{large, large}.Inline(), R"({"atolRms": 1})").options().atol(), 1e4);
+  }
+}
+
+TEST_P(Vacuous, TheWholeTallyIsTheSameInWhicheverBatchTheFirstFillComes) {
+  constexpr int64_t kSpans = 6, kCount = kSpans * kTileElements;
+  for (const DType type : {kBf16, kF64}) {
+    for (const int64_t first_fill : {int64_t{0}, kCount / 2, kCount - 1, kCount}) {
+      Operands pair = Noisy(type, type, kCount, 0.01);
+      for (int64_t i = first_fill; i < kCount; i += 5000) {
+        pair.actual.Set(i, -2e4), pair.expected.Set(i, -1e4);
+      }
+      Plan plan = PlanFor({{type, type}});
+      plan.tolerance = {.base = 1};
+      const auto span = [&](int64_t first, int64_t count) {
+        const auto at = [&](const Data& data) {
+          return reinterpret_cast<const std::byte*>(&data.bytes[SizeBytes(type, first)]);
+        };
+        return Span{nullptr, first, count, {at(pair.actual), at(pair.expected)}};
+      };
+      FillTallies lazy(plan, kCount, true), plain(plan, kCount, false);
+      std::vector<Span> spans;
+      plain.Queue(span(0, kCount), spans);
+      for (int64_t i = 0; i < kSpans; ++i) {
+        lazy.Queue(span(i * kTileElements, kTileElements), spans);
+        if (i % 2 == 0) continue;
+        ASSERT_OK(backend().Run(std::exchange(spans, {})));
+        lazy.QueueAgain(spans);
+        ASSERT_OK(backend().Run(std::exchange(spans, {})));
+      }
+      EXPECT_EQ(lazy.Totals().FillCount(kCount), (kCount - first_fill + 4999) / 5000);
+      EXPECT_EQ(Fingerprint(lazy.whole()), Fingerprint(plain.whole())) << first_fill;
+    }
   }
 }
 
