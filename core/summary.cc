@@ -53,6 +53,13 @@ void AddWarnings(const PairPlan& pair, const Partial& partial, v1::Summary& summ
   if (size > 0 && size <= atol) summary.add_warnings(v1::WARNING_ATOL_EXCEEDS_DATA);
 }
 
+void AddSwallowed(const StepSizes& steps, v1::Summary& summary) {
+  const auto& dims = summary.shape().dims();
+  const Dims index = CoordinatesOf(steps.swallowed_index, Dims(dims.begin(), dims.end()));
+  summary.mutable_swallowed()->set_step(steps.swallowing);
+  summary.mutable_swallowed()->mutable_index()->Assign(index.begin(), index.end());
+}
+
 void ApplyGates(const std::vector<Gate>& gates, v1::Summary& summary) {
   bool all_hold = true;
   for (const Gate& gate : gates) {
@@ -100,6 +107,7 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
   }
   if (summary.reasons().empty() && ProvesNothing(pair, partial, element_count)) {
     summary.add_reasons(v1::REASON_TOLERANCE_EXCEEDS_DATA);
+    if (pair.in_force.has_steps()) AddSwallowed(partial.steps, summary);
   }
   if (element_count > 0) ApplyGates(pair.gates, summary);
   summary.set_verdict(summary.reasons().empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);

@@ -1,23 +1,12 @@
 #include "core/vacuous.h"
 
 #include "core/metrics.h"
-#include "kernels/general.h"
 
 namespace tensorcmp {
 namespace {
 
 // Anything smaller is taken for a zero that fp64 arithmetic has disturbed.
 constexpr Wide kLeastData = 1e-150;
-
-// A scale that is far too large rounds its elements to nothing, and widens their tolerance to
-// match. The largest error then lies on an element that its step does not resolve, and exceeds
-// every step that does resolve one.
-bool StepExceedsData(const PairPlan& pair, const Partial& partial) {
-  const GeneralValues g = DecodeGeneral(pair.plan, partial.extrema[kMaxAbs].element);
-  const double error = std::abs(g.whole.d), size = std::abs(g.whole.r);
-  return !IsResolved(size, g.step) && error > size / 3 &&
-         error > partial.resolved_step + pair.in_force.rtol() * size;
-}
 
 // The smallest positive number of the coarser float type, or 0 if neither side has floats.
 double SmallestNumber(const OperandTypes& types) {
@@ -32,7 +21,9 @@ bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_
   const int64_t count = SummedCount(pair.plan, finite_count);
   const Wide size = Rms(partial, kOfExpected, count);
   if (!pair.atol_is_default || size < kLeastData) return false;
-  if (pair.in_force.has_steps()) return StepExceedsData(pair, partial);
+  // A scale that is far too large rounds its values to nothing, and widens their tolerance to
+  // match. A sound one also swallows values, but only beside others that it resolves.
+  if (pair.in_force.has_steps()) return partial.steps.swallowing > partial.steps.resolved;
   return size < 1000 * pair.in_force.atol() &&
          Rms(partial, kOfDifference, count) >
              (pair.in_force.rtol() + 0.001) * size + SmallestNumber(pair.plan.types);

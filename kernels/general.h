@@ -28,6 +28,12 @@ TENSORCMP_HD bool IsResolved(double r, double step) {
   return std::fabs(r) >= kResolvedSteps * step;
 }
 
+// It swallows one that it does not resolve, if much of the value is indeed lost.
+inline constexpr double kValuePerLoss = 3;
+TENSORCMP_HD bool IsSwallowed(const Values& v, double step) {
+  return !IsResolved(v.r, step) && v.r != 0 && kValuePerLoss * std::fabs(v.d) > std::fabs(v.r);
+}
+
 // Replaces the stored values by the scaled ones, and adds their difference and the step.
 TENSORCMP_HD void ApplyScales(const Plan& plan, const ByRole<const std::byte*>& data,
                               int64_t position, Element& element) {

@@ -60,13 +60,29 @@ TENSORCMP_HD constexpr Sum SquaresOf(int quantity) {
   return quantity == kOfActual ? kSumXX : quantity == kOfExpected ? kSumRR : kSumDD;
 }
 
+// Of a scaled pair: the largest step that resolves its element, and the largest that has swallowed
+// one, with the first index that has it. See general.h.
+struct StepSizes {
+  double resolved = 0, swallowing = 0;
+  int64_t swallowed_index = 0;
+};
+
+TENSORCMP_HD bool Beats(double value, int64_t index, double other_value, int64_t other_index) {
+  return value == other_value ? index < other_index : value > other_value;
+}
+
+TENSORCMP_HD StepSizes MergeSteps(const StepSizes& a, const StepSizes& b) {
+  StepSizes both = Beats(b.swallowing, b.swallowed_index, a.swallowing, a.swallowed_index) ? b : a;
+  both.resolved = Larger(a.resolved, b.resolved);
+  return both;
+}
+
 // All of a partial result but its extrema.
 struct PartialSums {
   Sums sums{};
   std::array<int64_t, kCountCount> counts{};
   Ranges ranges{};
-  // Of a scaled pair: the largest step among the elements that their step resolves.
-  double resolved_step = 0;
+  StepSizes steps;
 };
 
 struct alignas(16) Partial : PartialSums {
@@ -99,13 +115,9 @@ TENSORCMP_HD PartialSums MergeSums(const PartialSums& a, const PartialSums& b) {
   Sums a_sums = a.sums, b_sums = b.sums;
   if (ranges_differ) a_sums = SumsIn(a, both.ranges), b_sums = SumsIn(b, both.ranges);
   for (int i = 0; i < kSumCount; ++i) both.sums[i] = a_sums[i] + b_sums[i];
-  both.resolved_step = Larger(a.resolved_step, b.resolved_step);
+  both.steps = MergeSteps(a.steps, b.steps);
   for (int i = 0; i < kCountCount; ++i) both.counts[i] = a.counts[i] + b.counts[i];
   return both;
-}
-
-TENSORCMP_HD bool Beats(double value, int64_t index, double other_value, int64_t other_index) {
-  return value == other_value ? index < other_index : value > other_value;
 }
 
 TENSORCMP_HD Partial Merge(const Partial& a, const Partial& b) {

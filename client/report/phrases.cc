@@ -45,10 +45,11 @@ std::string VacuousText(const v1::Summary& summary) {
                         NumberText(metrics.relative_l2()),
                         "); if the kernel sums in f32, name that accumulator");
   }
-  if (const v1::Element& largest = summary.max_abs(); options.has_steps()) {
-    return absl::StrCat("the step at ", DimsText(largest.index()), " is ",
-                        NumberText(largest.step()), ", which hides the loss of expected's ",
-                        NumberText(largest.expected()), "; check that scale, or set steps or atol");
+  if (const v1::Swallowed& swallowed = summary.swallowed(); summary.has_swallowed()) {
+    return absl::StrCat("the step at ", DimsText(swallowed.index()), " is ",
+                        NumberText(swallowed.step()),
+                        ", so large that the values under its scale are lost; check that scale, or "
+                        "set steps or atol");
   }
   return absl::StrCat("the default atol of ", Shortest(options.atol()),
                       " hides errors that are large for this data (rms ", NumberText(metrics.rms()),

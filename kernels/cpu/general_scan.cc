@@ -130,6 +130,14 @@ class GeneralScanner {
         squared_steps = hn::MulAdd(unit, unit, squared_steps);
         const Mask is_resolved = hn::Ge(hn::Abs(r), hn::Mul(Splat(kResolvedSteps), unit));
         resolved_step = hn::Max(resolved_step, hn::IfThenElseZero(is_resolved, unit));
+        // Few elements get past this, once a tile has met its largest step.
+        const Mask is_larger = hn::Gt(unit, Splat(partial_.steps.swallowing));
+        const Mask is_lost = hn::And(hn::Gt(hn::Mul(Splat(kValuePerLoss), size), hn::Abs(r)),
+                                     hn::Ne(r, hn::Zero(kDoubles)));
+        const Mask swallows = hn::AndNot(is_resolved, hn::And(is_larger, is_lost));
+        if (HWY_UNLIKELY(!hn::AllFalse(kDoubles, swallows))) {
+          ForEachLane(kDoubles, swallows, i, [this](int at) HWY_ATTR { RecordSwallowed(at); });
+        }
         if (per_step) {
           allowance =
               hn::Max(hn::Add(hn::Mul(bottoms.base, unit), hn::Mul(bottoms.slope, hn::Abs(r))),
@@ -155,8 +163,8 @@ class GeneralScanner {
     }
     sums_.of[kSumTermSquared] = squared_steps;
     if constexpr (kIsScaled) {
-      partial_.resolved_step =
-          std::max(partial_.resolved_step, hn::ReduceMax(kDoubles, resolved_step));
+      double& resolved = partial_.steps.resolved;
+      resolved = std::max(resolved, hn::ReduceMax(kDoubles, resolved_step));
     }
     partial_.counts[kMismatches] += static_cast<int64_t>(mismatches);
   }
@@ -176,6 +184,10 @@ class GeneralScanner {
   HWY_NOINLINE void Record(int kind, double value, int i) {
     partial_.extrema[kind] = {value, ElementAt(i)};
     thresholds_[kind] = value;
+  }
+
+  HWY_NOINLINE void RecordSwallowed(int i) {
+    partial_.steps = MergeSteps(partial_.steps, {0, run_.steps[i], slice_.first + start_ + i});
   }
 
   HWY_NOINLINE void JudgeScreened(int i) {

@@ -14,6 +14,7 @@ struct GeneralStorage {
   Partial partial;
   cub::WarpReduce<double>::TempStorage reduce_doubles;
   cub::WarpReduce<int>::TempStorage reduce_ints;
+  cub::WarpReduce<StepSizes>::TempStorage reduce_steps;
 };
 
 class GeneralScanner {
@@ -37,7 +38,7 @@ class GeneralScanner {
         counts = !IsMasked(plan_, job_.data, first + Lane(), g.whole);
         counts_[kMasked] += !counts;
       }
-      if (__any_sync(kAllLanes, counts && Add(g))) {
+      if (__any_sync(kAllLanes, counts && Add(g, element.index))) {
         mismatch_runs |= 1U << (first - start) / kRunElements;
       }
       Raise(counts && IsFinite(g.whole), element, g);
@@ -48,7 +49,7 @@ class GeneralScanner {
 
  private:
   // Returns whether the element mismatches.
-  __device__ __forceinline__ bool Add(const GeneralValues& g) {
+  __device__ __forceinline__ bool Add(const GeneralValues& g, int64_t index) {
     const Judgement judgement = JudgeGeneral(plan_, g);
     counts_[kMismatches] += judgement.mismatch;
     if (IsFinite(g.whole)) {
@@ -56,7 +57,10 @@ class GeneralScanner {
       if (plan_.general.is_complex) AddPart(g.imaginary);
       sums_[kSumTerm] += judgement.term;
       sums_[kSumTermSquared] = fma(g.step, g.step, sums_[kSumTermSquared]);
-      if (IsResolved(g.whole.r, g.step)) resolved_step_ = Larger(resolved_step_, g.step);
+      if (IsResolved(g.whole.r, g.step)) steps_.resolved = Larger(steps_.resolved, g.step);
+      if (g.step > steps_.swallowing && IsSwallowed(g.whole, g.step)) {
+        steps_.swallowing = g.step, steps_.swallowed_index = index;
+      }
     } else {
       unsigned which = 0;  // A variable index would take the counts out of their registers.
       CountNonFinite(g.whole, judgement, [&](Count count) { which |= 1U << count; });
@@ -115,9 +119,11 @@ class GeneralScanner {
       const int count = cub::WarpReduce<int>(shared_.reduce_ints).Sum(counts_[i]);
       if (Lane() == 0) shared_.partial.counts[i] = count;
     }
-    const double resolved_step =
-        cub::WarpReduce<double>(shared_.reduce_doubles).Reduce(resolved_step_, ::cuda::maximum<>{});
-    if (Lane() == 0) shared_.partial.ranges = {}, shared_.partial.resolved_step = resolved_step;
+    const StepSizes steps = cub::WarpReduce<StepSizes>(shared_.reduce_steps)
+                                .Reduce(steps_, [](const StepSizes& a, const StepSizes& b) {
+                                  return MergeSteps(a, b);
+                                });
+    if (Lane() == 0) shared_.partial.ranges = {}, shared_.partial.steps = steps;
   }
 
   GeneralStorage& shared_;
@@ -126,7 +132,7 @@ class GeneralScanner {
   Thresholds thresholds_;
   Sums sums_{};
   std::array<int, kCountCount> counts_{};
-  double resolved_step_ = 0;
+  StepSizes steps_;
   bool has_finite_ = false;
 };
 

@@ -116,7 +116,7 @@ class TileScanner {
     if (Lane() != 0) return;
     shared_.partial.sums = sums;
     shared_.partial.ranges = {};
-    shared_.partial.resolved_step = 0;
+    shared_.partial.steps = {};
   }
 
   // Returns this lane's number of mismatches.

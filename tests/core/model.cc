@@ -263,7 +263,11 @@ class Model {
     non_finite_mismatches_ += !verdict.matches && !p.finite();
     if (!p.finite()) return;
     finite_count_ += 1;
-    if (p.step && abs(p.r) >= 1.5 * *p.step) resolved_step_ = std::max(resolved_step_, *p.step);
+    if (p.step && abs(p.r) >= 1.5 * *p.step) {
+      resolved_step_ = std::max(resolved_step_, *p.step);
+    } else if (p.step && p.r != 0 && 3 * abs(p.d) > abs(p.r)) {
+      swallowing_step_ = std::max(swallowing_step_, *p.step);
+    }
     if (p.parts.empty()) finite_.push_back(p);
     for (const auto& [x, r, d] : p.parts) finite_.push_back({x, r, d});
     terms_ += verdict.term;
@@ -356,10 +360,7 @@ class Model {
              error > size / 2;
     }
     if (!options_.has_rtol() || given.has_atol() || given.has_atol_rms()) return false;
-    if (const Pair p = PairAt(operands, abs_.index); p.step) {
-      return !given.has_steps() && abs(p.r) < 1.5 * *p.step && 3 * abs(p.d) > abs(p.r) &&
-             abs(p.d) > resolved_step_ + options_.rtol() * abs(p.r);
-    }
+    if (options_.has_steps()) return !given.has_steps() && swallowing_step_ > resolved_step_;
     const TypeInfo* coarser = nullptr;
     for (const DType type : {operands.expected.type, operands.actual.type}) {
       const bool is_coarser =
@@ -376,7 +377,7 @@ class Model {
       worst_{"worst"};
   double actual_nans_ = 0, actual_infs_ = 0, expected_nans_ = 0, expected_infs_ = 0;
   double finite_count_ = 0, unchecked_ = 0;
-  double non_finite_mismatches_ = 0, resolved_step_ = 0;
+  double non_finite_mismatches_ = 0, resolved_step_ = 0, swallowing_step_ = 0;
   Wide terms_ = 0, squared_terms_ = 0;
 };
 

@@ -20,7 +20,7 @@ class Vacuous : public ModelTest {
   // Rows of very different sizes, rounded to i8. One has a scale that is `excess` times too large.
   Operands Channels(int64_t wrong_row, double excess) {
     constexpr int64_t kRows = 40, kColumns = 300;
-    const auto size = [](int64_t row) { return 1.0 + static_cast<double>(row % 8); };
+    const auto size = [](int64_t row) { return std::ldexp(1, static_cast<int>(row % 9)); };
     const auto r = Fill(kRows * kColumns, [&](int64_t i) {
       return std::clamp(Normal() / 3, -1.0, 1.0) * size(i / kColumns);
     });
@@ -74,9 +74,11 @@ TEST_P(Vacuous, AnUncheckedElementMustStillBeFiniteIfExpectedFits) {
 }
 
 TEST_P(Vacuous, OneChannelsScaleCannotSwallowItsValues) {
-  for (const int64_t row : {0, 15, 39}) {
+  for (const int64_t row : {0, 17, 39}) {
     EXPECT_THAT(Reasons(Channels(row, 1)), IsEmpty());
-    EXPECT_THAT(Reasons(Channels(row, 300)), ExceedsData());
+    const v1::Summary wrong = Check({Channels(row, 300)}, "{}")[0];
+    EXPECT_THAT(wrong.reasons(), ExceedsData());
+    EXPECT_THAT(wrong.swallowed().index(), ElementsAre(row, 0));
   }
   EXPECT_THAT(Reasons(Channels(0, 300), R"({"steps": 1})"), IsEmpty());
 }

@@ -40,6 +40,10 @@ class BaselineFigures:
     metric: str | None
     fill_count: int | None
 
+class Swallowed:
+    step: float
+    index: tuple[int, ...]
+
 class LogitsFigures:
     row_count: int
     top1_agreement: float | None
@@ -170,6 +174,7 @@ class Summary:
     masked_count: int | None
     mask_route: str | None
     logits: LogitsFigures | None
+    swallowed: Swallowed | None
 
 class Layer:
     pair_id: int
