@@ -30,8 +30,8 @@ target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_core
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
   lib/adapters.cc lib/client.cc lib/extras.cc lib/generate.cc lib/local_client.cc lib/masks.cc
-  lib/names.cc lib/output_file.cc lib/pairing.cc lib/policy.cc lib/rearrange.cc
-  lib/remote_options.cc lib/tensor.cc)
+  lib/names.cc lib/output_file.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc
+  lib/rearrange.cc lib/remote_options.cc lib/tensor.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)

@@ -71,7 +71,7 @@ tensorcmp_add_test(server CPU CUDA
   LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
 tensorcmp_add_test(client CPU CUDA
   SOURCES bench/answer_test.cc client/formats_test.cc client/many_pairs_test.cc
-    client/matcher_test.cc client/report_test.cc client/view_test.cc
+    client/matcher_test.cc client/pattern_index_test.cc client/report_test.cc client/view_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_bench_data)
 tensorcmp_add_test(e2e CPU CUDA
   SOURCES e2e/cli_test.cc e2e/doctor_test.cc e2e/file_range_test.cc e2e/service_test.cc

@@ -1,6 +1,9 @@
 #include "client/lib/policy.h"
 
+#include <unordered_set>
+
 #include "absl/strings/str_join.h"
+#include "client/lib/pattern_index.h"
 #include "core/options.h"
 #include "core/routes.h"
 #include "core/rules.h"
@@ -59,12 +62,39 @@ absl::Status DropUnused(Role role, std::span<TensorPair> pairs) {
   return Invalid("it leaves no tensor under a rule that uses the ", kRoleNames[role]);
 }
 
+// Which of a policy's sections match which pairs, with those that are left out.
+struct Matches {
+  Matches(const Policy& policy, std::span<TensorPair* const> pairs)
+      : pairs_of(policy.by_name.size()), sections_of(pairs.size()) {
+    std::vector<std::string> patterns;
+    std::vector<size_t> owners;
+    for (size_t section = 0; section < policy.by_name.size(); ++section) {
+      std::ranges::copy(policy.by_name[section].patterns, std::back_inserter(patterns));
+      if (policy.by_name[section].patterns.empty()) patterns.emplace_back("*");
+      owners.resize(patterns.size(), section);
+    }
+    const PatternIndex index(patterns);
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      for (const size_t pattern : index.Matching(pairs[i]->name)) {
+        used_patterns.insert(patterns[pattern]);
+        const size_t section = owners[pattern];
+        if (!sections_of[i].empty() && sections_of[i].back() == section) continue;
+        sections_of[i].push_back(section);
+        pairs_of[section].push_back(pairs[i]);
+      }
+    }
+  }
+
+  std::vector<std::vector<TensorPair*>> pairs_of;  // By section.
+  std::vector<std::vector<size_t>> sections_of;    // By pair, in the policy's order.
+  std::unordered_set<std::string> used_patterns;
+};
+
 // The top of a policy yields to the masks that the pairs came with.
-absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer, Pairing& pairing) {
+absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer,
+                        std::span<TensorPair* const> pairs, Pairing& pairing) {
   if (!layer.masks) return absl::OkStatus();
   const bool is_top = &layer == &policy.for_all;
-  std::vector<TensorPair*> pairs = pairing.AllPairs();
-  std::erase_if(pairs, [&](const TensorPair* pair) { return !layer.Matches(pair->name); });
   const auto has_mask = [](const TensorPair* pair) { return pair->mask.has_value(); };
   if (pairs.empty() || (is_top && std::ranges::any_of(pairs, has_mask))) return absl::OkStatus();
   for (TensorPair* pair : pairs) pair->mask.reset();
@@ -76,13 +106,11 @@ absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer, Pairin
   return absl::OkStatus();
 }
 
-absl::Status CheckPatterns(const Policy& policy, const Policy::Layer& layer, Pairing& pairing) {
-  const std::vector<TensorPair*> pairs = pairing.AllPairs();
-  std::vector<std::string> idle;
-  for (const std::string& pattern : layer.patterns) {
-    const auto matches = [&](const TensorPair* pair) { return MatchesGlob(pattern, pair->name); };
-    if (std::ranges::none_of(pairs, matches)) idle.push_back(pattern);
-  }
+absl::Status CheckPatterns(const Policy& policy, const Policy::Layer& layer, const Matches& matches,
+                           Pairing& pairing) {
+  std::vector<std::string> idle = layer.patterns;
+  std::erase_if(idle,
+                [&](const std::string& each) { return matches.used_patterns.contains(each); });
   const std::string start = absl::StrCat(policy.path, ": line ", layer.line, ": no name matches ");
   if (idle.empty() || idle.size() < layer.patterns.size()) {
     for (const std::string& pattern : idle) pairing.notes.push_back(start + Quoted(pattern));
@@ -90,8 +118,7 @@ absl::Status CheckPatterns(const Policy& policy, const Policy::Layer& layer, Pai
   }
   if (layer.is_optional) return absl::OkStatus();
   std::vector<std::string> names;
-  names.reserve(pairs.size());
-  for (const TensorPair* pair : pairs) names.push_back(pair->name);
+  for (const TensorPair* pair : pairing.AllPairs()) names.push_back(pair->name);
   return Invalid(start, QuotedList(idle),
                  ", so the section would check nothing; correct it, or add optional = true. "
                  "The names are ",
@@ -99,11 +126,6 @@ absl::Status CheckPatterns(const Policy& policy, const Policy::Layer& layer, Pai
 }
 
 }  // namespace
-
-bool Policy::Layer::Matches(const std::string& name) const {
-  const auto matches = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
-  return patterns.empty() || std::ranges::any_of(patterns, matches);
-}
 
 std::vector<std::string> Policy::MaskPaths() const {
   std::vector<std::string> paths;
@@ -124,15 +146,18 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
   Overlay({given, FieldsOf(given)}, for_all);
   TENSORCMP_ASSIGN_OR_RETURN(v1::Options request, TakeTotalGates(for_all));
 
+  const std::vector<TensorPair*> all = pairing.AllPairs();
+  const Matches matches(policy, all);
   for (const Policy::Layer& layer : policy.by_name) {
-    TENSORCMP_RETURN_IF_ERROR(CheckPatterns(policy, layer, pairing));
+    TENSORCMP_RETURN_IF_ERROR(CheckPatterns(policy, layer, matches, pairing));
   }
-  for (TensorPair& pair : pairing.pairs) {
+  for (size_t i = 0; i < pairing.pairs.size(); ++i) {  // These come first in `all`.
+    TensorPair& pair = pairing.pairs[i];
     if (pair.options) continue;
     v1::Options& options = pair.options.emplace(for_all);
     std::vector<int64_t> lines;
-    for (const Policy::Layer& layer : policy.by_name) {
-      if (layer.Matches(pair.name)) Overlay(layer, options), lines.push_back(layer.line);
+    for (const size_t section : matches.sections_of[i]) {
+      Overlay(policy.by_name[section], options), lines.push_back(policy.by_name[section].line);
     }
     const absl::Status sound = CheckOptions(options, !request.require().empty()).status();
     if (sound.ok()) continue;
@@ -143,9 +168,9 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
   for (const Role role : {kBound, kBaseline}) {
     TENSORCMP_RETURN_IF_ERROR(Within(policy.path, DropUnused(role, pairing.pairs)));
   }
-  TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.for_all, pairing));
-  for (const Policy::Layer& layer : policy.by_name) {
-    TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, layer, pairing));
+  TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.for_all, all, pairing));
+  for (size_t i = 0; i < policy.by_name.size(); ++i) {
+    TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.by_name[i], matches.pairs_of[i], pairing));
   }
   return request;
 }

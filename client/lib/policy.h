@@ -11,15 +11,12 @@ struct Policy {
   struct Layer {
     v1::Options options;
     std::vector<const google::protobuf::FieldDescriptor*> given;  // A switch may be given as false.
-    std::vector<std::string> patterns;
-    bool is_optional = false;  // Whether its patterns may all match nothing.
+    std::vector<std::string> patterns;  // A layer without any matches every name.
+    bool is_optional = false;           // Whether its patterns may all match nothing.
     int64_t line = 0;
     // ParsePolicy leaves only their path, which is empty to take masks away. ReadPolicy opens them.
     std::optional<Masks> masks;
     std::optional<Dims> mask_shape;
-
-    // A layer without patterns matches every name.
-    bool Matches(const std::string& name) const;
   };
 
   std::string path;

@@ -165,3 +165,17 @@ def test_choices_are_spelled_as_on_the_command_line(compare):
         policy = f'version = 1\nrule = "dot-product"\nks = 4\nedition = "{text}"\n'
         report = compare(*flags(policy), "--bound=r.npz", status=1)
         assert options(report)[0]["edition"] == edition
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "x = {{ {} = 1 }}", 'x = """a""""\n{} = 1'])
+@pytest.mark.parametrize("part", ["a", '"=#"'])
+def test_a_very_long_dotted_key_is_refused(refusal, form, part):
+    key = ".".join([part] * 150_000)
+    message = refusal("compare", *flags("version = 1\n" + form.format(key)))
+    assert "limit of 16 parts in a dotted key" in message
+
+
+def test_dots_in_texts_and_comments_are_no_key(compare):
+    dots = "a." * 50
+    patterns = f"""["*", "\\"{dots}", '{dots}\\', '''\n{dots}''']"""
+    compare(*flags(f"version = 1 # it's {dots}\n[[tensors]]\nmatch = {patterns}\nrtol = 0.1"))
