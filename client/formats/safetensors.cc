@@ -79,12 +79,19 @@ absl::StatusOr<Entry> ReadEntry(const std::string& name, const json& entry) {
 
 // Takes each entry as the parser finishes it, which keeps the header's order and shows repeats.
 absl::StatusOr<std::vector<Entry>> ReadEntries(const std::string& text) {
+  // Counting first spares the time and memory of entries that would be refused.
+  constexpr std::string_view kKey = "\"data_offsets\"";
+  int64_t count = 0;
+  for (size_t at = text.find(kKey); at != std::string::npos; at = text.find(kKey, at + 1)) ++count;
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", count, kMaxTensors));
+
   std::vector<Entry> entries;
   std::unordered_set<std::string> names;
   std::string name;
   absl::Status status;
   const auto on_event = [&](int depth, json::parse_event_t event, const json& value) {
     using Event = json::parse_event_t;
+    if (!status.ok()) return false;
     if (depth != 1 || event == Event::object_start || event == Event::array_start) return depth < 4;
     if (event == Event::key) {
       name = value.get<std::string>();
@@ -96,6 +103,7 @@ absl::StatusOr<std::vector<Entry>> ReadEntries(const std::string& text) {
     absl::StatusOr<Entry> entry = ReadEntry(name, value);
     status.Update(Within("tensor " + Quoted(name), entry.status()));
     if (entry.ok()) entries.push_back(*std::move(entry));
+    status.Update(CheckLimit("tensors", std::ssize(entries), kMaxTensors));
     return false;
   };
   if (json::parse(text, on_event, /*allow_exceptions=*/false).is_discarded()) {

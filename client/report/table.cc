@@ -7,6 +7,9 @@
 namespace tensorcmp {
 namespace {
 
+// A longer cell pushes the rest of its own row aside, and pads no other.
+constexpr size_t kWidestColumn = 120;
+
 // Characters, not bytes, and without the escape sequences that colour them.
 size_t Width(std::string_view text) {
   size_t width = 0;
@@ -26,13 +29,17 @@ std::vector<std::string> Table::Lines() const {
   std::vector<std::string> lines(rows_.size());
   for (size_t column = 0; column < alignment_.size(); ++column) {
     size_t width = 0;
-    for (size_t row = 1; row < rows_.size(); ++row)
-      width = std::max(width, Width(rows_[row][column]));
-    if (width == 0) continue;
+    bool is_empty = true;
+    for (size_t row = 1; row < rows_.size(); ++row) {
+      const size_t own = Width(rows_[row][column]);
+      is_empty &= own == 0;
+      if (own <= kWidestColumn) width = std::max(width, own);
+    }
+    if (is_empty) continue;
     width = std::max(width, Width(rows_[0][column]));
     for (size_t row = 0; row < rows_.size(); ++row) {
       const std::string& cell = rows_[row][column];
-      const std::string padding(width - Width(cell), ' ');
+      const std::string padding(width - std::min(width, Width(cell)), ' ');
       lines[row] += (alignment_[column] == 'r' ? padding + cell : cell + padding) + "  ";
     }
   }

@@ -242,3 +242,20 @@ def test_inspect_lists_names_types_and_shapes(cli):
     )
     listed = json.loads(cli("inspect", "x.npz", "--format=json").stdout)["tensors"]
     assert listed[0] == {"name": "a\x1b[2J", "dtype": "f16", "shape": [2, 1000], "sizeBytes": 4000}
+
+
+def test_one_long_name_pads_no_other_row(cli):
+    np.savez("x.npz", **{"n" * 3000: np.ones(1), "short": np.ones(1)})
+    np.savez("r.npz", short=np.ones(1))
+    for command in (["inspect", "x.npz"], ["compare", "x.npz", "r.npz"]):
+        lines = cli(*command).stdout.splitlines()
+        assert any("n" * 3000 in line for line in lines)
+        assert all(len(line) < 100 for line in lines if "n" * 50 not in line)
+
+
+def test_a_safetensors_file_with_too_many_tensors_is_refused(refusal):
+    entry = b'"%d":{"dtype":"U8","shape":[0],"data_offsets":[0,0]}'
+    header = b"{" + b",".join(entry % i for i in range(2**20 + 1)) + b"}"
+    with open("x.safetensors", "wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+    assert "limit of 1048576 tensors" in refusal("inspect", "x.safetensors")
