@@ -42,7 +42,10 @@ class Golden:
 
     def path(self, name: str = "") -> Path:
         """goldens/MODULE/TEST.safetensors beside the test's file, with ~NAME after TEST."""
-        module, test = self._request.path, self._request.node.nodeid.partition("::")[2]
+        # The test's ID would not do, since pytest-xdist may add a group's name to it.
+        nodes = self._request.node.listchain()
+        module = self._request.path
+        test = "::".join(n.name for n in nodes if isinstance(n, pytest.Class | pytest.Item))
         stem = "~".join(
             quote(part, safe="[]", errors="backslashreplace").replace("~", "%7E")
             for part in [test.replace("::", ".", 1 if self._request.cls else 0), name]

@@ -58,6 +58,18 @@ def test_a_golden_is_missing_then_saved_then_compared(run, tmp_path):
     assert "6 passed" in run(SHIFT="1")
 
 
+def test_a_group_in_the_tests_id_changes_no_path(run, tmp_path):
+    run("--update-golden-tensors")
+    # This is what pytest-xdist's workers do under --dist loadgroup.
+    (tmp_path / "conftest.py").write_text(
+        "def pytest_collection_modifyitems(items):\n"
+        "    for item in items:\n"
+        "        item._nodeid += '@gpu'\n"
+    )
+    assert "6 passed" in run()
+    assert (tmp_path / "goldens/test_model/TestNames.test_each[a_b]~length.safetensors").exists()
+
+
 def test_an_update_that_cannot_finish_leaves_the_old_golden(run, tmp_path):
     def fill_the_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -1,6 +1,9 @@
 """The arguments that say how to reach servers."""
 
+import contextlib
 import inspect
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,3 +57,18 @@ def test_a_list_outlives_its_servers_until_the_timeout(start_server):
 def test_a_bad_setting_is_refused_by_name(address, setting):
     with pytest.raises(tensorcmp.InvalidArgumentError, match=f"^{next(iter(setting))}: "):
         tensorcmp.Client(address, **setting)
+
+
+def test_connections_are_reused_and_do_not_pile_up(address):
+    def sockets_after(timeouts):
+        for timeout in timeouts:
+            assert tensorcmp.Client(address, timeout=timeout).compare(ONES, ONES)
+        found = set()
+        for path in Path("/proc/self/fd").iterdir():
+            with contextlib.suppress(OSError):  # It has been closed meanwhile.
+                found.add(os.readlink(path))
+        return {each for each in found if each.startswith("socket:")}
+
+    first = sockets_after([600])
+    assert sockets_after([600] * 5) <= first
+    assert len(sockets_after(range(601, 701))) < len(first) + 40

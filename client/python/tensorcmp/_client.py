@@ -257,7 +257,8 @@ class Client:
 
 
 _local = functools.cache(_native.Client.local)
-_remote = functools.cache(_native.Client.remote)
+# Each of these holds a connection. A call that is under way keeps its own alive.
+_remote = functools.lru_cache(maxsize=16)(_native.Client.remote)
 _first_grpc_process = functools.cache(os.getpid)
 
 
