@@ -125,6 +125,12 @@ absl::Status CheckTypes(const RuleInfo& rule, const OperandTypes& types) {
 
 }  // namespace
 
+std::vector<const FieldDescriptor*> FieldsOf(const v1::Options& options) {
+  std::vector<const FieldDescriptor*> fields;
+  v1::Options::GetReflection()->ListFields(options, &fields);
+  return fields;
+}
+
 bool MayBeNegative(const FieldDescriptor& field) {
   return field.number() == v1::Options::kIgnoreBelowFieldNumber;
 }
@@ -141,9 +147,7 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options, bool has
     return Invalid("the options and their gates take ", size, " bytes; the limit is ",
                    kMaxOptionsBytes);
   }
-  std::vector<const FieldDescriptor*> fields;
-  v1::Options::GetReflection()->ListFields(options, &fields);
-  for (const FieldDescriptor* field : fields) {
+  for (const FieldDescriptor* field : FieldsOf(options)) {
     TENSORCMP_RETURN_IF_ERROR(CheckUsed(field->name(), RuleOf(options)));
     TENSORCMP_RETURN_IF_ERROR(CheckSign(options, field));
   }

@@ -20,6 +20,9 @@ struct CheckedOptions {
 absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options,
                                             bool has_other_gates = false);
 
+// The fields that are set.
+std::vector<const google::protobuf::FieldDescriptor*> FieldsOf(const v1::Options& options);
+
 // Of a numeric field of Options.
 bool MayBeNegative(const google::protobuf::FieldDescriptor& field);
 

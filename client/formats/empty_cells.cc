@@ -34,19 +34,19 @@ void EmptyCellWatch::EndRow() {
   if (row.numbers == 0) {
     if (row.is_closed) empty_rows_.emplace(row.cells, row);
   } else if (rows_++ == 0) {
-    first_row_ = row, first_row_cells_ = row.cells;
+    first_row_ = row;
   } else {
-    is_rectangular_ &= row.cells == first_row_cells_;
+    is_rectangular_ &= row.cells == first_row_.cells;
     if (row.follows_blank_line && rows_after_blank_lines_++ == 0) blank_line_ = row.line - 1;
   }
 }
 
 int64_t EmptyCellWatch::empty_row_line(bool counts_blank_lines) const {
   // A blank line after every row is only a doubled line end.
-  if (counts_blank_lines && first_row_cells_ == 1 && rows_after_blank_lines_ < rows_ - 1) {
+  if (counts_blank_lines && first_row_.cells == 1 && rows_after_blank_lines_ < rows_ - 1) {
     return blank_line_;
   }
-  const auto found = empty_rows_.find(first_row_cells_);
+  const auto found = empty_rows_.find(first_row_.cells);
   return found != empty_rows_.end() && counts(found->second.last_empty) ? found->second.line : 0;
 }
 

@@ -18,7 +18,7 @@ class EmptyCellWatch {
 
   // Whether every row has as many cells, counting the empty ones.
   bool is_rectangular() const { return is_rectangular_; }
-  int64_t row_cells() const { return first_row_cells_; }
+  int64_t row_cells() const { return first_row_.cells; }
 
   // Each of these is the first line that has such cells, or 0.
   // Spare tabs before a number, in a table that tabs alone separate.
@@ -39,7 +39,7 @@ class EmptyCellWatch {
   bool counts(char separator) const { return separator == '\t' ? has_only_tabs() : !has_spaces_; }
 
   Row row_;
-  int64_t rows_ = 0, first_row_cells_ = 0, rows_after_blank_lines_ = 0;
+  int64_t rows_ = 0, rows_after_blank_lines_ = 0;
   bool is_rectangular_ = true;
   bool has_spaces_ = false, has_commas_ = false;  // Between the numbers of a row.
   int64_t spare_tab_line_ = 0, blank_line_ = 0;

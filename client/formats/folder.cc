@@ -100,12 +100,9 @@ class FolderReader {
   void AddOpaque(const std::string& file_name, absl::Status cause = absl::OkStatus()) {
     const std::string path = root_ / file_name;
     const absl::StatusOr<Content> content = Content::OfFile(path);
-    if (content.ok() && cause.ok()) {
-      const int64_t size = std::min(content->size(), kSignatureBytes);
-      cause = Within(path, UnknownFormat(content->ReadText(0, size).value_or("")));
-    }
-    Add(file_name, content.ok() ? Opaque(file_name, *content, cause)
-                                : Unreadable(file_name, Within(path, content.status())));
+    if (!content.ok()) return Add(file_name, Unreadable(file_name, Within(path, content.status())));
+    if (cause.ok()) cause = Within(path, UnknownFormat(*content));
+    Add(file_name, Opaque(file_name, *content, cause));
   }
 
   void Add(const std::string& file_name, absl::StatusOr<TensorFile> file) {

@@ -49,8 +49,8 @@ bool IsJson(std::string_view path);
 // Whether a file's signature or extension says that it holds tensors.
 bool IsTensorFile(const std::string& path);
 bool IsTextTable(std::string_view path);
-// Why a file that starts so, and is no tensor file, cannot be read.
-absl::Status UnknownFormat(std::string_view start);
+// Why a file that is no tensor file cannot be read.
+absl::Status UnknownFormat(const Content& content);
 
 inline Tensor Unreadable(std::string name, absl::Status cause) {
   return {.name = std::move(name), .fault = std::move(cause)};

@@ -150,8 +150,8 @@ bool IsTextTable(std::string_view path) {
   return format != nullptr && format->read == ReadTextTable;
 }
 
-absl::Status UnknownFormat(std::string_view start) {
-  const Lookalike* lookalike = FindLookalike(start);
+absl::Status UnknownFormat(const Content& content) {
+  const Lookalike* lookalike = FindLookalike(StartOf(content).value_or(""));
   return Invalid(lookalike != nullptr ? lookalike->message : "it is of no known format");
 }
 

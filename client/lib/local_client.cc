@@ -34,13 +34,11 @@ bool AllowsShortCut(const v1::Options& options) {
   static constexpr auto kOptions = std::to_array<std::string_view>(
       {"rule", "atol", "rtol", "ulps", "equal_nan", "max_mismatch_fraction", "check_dtype",
        "list_mismatches", "list_all_mismatches", "explain"});
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  v1::Options::GetReflection()->ListFields(options, &fields);
   const auto is_listed = [](auto* field) {
     return std::ranges::count(kOptions, field->name()) > 0;
   };
   return CheckAllKnown(options).ok() && std::ranges::count(kRules, options.rule()) > 0 &&
-         std::ranges::all_of(fields, is_listed);
+         std::ranges::all_of(FieldsOf(options), is_listed);
 }
 
 size_t GroupCount(size_t pairs) { return (pairs + kGroupPairs - 1) / kGroupPairs; }

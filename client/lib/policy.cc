@@ -12,14 +12,6 @@
 namespace tensorcmp {
 namespace {
 
-using Fields = std::vector<const google::protobuf::FieldDescriptor*>;
-
-Fields FieldsOf(const v1::Options& options) {
-  Fields fields;
-  v1::Options::GetReflection()->ListFields(options, &fields);
-  return fields;
-}
-
 bool IsAtol(const google::protobuf::FieldDescriptor* field) {
   return field->name() == "atol" || field->name() == "atol_rms";
 }

@@ -29,8 +29,8 @@ class Thirds:
         return value
 
     def check_used(self) -> None:
-        for role in sorted(self._unused):
-            raise _native.InvalidArgumentError(f"{role} must be nested as expected is")
+        if self._unused:
+            raise _native.InvalidArgumentError(f"{min(self._unused)} must be nested as expected is")
 
 
 def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) -> list[Pair]:
