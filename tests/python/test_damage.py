@@ -116,6 +116,11 @@ def test_no_damaged_file_passes(cli, start_server, tmp_path):
             assert failed_cases(json.loads(done.stdout)["summaries"]) == wanted, (route, side)
             assert (done.returncode == 0) == (not wanted)
 
+    # An expected of only zeros has no size to go by, and so keeps the default atol.
+    zeroed = {case for case in cases if case.endswith("/2")}
+    done = cli("compare", "expected", "damaged", "--format=json")
+    assert failed_cases(json.loads(done.stdout)["summaries"]) >= cases - zeroed
+
 
 def assert_only_damage_fails(compare, seeds):
     for expected, honest, damaged in itertools.chain(*map(make_cases, seeds)):
