@@ -1,6 +1,7 @@
 #include "core/process.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <exception>
 #include <new>
@@ -17,6 +18,13 @@ void KeepFreedMemory() {
 }
 
 void ReleaseFreedMemory() { malloc_trim(0); }
+
+void AllowManyOpenFiles() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 int RunMain(int (*run)(int, char**), int argc, char** argv, int (*refuse)(std::string_view)) {
   const DefaultArithmetic arithmetic;

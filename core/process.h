@@ -12,6 +12,10 @@ void KeepFreedMemory();
 // Gives what the allocator has kept back to the kernel.
 void ReleaseFreedMemory();
 
+// Raises the limit on open files as far as is allowed. The usual 1,024 is less than a farm's
+// connections.
+void AllowManyOpenFiles();
+
 // Returns the exit status of `run`, or that of `refuse` for the text of an exception. With the
 // handler in main itself, clang-tidy takes minutes to trace every exception of the flag parser.
 int RunMain(int (*run)(int, char**), int argc, char** argv, int (*refuse)(std::string_view));

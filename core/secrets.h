@@ -21,6 +21,8 @@ struct TlsFiles {
   std::string certificate;  // This side's, followed by any intermediate ones.
   std::string key;
   std::string authority;  // The certificates that may sign the other side's.
+
+  bool operator==(const TlsFiles&) const = default;
 };
 
 absl::StatusOr<TlsFiles> ReadTlsFiles(const TlsFiles& paths);

@@ -33,7 +33,6 @@ struct Flag {
 // What must be read once all the flags are known.
 struct Paths {
   std::vector<std::string> folders;
-  TlsFiles tls;
   std::string token;
 };
 
@@ -91,10 +90,10 @@ std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
        "Have clients connect again this often, so that they find new servers.",
        Time(s.max_connection_age, Duration(100))},
       {"tls-cert", "FILE", "Serve TLS on TCP addresses, with this PEM certificate chain.",
-       Text(paths.tls.certificate)},
-      {"tls-key", "FILE", "That certificate's private key.", Text(paths.tls.key)},
+       Text(s.tls.certificate)},
+      {"tls-key", "FILE", "That certificate's private key.", Text(s.tls.key)},
       {"tls-client-ca", "FILE", "Require client certificates signed by one in this PEM file.",
-       Text(paths.tls.authority)},
+       Text(s.tls.authority)},
       {"token-file", "FILE", "Require the bearer token that this file holds.", Text(paths.token)},
       {"allow-insecure", "", "Listen beyond loopback with neither TLS nor a token.",
        Switch(s.allow_insecure), Arity::kSwitch},
@@ -128,10 +127,10 @@ absl::Status ReadFiles(const Paths& paths, Settings& settings) {
   const absl::StatusOr<AllowedFolders> folders = AllowedFolders::Make(paths.folders);
   if (!folders.ok()) return Within("--allow-dir", folders.status());
   settings.folders = *folders;
-  if (!paths.tls.authority.empty() && paths.tls.certificate.empty()) {
+  if (!settings.tls.authority.empty() && settings.tls.certificate.empty()) {
     return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
   }
-  TENSORCMP_ASSIGN_OR_RETURN(settings.tls, ReadTlsFiles(paths.tls));
+  TENSORCMP_RETURN_IF_ERROR(ReadTlsFiles(settings.tls).status());
   if (paths.token.empty()) return absl::OkStatus();
   TENSORCMP_ASSIGN_OR_RETURN(settings.token, ReadToken(paths.token));
   return absl::OkStatus();

@@ -21,7 +21,7 @@ std::shared_ptr<Link> Link::Make(grpc::CallbackServerContext& context, Terms ter
 Link::Link(grpc::CallbackServerContext& context, Terms terms)
     : context_(context), terms_(std::move(terms)) {}
 
-absl::StatusOr<std::optional<grpc::ByteBuffer>> Link::Take() {
+Received Link::Take() {
   ReadIfRoom();
   Lock lock(mutex_);
   TENSORCMP_RETURN_IF_ERROR(
@@ -31,6 +31,7 @@ absl::StatusOr<std::optional<grpc::ByteBuffer>> Link::Take() {
   message.Swap(&inbox_.front());
   inbox_.pop_front();
   inbox_weight_ -= Weight(message);
+  received_bytes_ += message.Length();
   bytes_since_progress_ += message.Length();
   if (bytes_since_progress_ >= kProgressBytes) NoteProgress();
   lock.unlock();
@@ -57,6 +58,13 @@ absl::Status Link::KeepAlive() {
   Lock lock(mutex_);
   BeatIfDue(lock);
   return Trouble();
+}
+
+absl::Status Link::CauseOfCancel() {
+  Lock lock(mutex_);
+  // OnCancel may come before the read that failed has ended.
+  changed_.wait_for(lock, std::chrono::seconds(1), [this] { return !reading_; });
+  return read_failure_.ok() ? Trouble() : read_failure_;
 }
 
 void Link::End(const grpc::Status& status) {
@@ -135,17 +143,21 @@ void Link::ReadIfRoom() {
     if (ended_ || input_ended_ || reading_ || inbox_weight_ >= kInboxBytes) return;
     reading_ = true;
   }
-  StartRead(&incoming_);
+  StartReceiving(context_, [self = shared_from_this()](Received received) {
+    self->OnReceived(std::move(received));
+  });
 }
 
-void Link::OnReadDone(bool ok) {
+void Link::OnReceived(Received received) {
   {
     const std::scoped_lock lock(mutex_);
     reading_ = false;
-    input_ended_ = !ok;
-    if (ok) {
-      inbox_weight_ += Weight(incoming_);
-      inbox_.emplace_back().Swap(&incoming_);
+    read_failure_ = received.status();
+    cancelled_ |= !received.ok();
+    input_ended_ = !received.ok() || !received->has_value();
+    if (!input_ended_) {
+      inbox_weight_ += Weight(**received);
+      inbox_.emplace_back().Swap(&**received);
     }
   }
   changed_.notify_all();

@@ -12,7 +12,7 @@
 #include <stop_token>
 
 #include "core/duration.h"
-#include "kernels/status.h"
+#include "server/receive.h"
 
 namespace tensorcmp {
 
@@ -21,7 +21,8 @@ namespace tensorcmp {
 // is, small pairs gather into one batch, and if not, their summaries go out at once.
 //
 // Apart from gRPC's reactions, one thread at a time may use it.
-class Link final : public grpc::ServerGenericBidiReactor {
+class Link final : public grpc::ServerGenericBidiReactor,
+                   public std::enable_shared_from_this<Link> {
  public:
   struct Terms {
     // How long the client may keep the call waiting without making progress.
@@ -40,16 +41,20 @@ class Link final : public grpc::ServerGenericBidiReactor {
   // Sends the initial metadata, which tells the client to go on.
   void Accept() { StartSendInitialMetadata(); }
   // Waits for the next message. Empty once the client has sent its last.
-  absl::StatusOr<std::optional<grpc::ByteBuffer>> Take();
+  Received Take();
   bool HasInput();
   // Waits until the message has been sent.
   absl::Status Write(const grpc::ByteBuffer& message);
   // For long work to call now and then. An error means that it should stop.
   absl::Status KeepAlive();
+  // Why the call was cancelled, once a method has said that it was. gRPC may have refused a
+  // message.
+  absl::Status CauseOfCancel();
+  // The size of the messages taken so far.
+  size_t received_bytes() const { return received_bytes_; }
   // The last call.
   void End(const grpc::Status& status);
 
-  void OnReadDone(bool ok) override;
   void OnWriteDone(bool ok) override;
   void OnCancel() override;
   void OnDone() override;
@@ -59,6 +64,7 @@ class Link final : public grpc::ServerGenericBidiReactor {
   using Lock = std::unique_lock<std::mutex>;
 
   void ReadIfRoom();
+  void OnReceived(Received received);
   void StartSending(Lock& lock, const grpc::ByteBuffer& message);
   void BeatIfDue(Lock& lock);
   Clock::time_point NextBeat() const;
@@ -71,16 +77,18 @@ class Link final : public grpc::ServerGenericBidiReactor {
   grpc::CallbackServerContext& context_;
   Terms terms_;
   std::shared_ptr<Link> self_;
-  // Held while starting a read or finishing, so that no read starts after the finish.
+  // Guards `ended_`. It is held while a read starts, so that none starts after the finish.
   std::recursive_mutex start_mutex_;
   bool ended_ = false;
+  size_t received_bytes_ = 0;
 
   std::mutex mutex_;  // Guards all that follows.
   std::condition_variable_any changed_;
-  grpc::ByteBuffer incoming_, outgoing_;
+  grpc::ByteBuffer outgoing_;
   std::deque<grpc::ByteBuffer> inbox_;
   size_t inbox_weight_ = 0;
   bool reading_ = false, writing_ = false, input_ended_ = false, cancelled_ = false;
+  absl::Status read_failure_;
   std::optional<grpc::Status> status_after_write_;
   Clock::time_point last_sent_ = Clock::now();
   Clock::duration waited_{};  // For the client, since its last progress.

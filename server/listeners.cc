@@ -33,16 +33,4 @@ absl::Status CheckCanListen(std::string_view address, const Settings& settings) 
                  "--tls-key, or else --allow-insecure");
 }
 
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(std::string_view address,
-                                                        const Settings& settings) {
-  const TlsFiles& tls = settings.tls;
-  if (IsUnix(address) || tls.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(
-      tls.authority.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = tls.authority;
-  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
-  return grpc::SslServerCredentials(options);
-}
-
 }  // namespace tensorcmp

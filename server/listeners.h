@@ -1,7 +1,5 @@
-// Where the server listens, and how each address is protected.
+// Where the server may listen.
 #pragma once
-
-#include <grpcpp/security/server_credentials.h>
 
 #include <string_view>
 
@@ -12,9 +10,5 @@ namespace tensorcmp {
 // Fails if the address is malformed, is a socket in use, or would be open to the network
 // without the settings saying so.
 absl::Status CheckCanListen(std::string_view address, const Settings& settings);
-
-// TLS is for TCP. A Unix socket never leaves the machine, and its file's mode says who may use it.
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(std::string_view address,
-                                                        const Settings& settings);
 
 }  // namespace tensorcmp

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "core/text.h"
+#include "server/receive.h"
 
 namespace tensorcmp {
 namespace {
@@ -40,6 +41,7 @@ Json ToJson(auto number) { return number; }
 class GrpcSink final : public absl::LogSink {
  public:
   void Send(const absl::LogEntry& entry) override {
+    if (TakeTracerLine(entry.text_message())) return;
     if (entry.log_severity() < absl::LogSeverity::kWarning) return;
     Log(LogLevel::kWarning, absl::StrCat("gRPC: ", entry.text_message()));
   }
@@ -75,6 +77,7 @@ void StartLog(LogLevel least, bool json) {
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
   static auto* const sink = new GrpcSink;
   absl::AddLogSink(sink);
+  TraceFailedReads();
 }
 
 bool FinishLog() {

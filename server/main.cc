@@ -78,7 +78,7 @@ absl::Status Serve(Flags flags, const StopSignals& signals) {
   }
   while (!backend->is_dead() && signals.Next(1) < 0) {
     backend->Probe();
-    if (server->is_idle()) ReleaseFreedMemory();
+    server->ReleaseMemoryIfIdle();
   }
 
   Log(LogLevel::kInfo, "stopping");
@@ -104,6 +104,7 @@ int Main(int argc, char** argv) {
   Flags& flags = **parsed;
 
   KeepFreedMemory();
+  AllowManyOpenFiles();
   StartLog(flags.log_level, flags.json_log);
   const absl::Status status = Serve(std::move(flags), signals);
   if (!status.ok()) Log(LogLevel::kError, status.message());

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/address.h"
+#include "core/process.h"
 #include "core/text.h"
 #include "grpc/health/v1/health.pb.h"
 #include "server/listeners.h"
@@ -26,7 +27,9 @@ void Configure(grpc::ServerBuilder& builder, const Settings& settings) {
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // A fixed window. Left to itself, gRPC buffers ever more for a stream that is read slowly.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, int{kWindowBytes});
+  // Nothing serves these records, which take memory for each connection.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // Other clients than ours may ping to notice a frozen server.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
   // Calls under way may take as long as they need after this.
@@ -46,12 +49,20 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
   Service& service = server->service_;
   grpc::ServerBuilder builder;
   Configure(builder, service.settings());
+  service.read_buffers().AttachTo(builder);
   builder.RegisterService(&service).RegisterCallbackGenericService(&service);
+  if (const TlsFiles& tls = service.settings().tls; !tls.certificate.empty()) {
+    TENSORCMP_ASSIGN_OR_RETURN(server->certificates_, Certificates::Watch(tls));
+  }
   std::vector<int> ports(addresses.size());
   for (size_t i = 0; i < addresses.size(); ++i) {
     TENSORCMP_RETURN_IF_ERROR(CheckCanListen(addresses[i], service.settings()));
-    builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], service.settings()),
-                             &ports[i]);
+    // A Unix socket never leaves the machine, and its file's mode says who may use it.
+    const bool is_plain = IsUnix(addresses[i]) || server->certificates_ == nullptr;
+    builder.AddListeningPort(
+        addresses[i],
+        is_plain ? grpc::InsecureServerCredentials() : server->certificates_->credentials(),
+        &ports[i]);
   }
   if (const std::string& address = service.settings().metrics_address; !address.empty()) {
     TENSORCMP_ASSIGN_OR_RETURN(server->metrics_address_, service.metrics().Serve(address));
@@ -68,6 +79,12 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
                                                       : WithPort(addresses[i], ports[i]));
   }
   return server;
+}
+
+void Server::ReleaseMemoryIfIdle() {
+  if (!service_.is_idle()) return;
+  service_.read_buffers().Release();
+  ReleaseFreedMemory();
 }
 
 bool Server::Drain(const std::function<bool()>& give_up) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "server/certificates.h"
 #include "server/service.h"
 
 namespace tensorcmp {
@@ -24,7 +25,8 @@ class Server {
   // drain timeout came first, or `give_up` returned true.
   bool Drain(const std::function<bool()>& give_up = [] { return false; });
 
-  bool is_idle() const { return service_.is_idle(); }
+  // Gives memory back to the system, unless a call is under way.
+  void ReleaseMemoryIfIdle();
   // With the chosen port in place of a port 0.
   const std::vector<std::string>& addresses() const { return addresses_; }
   const std::string& metrics_address() const { return metrics_address_; }
@@ -33,6 +35,7 @@ class Server {
   bool AwaitIdle(Duration longest, const std::function<bool()>& give_up) const;
 
   Service service_;
+  std::unique_ptr<Certificates> certificates_;  // Null without TLS.
   std::unique_ptr<grpc::Server> server_;
   std::vector<std::string> addresses_;
   std::string metrics_address_;

@@ -23,10 +23,28 @@ struct Method {
 constexpr std::array kMethods = {Method{"Compare", &Call::Compare},
                                  Method{"CompareStream", &Call::CompareStream}};
 
+constexpr std::string_view kInfoMethod = "GetServerInfo";
+
+std::string PathOf(std::string_view method) {
+  return absl::StrCat("/", v1::ComparisonService::service_full_name(), "/", method);
+}
+
+// It answers without reading the request, which has no fields.
+class InfoReply final : public grpc::ServerGenericBidiReactor {
+ public:
+  InfoReply(const v1::GetServerInfoResponse& info, const grpc::Status& status)
+      : bytes_(Serialize(info)) {
+    status.ok() ? StartWriteAndFinish(&bytes_, {}, status) : Finish(status);
+  }
+  void OnDone() override { delete this; }
+
+ private:
+  grpc::ByteBuffer bytes_;
+};
+
 const Method* FindMethod(std::string_view path) {
-  const auto* found = std::ranges::find_if(kMethods, [path](const Method& method) {
-    return path == absl::StrCat("/", v1::ComparisonService::service_full_name(), "/", method.name);
-  });
+  const auto* found = std::ranges::find_if(
+      kMethods, [path](const Method& method) { return path == PathOf(method.name); });
   return found == kMethods.end() ? nullptr : found;
 }
 
@@ -49,6 +67,7 @@ void AddHeartbeat(const grpc::ServerContextBase& context, Link::Terms& terms) {
 
 grpc::ServerGenericBidiReactor* Service::CreateReactor(
     grpc::GenericCallbackServerContext* context) {
+  if (context->method() == PathOf(kInfoMethod)) return AnswerInfo(*context);
   const Method* method = FindMethod(context->method());
   Link::Terms terms{.idle_timeout = settings_.idle_timeout,
                     .server_stop = stop_.get_token(),
@@ -61,6 +80,11 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
       method != nullptr ? Admit(*context, record)
                         : absl::UnimplementedError("no method " + Quoted(context->method()));
   if (!slot.ok()) {
+    // Our own clients, which ask for heartbeats, send nothing until they have a slot.
+    if (Header(*context, kHeartbeatHeader).empty()) {
+      read_buffers_.ReleaseIfMany();
+      read_buffers_.NoteCall(kWindowBytes);
+    }
     link->End(Conclude(slot.status(), *context, record));
     return link.get();
   }
@@ -68,9 +92,12 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
   context->AddInitialMetadata(kAdmittedHeader, machine);
   std::thread([this, context, link, method, record, slot = *std::move(slot)]() mutable {
     const TraceRange range("tensorcmp call");
+    read_buffers_.ReleaseIfMany();
     link->Accept();
     Call call(*link, backend_, AccessFor(record.peer, backend_, settings_), metrics_, record);
-    const absl::Status status = (call.*method->work)();
+    absl::Status status = (call.*method->work)();
+    if (absl::IsCancelled(status)) status = link->CauseOfCancel();
+    read_buffers_.NoteCall(link->received_bytes());
     slot.reset();
     record.refusal = RefusalOf(status);
     // After this the service may be gone.
@@ -79,16 +106,14 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
   return link.get();
 }
 
-grpc::Status Service::GetServerInfo(grpc::ServerContext* context,
-                                    const v1::GetServerInfoRequest* /*request*/,
-                                    v1::GetServerInfoResponse* response) {
-  CallRecord record{"GetServerInfo", context->peer()};
-  const absl::Status status = CheckToken(*context, record);
+grpc::ServerGenericBidiReactor* Service::AnswerInfo(grpc::ServerContextBase& context) {
+  CallRecord record{std::string(kInfoMethod), context.peer()};
+  const absl::Status status = CheckToken(context, record);
+  v1::GetServerInfoResponse info;
   if (status.ok()) {
-    *response =
-        DescribeServer(backend_, AccessFor(record.peer, backend_, settings_), slots_, settings_);
+    info = DescribeServer(backend_, AccessFor(record.peer, backend_, settings_), slots_, settings_);
   }
-  return Conclude(status, *context, record);
+  return new InfoReply(info, Conclude(status, context, record));
 }
 
 absl::Status Service::CheckToken(const grpc::ServerContextBase& context, CallRecord& record) const {

@@ -5,15 +5,17 @@
 
 #include "server/link.h"
 #include "server/metrics.h"
+#include "server/read_buffers.h"
 #include "server/settings.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 
 namespace tensorcmp {
 
-// The two comparing methods are generic ones, which get bytes and not messages. Otherwise gRPC
-// would read a unary request before it has a slot, and parse any message whatever that costs.
+// The methods are generic ones, which get bytes and not messages. Otherwise gRPC would read a unary
+// request before its token is checked and it has a slot, and parse any message whatever that costs.
 using ServiceBase = v1::ComparisonService::WithGenericMethod_Compare<
-    v1::ComparisonService::WithGenericMethod_CompareStream<v1::ComparisonService::Service>>;
+    v1::ComparisonService::WithGenericMethod_CompareStream<
+        v1::ComparisonService::WithGenericMethod_GetServerInfo<v1::ComparisonService::Service>>>;
 
 class Service final : public ServiceBase, public grpc::CallbackGenericService {
  public:
@@ -25,8 +27,6 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;
-  grpc::Status GetServerInfo(grpc::ServerContext* context, const v1::GetServerInfoRequest* request,
-                             v1::GetServerInfoResponse* response) override;
 
   void RefuseNewCalls() { is_stopping_ = true; }
   // Each ends as UNAVAILABLE, after the batch that it is running.
@@ -36,8 +36,10 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
 
   const Settings& settings() const { return settings_; }
   Metrics& metrics() { return metrics_; }
+  ReadBuffers& read_buffers() { return read_buffers_; }
 
  private:
+  grpc::ServerGenericBidiReactor* AnswerInfo(grpc::ServerContextBase& context);
   // Both note a refusal in the record.
   absl::Status CheckToken(const grpc::ServerContextBase& context, CallRecord& record) const;
   absl::StatusOr<Slots::Slot> Admit(const grpc::ServerContextBase& context, CallRecord& record);
@@ -50,6 +52,7 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
   const Settings settings_;
   Slots slots_;
   Metrics metrics_;
+  ReadBuffers read_buffers_;
   std::atomic<bool> is_stopping_ = false;
   std::stop_source stop_;
   const std::shared_ptr<void> presence_ = std::make_shared<int>();  // Each call has a copy.

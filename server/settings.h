@@ -18,7 +18,7 @@ struct Settings {
   // Clients find new servers only when they connect again.
   Duration max_connection_age = std::chrono::minutes(5);
 
-  TlsFiles tls;       // As PEM text. With an authority, callers need a certificate too.
+  TlsFiles tls;       // Paths. With an authority, callers need a certificate too.
   std::string token;  // If empty, callers need none.
   bool allow_insecure = false;
   std::string metrics_address;  // If empty, metrics are not served.

@@ -80,8 +80,8 @@ tensorcmp_add_test(e2e CPU CUDA
 add_dependencies(e2e_test tensorcmp tensorcmp-server)
 # With TENSORCMP_LONG set, these run at their full size.
 tensorcmp_add_test(farm CPU CUDA
-  SOURCES farm/gpu_fault_test.cc farm/loss_test.cc farm/overload_test.cc farm/soak_test.cc
-    farm/workload.cc
+  SOURCES farm/connections_test.cc farm/crowd_test.cc farm/gpu_fault_test.cc farm/loss_test.cc
+    farm/overload_test.cc farm/soak_test.cc farm/workload.cc
   LIBRARIES tensorcmp_test_support tensorcmp_client)
 add_dependencies(farm_test tensorcmp tensorcmp-server)
 add_subdirectory(fuzz)

@@ -19,7 +19,8 @@ namespace {
 using Clock = std::chrono::system_clock;  // The only one that gRPC takes.
 
 constexpr std::chrono::seconds kConnectTimeout{4};
-constexpr Duration kStopCheck{100};
+// Rarely, since a thousand waiting clients on one machine must leave it time for its server.
+constexpr Duration kStopCheck{1000};
 // Without this wait, every short-lived client would call the server that is quickest to connect.
 constexpr Duration kOthersConnect{10};
 
@@ -37,6 +38,13 @@ grpc::Status AskForInfo(Channel& channel, Duration longest, const std::stop_toke
   context.set_deadline(Clock::now() + longest);
   const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
   return channel.stub->GetServerInfo(&context, {}, &info);
+}
+
+// A Unix socket with a full queue refuses at once, where TCP would keep the client waiting. gRPC
+// takes that for a connection, and fails on its first read or write.
+bool SaysQueueIsFull(std::string_view reason) {
+  return absl::StrContains(reason, "not connected") ||
+         absl::StrContains(reason, "recvmsg:Invalid argument");
 }
 
 bool UsesTls(const RemoteOptions& options) {
@@ -57,6 +65,8 @@ grpc::ChannelArguments CommonArguments() {
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 2000);
+  // The health check is a call that never ends, which costs the server memory for each client.
+  arguments.SetInt(GRPC_ARG_CLIENT_IDLE_TIMEOUT_MS, 10'000);
   return arguments;
 }
 
@@ -102,6 +112,7 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token&
   for (; state == GRPC_CHANNEL_IDLE || state == GRPC_CHANNEL_CONNECTING;
        state = opened->channel->GetState(true)) {
     if (stop.stop_requested() || Clock::now() >= end) {
+      if (!stop.stop_requested()) has_been_slow_ = true;
       return Unavailable(absl::StrCat("no answer in ", kConnectTimeout.count(), " seconds"));
     }
     opened->channel->WaitForStateChange(state, Clock::now() + kStopCheck);
@@ -148,7 +159,7 @@ absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_to
   return info;
 }
 
-absl::Status Connection::FromGrpc(const grpc::Status& status) const {
+absl::Status Connection::FromGrpc(const grpc::Status& status) {
   const std::string message = Printable(status.error_message());
   switch (status.error_code()) {
     case grpc::StatusCode::OK:
@@ -156,6 +167,10 @@ absl::Status Connection::FromGrpc(const grpc::Status& status) const {
     case grpc::StatusCode::INVALID_ARGUMENT:
       return Invalid(message);
     case grpc::StatusCode::UNAVAILABLE:
+      if (IsUnix(address_) && SaysQueueIsFull(message)) {
+        has_been_slow_ = true;
+        return Unavailable("too many clients are connecting to it");
+      }
       return Unavailable(message + Advice(message));
     default:
       break;
@@ -171,7 +186,7 @@ std::string Connection::Advice(std::string_view reason) const {
   const bool hung_up = absl::StrContains(reason, "backends failing") &&
                        !absl::StrContains(reason, "Connection refused") &&
                        !absl::StrContains(reason, "unreachable") && !IsUnix(address_);
-  if (!hung_up || has_reached_server_) return "";
+  if (!hung_up || may_have_server()) return "";
   return UsesTls(options_) ? "; check that it uses TLS, that --tls-ca and --tls-name fit its "
                              "certificate, and whether it needs --tls-cert"
                            : "; if it uses TLS, give --tls-ca or --tls";

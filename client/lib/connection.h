@@ -40,10 +40,11 @@ class Connection {
   absl::Status CheckHealth();
   absl::StatusOr<v1::GetServerInfoResponse> GetInfo(const std::stop_token& stop = {});
 
-  // Whether any server has ever been ready, which shows that the address is right.
-  bool has_reached_server() const { return has_reached_server_; }
+  // Whether a server has ever been ready, or has been slow to connect as a crowded one is. If not,
+  // the address or the credentials are probably wrong.
+  bool may_have_server() const { return has_reached_server_ || has_been_slow_; }
   const RemoteOptions& options() const { return options_; }
-  absl::Status FromGrpc(const grpc::Status& status) const;
+  absl::Status FromGrpc(const grpc::Status& status);
   absl::Status Unavailable(std::string_view cause) const;
 
  private:
@@ -52,7 +53,7 @@ class Connection {
 
   const std::string address_;
   const RemoteOptions options_;
-  std::atomic<bool> has_reached_server_ = false;
+  std::atomic<bool> has_reached_server_ = false, has_been_slow_ = false;
   std::mutex mutex_;  // Guards the pointer.
   std::shared_ptr<Channel> current_;
 };

@@ -8,9 +8,12 @@
 namespace tensorcmp {
 namespace {
 
-constexpr Duration kWatchInterval{50};
+// Clients that only wait wake rarely, since a thousand of them may share one machine.
+constexpr Duration kWatchInterval{50}, kIdleWatchInterval{500};
 constexpr Duration kDefaultPatience = std::chrono::minutes(1);
-constexpr Duration kFirstPause{10}, kLongestPause{500};
+// Pauses double up to the usual one, and beyond that only with the length of the wait.
+constexpr Duration kFirstPause{10}, kUsualPause{500}, kLongestPause{5000};
+constexpr Duration kFirstNotice = std::chrono::seconds(2), kNextNotice = std::chrono::seconds(30);
 // Less than this does not pay for another call.
 constexpr int64_t kLaneBytes = 16 << 20;
 // Short calls let a stopping server finish, and let waiting clients have their turn.
@@ -45,7 +48,9 @@ absl::StatusOr<Report> Dispatch::Run(const Client::Advance& advance) {
     // A server that is full or away should meet one call of ours, not several.
     const bool may_add = wants_more_lanes_;
     const absl::Status trouble = last_trouble_;
+    const std::optional<std::string> notice = TakeWaitNotice();
     lock.unlock();
+    if (notice && connection_.options().on_wait) connection_.options().on_wait(*notice);
     while (is_running && may_add && std::ssize(lanes_) < lanes) StartLane();
     if (is_running && timeout && Clock::now() - start >= *timeout) {
       Fail(absl::DeadlineExceededError(
@@ -103,19 +108,20 @@ void Dispatch::RunLane() {
     if (has_progressed) longest_pause = kFirstPause;
 
     std::unique_lock lock(mutex_);
-    if (has_progressed) waited_ = {};
+    if (has_progressed) waited_ = last_busy_ = last_notice_ = {};
     if (stop_.stop_requested()) return;
-    last_trouble_ = status;
-    if (status.ok()) continue;
-    if (!absl::IsUnavailable(status) || !MayWait()) {
+    if (!status.ok() && (!absl::IsUnavailable(status) || !MayWait())) {
       lock.unlock();
       return Fail(status);
     }
+    last_trouble_ = status;
+    if (status.ok()) continue;
     // At random, so that refused clients do not come back together.
     std::random_device random;
     const Duration pause = longest_pause * std::uniform_int_distribution(50, 100)(random) / 100;
     changed_.wait_for(lock, stop_.get_token(), pause, [this] { return !backlog_.HasWaiting(); });
-    longest_pause = std::min(2 * longest_pause, kLongestPause);
+    longest_pause =
+        std::min(2 * longest_pause, std::clamp(waited_ / 8, kUsualPause, kLongestPause));
   }
 }
 
@@ -155,6 +161,7 @@ absl::Status Dispatch::Call(std::vector<size_t>& taken, Summaries& summaries) {
       upload.was_silent()
           ? connection_.Unavailable("it has been silent for " + DurationText(silence))
           : absl::UnavailableError(connection_.FromGrpc(ending.status).message());
+  if (!machine && ending.is_from_server) locked([this] { last_busy_ = waited_; });
   const bool is_refusal =
       !machine || (ending.is_from_server && ending.status.error_code() == grpc::UNAVAILABLE);
   if (is_refusal || stop_.stop_requested()) return trouble;
@@ -190,20 +197,31 @@ void Dispatch::Fill(Upload& upload, const std::string& machine, std::vector<size
 
 bool Dispatch::MayWait() {
   const RemoteOptions& options = connection_.options();
-  if (!connection_.has_reached_server() && !options.patience) return false;
-  // With a timeout and no patience, the timeout ends the wait.
-  const Duration patience =
-      options.patience.value_or(options.timeout ? Duration::max() : kDefaultPatience);
-  return admitted_calls_ > 0 || waited_ < patience;
+  if (admitted_calls_ > 0) return true;
+  if (options.patience) return waited_ < *options.patience;
+  // A timeout ends the wait by itself.
+  return connection_.may_have_server() &&
+         (options.timeout || waited_ - last_busy_ < kDefaultPatience);
+}
+
+std::optional<std::string> Dispatch::TakeWaitNotice() {
+  const Duration due = last_notice_ == Duration() ? kFirstNotice : last_notice_ + kNextNotice;
+  if (waited_ < due || last_trouble_.ok() || stop_.stop_requested()) return std::nullopt;
+  last_notice_ = waited_;
+  return absl::StrCat("still trying after ",
+                      DurationText(std::chrono::floor<std::chrono::seconds>(waited_)), ": ",
+                      last_trouble_.message());
 }
 
 bool Dispatch::Watch() {
   std::unique_lock lock(mutex_);
-  if (running_lanes_ > 0) changed_.wait_for(lock, kWatchInterval);
+  const bool is_idle = admitted_calls_ == 0 && waited_ >= kFirstNotice && !stop_.stop_requested();
+  const Duration interval = is_idle ? kIdleWatchInterval : kWatchInterval;
+  if (running_lanes_ > 0) changed_.wait_for(lock, interval);
   // While this process is suspended, it is not the servers that are silent.
   const auto elapsed = std::chrono::duration_cast<Duration>(Clock::now() - last_watch_);
   last_watch_ += elapsed;
-  const Duration counted = std::min(elapsed, 4 * kWatchInterval);
+  const Duration counted = std::min(elapsed, interval + 3 * kWatchInterval);
   for (Upload* upload : uploads_) upload->Watch(counted);
   if (admitted_calls_ == 0) waited_ += counted;
   return running_lanes_ > 0;

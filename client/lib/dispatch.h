@@ -35,6 +35,8 @@ class Dispatch {
   absl::Status ConsultServer();
   void Fill(Upload& upload, const std::string& machine, std::vector<size_t>& taken);
   bool MayWait();
+  // The line for on_wait, if it is time for one.
+  std::optional<std::string> TakeWaitNotice();
   // Waits a moment and looks at every call. Returns false once no lane is left.
   bool Watch();
   int64_t ElementsUnderWay();
@@ -55,6 +57,8 @@ class Dispatch {
   int admitted_calls_ = 0;
   bool wants_more_lanes_ = false;
   Duration waited_{};  // With no call admitted, since the last summary.
+  // These two are points in that wait.
+  Duration last_busy_{}, last_notice_{};
   absl::Status last_trouble_, failure_;
 };
 

@@ -1,6 +1,7 @@
 #include "client/lib/remote_options.h"
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
@@ -26,7 +27,7 @@ constexpr auto kSettings = std::to_array<RemoteSetting>({
      [](Text text, RemoteOptions& o) { return SetText(text, o.token_file); }},
     {"timeout", "TIME", "Give the comparison up after this long, as in 90s or 10m.",
      [](Text text, RemoteOptions& o) { return SetTime(text, o.timeout, Duration(1)); }},
-    {"patience", "TIME", "How long to wait for servers that are busy or away (the timeout, or 1m).",
+    {"patience", "TIME", "How long to wait for servers that are busy (no limit) or away (1m).",
      [](Text text, RemoteOptions& o) { return SetTime(text, o.patience, {}); }},
     {"silence", "TIME", "Count a server as lost when it says nothing for this long (30s).",
      [](Text text, RemoteOptions& o) { return SetTime(text, o.silence, Duration(200)); }},
@@ -35,6 +36,10 @@ constexpr auto kSettings = std::to_array<RemoteSetting>({
 });
 
 }  // namespace
+
+void PrintWaitNotice(std::string_view line) {
+  std::fputs(absl::StrCat("tensorcmp: ", line, "\n").c_str(), stderr);
+}
 
 std::string RemoteSetting::Variable() const { return VariableName("TENSORCMP_", name); }
 

@@ -1,6 +1,7 @@
 // How a client reaches its servers, and how long it keeps trying.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,9 @@
 #include "core/secrets.h"
 
 namespace tensorcmp {
+
+// Writes the line to standard error.
+void PrintWaitNotice(std::string_view line);
 
 struct RemoteOptions {
   // The defaults, changed by the environment variables of RemoteSettings.
@@ -24,8 +28,9 @@ struct RemoteOptions {
 
   // For a whole Compare.
   std::optional<Duration> timeout;
-  // How long to wait in all, between two answers, for servers that are busy or away. By default
-  // the timeout or else a minute, and then a server that was never reached is an error at once.
+  // How long to wait in all, between two answers, for servers that are busy or away. By default it
+  // is the timeout, or else a minute since a server last said that it was busy; and an address that
+  // has only ever refused connections is an error at once.
   std::optional<Duration> patience;
   // A server that sends not even a heartbeat for this long counts as lost.
   Duration silence = std::chrono::seconds(30);
@@ -37,6 +42,9 @@ struct RemoteOptions {
   TlsFiles tls_files;    // Paths. With no authority, the system's are trusted.
   std::string tls_name;  // That the server's certificate must have. By default, the first host.
   std::string token_file;
+
+  // Called on the comparing thread, now and then during a long wait, with a line that says why.
+  std::function<void(std::string_view line)> on_wait = PrintWaitNotice;
 };
 
 // An option that the command takes as --NAME, Python as an argument, and both from the environment.

@@ -122,7 +122,7 @@ TEST_F(Cli, AServerThatIsAbsentOrSilentGivesOneLine) {
   const std::string server = absl::StrCat("127.0.0.1:", ntohs(address.sin_port));
   ExpectRefused(Compare(same_, {"--server", server}), "refused");
   ASSERT_EQ(listen(listener, 4), 0);
-  ExpectRefused(Compare(same_, {"--server", server}), "no answer in 4 seconds");
+  ExpectRefused(Compare(same_, {"--server", server, "--patience=1s"}), "no answer in 4 seconds");
   close(listener);
 }
 

@@ -1,5 +1,9 @@
 """TLS, mutual TLS and tokens, with the real server, the command and grpcurl."""
 
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 INFO = "tensorcmp.v1.ComparisonService/GetServerInfo"
@@ -48,6 +52,39 @@ def test_mutual_tls(start_server, keys, cli, ones):
     assert refused(cli(*compare), "--tls-cert")
     assert refused(cli(*compare, *tls_flags(keys, "stranger")), "--tls-cert")
     assert cli(*compare, *tls_flags(keys, "client")).returncode == 0
+
+
+def test_certificates_are_replaced_under_load(start_server, keys, cli, ones, tmp_path):
+    for name in ("server.pem", "server.key", "ca.pem"):
+        shutil.copy(keys / name, tmp_path)
+    server = start_server(*tls_flags(tmp_path, "server"), "--tls-client-ca", tmp_path / "ca.pem")
+    both = tmp_path / "both.pem"
+    both.write_text((keys / "ca.pem").read_text() + (keys / "other-ca.pem").read_text())
+    compare = ["compare", *ones, "--server", server.address, "--tls-ca"]
+    renewed = [*compare, keys / "other-ca.pem", *tls_flags(keys, "stranger")]
+    assert cli(*renewed).returncode == 2
+    done = threading.Event()
+
+    def load():
+        runs = []
+        while not done.is_set() and len(runs) < 5000:
+            runs.append(cli(*compare, both, *tls_flags(keys, "client")))
+        return runs
+
+    with ThreadPoolExecutor() as pool:
+        loads = [pool.submit(load) for _ in range(2)]
+        try:
+            # The files change one by one, so for a while the key is not the certificate's.
+            shutil.copy(keys / "stranger.key", tmp_path / "server.key")
+            server.find("(keeping the earlier TLS files: .* is not the key of)")
+            shutil.copy(keys / "stranger.pem", tmp_path / "server.pem")
+            shutil.copy(both, tmp_path / "ca.pem")
+            server.find("(new connections use them)")
+            assert cli(*renewed).returncode == 0
+        finally:
+            done.set()
+    runs = [run for each in loads for run in each.result()]
+    assert runs and [run.stderr for run in runs if run.returncode or run.stderr] == []
 
 
 def test_a_token_guards_every_method_but_health(start_server, keys, cli, ones, grpcurl, tmp_path):

@@ -53,6 +53,18 @@ def test_metrics_count_what_happened(start_server, cli, grpcurl, ones, tmp_path)
     assert {name: value for name, value in scrape(server).items() if name in expected} == expected
 
 
+def test_a_message_over_the_limit_is_logged_and_counted_as_that(start_server):
+    server = start_server("--metrics-listen=127.0.0.1:0")
+    big = {"name": "n" * (17 << 20)}
+    for method, request in [(COMPARE, {"pairs": [big]}), (f"{COMPARE}Stream", {"header": big})] * 3:
+        command = [os.environ["GRPCURL"], "-plaintext", "-d", "@", server.address, method]
+        run = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True)
+        assert "ResourceExhausted" in run.stderr
+    server.find(r'(?s)((?:status="RESOURCE_EXHAUSTED"[^\n]* vs. 16777216.*){6})')
+    assert scrape(server)['refusals_total{reason="limit"}'] == 6
+    assert "CANCELLED" not in server.log and "Operation failed" not in server.log
+
+
 @pytest.fixture
 def hold():
     """Keeps a slot of a server until the test ends."""

@@ -54,6 +54,25 @@ TEST_F(Limits, MessageSize) {
   ExpectEnd(Call(), grpc::RESOURCE_EXHAUSTED, "16777216");
 }
 
+TEST_F(Limits, NoMethodReadsAMessageBeforeItsTokenIsChecked) {
+  Restart({.token = "s3cret"});
+  for (const char* method : {"Compare", "CompareStream", "GetServerInfo"}) {
+    // The call never sends its message, so a server that waited for it would not answer.
+    const auto channel = grpc::CreateChannel(address_, grpc::InsecureChannelCredentials());
+    grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
+    struct : grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
+      void OnDone(const grpc::Status& status) override { ended.set_value(status); }
+      std::promise<grpc::Status> ended;
+    } call;
+    grpc::GenericStub(channel).PrepareBidiStreamingCall(
+        &context, absl::StrCat("/tensorcmp.v1.ComparisonService/", method), {}, &call);
+    call.StartCall();
+    ExpectEnd(call.ended.get_future().get(), grpc::UNAUTHENTICATED, "needs a token");
+  }
+  Restart({});
+}
+
 TEST_F(Limits, ACompressedMessageIsNeverExpanded) {
   AddPair().set_name(std::string(1000, 'n'));
   context_.set_compression_algorithm(GRPC_COMPRESS_GZIP);

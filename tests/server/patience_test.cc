@@ -1,4 +1,7 @@
 // When the remote client tries again, and when it gives up.
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include "client/lib/shipment.h"
 #include "core/sources/file.h"
 #include "tests/server/served.h"
@@ -77,6 +80,28 @@ TEST_F(Patience, OnlyAPatientClientWaitsForAServerThatWasNeverThere) {
   EXPECT_EQ(patient.wait_for(200ms), std::future_status::timeout);
   server_ = Server::Start({address_}, backend_).value();
   EXPECT_EQ(patient.get().value().verdict(), v1::VERDICT_PASS);
+}
+
+TEST_F(Patience, AUnixSocketWhoseQueueIsFullIsWaitedFor) {
+  const TempFolder folder;
+  sockaddr_un address{.sun_family = AF_UNIX};
+  folder.Path("s").copy(address.sun_path, sizeof(address.sun_path) - 1);
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  FileDescriptor listener(socket(AF_UNIX, SOCK_STREAM, 0));
+  const FileDescriptor queued(socket(AF_UNIX, SOCK_STREAM, 0));
+  ASSERT_EQ(bind(listener.get(), generic, sizeof(address)), 0);
+  ASSERT_EQ(listen(listener.get(), 0), 0);
+  ASSERT_EQ(connect(queued.get(), generic, sizeof(address)), 0);
+  std::string notice;
+  const auto start_server = [&](std::string_view line) {
+    notice = line;
+    listener = FileDescriptor(-1);
+    server_ = Server::Start({"unix:" + folder.Path("s")}, backend_).value();
+  };
+  ASSERT_OK(MakeRemoteClient("unix:" + folder.Path("s"), {.on_wait = start_server})
+                ->Compare(ZeroPair())
+                .status());
+  EXPECT_THAT(notice, HasSubstr("too many clients are connecting"));
 }
 
 TEST_F(Patience, CallsGoRoundTheLiveServersOfAListAsPeopleTypeIt) {

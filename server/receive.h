@@ -1,0 +1,31 @@
+// Receives a call's messages, and tells a refused one from a cancel.
+//
+// gRPC itself refuses a message that is too large. Its C++ API shows that as a cancel, and the
+// cause goes only to a tracer, beside the address of the operation. So reads are started here,
+// through the C API, where that address is known.
+#pragma once
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "kernels/status.h"
+
+namespace tensorcmp {
+
+// The next message, or nothing after the client's last. An error has ended the call.
+using Received = absl::StatusOr<std::optional<grpc::ByteBuffer>>;
+
+// A call may have one read under way. `done` runs on one of gRPC's threads, perhaps after the
+// context is gone.
+void StartReceiving(grpc::ServerContextBase& context, std::function<void(Received)> done);
+
+// Turns the tracer on. Every line that gRPC logs must then go to TakeTracerLine.
+void TraceFailedReads();
+// Returns whether the line was the tracer's, and so is not for the log.
+bool TakeTracerLine(std::string_view line);
+
+}  // namespace tensorcmp
