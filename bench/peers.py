@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 from chart import draw
 from files import race_checkpoint, race_formats, race_general_types, race_transposed
+from growth import measure_growth
 from options import race_logits, race_masks
 from racing import Contender, race, set_rounds
 from rivals import Case, passes
@@ -141,6 +142,8 @@ def main() -> None:
 
     if wants("memory"):
         measure_memory(count, tensors)
+    if wants("growth"):
+        measure_growth(args.programs, args.shrink)
     f32 = noise(count, torch.float32)
     if wants("server"):
         race_server(args.programs, f32)

@@ -1,6 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
-find_package(libdeflate CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
@@ -24,17 +23,17 @@ tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/name_map.cc formats/policy_file.cc formats/safetensors.cc formats/shards.cc
   formats/text_table.cc)
 tensorcmp_export_headers(tensorcmp_formats)
-target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_core
-  libdeflate::libdeflate_shared libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_core absl::hash
+  libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
-  lib/adapters.cc lib/client.cc lib/extras.cc lib/generate.cc lib/local_client.cc lib/masks.cc
-  lib/names.cc lib/output_file.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc
-  lib/rearrange.cc lib/remote_options.cc lib/tensor.cc)
+  lib/adapters.cc lib/client.cc lib/extras.cc lib/generate.cc lib/job.cc lib/local_client.cc
+  lib/masks.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc
+  lib/rearrange.cc lib/remote_options.cc lib/results.cc lib/spool.cc lib/tensor.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
-  report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
+  report/json_reader.cc report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
 add_library(tensorcmp::client ALIAS tensorcmp_client)
 tensorcmp_export_headers(tensorcmp_client)
 target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)

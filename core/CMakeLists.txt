@@ -1,6 +1,8 @@
 find_package(absl CONFIG REQUIRED)
 find_package(FastFloat CONFIG REQUIRED)
+find_package(libdeflate CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
 
 add_library(tensorcmp_core STATIC)
 tensorcmp_add_unit(tensorcmp_core options
@@ -14,10 +16,11 @@ tensorcmp_add_unit(tensorcmp_core explain
   explain/fit.cc explain/formulas.cc explain/marks.cc explain/movement.cc explain/narrowing.cc
   explain/noise.cc explain/non_finite.cc explain/reader.cc explain/shuffle.cc)
 tensorcmp_add_unit(tensorcmp_core sources
-  sources/allowed_folders.cc sources/device_handles.cc sources/file.cc sources/literal.cc
-  sources/mask.cc sources/operand.cc sources/retiler.cc sources/spread.cc sources/strided.cc
-  sources/unpacked.cc)
+  sources/allowed_folders.cc sources/checked.cc sources/device_handles.cc sources/file.cc
+  sources/literal.cc sources/mask.cc sources/operand.cc sources/retiler.cc sources/spread.cc
+  sources/strided.cc sources/unpacked.cc)
 tensorcmp_export_headers(tensorcmp_core)
 target_link_libraries(tensorcmp_core
   PUBLIC tensorcmp_kernels tensorcmp_messages
-  PRIVATE absl::time FastFloat::fast_float OpenSSL::Crypto)
+  PRIVATE absl::time FastFloat::fast_float libdeflate::libdeflate_shared OpenSSL::Crypto
+    ZLIB::ZLIB)

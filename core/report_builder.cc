@@ -19,15 +19,6 @@ void ReportBuilder::Add(v1::CompareStreamResponse response) {
   }
 }
 
-void Conclude(std::span<const Gate> total_gates, Report& report) {
-  Totals totals;
-  for (const v1::Summary& summary : report.summaries()) totals.Add(summary);
-  const v1::Outcome outcome = totals.Conclude(total_gates);
-  report.set_verdict(outcome.verdict());
-  *report.mutable_total() = outcome.total();
-  report.set_format_version(kReportFormatVersion);
-}
-
 absl::StatusOr<Report> ReportBuilder::Finish(int64_t pair_count) {
   if (report_.verdict() == v1::VERDICT_UNSPECIFIED || report_.summaries_size() != pair_count) {
     return absl::DataLossError(absl::StrCat("the reply is incomplete: it has ",

@@ -11,9 +11,6 @@ using Report = v1::CompareResponse;
 
 inline constexpr int kReportFormatVersion = 1;
 
-// Works out the verdict and the total from the summaries, for a request that was split up.
-void Conclude(std::span<const Gate> total_gates, Report& report);
-
 class ReportBuilder {
  public:
   void Add(v1::CompareStreamResponse response);

@@ -9,7 +9,7 @@ namespace tensorcmp {
 
 class Workers {
  public:
-  // With `threads` 0, one for each core.
+  // With `threads` 0, one for each core. In a forked child there is only the calling thread.
   explicit Workers(int threads);
   ~Workers();
 

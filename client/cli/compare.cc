@@ -48,7 +48,7 @@ void NoteIdleMasks(Pairing& pairing) {
                           Quoted(masked->name));
 }
 
-absl::StatusOr<Report> MakeReport(const CompareCommand& command, Pairing pairing) {
+absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, Results& results) {
   v1::Options options = OptionsOf(command);
   if (command.policy) {
     const bool has_baseline = command.inputs.paths[kBaseline].has_value();
@@ -58,12 +58,11 @@ absl::StatusOr<Report> MakeReport(const CompareCommand& command, Pairing pairing
   NoteIdleMasks(pairing);
   TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, MakeClient(command));
   ProgressBar bar;
-  absl::StatusOr<Report> report = client->Compare(
-      pairing.pairs, options, [&](int64_t done, int64_t total) { bar.Show(done, total); });
+  const absl::Status status = client->CompareInto(
+      results, pairing.pairs, options, [&](int64_t done, int64_t total) { bar.Show(done, total); });
   bar.Erase();
-  TENSORCMP_RETURN_IF_ERROR(report.status());
-  for (const std::string& note : pairing.notes) report->add_notes(Printable(note));
-  return report;
+  for (const std::string& note : pairing.notes) results.mutable_head().add_notes(Printable(note));
+  return status;
 }
 
 }  // namespace
@@ -97,7 +96,9 @@ absl::Status CheckFlags(const CompareCommand& command) {
 absl::StatusOr<Report> CompareFiles(const CompareCommand& command) {
   std::vector<std::string> parts;
   TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing, OpenPairs(command.inputs, parts));
-  return MakeReport(command, std::move(pairing));
+  Results results(Results::Storage::kInMemory);
+  TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, std::move(pairing), results));
+  return std::move(results.mutable_head());
 }
 
 absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
@@ -107,8 +108,9 @@ absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, inputs));
   TENSORCMP_RETURN_IF_ERROR(flags);
   TENSORCMP_RETURN_IF_ERROR(pairing.status());
-  TENSORCMP_ASSIGN_OR_RETURN(const Report report, MakeReport(command, *std::move(pairing)));
-  return Deliver(report, command.output);
+  Results results(Results::Storage::kOnDisk);
+  TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, *std::move(pairing), results));
+  return Deliver(results, command.output);
 }
 
 }  // namespace tensorcmp

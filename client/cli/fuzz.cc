@@ -72,32 +72,33 @@ class Fuzzer {
     if (command_.seeds == 0) return Invalid("--seeds is 0, which would check nothing");
     if (first + (command_.seeds - 1) < first)
       return Invalid("--seed and --seeds go past the last seed");
+    const auto start = std::chrono::steady_clock::now();
     // After an error, the other seeds would most likely only crash or hang as well.
-    for (uint64_t i = 0; i < command_.seeds && all_.verdict() != v1::VERDICT_ERROR; ++i) {
+    for (uint64_t i = 0; i < command_.seeds && verdict() != v1::VERDICT_ERROR; ++i) {
       TENSORCMP_RETURN_IF_ERROR(RunSeed(first + i));
     }
-    all_.set_format_version(kReportFormatVersion);
-    const auto has_data = [](const v1::Summary& each) { return each.metrics().expected_rms() > 0; };
-    if (all_.verdict() != v1::VERDICT_PASS || std::ranges::any_of(all_.summaries(), has_data)) {
-      return absl::OkStatus();
-    }
+    all_.mutable_head().set_format_version(kReportFormatVersion);
+    all_.set_seconds(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    if (verdict() != v1::VERDICT_PASS || has_data_) return absl::OkStatus();
     return Invalid(
         "on every seed, all that the command for expected wrote is zero, NaN or infinite, so the "
         "seeds tested nothing; check that command, or choose recipes for --input that suit it");
   }
 
-  const Report& report() const { return all_; }
+  const Results& results() const { return all_; }
 
   std::string LastWords() const {
     return StrCat("\n",
-                  all_.verdict() == v1::VERDICT_PASS   ? "PASS"
-                  : all_.verdict() == v1::VERDICT_FAIL ? "FAIL"
-                                                       : "ERROR",
+                  verdict() == v1::VERDICT_PASS   ? "PASS"
+                  : verdict() == v1::VERDICT_FAIL ? "FAIL"
+                                                  : "ERROR",
                   "  ", CountText(passed_), " of ", CountText(ran_), ran_ == 1 ? " seed" : " seeds",
                   " passed\n");
   }
 
  private:
+  v1::Verdict verdict() const { return all_.head().verdict(); }
   bool prints_text() const { return command_.compare.output.format == ReportFormats().data(); }
 
   absl::Status WriteInputs(const fs::path& folder, uint64_t seed) const {
@@ -186,24 +187,27 @@ class Fuzzer {
   }
 
   void Merge(Report report, const std::string& prefix, const Words& notes) {
-    all_.set_verdict(std::max(all_.verdict(), report.verdict()));
+    Report& head = all_.mutable_head();
+    head.set_verdict(std::max(head.verdict(), report.verdict()));
     for (v1::Summary& summary : *report.mutable_summaries()) {
-      summary.set_pair_id(all_.summaries_size());
+      summary.set_pair_id(static_cast<int64_t>(all_.size()));
       summary.set_name(prefix + summary.name());
       if (summary.has_error()) summary.mutable_error()->mutable_message()->insert(0, prefix);
-      *all_.add_summaries() = std::move(summary);
+      has_data_ |= summary.metrics().expected_rms() > 0;
+      all_.Put(all_.size(), std::move(summary));
     }
     for (v1::GateResult gate : report.total().gates()) {
       gate.set_gate(prefix + gate.gate());
-      *all_.mutable_total()->add_gates() = std::move(gate);
+      *head.mutable_total()->add_gates() = std::move(gate);
     }
-    if (ran_ == 1) *all_.mutable_notes() = report.notes();  // The others' would say the same.
-    for (const std::string& note : notes) all_.add_notes(prefix + note);
+    if (ran_ == 1) *head.mutable_notes() = report.notes();  // The others' would say the same.
+    for (const std::string& note : notes) head.add_notes(prefix + note);
   }
 
   const FuzzCommand& command_;
   std::array<Words, 2> words_;
-  Report all_;
+  Results all_{Results::Storage::kOnDisk};
+  bool has_data_ = false;
   int64_t ran_ = 0, passed_ = 0;
 };
 
@@ -214,7 +218,7 @@ absl::StatusOr<ExitStatus> RunFuzz(const FuzzCommand& command) {
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(output.files, command.compare.NamedPaths()));
   Fuzzer fuzzer(command);
   TENSORCMP_RETURN_IF_ERROR(fuzzer.Run());
-  return Deliver(fuzzer.report(), output,
+  return Deliver(fuzzer.results(), output,
                  output.format == ReportFormats().data() ? fuzzer.LastWords() : "");
 }
 

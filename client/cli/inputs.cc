@@ -138,9 +138,10 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
   if (flags.name_map) {
     TENSORCMP_ASSIGN_OR_RETURN(options.name_map, ReadNameMap(*flags.name_map));
   }
-  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing,
-                             PairTensors(files[kActual].tensors, files[kExpected].tensors,
-                                         files[kBound].tensors, options, files[kBaseline].tensors));
+  TENSORCMP_ASSIGN_OR_RETURN(
+      Pairing pairing,
+      MoveIntoPairs(std::move(files[kActual].tensors), std::move(files[kExpected].tensors),
+                    files[kBound].tensors, options, files[kBaseline].tensors));
   RefuseSameFiles(flags, pairing);
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
   TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, parts));

@@ -12,22 +12,25 @@ namespace tensorcmp {
 namespace {
 
 std::string AsTable(const TensorFile& file) {
-  Table table("lllrl");
-  table.AddRow({"tensor", "type", "shape", "bytes", "notes"});
   int64_t bytes = 0;
-  for (const Tensor& tensor : file.tensors) {
-    if (!tensor.fault.ok()) {
-      table.AddRow({Printable(tensor.name), "", "", "", Printable(tensor.fault.message())});
-      continue;
+  const auto add_rows = [&](AddTableRow add) {
+    bytes = 0;
+    for (const Tensor& tensor : file.tensors) {
+      if (!tensor.fault.ok()) {
+        add({Printable(tensor.name), "", "", "", Printable(tensor.fault.message())});
+        continue;
+      }
+      const int64_t size = SizeBytes(tensor.type, CountOf(tensor.shape));
+      const Quantization* scaled = tensor.quantization.get();
+      add({Printable(tensor.name), Info(tensor.type).name, DimsText(tensor.shape), CountText(size),
+           scaled ? "scales " + DimsText(scaled->scale.shape) : ""});
+      bytes += size;
     }
-    const int64_t size = SizeBytes(tensor.type, CountOf(tensor.shape));
-    const Quantization* scaled = tensor.quantization.get();
-    table.AddRow({Printable(tensor.name), Info(tensor.type).name, DimsText(tensor.shape),
-                  CountText(size), scaled ? "scales " + DimsText(scaled->scale.shape) : ""});
-    bytes += size;
-  }
-  return absl::StrCat(absl::StrJoin(table.Lines(), "\n"), "\n", file.format, ": ",
-                      CountText(std::ssize(file.tensors)),
+  };
+  std::string table;
+  WriteTable("lllrl", {"tensor", "type", "shape", "bytes", "notes"}, add_rows,
+             [&](std::string_view line) { absl::StrAppend(&table, line, "\n"); });
+  return absl::StrCat(table, file.format, ": ", CountText(std::ssize(file.tensors)),
                       file.tensors.size() == 1 ? " tensor, " : " tensors, ", CountText(bytes),
                       " bytes\n");
 }

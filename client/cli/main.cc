@@ -19,7 +19,7 @@ namespace {
 int RefuseWith(const absl::Status& failure) {
   std::cerr << "tensorcmp: " << Printable(failure.message()) << '\n';
   // The failure is what the user must hear of, even if it cannot be saved.
-  SaveToReportFiles(FailureReport(failure)).IgnoreError();
+  SaveToReportFiles(WholeReportView(FailureReport(failure))).IgnoreError();
   return kCouldNotCompare;
 }
 

@@ -7,25 +7,28 @@
 
 #include "client/cli/progress.h"
 #include "client/formats/content.h"
+#include "client/report/json_reader.h"
 #include "core/sources/file.h"
 #include "core/text.h"
 
 namespace tensorcmp {
 namespace {
 
-absl::Status FirstError(const Report& report) {
-  const auto& summaries = report.summaries();
-  const auto first = std::ranges::find_if(summaries, &v1::Summary::has_error);
-  if (first == summaries.end()) return absl::UnknownError("the report has no verdict");
-  const int64_t others = std::ranges::count_if(summaries, &v1::Summary::has_error) - 1;
-  return Invalid(first->error().message(),
-                 others > 0 ? absl::StrCat(" (and ", others, " more)") : "");
+absl::Status FirstError(const ReportView& report) {
+  std::string first;
+  int64_t errors = 0;
+  report.ForEach([&](size_t, const v1::Summary& summary) {
+    if (summary.has_error() && errors++ == 0) first = summary.error().message();
+  });
+  if (errors == 0) return absl::UnknownError("the report has no verdict");
+  return Invalid(first, errors > 1 ? absl::StrCat(" (and ", errors - 1, " more)") : "");
 }
 
-absl::StatusOr<Report> ReadReport(const std::string& path) {
+absl::Status ReadReport(const std::string& path, Results& results) {
   TENSORCMP_ASSIGN_OR_RETURN(const Content content, Content::OfFile(path));
-  TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, content.Read(0, content.size()));
-  return ParseJsonReport(AsText(bytes, content.size()));
+  ContentStream stream(content);
+  const absl::Status status = ReadJsonReport(stream, results);
+  return stream.status().ok() ? status : stream.status();
 }
 
 }  // namespace
@@ -45,26 +48,27 @@ TextStyle TerminalStyle() {
   return {IsCapableTerminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == '\0')};
 }
 
-absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flags,
-                                   std::string text) {
+absl::StatusOr<ExitStatus> Deliver(const ReportView& report, const OutputFlags& flags,
+                                   std::string_view text) {
   // The files come first, since a closed pipe ends the process.
   const absl::Status saved = SaveToReportFiles(report);
   if (text.empty()) {
-    TENSORCMP_ASSIGN_OR_RETURN(text, flags.format->render(report, TerminalStyle()));
+    const auto print = [](std::string_view piece) { std::cout << piece; };
+    TENSORCMP_RETURN_IF_ERROR(flags.format->Write(report, TerminalStyle(), print));
   }
   TENSORCMP_RETURN_IF_ERROR(PrintText(text));
-  std::cerr << NoteLines(report);
+  std::cerr << NoteLines(report.head());
   TENSORCMP_RETURN_IF_ERROR(saved);
-  if (report.verdict() == v1::VERDICT_PASS) return kPassed;
-  if (report.verdict() == v1::VERDICT_FAIL) return kFailed;
+  if (report.head().verdict() == v1::VERDICT_PASS) return kPassed;
+  if (report.head().verdict() == v1::VERDICT_FAIL) return kFailed;
   return FirstError(report);
 }
 
 absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command) {
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, {&command.path, 1}));
-  const absl::StatusOr<Report> report = ReadReport(command.path);
-  if (!report.ok()) return Within(command.path, report.status());
-  return Deliver(*report, command.output);
+  Results results(Results::Storage::kOnDisk);
+  TENSORCMP_RETURN_IF_ERROR(Within(command.path, ReadReport(command.path, results)));
+  return Deliver(results, command.output);
 }
 
 }  // namespace tensorcmp

@@ -23,8 +23,8 @@ TextStyle TerminalStyle();
 
 // The files have been claimed. It prints `text` in the report's place, unless it is empty. An error
 // is the reason for exit status 2.
-absl::StatusOr<ExitStatus> Deliver(const Report& report, const OutputFlags& flags,
-                                   std::string text = "");
+absl::StatusOr<ExitStatus> Deliver(const ReportView& report, const OutputFlags& flags,
+                                   std::string_view text = {});
 
 struct ShowCommand {
   std::string path;

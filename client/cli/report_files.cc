@@ -36,22 +36,33 @@ bool IsStream(const std::string& path) {
           AreSameFile(path, "/dev/stderr"));
 }
 
-absl::Status Replace(const std::string& path, std::string_view text) {
-  TENSORCMP_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Replacing(path));
-  TENSORCMP_RETURN_IF_ERROR(file.Append(text));
+absl::Status Replace(const ReportView& report, const ReportFile& to) {
+  constexpr size_t kWriteBytes = 256 << 10;
+  TENSORCMP_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Replacing(to.path));
+  std::string unwritten;
+  absl::Status status;
+  TENSORCMP_RETURN_IF_ERROR(to.format->Write(report, {}, [&](std::string_view piece) {
+    if (unwritten.append(piece).size() < kWriteBytes) return;
+    if (status.ok()) status = file.Append(unwritten);
+    unwritten.clear();
+  }));
+  TENSORCMP_RETURN_IF_ERROR(status);
+  TENSORCMP_RETURN_IF_ERROR(file.Append(unwritten));
   return file.Commit();
 }
 
-absl::Status WriteReport(const Report& report, const ReportFile& to) {
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, to.format->render(report, {}));
+absl::Status WriteReport(const ReportView& report, const ReportFile& to) {
   if (std::error_code ignored; fs::path(to.path).has_parent_path()) {
     fs::create_directories(fs::path(to.path).parent_path(), ignored);
   }
-  if (!IsStream(to.path) && Replace(to.path, text).ok()) return absl::OkStatus();
+  if (!IsStream(to.path) && Replace(report, to).ok()) return absl::OkStatus();
   // Nothing can be renamed onto a file that is mounted into a container by itself.
   std::ofstream file(to.path, std::ios::binary);
-  return file << text << std::flush ? absl::OkStatus()
-                                    : Within("cannot write " + to.path, LastError());
+  if (file) {
+    TENSORCMP_RETURN_IF_ERROR(
+        to.format->Write(report, {}, [&](std::string_view piece) { file << piece; }));
+  }
+  return file.flush() ? absl::OkStatus() : Within("cannot write " + to.path, LastError());
 }
 
 void ClaimOne(const ReportFile& file) {
@@ -61,7 +72,8 @@ void ClaimOne(const ReportFile& file) {
   if (IsStream(file.path)) return;
   const absl::Status unfinished = absl::AbortedError(
       "the run did not finish: it is still going, or a signal or a lost input has ended it");
-  WriteReport(FailureReport(unfinished), file).IgnoreError();  // The last write will fail too.
+  // If this fails, the last write will too.
+  WriteReport(WholeReportView(FailureReport(unfinished)), file).IgnoreError();
 }
 
 }  // namespace
@@ -109,7 +121,7 @@ absl::Status ClaimReportFiles(std::span<const ReportFile> files,
   return absl::OkStatus();
 }
 
-absl::Status SaveToReportFiles(const Report& report) {
+absl::Status SaveToReportFiles(const ReportView& report) {
   absl::Status status;
   for (const ReportFile& file : Claimed()) status.Update(WriteReport(report, file));
   Claimed().clear();
@@ -117,14 +129,15 @@ absl::Status SaveToReportFiles(const Report& report) {
 }
 
 Report FailureReport(const absl::Status& failure) {
-  Report report;
-  v1::Summary& summary = *report.add_summaries();
+  v1::Summary summary;
   summary.set_name("comparison");
   summary.set_verdict(v1::VERDICT_ERROR);
   summary.mutable_error()->set_code(failure.raw_code());
   summary.mutable_error()->set_message(Printable(failure.message()));
-  Conclude({}, report);
-  return report;
+  Results results(Results::Storage::kInMemory);
+  results.Put(0, std::move(summary));
+  results.Conclude({});
+  return std::move(results.mutable_head());
 }
 
 }  // namespace tensorcmp

@@ -24,7 +24,7 @@ absl::Status ClaimReportFiles(std::span<const ReportFile> files,
                               std::span<const std::string> inputs);
 
 // Gives the report to the claimed files, and lets go of them.
-absl::Status SaveToReportFiles(const Report& report);
+absl::Status SaveToReportFiles(const ReportView& report);
 
 // A report that only says why there is none.
 Report FailureReport(const absl::Status& failure);

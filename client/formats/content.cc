@@ -4,12 +4,14 @@
 #include <filesystem>
 #include <mutex>
 
+#include "client/formats/tensor_file.h"
 #include "core/sources/file.h"
 
 namespace tensorcmp {
 namespace {
 
 std::atomic<int> open_count = 0;
+std::atomic<Reading> file_reading = Reading::kMapped;
 
 // A folder may hold more files than a process may have open.
 class FileBytes final : public Source {
@@ -17,7 +19,7 @@ class FileBytes final : public Source {
   explicit FileBytes(const std::shared_ptr<const File>& file)
       : size_(file->size()), modified_nanos_(file->modified_nanos()) {
     if (open_count++ < kMostOpen) {
-      kept_ = MakeFileSource(file, 0, DType::kU8);
+      kept_ = MakeFileSource(file, 0, DType::kU8, reading_);
     } else {
       std::error_code ignored;
       path_ = std::filesystem::absolute(file->path(), ignored);
@@ -30,10 +32,10 @@ class FileBytes final : public Source {
     TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, Open());
     return source->Read(first, count);
   }
-  bool is_mappable() const override { return true; }
-  std::optional<v1::FileRange> file_range() const override {
-    const absl::StatusOr<SharedSource> source = Open();
-    return source.ok() ? (*source)->file_range() : std::nullopt;
+  bool is_mappable() const override { return reading_ == Reading::kMapped; }
+  absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t offset) const override {
+    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, Open());
+    return source->FileRangeFrom(offset);
   }
 
  private:
@@ -46,9 +48,10 @@ class FileBytes final : public Source {
     if ((*file)->size() != size_ || (*file)->modified_nanos() != modified_nanos_) {
       return absl::DataLossError(path_ + ": the file has changed since its header was read");
     }
-    return MakeFileSource(*file, 0, DType::kU8);
+    return MakeFileSource(*file, 0, DType::kU8, reading_);
   }
 
+  const Reading reading_ = file_reading;
   SharedSource kept_;
   std::string path_;
   int64_t size_, modified_nanos_;
@@ -90,6 +93,8 @@ class DecodedSource final : public Source {
 };
 
 }  // namespace
+
+void NeverMapFiles() { file_reading = Reading::kCopied; }
 
 absl::StatusOr<Content> Content::OfFile(const std::string& path) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, File::Open(path));

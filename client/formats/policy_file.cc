@@ -18,8 +18,9 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using Layer = Policy::Layer;
 
-constexpr int64_t kMaxPolicyBytes = 1 << 20;
+constexpr int64_t kMaxPolicyBytes = 16 << 20;
 constexpr int64_t kMaxKeyParts = 16;
+constexpr int64_t kMaxPolicyValues = 1 << 21, kMaxDottedKeys = 1000;
 
 absl::Status At(const toml::source_region& place, const absl::Status& status) {
   return Within(absl::StrCat("line ", place.begin.line), status);
@@ -187,11 +188,13 @@ size_t SkipTomlText(std::string_view text, size_t at) {
 }
 
 // toml++ limits the nesting of values, but not that of the tables which a dotted key makes, and it
-// walks those by recursion.
-absl::Status CheckKeyDepth(std::string_view text) {
-  int64_t parts = 1;
+// walks those by recursion. It also searches a list of them for each such key.
+absl::Status CheckShape(std::string_view text) {
+  int64_t parts = 1, values = 0, dotted_keys = 0;
   for (size_t at = 0; at < text.size();) {
     const char byte = text[at];
+    values += byte == '=' || byte == ',' || byte == '[' ? 1 : 0;
+    dotted_keys += parts > 1 && (byte == '=' || byte == ']') ? 1 : 0;
     if (byte == '=' || byte == ',' || byte == '\n') parts = 1;
     if (byte == '.' && ++parts > kMaxKeyParts) {
       return Within(absl::StrCat("line ", 1 + std::ranges::count(text.substr(0, at), '\n')),
@@ -199,14 +202,15 @@ absl::Status CheckKeyDepth(std::string_view text) {
     }
     at = byte == '"' || byte == '\'' || byte == '#' ? SkipTomlText(text, at) : at + 1;
   }
-  return absl::OkStatus();
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("dotted keys", dotted_keys, kMaxDottedKeys));
+  return CheckLimit("keys and values", values, kMaxPolicyValues);
 }
 
 absl::StatusOr<Policy> ParseTomlPolicy(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos) {
     return Invalid("it has zero bytes, so it is binary or UTF-16; a policy is TOML in UTF-8");
   }
-  TENSORCMP_RETURN_IF_ERROR(CheckKeyDepth(text));
+  TENSORCMP_RETURN_IF_ERROR(CheckShape(text));
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) return At(parsed.error().source(), Invalid(Printable(parsed.error().description())));
   const toml::table& top = parsed.table();

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <unordered_set>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/match.h"
 #include "client/formats/readers.h"
 #include "core/text.h"
@@ -116,7 +117,7 @@ absl::Status Finish(const std::string& path, TensorFile& file) {
   struct stat info{};
   const bool has_origin = is_own && stat(path.c_str(), &info) == 0;
   for (Tensor& tensor : file.tensors) {
-    if (has_origin) tensor.origin = absl::StrCat(info.st_dev, " ", info.st_ino, " ", names.size());
+    if (has_origin) tensor.origin = absl::HashOf(info.st_dev, info.st_ino, names.size());
     if (tensor.name.empty() && file.tensors.size() == 1) {
       tensor.name = std::filesystem::path(path).stem();
     }

@@ -45,4 +45,8 @@ absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> t
 absl::Status WriteTensors(const std::string& path, std::span<const Tensor> tensors,
                           bool is_raw = false);
 
+// Files are mapped into memory, so one that shrinks while it is compared raises SIGBUS. After this
+// call the process reads them instead, which is slower and makes that the pair's error.
+void NeverMapFiles();
+
 }  // namespace tensorcmp

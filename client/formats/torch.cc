@@ -107,10 +107,12 @@ class TorchArchive {
 
   // A pickle's storages are in the folder of its name.
   absl::Status ReadPickle(const std::string& stem, const std::string& prefix) {
-    const auto open = [&](std::string_view key) -> absl::StatusOr<Content> {
+    const auto open = [&](std::string_view key, StorageUse use) -> absl::StatusOr<Content> {
       const auto found =
           members_.find(absl::StrCat(folder_, stem, "/", key.substr(0, kMaxNameBytes)));
-      return found == members_.end() ? NoSuchStorage(key) : zip_.Member(found->second);
+      if (found == members_.end()) return NoSuchStorage(key);
+      return use == StorageUse::kWhole ? zip_.Member(found->second)
+                                       : zip_.MemberForParts(found->second);
     };
     TENSORCMP_ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(stem + ".pkl"));
     Pickle pickle;
@@ -171,7 +173,7 @@ absl::StatusOr<TensorFile> ReadOldTorch(const Input& input) {
   TENSORCMP_ASSIGN_OR_RETURN(
       const Contents contents,
       FindOldStorages(input.content, size - std::ssize(rest), pickle, *parts[4]));
-  const TorchStorages storages{[&](std::string_view key) -> absl::StatusOr<Content> {
+  const TorchStorages storages{[&](std::string_view key, StorageUse) -> absl::StatusOr<Content> {
     const auto found = contents.find(key);
     if (found == contents.end()) return NoSuchStorage(key);
     return found->second;

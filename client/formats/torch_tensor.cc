@@ -80,15 +80,17 @@ absl::StatusOr<int64_t> Reach(const Dims& shape, const Dims& strides, int64_t av
                  " reaches past the end of its storage");
 }
 
-absl::StatusOr<Content> OpenStorage(const TorchStorage& storage, const TorchStorages& storages) {
-  TENSORCMP_ASSIGN_OR_RETURN(Content content, storages.open(storage.key));
+absl::StatusOr<Content> OpenStorage(const TorchStorage& storage, StorageUse use,
+                                    const TorchStorages& storages) {
+  TENSORCMP_ASSIGN_OR_RETURN(Content content, storages.open(storage.key, use));
   if (content.size() == storage.size_bytes) return content;
   return Invalid("its storage has ", content.size(), " bytes in place of ", storage.size_bytes);
 }
 
 absl::StatusOr<Tensor> ReadStorage(const PickleValue& external, const TorchStorages& storages) {
   TENSORCMP_ASSIGN_OR_RETURN(const TorchStorage storage, TorchStorage::Of(external));
-  TENSORCMP_ASSIGN_OR_RETURN(const Content content, OpenStorage(storage, storages));
+  TENSORCMP_ASSIGN_OR_RETURN(const Content content,
+                             OpenStorage(storage, StorageUse::kWhole, storages));
   const SharedSource source = content.Elements(storage.type);
   return Tensor{"",
                 storage.type,
@@ -108,9 +110,12 @@ absl::StatusOr<Tensor> ReadView(const PickleValue& arguments, std::optional<DTyp
   const DType type = own_type.value_or(storage.type);
   if (count == 0) return ViewTensor(type, shape, {});
 
-  TENSORCMP_ASSIGN_OR_RETURN(const Content content, OpenStorage(storage, storages));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t reach,
-                             Reach(shape, strides, CountIn(type, content.size()) - offset));
+                             Reach(shape, strides, CountIn(type, storage.size_bytes) - offset));
+  const bool is_whole = count >= reach && SizeBytes(type, reach) == storage.size_bytes;
+  TENSORCMP_ASSIGN_OR_RETURN(
+      const Content content,
+      OpenStorage(storage, is_whole ? StorageUse::kWhole : StorageUse::kPart, storages));
   if (count > reach) {
     TENSORCMP_RETURN_IF_ERROR(CheckLimit("repeated elements", count, kMaxExpandedElements));
   }

@@ -7,8 +7,11 @@
 
 namespace tensorcmp {
 
+// How much of its storage a tensor reads.
+enum class StorageUse : uint8_t { kWhole, kPart };
+
 struct TorchStorages {
-  std::function<absl::StatusOr<Content>(std::string_view key)> open;
+  std::function<absl::StatusOr<Content>(std::string_view key, StorageUse use)> open;
   bool is_big_endian = false;
 };
 

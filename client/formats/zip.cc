@@ -1,48 +1,72 @@
 #include "client/formats/zip.h"
 
-#include <libdeflate.h>
 #include <zip.h>
 
 #include <algorithm>
 #include <mutex>
+#include <unordered_map>
 
 #include "client/formats/limits.h"
+#include "client/lib/spool.h"
+#include "core/sources/checked.h"
 
 namespace tensorcmp {
 namespace {
 
-// A stored member's bytes. It checks their CRC as far as they are read in order.
-class CheckedSource final : public Source {
+// A member of which tensors read only parts. The first read goes through all of it, which checks
+// its CRC. A deflated one is then kept in a spool, since each part would inflate it from its start.
+class SharedMember final : public Source {
  public:
-  CheckedSource(SharedSource bytes, std::string path, int64_t size, uint32_t crc)
-      : bytes_(std::move(bytes)), path_(std::move(path)), size_(size), stated_(crc) {}
+  struct Inflated {
+    std::mutex mutex;  // It is held while a member is appended, which keeps its bytes together.
+    Spool spool;
+  };
+
+  // `inflated` is null for a stored member.
+  SharedMember(const Content& member, std::shared_ptr<Inflated> inflated)
+      : size_(member.size()),
+        member_(member.Elements(DType::kU8)),
+        inflated_(std::move(inflated)) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    constexpr int64_t kLongestHeader = 4096;
-    const int64_t start = first <= kLongestHeader ? 0 : first, end = first + count;
-    TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, bytes_->Read(start, end - start));
-    const std::scoped_lock lock(mutex_);
-    if (start <= checked_ && checked_ < end) {
-      crc_ = libdeflate_crc32(crc_, bytes.data + (checked_ - start), end - checked_);
-      checked_ = end;
-    }
-    if (checked_ == size_ && crc_ != stated_) {
-      return absl::DataLossError(path_ + ": its data is damaged: the CRC is wrong");
-    }
-    bytes.data += first - start;
-    return bytes;
+    TENSORCMP_RETURN_IF_ERROR(Prepare());
+    return inflated_ ? inflated_->spool.Read(offset_ + first, count) : member_->Read(first, count);
   }
-  bool is_mappable() const override { return bytes_->is_mappable(); }
-  std::optional<v1::FileRange> file_range() const override { return bytes_->file_range(); }
+  bool is_mappable() const override { return inflated_ != nullptr || member_->is_mappable(); }
+
+  absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t offset) const override {
+    TENSORCMP_ASSIGN_OR_RETURN(v1::FileRange range, member_->FileRangeFrom(0));
+    TENSORCMP_RETURN_IF_ERROR(Prepare());
+    range.set_offset_bytes(range.offset_bytes() + offset);
+    range.clear_size_bytes();
+    range.clear_crc32();
+    return range;
+  }
 
  private:
-  SharedSource bytes_;
-  std::string path_;
-  int64_t size_;
-  uint32_t stated_;
-  mutable std::mutex mutex_;
-  mutable int64_t checked_ = 0;
-  mutable uint32_t crc_ = 0;
+  absl::Status Prepare() const {
+    std::call_once(is_prepared_, [this] { status_ = ReadThrough(); });
+    return status_;
+  }
+
+  absl::Status ReadThrough() const {
+    constexpr int64_t kPieceBytes = 1 << 20;
+    const auto lock =
+        inflated_ ? std::unique_lock(inflated_->mutex) : std::unique_lock<std::mutex>();
+    for (int64_t first = 0; first < size_; first += kPieceBytes) {
+      const int64_t size = std::min(kPieceBytes, size_ - first);
+      TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, member_->Read(first, size));
+      if (inflated_) offset_ = inflated_->spool.Append(AsText(bytes, size)) - first;
+    }
+    return absl::OkStatus();
+  }
+
+  const int64_t size_;
+  const SharedSource member_;
+  const std::shared_ptr<Inflated> inflated_;
+  mutable std::once_flag is_prepared_;
+  mutable absl::Status status_;
+  mutable int64_t offset_ = 0;  // In the spool.
 };
 
 // libzip reads through this, so that the archive needs no descriptor of its own.
@@ -146,8 +170,23 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
     Content stored = feed_.content.Part(offset, size);
     if (info.crc == 0) return stored;  // PyTorch can be told to leave them out.
     return Content(size, [stored, path = path_, crc = info.crc] {
-      return std::make_shared<CheckedSource>(stored.Elements(DType::kU8), path, stored.size(), crc);
+      return MakeCheckedSource(stored.Elements(DType::kU8), DType::kU8, stored.size(), crc, path);
     });
+  }
+
+  absl::StatusOr<Content> MemberForParts(size_t index) override {
+    TENSORCMP_ASSIGN_OR_RETURN(const Content member, Member(index));
+    const std::scoped_lock lock(mutex_);
+    SharedSource shared = shared_[index].lock();
+    if (shared == nullptr) {
+      zip_stat_t info;
+      if (zip_stat_index(zip_.get(), index, 0, &info) != 0) return Damaged();
+      const bool is_stored = info.comp_method == ZIP_CM_STORE;
+      if (is_stored && info.crc == 0) return member;
+      shared_[index] = shared =
+          std::make_shared<SharedMember>(member, is_stored ? nullptr : inflated_);
+    }
+    return Content(member.size(), [shared] { return shared; });
   }
 
  private:
@@ -199,7 +238,10 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
 
   const std::string path_;
   std::vector<std::string> names_;
-  std::mutex mutex_;  // For the two below.
+  const std::shared_ptr<SharedMember::Inflated> inflated_ =
+      std::make_shared<SharedMember::Inflated>();
+  std::mutex mutex_;  // Guards all that follows.
+  std::unordered_map<size_t, std::weak_ptr<const Source>> shared_;
   Feed feed_;
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
 };

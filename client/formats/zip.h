@@ -16,6 +16,8 @@ class Zip {
   virtual const std::vector<std::string>& names() const = 0;
   // A stored member is read in place. Reading any member to its end checks its CRC.
   virtual absl::StatusOr<Content> Member(size_t index) = 0;
+  // For views of it. Reading any part checks its CRC, and all the parts together take one pass.
+  virtual absl::StatusOr<Content> MemberForParts(size_t index) = 0;
 };
 
 // Fails unless one archive takes up all of the content.

@@ -1,7 +1,6 @@
 #include "client/lib/adapters.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <mutex>
 
 #include "client/lib/output_file.h"
@@ -24,10 +23,8 @@ class SliceSource final : public Source {
     return bytes_->address() != nullptr ? bytes_->address() + offset_ : nullptr;
   }
   bool is_mappable() const override { return bytes_->is_mappable(); }
-  std::optional<v1::FileRange> file_range() const override {
-    std::optional<v1::FileRange> range = bytes_->file_range();
-    if (range) range->set_offset_bytes(range->offset_bytes() + offset_);
-    return range;
+  absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t offset) const override {
+    return bytes_->FileRangeFrom(offset_ + offset);
   }
 
  private:
@@ -88,12 +85,9 @@ class ChangedSource final : public Source {
 constexpr int64_t kMostInMemory = 4 << 20;
 
 absl::StatusOr<Bytes> Spill(const Source& source, DType type, int64_t count) {
-  std::error_code error;
-  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
-  if (error) return Invalid(error.message());
-  TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Nameless(folder));
+  TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Temporary());
   TENSORCMP_RETURN_IF_ERROR(out.Append(UnpackedSource(source, type), Unpacked(type), count));
-  return out.Map();
+  return out.descriptor().Map(0, SizeBytes(Unpacked(type), count));
 }
 
 }  // namespace

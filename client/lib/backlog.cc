@@ -6,9 +6,10 @@ namespace tensorcmp {
 
 constexpr int kMaxLosses = 4;
 
-Backlog::Backlog(std::vector<Shipment> shipments)
-    : shipments_(std::move(shipments)), losses_(shipments_.size()) {
-  for (size_t i = 0; i < shipments_.size(); ++i) report_.add_summaries();
+Backlog::Backlog(std::span<const Job> jobs, const RemoteOptions& options, Results& results)
+    : results_(results), losses_(jobs.size()), is_answered_(jobs.size()) {
+  shipments_.reserve(jobs.size());
+  for (const Job& job : jobs) shipments_.emplace_back(job, options);
 }
 
 bool Backlog::HasWaiting() const {
@@ -22,17 +23,26 @@ std::optional<size_t> Backlog::Take() {
   return next_ < shipments_.size() ? std::optional(next_++) : std::nullopt;
 }
 
-void Backlog::Settle(std::span<const size_t> taken, Summaries summaries) {
+void Backlog::AddMismatches(size_t pair, Mismatches mismatches) {
+  results_.AddMismatches(shipments_[pair].job().id, std::move(mismatches));
+}
+
+void Backlog::Answer(size_t pair, v1::Summary summary) {
+  Shipment& shipment = shipments_[pair];
+  if (shipment.Reroute(summary)) return;
+  shipment.Annotate(summary);
+  shipment.job().Answer(std::move(summary), results_);
   const std::scoped_lock lock(mutex_);
-  for (int i = 0; i < std::ssize(taken); ++i) {
-    Shipment& shipment = shipments_[taken[i]];
-    if (i >= summaries.size() || shipment.Reroute(summaries[i])) {
-      returned_.insert(taken[i]);
-      continue;
-    }
-    shipment.Annotate(summaries[i]);
-    *report_.mutable_summaries(static_cast<int>(taken[i])) = std::move(summaries[i]);
-    answered_elements_ += shipment.pair().ComparedCount();
+  is_answered_[pair] = true;
+  answered_elements_ += shipment.pair().ComparedCount();
+}
+
+void Backlog::Settle(std::span<const size_t> taken) {
+  const std::scoped_lock lock(mutex_);
+  for (const size_t pair : taken) {
+    if (is_answered_[pair]) continue;
+    results_.DropMismatches(shipments_[pair].job().id);
+    returned_.insert(pair);
   }
 }
 

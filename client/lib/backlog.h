@@ -1,4 +1,4 @@
-// Which of a comparison's pairs are still to be sent, and the summaries of the others.
+// Which of a comparison's pairs are still to be sent, and where the others' results go.
 #pragma once
 
 #include <mutex>
@@ -10,37 +10,37 @@
 
 namespace tensorcmp {
 
-using Summaries = google::protobuf::RepeatedPtrField<v1::Summary>;
-
 // Every pair is waiting, taken by one call, or answered, so none is lost or doubled. Any thread may
-// use it, and the one that has taken a pair may use its shipment.
+// use it, and the call that has taken a pair may use its shipment.
 class Backlog {
  public:
-  explicit Backlog(std::vector<Shipment> shipments);
+  // The jobs' pairs and `results` must outlive it.
+  Backlog(std::span<const Job> jobs, const RemoteOptions& options, Results& results);
 
   std::span<Shipment> shipments() { return shipments_; }
   bool HasWaiting() const;
   // The first pair that is waiting.
   std::optional<size_t> Take();
-  // `summaries` answer the leading ones of `taken`. The others wait again, as does a pair that
-  // should try another route.
-  void Settle(std::span<const size_t> taken, Summaries summaries);
+  // These two are for a taken pair. It stays unanswered if it should try another route.
+  void AddMismatches(size_t pair, Mismatches mismatches);
+  void Answer(size_t pair, v1::Summary summary);
+  // A call has ended, and those of its pairs that are unanswered wait again.
+  void Settle(std::span<const size_t> taken);
   // Notes that a server was lost while it had these taken pairs. A pair may be what kills its
   // servers, so this fails once one has seen a few losses.
   absl::Status NoteLoss(std::span<const size_t> pairs);
 
   int64_t answered_elements() const;
-  // Once every pair is answered. It has no verdict or total.
-  Report TakeReport() { return std::move(report_); }
 
  private:
   std::vector<Shipment> shipments_;
+  Results& results_;
   mutable std::mutex mutex_;  // Guards all that follows.
   size_t next_ = 0;           // The first that has never been taken.
   std::set<size_t> returned_;
   std::vector<uint8_t> losses_;
+  std::vector<bool> is_answered_;
   int64_t answered_elements_ = 0;
-  Report report_;
 };
 
 }  // namespace tensorcmp

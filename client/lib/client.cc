@@ -1,7 +1,9 @@
 #include "client/lib/client.h"
 
-#include <utf8_validity.h>
+#include <chrono>
+#include <deque>
 
+#include "client/lib/job.h"
 #include "client/lib/rearrange.h"
 #include "core/options.h"
 #include "core/pair_run.h"
@@ -10,31 +12,6 @@
 
 namespace tensorcmp {
 namespace {
-
-v1::Operand OperandOf(const std::optional<Tensor>& tensor) {
-  v1::Operand operand;
-  if (!tensor) {
-    operand.mutable_missing();
-    return operand;
-  }
-  operand.set_dtype(ToWire(tensor->type));
-  operand.mutable_shape()->mutable_dims()->Assign(tensor->shape.begin(), tensor->shape.end());
-  operand.mutable_streamed();
-  if (const Quantization* own = tensor->quantization.get()) {
-    v1::Quantization& message = *operand.mutable_quantization();
-    *message.mutable_scale() = OperandOf(own->scale);
-    if (own->zero_point) *message.mutable_zero_point() = OperandOf(own->zero_point);
-    if (own->blocks.axis) message.set_axis(*own->blocks.axis);
-    message.mutable_block()->Assign(own->blocks.block.begin(), own->blocks.block.end());
-    message.set_global_scale(own->global_scale);
-  }
-  return operand;
-}
-
-// A message's text must be UTF-8, and a file's name need not be.
-std::string AsUtf8(const std::string& name) {
-  return utf8_range::IsStructurallyValid(name) ? name : Printable(name);
-}
 
 // Whether the pair can go to Client::Run as it is.
 bool IsReady(const TensorPair& pair) {
@@ -55,7 +32,7 @@ std::optional<v1::Error> MakeReady(TensorPair& pair) {
     }
   }
   for (const Role side : kSides) {
-    std::optional<Tensor>& tensor = pair.tensor(side);
+    HeapOptional<Tensor>& tensor = pair.tensor(side);
     if (!tensor || tensor->quantization == nullptr) continue;
     absl::StatusOr<Tensor> flat = FlattenScales(*tensor);
     if (!flat.ok()) return error(side, flat.status(), v1::ERROR_REASON_OPERAND);
@@ -64,32 +41,43 @@ std::optional<v1::Error> MakeReady(TensorPair& pair) {
   return std::nullopt;
 }
 
-}  // namespace
-
-v1::Pair Client::MakeHeader(const TensorPair& pair, int64_t id) {
-  v1::Pair header;
-  header.set_pair_id(id);
-  header.set_name(AsUtf8(pair.name));
-  *header.mutable_actual() = OperandOf(pair.actual);
-  *header.mutable_expected() = OperandOf(pair.expected);
-  if (pair.bound) *header.mutable_bound() = OperandOf(pair.bound);
-  if (pair.baseline) *header.mutable_baseline() = OperandOf(pair.baseline);
-  if (pair.mask) *header.mutable_mask() = OperandOf(pair.mask);
-  if (pair.options) *header.mutable_options() = *pair.options;
-  return header;
-}
-
-LocalSources Client::SourcesOf(const TensorPair& pair) {
-  LocalSources sources;
-  const ByRole<const Tensor*> operands = pair.operands();
-  for (int role = 0; role < kRoleCount; ++role) {
-    if (operands[role] != nullptr) sources[role] = operands[role]->source;
+// Answers the pairs that have a fault, and returns the others. Those that had to change are in
+// `changed`.
+std::vector<Job> MakeJobs(std::span<const TensorPair> pairs, std::deque<TensorPair>& changed,
+                          Results& results) {
+  std::vector<Job> jobs;
+  jobs.reserve(pairs.size());
+  for (int64_t id = 0; id < std::ssize(pairs); ++id) {
+    Job job{&pairs[id], id};
+    if (IsReady(*job.pair)) {
+      jobs.push_back(job);
+    } else if (std::optional<v1::Error> error = MakeReady(changed.emplace_back(*job.pair))) {
+      changed.pop_back();
+      v1::Summary summary;
+      summary.set_pair_id(id);
+      summary.set_name(AsUtf8(job.pair->name));
+      summary.set_verdict(v1::VERDICT_ERROR);
+      *summary.mutable_error() = *std::move(error);
+      job.Answer(std::move(summary), results);
+    } else {
+      jobs.push_back({&changed.back(), id});
+    }
   }
-  return sources;
+  return jobs;
 }
+
+}  // namespace
 
 absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,
                                        const v1::Options& options, const Progress& progress) {
+  Results results(Results::Storage::kInMemory);
+  TENSORCMP_RETURN_IF_ERROR(CompareInto(results, pairs, options, progress));
+  return std::move(results.mutable_head());
+}
+
+absl::Status Client::CompareInto(Results& results, std::span<const TensorPair> pairs,
+                                 const v1::Options& options, const Progress& progress) {
+  const auto start = std::chrono::steady_clock::now();
   const DefaultArithmetic arithmetic;
   if (pairs.empty()) return Invalid("there are no tensors to compare");
 
@@ -110,42 +98,14 @@ absl::StatusOr<Report> Client::Compare(std::span<const TensorPair> pairs,
     done = std::min(done + elements, total);
     if (progress) progress(done, total);
   };
-  TENSORCMP_ASSIGN_OR_RETURN(Report report, std::ranges::all_of(pairs, IsReady)
-                                                ? Run(pairs, options, advance)
-                                                : PrepareAndRun(pairs, options, advance));
-  for (int i = 0; i < report.summaries_size(); ++i) {
-    const TensorPair& pair = pairs[i];
-    v1::Summary& summary = *report.mutable_summaries(i);
-    if (!pair.actual_name.empty()) summary.set_actual_name(AsUtf8(pair.actual_name));
-    if (!pair.nearest_name.empty()) summary.set_nearest_name(AsUtf8(pair.nearest_name));
-  }
-  return report;
-}
-
-absl::StatusOr<Report> Client::PrepareAndRun(std::span<const TensorPair> pairs,
-                                             const v1::Options& options, const Advance& advance) {
   TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
-  std::vector<TensorPair> ready;
-  std::vector<std::optional<v1::Error>> errors;
-  for (TensorPair pair : pairs) {
-    if (!errors.emplace_back(MakeReady(pair))) ready.push_back(std::move(pair));
-  }
-  TENSORCMP_ASSIGN_OR_RETURN(Report answered,
-                             ready.empty() ? Report() : Run(ready, options, advance));
-  Report report;
-  for (int i = 0, next = 0; i < std::ssize(pairs); ++i) {
-    v1::Summary& summary = *report.add_summaries();
-    if (errors[i]) {
-      summary.set_name(AsUtf8(pairs[i].name));
-      summary.set_verdict(v1::VERDICT_ERROR);
-      *summary.mutable_error() = *std::move(errors[i]);
-    } else {
-      summary.Swap(answered.mutable_summaries(next++));
-    }
-    summary.set_pair_id(i);
-  }
-  Conclude(checked.total_gates, report);
-  return report;
+  std::deque<TensorPair> changed;
+  const std::vector<Job> jobs = MakeJobs(pairs, changed, results);
+  if (!jobs.empty()) TENSORCMP_RETURN_IF_ERROR(Run(jobs, options, advance, results));
+  results.Conclude(checked.total_gates);
+  results.set_seconds(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return results.status();
 }
 
 }  // namespace tensorcmp

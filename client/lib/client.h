@@ -7,10 +7,12 @@
 #include <string>
 
 #include "client/lib/remote_options.h"
+#include "client/lib/results.h"
 #include "client/lib/tensor.h"
-#include "core/report_builder.h"
 
 namespace tensorcmp {
+
+struct Job;
 
 // Told now and then, on the calling thread, how many of all the pairs' elements are under way.
 // It may throw, to give the comparison up.
@@ -33,6 +35,10 @@ class Client {
   absl::StatusOr<Report> Compare(std::span<const TensorPair> pairs, const v1::Options& options = {},
                                  const Progress& progress = {});
 
+  // The same for a report that may be too large for memory. `results` is empty.
+  absl::Status CompareInto(Results& results, std::span<const TensorPair> pairs,
+                           const v1::Options& options = {}, const Progress& progress = {});
+
   // A short cut for assertions on many small tensors, whose summaries cost more than their
   // elements. True means that Compare would pass. False means nothing: call Compare.
   virtual bool SurelyPasses(std::span<const DensePair> /*pairs*/, const v1::Options& /*options*/) {
@@ -43,17 +49,9 @@ class Client {
   using Advance = std::function<void(int64_t elements)>;
 
  protected:
-  // Marks every tensor that exists as streamed.
-  static v1::Pair MakeHeader(const TensorPair& pair, int64_t id);
-  static ByRole<std::shared_ptr<const Source>> SourcesOf(const TensorPair& pair);
-
-  virtual absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
-                                     const Advance& advance) = 0;
-
- private:
-  // For pairs with scales or faults. Run gets only sound ones, whose scales are small or flat.
-  absl::StatusOr<Report> PrepareAndRun(std::span<const TensorPair> pairs,
-                                       const v1::Options& options, const Advance& advance);
+  // Answers every job. Their tensors are sound, and their scales are small or flat.
+  virtual absl::Status Run(std::span<const Job> jobs, const v1::Options& options,
+                           const Advance& advance, Results& results) = 0;
 };
 
 // Whether a scale or zero point is small enough to be sent whole, ahead of the elements.

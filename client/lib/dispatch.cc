@@ -36,7 +36,7 @@ Dispatch::~Dispatch() {
   lanes_.clear();  // Waits for their threads.
 }
 
-absl::StatusOr<Report> Dispatch::Run(const Client::Advance& advance) {
+absl::Status Dispatch::Run(const Client::Advance& advance) {
   const std::optional<Duration> timeout = connection_.options().timeout;
   const Clock::time_point start = Clock::now();
   const int lanes = LanesWanted();
@@ -62,8 +62,7 @@ absl::StatusOr<Report> Dispatch::Run(const Client::Advance& advance) {
     advance(more);
   }
   for (std::future<void>& lane : lanes_) lane.get();  // Passes on what a source has thrown.
-  TENSORCMP_RETURN_IF_ERROR(failure_);
-  return backlog_.TakeReport();
+  return failure_;
 }
 
 int Dispatch::LanesWanted() {
@@ -101,10 +100,10 @@ void Dispatch::RunLane() {
     const std::optional<size_t> first = backlog_.Take();
     if (!first) return;
     std::vector<size_t> taken = {*first};
-    Summaries summaries;
-    const absl::Status status = Call(taken, summaries);
-    const bool has_progressed = !summaries.empty();
-    backlog_.Settle(taken, std::move(summaries));
+    size_t answered = 0;
+    const absl::Status status = Call(taken, answered);
+    const bool has_progressed = answered > 0;
+    backlog_.Settle(taken);
     if (has_progressed) longest_pause = kFirstPause;
 
     std::unique_lock lock(mutex_);
@@ -125,12 +124,12 @@ void Dispatch::RunLane() {
   }
 }
 
-absl::Status Dispatch::Call(std::vector<size_t>& taken, Summaries& summaries) {
+absl::Status Dispatch::Call(std::vector<size_t>& taken, size_t& answered) {
   TENSORCMP_RETURN_IF_ERROR(ConsultServer());
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel,
                              connection_.Open(stop_.get_token()));
   const Duration silence = connection_.options().silence;
-  Upload upload(channel, silence, stop_.get_token());
+  Upload upload(channel, backlog_, silence, stop_.get_token());
   std::optional<std::string> machine;
   const auto locked = [this](const auto& change) {
     const std::scoped_lock lock(mutex_);
@@ -153,7 +152,7 @@ absl::Status Dispatch::Call(std::vector<size_t>& taken, Summaries& summaries) {
     Fill(upload, *machine, taken);
   }
   Pipe::Ending ending = upload.Finish();
-  summaries.Swap(ending.report.mutable_summaries());
+  answered = upload.answered_pairs();
   if (upload.was_silent()) connection_.Discard(channel);
   if (!IsPassing(ending.status)) return connection_.FromGrpc(ending.status);
 
@@ -165,7 +164,7 @@ absl::Status Dispatch::Call(std::vector<size_t>& taken, Summaries& summaries) {
   const bool is_refusal =
       !machine || (ending.is_from_server && ending.status.error_code() == grpc::UNAVAILABLE);
   if (is_refusal || stop_.stop_requested()) return trouble;
-  const absl::Status loss = backlog_.NoteLoss(std::span(taken).subspan(summaries.size()));
+  const absl::Status loss = backlog_.NoteLoss(std::span(taken).subspan(answered));
   if (!loss.ok()) Fail(Within(absl::StrCat(loss.message(), "; the last time"), trouble));
   return trouble;
 }
@@ -184,8 +183,7 @@ absl::Status Dispatch::ConsultServer() {
 
 void Dispatch::Fill(Upload& upload, const std::string& machine, std::vector<size_t>& taken) {
   while (true) {
-    Shipment& shipment = backlog_.shipments()[taken.back()];
-    upload.Send(shipment, shipment.Pack(machine));
+    upload.Send(taken.back(), backlog_.shipments()[taken.back()].Pack(machine));
     const bool is_full = taken.size() == kCallPairs || upload.streamed_bytes() >= kCallBytes ||
                          upload.copied_bytes() > connection_.options().copy_bytes_per_call;
     const std::optional<size_t> next =

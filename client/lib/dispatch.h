@@ -14,14 +14,13 @@ namespace tensorcmp {
 // call's server. The calling thread only watches, so it can end any call that hangs.
 class Dispatch {
  public:
-  // The first two must outlive it.
-  Dispatch(Connection& connection, const v1::Options& options, std::vector<Shipment> shipments)
-      : connection_(connection), options_(options), backlog_(std::move(shipments)) {}
+  // The arguments must outlive it.
+  Dispatch(Connection& connection, const v1::Options& options, Backlog& backlog)
+      : connection_(connection), options_(options), backlog_(backlog) {}
   // Gives up the calls that are under way.
   ~Dispatch();
 
-  // The report has only its summaries.
-  absl::StatusOr<Report> Run(const Client::Advance& advance);
+  absl::Status Run(const Client::Advance& advance);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -31,7 +30,7 @@ class Dispatch {
   void RunLane();
   // Makes one call, starting with the pair in `taken`. An error ends the comparison, unless it is
   // UNAVAILABLE.
-  absl::Status Call(std::vector<size_t>& taken, Summaries& summaries);
+  absl::Status Call(std::vector<size_t>& taken, size_t& answered);
   absl::Status ConsultServer();
   void Fill(Upload& upload, const std::string& machine, std::vector<size_t>& taken);
   bool MayWait();
@@ -44,7 +43,7 @@ class Dispatch {
 
   Connection& connection_;
   const v1::Options& options_;
-  Backlog backlog_;
+  Backlog& backlog_;
   std::stop_source stop_;
   bool has_consulted_ = false;
   std::vector<std::future<void>> lanes_;

@@ -10,7 +10,7 @@ namespace tensorcmp {
 namespace {
 
 bool IsSetting(const Tensor& tensor) { return tensor.extra == Extra::kSetting; }
-bool IsOpaque(const std::optional<Tensor>& side) { return side && side->extra == Extra::kOpaque; }
+bool IsOpaque(const HeapOptional<Tensor>& side) { return side && side->extra == Extra::kOpaque; }
 
 absl::StatusOr<bool> HaveSameBytes(const Tensor& a, const Tensor& b) {
   constexpr int64_t kPiece = 4 << 20;
@@ -26,27 +26,27 @@ absl::StatusOr<bool> HaveSameBytes(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-std::optional<std::vector<Tensor>> WithoutLoneSettings(Role side, std::span<const Tensor> own,
-                                                       std::span<const Tensor> other,
-                                                       std::vector<std::string>& notes) {
-  if (std::ranges::none_of(own, IsSetting) || std::ranges::any_of(other, IsSetting)) return {};
+void DropLoneSettings(Role side, std::vector<Tensor>& own, std::span<const Tensor> other,
+                      std::vector<std::string>& notes) {
+  if (std::ranges::none_of(own, IsSetting) || std::ranges::any_of(other, IsSetting)) return;
   std::unordered_set<std::string_view> partners;
   for (const Tensor& tensor : other) partners.insert(tensor.name);
-  std::vector<Tensor> kept;
+  const auto is_lone = [&](const Tensor& tensor) {
+    return IsSetting(tensor) && !partners.contains(tensor.name);
+  };
   std::vector<std::string> names;
   for (const Tensor& tensor : own) {
-    const bool is_lone = IsSetting(tensor) && !partners.contains(tensor.name);
-    is_lone ? names.push_back(tensor.name) : kept.push_back(tensor);
+    if (is_lone(tensor)) names.push_back(tensor.name);
   }
-  if (names.empty()) return {};
+  if (std::erase_if(own, is_lone) == 0) return;
   notes.push_back(
       absl::StrCat("only ", kRoleNames[side],
                    " has settings beside its tensors, so they are left out: ", QuotedList(names)));
-  return kept;
 }
 
 absl::Status SettleOpaquePairs(Pairing& pairing) {
   std::vector<TensorPair> kept;
+  kept.reserve(pairing.pairs.size());
   std::vector<std::string> same;
   for (TensorPair& pair : pairing.pairs) {
     if (IsOpaque(pair.actual) && IsOpaque(pair.expected)) {

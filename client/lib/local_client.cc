@@ -3,6 +3,7 @@
 #include <map>
 
 #include "client/lib/client.h"
+#include "client/lib/job.h"
 #include "core/comparison.h"
 #include "core/summary.h"
 #include "core/wire_check.h"
@@ -17,7 +18,8 @@ constexpr int64_t kSmallElements = 1 << 16;
 constexpr size_t kGroupPairs = 64;
 constexpr size_t kRoundPairs = 128 * kGroupPairs;
 
-bool IsSmallAndInHostMemory(const TensorPair& pair) {
+bool IsSmallAndInHostMemory(const Job& job) {
+  const TensorPair& pair = *job.pair;
   return pair.ComparedCount() <= kSmallElements &&
          std::ranges::all_of(pair.operands(), [](const Tensor* tensor) {
            return tensor == nullptr ||
@@ -69,23 +71,28 @@ class LocalClient final : public Client {
   }
 
  protected:
-  absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
-                             const Advance& advance) override {
-    const bool in_groups = pairs.size() > kGroupPairs && IsForGroups() &&
-                           std::ranges::all_of(pairs, IsSmallAndInHostMemory);
-    return in_groups ? RunInGroups(pairs, options, advance)
-                     : RunTogether(pairs, 0, options, advance);
+  absl::Status Run(std::span<const Job> jobs, const v1::Options& options, const Advance& advance,
+                   Results& results) override {
+    const bool in_groups = jobs.size() > kGroupPairs && IsForGroups() &&
+                           std::ranges::all_of(jobs, IsSmallAndInHostMemory);
+    return in_groups ? RunInGroups(jobs, options, advance, results)
+                     : RunTogether(jobs, options, advance, results);
   }
 
  private:
   // A GPU is better off with many pairs in one launch.
   bool IsForGroups() const { return backend_->NameFor({}) == "cpu"; }
 
-  absl::StatusOr<Report> RunTogether(std::span<const TensorPair> pairs, size_t first_id,
-                                     const v1::Options& options, const Advance& advance) {
-    ReportBuilder builder;
+  absl::Status RunTogether(std::span<const Job> jobs, const v1::Options& options,
+                           const Advance& advance, Results& results) {
+    size_t answered = 0;
     const auto respond = [&](v1::CompareStreamResponse response) {
-      builder.Add(std::move(response));
+      if (response.has_mismatch_batch()) {
+        results.AddMismatches(jobs[answered].id,
+                              std::move(*response.mutable_mismatch_batch()->mutable_mismatches()));
+      } else if (response.has_summary()) {
+        jobs[answered++].Answer(std::move(*response.mutable_summary()), results);
+      }
       return absl::OkStatus();
     };
     const auto before_batch = [&](const Batch& batch) {
@@ -94,38 +101,28 @@ class LocalClient final : public Client {
     };
     Comparison comparison(*backend_, {respond, before_batch});
     TENSORCMP_RETURN_IF_ERROR(comparison.SetOptions(options));
-    for (size_t i = 0; i < pairs.size(); ++i) {
-      const auto header = std::make_shared<const v1::Pair>(
-          MakeHeader(pairs[i], static_cast<int64_t>(first_id + i)));
-      TENSORCMP_RETURN_IF_ERROR(comparison.Begin(header, SourcesOf(pairs[i])));
+    for (const Job& job : jobs) {
+      TENSORCMP_RETURN_IF_ERROR(
+          comparison.Begin(std::make_shared<const v1::Pair>(job.Header()), job.Sources()));
     }
-    TENSORCMP_RETURN_IF_ERROR(comparison.Finish(std::ssize(pairs)));
-    return builder.Finish(std::ssize(pairs));
+    return comparison.Finish(std::ssize(jobs));
   }
 
-  absl::StatusOr<Report> RunInGroups(std::span<const TensorPair> pairs, const v1::Options& options,
-                                     const Advance& advance) {
-    TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
-    Report report;
-    for (size_t start = 0; start < pairs.size(); start += kRoundPairs) {
-      const std::span<const TensorPair> round = Part(pairs, start, kRoundPairs);
-      std::vector<absl::StatusOr<Report>> parts(GroupCount(round.size()));
+  absl::Status RunInGroups(std::span<const Job> jobs, const v1::Options& options,
+                           const Advance& advance, Results& results) {
+    for (size_t start = 0; start < jobs.size(); start += kRoundPairs) {
+      const std::span<const Job> round = Part(jobs, start, kRoundPairs);
+      std::vector<absl::Status> statuses(GroupCount(round.size()));
       std::atomic<int64_t> elements = 0;
-      backend_->ForEach(parts.size(), [&](size_t group) {
-        const size_t first = group * kGroupPairs;
-        parts[group] = RunTogether(Part(round, first, kGroupPairs), start + first, options,
-                                   [&](int64_t more) { elements += more; });
+      const Advance count = [&](int64_t more) { elements += more; };
+      backend_->ForEach(statuses.size(), [&](size_t group) {
+        statuses[group] =
+            RunTogether(Part(round, group * kGroupPairs, kGroupPairs), options, count, results);
       });
-      for (absl::StatusOr<Report>& part : parts) {
-        TENSORCMP_RETURN_IF_ERROR(part.status());
-        std::vector<v1::Summary*> taken(part->summaries_size());
-        part->mutable_summaries()->ExtractSubrange(0, part->summaries_size(), taken.data());
-        for (v1::Summary* summary : taken) report.mutable_summaries()->AddAllocated(summary);
-      }
+      for (const absl::Status& status : statuses) TENSORCMP_RETURN_IF_ERROR(status);
       advance(elements);
     }
-    Conclude(checked.total_gates, report);
-    return report;
+    return absl::OkStatus();
   }
 
   bool AllMatch(std::span<const DensePair> pairs, const CheckedOptions& options) {

@@ -42,7 +42,10 @@ absl::StatusOr<OutputFile> OutputFile::Replacing(const std::filesystem::path& pa
   return OutputFile(std::move(descriptor), Draft(new std::string(std::move(draft))), target);
 }
 
-absl::StatusOr<OutputFile> OutputFile::Nameless(const std::filesystem::path& folder) {
+absl::StatusOr<OutputFile> OutputFile::Temporary() {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) return Invalid(error.message());
   const std::string draft = DraftIn(folder);
   FileDescriptor descriptor = Create(draft, 0600);
   if (descriptor.get() < 0 || unlink(draft.c_str()) != 0) return LastError();
@@ -72,11 +75,6 @@ absl::Status OutputFile::Commit() {
     return LastError();
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<Bytes> OutputFile::Map() {
-  TENSORCMP_ASSIGN_OR_RETURN(const auto file, File::Adopt(target_, std::move(descriptor_)));
-  return file->Map(0, file->size());
 }
 
 }  // namespace tensorcmp

@@ -11,15 +11,16 @@ class OutputFile {
  public:
   // Whatever is at `path` stays as it is until Commit. A link is followed.
   static absl::StatusOr<OutputFile> Replacing(const std::filesystem::path& path);
-  // It takes up space only while it is open or mapped.
-  static absl::StatusOr<OutputFile> Nameless(const std::filesystem::path& folder);
+  // It is in TMPDIR, has no name, and takes up space only while it is open or mapped.
+  static absl::StatusOr<OutputFile> Temporary();
 
   absl::Status Append(std::string_view bytes);
   absl::Status Append(const Source& source, DType type, int64_t count);
+  // For reading what has been appended.
+  const FileDescriptor& descriptor() const { return descriptor_; }
 
-  // Either of these is the last call.
+  // The last call.
   absl::Status Commit();
-  absl::StatusOr<Bytes> Map();
 
  private:
   struct Remove {

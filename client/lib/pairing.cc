@@ -20,20 +20,22 @@ using Pairs = std::vector<TensorPair>;
 using Tensors = std::span<const Tensor>;
 
 // `names` are those under which actual's tensors pair up.
-Pairs Match(Tensors actual, std::span<const std::string> names, Tensors expected,
-            bool by_position) {
+Pairs Match(std::vector<Tensor> actual, std::span<const std::string> names,
+            std::vector<Tensor> expected, bool by_position) {
   Pairs pairs;
+  pairs.reserve(expected.size());
   std::unordered_map<std::string_view, size_t> positions;
-  for (const Tensor& tensor : expected) {
-    if (!by_position) positions.emplace(tensor.name, pairs.size());
-    pairs.push_back({.name = tensor.name, .expected = tensor});
+  for (Tensor& tensor : std::exchange(expected, {})) {
+    TensorPair& pair = pairs.emplace_back(tensor.name);
+    pair.expected = std::move(tensor);
+    if (!by_position) positions.emplace(pair.expected->name, pairs.size() - 1);
   }
   for (size_t i = 0; i < actual.size(); ++i) {
     const auto found = positions.find(names[i]);
     const size_t at = by_position ? i : found != positions.end() ? found->second : pairs.size();
     if (at == pairs.size()) pairs.push_back({names[i]});
-    pairs[at].actual = actual[i];
     if (pairs[at].name != actual[i].name) pairs[at].actual_name = actual[i].name;
+    pairs[at].actual = std::move(actual[i]);
   }
   return pairs;
 }
@@ -65,7 +67,7 @@ void AddThirds(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
   }
 }
 
-void FitToPartner(std::optional<Tensor>& tensor, const std::optional<Tensor>& partner) {
+void FitToPartner(HeapOptional<Tensor>& tensor, const HeapOptional<Tensor>& partner) {
   if (!tensor || !tensor->fit) return;
   Tensor fitted = tensor->fit(partner.value_or(Tensor{.fault = absl::NotFoundError("")}));
   fitted.name = tensor->name, fitted.origin = tensor->origin;
@@ -76,7 +78,7 @@ void FitToPartner(std::optional<Tensor>& tensor, const std::optional<Tensor>& pa
 // Completes the tensors whose files left something open.
 void FitAll(TensorPair& pair, const Dims& permutation) {
   // Each side is described in the other's order of axes.
-  const auto reordered = [&](std::optional<Tensor> tensor, bool inverse) {
+  const auto reordered = [&](HeapOptional<Tensor> tensor, bool inverse) {
     if (!tensor || tensor->shape.size() != permutation.size() || permutation.empty()) return tensor;
     const Dims shape = tensor->shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -87,7 +89,7 @@ void FitAll(TensorPair& pair, const Dims& permutation) {
     return tensor;
   };
   if ((pair.actual && pair.actual->fit) || (pair.expected && pair.expected->fit)) {
-    const std::optional<Tensor> actual = pair.actual, expected = pair.expected;
+    const HeapOptional<Tensor> actual = pair.actual, expected = pair.expected;
     FitToPartner(pair.actual, reordered(expected, true));
     // Two texts must not swap their shapes.
     const bool are_texts =
@@ -100,16 +102,17 @@ void FitAll(TensorPair& pair, const Dims& permutation) {
 
 class Pairer {
  public:
-  Pairer(Tensors actual, Tensors expected, const PairingOptions& options)
-      : actual_(actual), expected_(expected), options_(options) {}
+  explicit Pairer(const PairingOptions& options) : options_(options) {}
 
-  absl::StatusOr<Pairing> Run(Tensors bounds, Tensors baselines) {
-    const auto actual = WithoutLoneSettings(kActual, actual_, expected_, out_.notes);
-    const auto expected = WithoutLoneSettings(kExpected, expected_, actual_, out_.notes);
-    if (actual) actual_ = *actual;
-    if (expected) expected_ = *expected;
-    TENSORCMP_ASSIGN_OR_RETURN(names_, RenameAll(actual_, options_, out_.notes));
-    pairs_ = Match(actual_, names_, expected_, options_.by_position);
+  absl::StatusOr<Pairing> Run(std::vector<Tensor> actual, std::vector<Tensor> expected,
+                              Tensors bounds, Tensors baselines) {
+    DropLoneSettings(kActual, actual, expected, out_.notes);
+    DropLoneSettings(kExpected, expected, actual, out_.notes);
+    TENSORCMP_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                               RenameAll(actual, options_, out_.notes));
+    if (actual.size() == 1) lone_[kActual] = {names[0], actual[0]};
+    if (expected.size() == 1) lone_[kExpected] = {expected[0].name, expected[0]};
+    pairs_ = Match(std::move(actual), names, std::move(expected), options_.by_position);
     if (pairs_.empty()) return Invalid("there are no tensors to compare");
     TENSORCMP_RETURN_IF_ERROR(Filter());
     TENSORCMP_RETURN_IF_ERROR(SettleOpaquePairs(out_));
@@ -139,8 +142,8 @@ class Pairer {
       const auto is_candidate = [&](const TensorPair& pair) {
         return (pair.*other).has_value() && IsWanted(pair.name);
       };
-      if ((lone == kActual ? actual_ : expected_).size() != 1) continue;
-      const std::string& name = lone == kActual ? names_[0] : expected_[0].name;
+      if (!lone_[lone]) continue;
+      const std::string& name = lone_[lone]->first;
       const auto excludes = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
       const auto is_whole = [](const TensorPair& pair) { return pair.actual && pair.expected; };
       if (std::ranges::any_of(options_.exclude, excludes) ||
@@ -150,7 +153,7 @@ class Pairer {
       }
       std::erase_if(pairs_, [&](const TensorPair& pair) { return !(pair.*other); });
       LeaveOut(std::not_fn(is_candidate));
-      pairs_[0].tensor(lone) = (lone == kActual ? actual_ : expected_)[0];
+      pairs_[0].tensor(lone) = lone_[lone]->second;
       return;
     }
   }
@@ -204,7 +207,7 @@ class Pairer {
                    Quoted(first.name), " is ", Quoted(first.nearest_name));
   }
 
-  void RearrangeOne(Tensor& tensor, const std::optional<Tensor>& expected) const {
+  void RearrangeOne(Tensor& tensor, const HeapOptional<Tensor>& expected) const {
     const Dims& order = options_.permutation;
     const auto become = [&](absl::StatusOr<Tensor> changed) {
       tensor.fault = changed.status();
@@ -234,9 +237,9 @@ class Pairer {
     return Invalid("none of actual's tensors has the ", order.size(), " axes of the permutation");
   }
 
-  Tensors actual_, expected_;
   const PairingOptions& options_;
-  std::vector<std::string> names_;  // Actual's, renamed.
+  // A side's only tensor, with the name under which it pairs up.
+  std::array<std::optional<std::pair<std::string, Tensor>>, 2> lone_;
   Pairing out_;
   Pairs& pairs_ = out_.pairs;
 };
@@ -262,7 +265,14 @@ std::vector<TensorPair> PairByName(Tensors actual, Tensors expected, Tensors bou
 
 absl::StatusOr<Pairing> PairTensors(Tensors actual, Tensors expected, Tensors bounds,
                                     const PairingOptions& options, Tensors baselines) {
-  return Pairer(actual, expected, options).Run(bounds, baselines);
+  return MoveIntoPairs({actual.begin(), actual.end()}, {expected.begin(), expected.end()}, bounds,
+                       options, baselines);
+}
+
+absl::StatusOr<Pairing> MoveIntoPairs(std::vector<Tensor> actual, std::vector<Tensor> expected,
+                                      Tensors bounds, const PairingOptions& options,
+                                      Tensors baselines) {
+  return Pairer(options).Run(std::move(actual), std::move(expected), bounds, baselines);
 }
 
 }  // namespace tensorcmp

@@ -54,5 +54,9 @@ absl::StatusOr<Pairing> PairTensors(std::span<const Tensor> actual,
                                     std::span<const Tensor> expected,
                                     std::span<const Tensor> bounds, const PairingOptions& options,
                                     std::span<const Tensor> baselines = {});
+// The same, without keeping a second copy of every tensor's description.
+absl::StatusOr<Pairing> MoveIntoPairs(std::vector<Tensor> actual, std::vector<Tensor> expected,
+                                      std::span<const Tensor> bounds, const PairingOptions& options,
+                                      std::span<const Tensor> baselines = {});
 
 }  // namespace tensorcmp

@@ -7,8 +7,10 @@ namespace tensorcmp {
 // A cancelled call that is not stuck ends well within this.
 constexpr Duration kCancelWait{200};
 
-Pipe::Owner Pipe::Open(std::shared_ptr<Channel> channel, Duration heartbeat) {
+Pipe::Owner Pipe::Open(std::shared_ptr<Channel> channel, Duration heartbeat,
+                       OnResponse on_response) {
   Owner pipe(new Pipe(std::move(channel)));
+  pipe->on_response_ = std::move(on_response);
   pipe->channel_->Authorize(pipe->context_);
   pipe->context_.AddMetadata(kHeartbeatHeader, std::to_string(heartbeat.count()));
   pipe->channel_->stub->async()->CompareStream(&pipe->context_, pipe.get());
@@ -59,8 +61,8 @@ Pipe::Ending Pipe::Close(Duration longest) {
   lock.lock();
   changed_.wait_until(lock, end, [this] { return status_ || is_abandoned_; });
   Ending ending{status_.value_or(grpc::Status::CANCELLED),
-                status_ && context_.GetServerTrailingMetadata().contains(kReleasedTrailer),
-                std::move(builder_.report())};
+                status_ && context_.GetServerTrailingMetadata().contains(kReleasedTrailer)};
+  on_response_ = nullptr;
   const bool is_open = !status_;
   lock.unlock();
   if (is_open) Abandon();
@@ -96,11 +98,9 @@ void Pipe::OnReadDone(bool ok) {
   has_heard_ = true;
   has_read_all_ = !ok;
   if (!ok) return;
-  answered_pairs_ += response_.has_summary() ? 1 : 0;
-  answered_elements_ += response_.summary().element_count();
   {
     const std::scoped_lock lock(mutex_);
-    builder_.Add(std::exchange(response_, {}));
+    if (on_response_) on_response_(response_);
   }
   StartRead(&response_);
 }

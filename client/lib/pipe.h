@@ -5,9 +5,9 @@
 
 #include <array>
 #include <condition_variable>
+#include <functional>
 
 #include "client/lib/connection.h"
-#include "core/report_builder.h"
 
 namespace tensorcmp {
 
@@ -26,11 +26,13 @@ class Pipe final
   struct Ending {
     grpc::Status status;
     bool is_from_server = false;  // And not made up for a lost connection.
-    Report report;                // What came, however the call ended.
   };
 
+  // It runs on gRPC's threads, for one response at a time, and never after Close has returned.
+  using OnResponse = std::function<void(v1::CompareStreamResponse&)>;
+
   // Starts the call.
-  static Owner Open(std::shared_ptr<Channel> channel, Duration heartbeat);
+  static Owner Open(std::shared_ptr<Channel> channel, Duration heartbeat, OnResponse on_response);
 
   // Waits until the server has given the call a slot, and returns its machine. Empty if refused.
   std::optional<std::string> AwaitAdmission();
@@ -46,8 +48,6 @@ class Pipe final
   // Whether the server has said anything since the last time, or has ended the call and is not
   // being waited for.
   bool TakeSignOfLife();
-  int64_t answered_pairs() const { return answered_pairs_; }
-  int64_t answered_elements() const { return answered_elements_; }
 
   void OnReadInitialMetadataDone(bool ok) override;
   void OnReadDone(bool ok) override;
@@ -63,7 +63,6 @@ class Pipe final
   size_t writes_ = 0;
   v1::CompareStreamResponse response_;
   std::atomic<bool> has_heard_ = false, has_read_all_ = false;
-  std::atomic<int64_t> answered_pairs_ = 0, answered_elements_ = 0;
 
   std::mutex mutex_;  // Guards all that follows.
   std::condition_variable changed_;
@@ -71,7 +70,7 @@ class Pipe final
   bool is_closing_ = false, is_abandoned_ = false, is_orphan_ = false;
   std::optional<std::string> machine_;
   std::optional<grpc::Status> status_;
-  ReportBuilder builder_;
+  OnResponse on_response_;
 };
 
 }  // namespace tensorcmp

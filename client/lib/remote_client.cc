@@ -1,6 +1,5 @@
 #include "client/lib/dispatch.h"
 #include "core/explain/explain.h"
-#include "core/options.h"
 
 namespace tensorcmp {
 namespace {
@@ -11,39 +10,35 @@ class RemoteClient final : public Client {
       : connection_(address, options) {}
 
  protected:
-  absl::StatusOr<Report> Run(std::span<const TensorPair> pairs, const v1::Options& options,
-                             const Advance& advance) override {
-    TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
-    std::vector<Shipment> shipments;
-    shipments.reserve(pairs.size());
-    for (const TensorPair& pair : pairs) {
-      shipments.emplace_back(pair, MakeHeader(pair, std::ssize(shipments)), connection_.options());
+  absl::Status Run(std::span<const Job> jobs, const v1::Options& options, const Advance& advance,
+                   Results& results) override {
+    Backlog backlog(jobs, connection_.options(), results);
+    TENSORCMP_RETURN_IF_ERROR(Dispatch(connection_, options, backlog).Run(advance));
+    for (const Job& job : jobs) {
+      const bool explains = (job.pair->options ? *job.pair->options : options).explain();
+      if (!explains || !LacksDiagnosis(*results.summary(job.id))) continue;
+      results.Change(job.id, [&](v1::Summary& summary) { ExplainHere(job, advance, summary); });
     }
-    TENSORCMP_ASSIGN_OR_RETURN(Report report,
-                               Dispatch(connection_, options, std::move(shipments)).Run(advance));
-    for (int i = 0; i < report.summaries_size(); ++i) {
-      ExplainHere(pairs[i], advance, *report.mutable_summaries(i));
-    }
-    Conclude(checked.total_gates, report);
-    return report;
+    return absl::OkStatus();
   }
 
  private:
+  static bool LacksDiagnosis(const v1::Summary& summary) {
+    return WantsDiagnosis(summary) &&
+           (!summary.has_diagnosis() || !summary.diagnosis().omitted().empty());
+  }
+
   // For a pair that the server could not read again. A failure here must not cost the report.
-  void ExplainHere(const TensorPair& pair, const Advance& advance, v1::Summary& summary) {
-    if (!WantsDiagnosis(summary) ||
-        (summary.has_diagnosis() && summary.diagnosis().omitted().empty())) {
-      return;
-    }
+  void ExplainHere(const Job& job, const Advance& advance, v1::Summary& summary) {
     std::call_once(has_backend_, [this] { backend_ = MakeAutoBackend(); });
     const auto pause = [&] {
       advance(0);
       return absl::OkStatus();
     };
     Opener opener({});
-    const auto header = std::make_shared<const v1::Pair>(MakeHeader(pair, summary.pair_id()));
+    const auto header = std::make_shared<const v1::Pair>(job.Header());
     const absl::Status status =
-        ExplainPair(*backend_, header, SourcesOf(pair), opener, pause, summary);
+        ExplainPair(*backend_, header, job.Sources(), opener, pause, summary);
     if (!status.ok()) OmitDiagnosis(status.message(), summary);
   }
 

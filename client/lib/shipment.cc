@@ -27,7 +27,7 @@ v1::Route FirstRoute(const TensorPair& pair, int role, const RemoteOptions& opti
   if (pair.ComparedCount() == 0) return v1::ROUTE_STREAM;
   if (!tensor.source->memory().is_host()) return v1::ROUTE_DEVICE_HANDLE;
   if (RouteOfBytes(pair, role) == v1::ROUTE_INLINE) return v1::ROUTE_INLINE;
-  const bool by_range = options.file_ranges && (!is_scale || tensor.source->file_range());
+  const bool by_range = options.file_ranges && (!is_scale || tensor.source->FileRangeFrom(0).ok());
   return by_range ? v1::ROUTE_FILE_RANGE : v1::ROUTE_STREAM;
 }
 
@@ -82,47 +82,48 @@ absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server)
   return FindGpu(own[gpu].uuid, uuids).status();
 }
 
-Shipment::Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions& options)
-    : pair_(&pair), header_(std::move(header)), may_fall_back_(options.fallback) {
+Shipment::Shipment(const Job& job, const RemoteOptions& options)
+    : job_(job), may_fall_back_(options.fallback) {
   for (int role = 0; role < kRoleCount; ++role) {
-    if (pair.operands()[role] != nullptr) routes_[role] = FirstRoute(pair, role, options);
+    if (pair().operands()[role] != nullptr) routes_[role] = FirstRoute(pair(), role, options);
   }
 }
 
 void Shipment::Consult(const v1::GetServerInfoResponse& server) {
   for (int role = 0; role < kRoleCount; ++role) {
     if (routes_[role] != v1::ROUTE_DEVICE_HANDLE) continue;
-    const int gpu = pair_->operands()[role]->source->memory().gpu;
+    const int gpu = pair().operands()[role]->source->memory().gpu;
     const absl::Status shared = CheckServerShares(gpu, server);
-    if (!shared.ok()) FallBack(role, RouteOfBytes(*pair_, role), shared);
+    if (!shared.ok()) FallBack(role, RouteOfBytes(pair(), role), shared);
   }
 }
 
 Packed Shipment::Pack(const std::string& machine) {
-  const bool has_moved = std::exchange(machine_, machine).value_or(machine) != machine;
-  Packed packed{header_};
+  const size_t hash = std::hash<std::string>()(machine);
+  const bool has_moved = std::exchange(machine_, hash).value_or(hash) != hash;
+  Packed packed{job_.Header()};
   for (int role = 0; role < kRoleCount; ++role) {
     if (has_moved && IsByReference(routes_[role])) {
-      FallBack(role, RouteOfBytes(*pair_, role),
+      FallBack(role, RouteOfBytes(pair(), role),
                absl::UnavailableError("the pair had to go to a server on another machine"));
     }
     while (IsByReference(routes_[role])) {
       const absl::Status status = PackReference(role, packed);
       if (status.ok()) break;
-      FallBack(role, Slower(routes_[role], *pair_, role), status);
+      FallBack(role, Slower(routes_[role], pair(), role), status);
     }
     if (routes_[role] == v1::ROUTE_INLINE) PackInline(role, packed);
   }
   packed.refusal = refusal_;
-  if (pair_->mask && pair_->expected && packed.header.mask().has_streamed()) {
+  if (pair().mask && pair().expected && packed.header.mask().has_streamed()) {
     PackStreamedMask(packed);
   }
   return packed;
 }
 
 void Shipment::PackStreamedMask(Packed& packed) const {
-  const Tensor& mask = *pair_->mask;
-  const Dims& shape = pair_->expected->shape;
+  const Tensor& mask = *pair().mask;
+  const Dims& shape = pair().expected->shape;
   absl::StatusOr<std::shared_ptr<const Source>> source = mask.source;
   if (absl::Status fits = CheckMask(mask.type, mask.shape, shape); !fits.ok()) {
     source = std::move(fits);
@@ -135,35 +136,31 @@ void Shipment::PackStreamedMask(Packed& packed) const {
     packed.mask = {mask.name, DType::kBool, shape, *std::move(source)};
   } else if (!packed.refusal) {
     packed.refusal =
-        PairError(header_.name(), kRoleNames[kMask], source.status(), v1::ERROR_REASON_MASK);
+        PairError(pair().name, kRoleNames[kMask], source.status(), v1::ERROR_REASON_MASK);
   }
 }
 
 void Shipment::PackInline(int role, Packed& packed) {
-  const Tensor& tensor = *pair_->operands()[role];
+  const Tensor& tensor = *pair().operands()[role];
   const int64_t count = CountOf(tensor.shape);
   const absl::StatusOr<Bytes> bytes =
       count > 0 ? ReadOnHost(*tensor.source, tensor.type, 0, count) : Bytes{};
   if (bytes.ok()) {
     MutableOperand(packed.header, role).set_data(AsText(*bytes, SizeBytes(tensor.type, count)));
   } else {
-    refusal_ = PairError(header_.name(), kRoleNames[role], bytes.status(), v1::ERROR_REASON_READ);
+    refusal_ = PairError(pair().name, kRoleNames[role], bytes.status(), v1::ERROR_REASON_READ);
   }
 }
 
 // The header starts with every operand marked as streamed.
 absl::Status Shipment::PackReference(int role, Packed& packed) const {
-  const Tensor& tensor = *pair_->operands()[role];
+  const Tensor& tensor = *pair().operands()[role];
   const int64_t count = CountOf(tensor.shape);
   v1::Operand& operand = MutableOperand(packed.header, role);
   if (routes_[role] == v1::ROUTE_FILE_RANGE) {
-    std::optional<v1::FileRange> range = tensor.source->file_range();
-    if (!range) {
-      return Invalid(
-          "it is not uncompressed, little-endian and row-major in a file whose path is UTF-8");
-    }
-    range->set_size_bytes(SizeBytes(tensor.type, count));
-    *operand.mutable_file_range() = *std::move(range);
+    TENSORCMP_ASSIGN_OR_RETURN(v1::FileRange range, tensor.source->FileRangeFrom(0));
+    if (!range.has_size_bytes()) range.set_size_bytes(SizeBytes(tensor.type, count));
+    *operand.mutable_file_range() = std::move(range);
     return absl::OkStatus();
   }
   const int gpu = tensor.source->memory().gpu;
@@ -187,7 +184,7 @@ void Shipment::FallBack(int role, v1::Route next, const absl::Status& cause) {
     fallbacks_.push_back(
         absl::StrCat(kRoleNames[role], ": ", failure, ": ", Printable(cause.message())));
   } else if (!refusal_) {
-    refusal_ = PairError(header_.name(), kRoleNames[role],
+    refusal_ = PairError(pair().name, kRoleNames[role],
                          Within(absl::StrCat(failure, ", and fallback is off"), cause),
                          failed == v1::ROUTE_FILE_RANGE ? v1::ERROR_REASON_FILE_RANGE
                                                         : v1::ERROR_REASON_DEVICE_HANDLE);
@@ -201,8 +198,8 @@ bool Shipment::Reroute(const v1::Summary& summary) {
     const v1::Route route = routes_[role];
     if (error.field() != kRoleNames[role]) continue;
     if (route != v1::ROUTE_DEVICE_HANDLE && route != v1::ROUTE_DEVICE_COPY) continue;
-    const std::string prefix = PairError(header_.name(), error.field(), {}, {}).message();
-    FallBack(role, Slower(route, *pair_, role),
+    const std::string prefix = PairError(AsUtf8(pair().name), error.field(), {}, {}).message();
+    FallBack(role, Slower(route, pair(), role),
              absl::UnknownError(absl::StripPrefix(error.message(), prefix)));
     return true;
   }

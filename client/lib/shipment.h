@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/lib/client.h"
+#include "client/lib/job.h"
 
 namespace tensorcmp {
 
@@ -21,10 +22,11 @@ struct Packed {
 // A GPU tensor goes by its own handle, or else by a copy's, or else in chunks.
 class Shipment {
  public:
-  // `pair` must outlive it.
-  Shipment(const TensorPair& pair, v1::Pair header, const RemoteOptions& options);
+  // The job's pair must outlive it.
+  Shipment(const Job& job, const RemoteOptions& options);
 
-  const TensorPair& pair() const { return *pair_; }
+  const Job& job() const { return job_; }
+  const TensorPair& pair() const { return *job_.pair; }
   bool Takes(v1::Route route) const { return std::ranges::count(routes_, route) > 0; }
   // Falls back to a stream for the operands whose handles this server could not open.
   void Consult(const v1::GetServerInfoResponse& server);
@@ -43,13 +45,12 @@ class Shipment {
   absl::Status PackReference(int role, Packed& packed) const;
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 
-  const TensorPair* pair_;
-  v1::Pair header_;
-  std::optional<std::string> machine_;
+  Job job_;
+  std::optional<size_t> machine_;  // A hash of its ID.
   bool may_fall_back_;
   ByRole<v1::Route> routes_{};
   std::vector<std::string> fallbacks_;
-  std::optional<v1::Error> refusal_;
+  HeapOptional<v1::Error> refusal_;
 };
 
 // OK if the server would take this caller's handle to memory on the GPU with this ordinal.

@@ -95,12 +95,12 @@ absl::StatusOr<Tensor> CopyToHost(const Tensor& tensor) {
   return copy;
 }
 
-std::optional<Tensor>& TensorPair::tensor(int role) {
+HeapOptional<Tensor>& TensorPair::tensor(int role) {
   return *std::array{&actual, &expected, &bound, &baseline, &mask}[role];
 }
 
 ByRole<const Tensor*> TensorPair::operands() const {
-  const auto pointer = [](const std::optional<Tensor>& each) { return each ? &*each : nullptr; };
+  const auto pointer = [](const auto& each) { return each ? &*each : nullptr; };
   ByRole<const Tensor*> all = {pointer(actual), pointer(expected), pointer(bound),
                                pointer(baseline), pointer(mask)};
   for (const Role side : kSides) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "client/lib/heap_optional.h"
 #include "core/blocks.h"
 #include "core/sources/source.h"
 #include "core/types.h"
@@ -41,8 +42,8 @@ struct Tensor {
   // makes of its partner. A fault of kNotFound there means that it has none.
   std::function<Tensor(const Tensor& partner)> fit;
   Extra extra = Extra::kNone;
-  // The same for one tensor of one file, by whatever path it was opened. Empty if it has no file.
-  std::string origin;
+  // The same for one tensor of one file, by whatever path it was opened. 0 if it has no file.
+  uint64_t origin = 0;
 
   bool is_extra() const { return extra != Extra::kNone; }
 };
@@ -85,24 +86,24 @@ absl::StatusOr<Tensor> ViewGpuTensor(View view);
 struct TensorPair {
   std::string name;
   // A pair with only one of these two fails with REASON_MISSING.
-  std::optional<Tensor> actual;
-  std::optional<Tensor> expected;
+  HeapOptional<Tensor> actual;
+  HeapOptional<Tensor> expected;
   // For the dot-product rule.
-  std::optional<Tensor> bound;
+  HeapOptional<Tensor> bound;
   // If set, these replace the request's options whole.
-  std::optional<v1::Options> options;
+  HeapOptional<v1::Options> options;
 
   // These two only go into the summary.
   std::string actual_name;
   std::string nearest_name;
 
   // For the baseline rule: a known-good run at actual's precision.
-  std::optional<Tensor> baseline;
+  HeapOptional<Tensor> baseline;
   // True, or 1, where elements count. It is broadcast to expected's shape.
-  std::optional<Tensor> mask;
+  HeapOptional<Tensor> mask;
 
   // The role is below kTensorRoles.
-  std::optional<Tensor>& tensor(int role);
+  HeapOptional<Tensor>& tensor(int role);
 
   // Null where it has none.
   ByRole<const Tensor*> operands() const;

@@ -38,19 +38,23 @@ std::optional<std::string> Upload::Begin(const v1::Options& options) {
   return machine;
 }
 
-void Upload::Send(const Shipment& shipment, Packed packed) {
+void Upload::Send(size_t pair, Packed packed) {
   const v1::Pair& header = packed.header;
   held_.insert(held_.end(), packed.held.begin(), packed.held.end());
   holds_memory_ = !held_.empty();
   copied_bytes_ += packed.copied_bytes;
+  {
+    const std::scoped_lock lock(mutex_);
+    unanswered_.push_back({pair, packed.refusal});
+  }
+  ++sent_pairs_;
   *pipe_->request().mutable_header() = header;
   Write();
-  sent_ids_.push_back(header.pair_id());
-  const int64_t count = shipment.pair().ComparedCount();
-  if (packed.refusal) {
-    own_errors_[sent_ids_.size() - 1] = *std::move(packed.refusal);
-  } else if (std::ranges::any_of(OperandsOf(header), &v1::Operand::has_streamed) && count > 0) {
-    SendChunks(shipment.pair(), packed, count);
+  const TensorPair& tensors = backlog_.shipments()[pair].pair();
+  const int64_t count = tensors.ComparedCount();
+  if (!packed.refusal && count > 0 &&
+      std::ranges::any_of(OperandsOf(header), &v1::Operand::has_streamed)) {
+    SendChunks(tensors, packed, count);
   }
 }
 
@@ -88,8 +92,7 @@ bool Upload::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& he
       static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / tile_bytes)) * kTileElements;
   for (int64_t first = 0; first < count && is_open(); first += largest) {
     const int64_t size = std::min(largest, count - first);
-    if (pipe_->answered_pairs() == std::ssize(sent_ids_) ||
-        !FillChunk(streamed, header.name(), first, size)) {
+    if (answered_pairs_ == sent_pairs_ || !FillChunk(streamed, header.name(), first, size)) {
       if (!is_for_rms) sent_elements_ += count - first;
       return false;
     }
@@ -113,7 +116,9 @@ bool Upload::FillChunk(const Streamed& streamed, std::string_view name, int64_t 
     const absl::StatusOr<Bytes> bytes = ReadOnHost(
         *tensor->source, tensor->type, types.Stored(role, first), types.Stored(role, count));
     if (!bytes.ok()) {
-      own_errors_[sent_ids_.size() - 1] =
+      const std::scoped_lock lock(mutex_);
+      if (unanswered_.empty()) return false;
+      unanswered_.back().own_error =
           PairError(name, kRoleNames[role], bytes.status(), v1::ERROR_REASON_READ);
       return false;
     }
@@ -123,17 +128,12 @@ bool Upload::FillChunk(const Streamed& streamed, std::string_view name, int64_t 
 }
 
 Pipe::Ending Upload::Finish() {
-  pipe_->request().mutable_finish()->set_pair_count(std::ssize(sent_ids_));
+  pipe_->request().mutable_finish()->set_pair_count(static_cast<int64_t>(sent_pairs_));
   Write();
   Pipe::Ending ending = End(Duration::max());
-  CheckSummaries(ending);
-  for (const auto& [index, error] : own_errors_) {
-    if (std::cmp_greater_equal(index, ending.report.summaries_size())) break;
-    // The server only saw that the chunks stopped, or that a scale never came.
-    v1::Summary& summary = *ending.report.mutable_summaries(static_cast<int>(index));
-    const v1::ErrorReason seen = summary.error().reason();
-    if (seen == v1::ERROR_REASON_CHUNK || seen == v1::ERROR_REASON_OPERAND)
-      *summary.mutable_error() = error;
+  const std::scoped_lock lock(mutex_);
+  if (is_garbled_ || (ending.status.ok() && (!has_outcome_ || !unanswered_.empty()))) {
+    ending.status = {grpc::StatusCode::DATA_LOSS, "its summaries are not those of the pairs sent"};
   }
   return ending;
 }
@@ -158,18 +158,30 @@ Pipe::Ending Upload::End(Duration longest) {
   return ending;
 }
 
-void Upload::CheckSummaries(Pipe::Ending& ending) const {
-  const auto& summaries = ending.report.summaries();
-  const auto leading =
-      std::span(sent_ids_).first(std::min<size_t>(summaries.size(), sent_ids_.size()));
-  const bool is_whole =
-      ending.report.verdict() != v1::VERDICT_UNSPECIFIED && leading.size() == sent_ids_.size();
-  if (std::ranges::equal(summaries, leading, {}, &v1::Summary::pair_id) &&
-      (is_whole || !ending.status.ok())) {
-    return;
+void Upload::Receive(v1::CompareStreamResponse& response) {
+  const std::scoped_lock lock(mutex_);
+  has_outcome_ |= response.outcome().verdict() != v1::VERDICT_UNSPECIFIED;
+  if (!response.has_summary() && !response.has_mismatch_batch()) return;
+  const int64_t id =
+      response.has_summary() ? response.summary().pair_id() : response.mismatch_batch().pair_id();
+  is_garbled_ |=
+      unanswered_.empty() || backlog_.shipments()[unanswered_.front().pair].job().id != id;
+  if (is_garbled_) return;
+  const auto& [pair, own_error] = unanswered_.front();
+  if (response.has_mismatch_batch()) {
+    return backlog_.AddMismatches(
+        pair, std::move(*response.mutable_mismatch_batch()->mutable_mismatches()));
   }
-  ending.status = {grpc::StatusCode::DATA_LOSS, "its summaries are not those of the pairs sent"};
-  ending.report.Clear();
+  v1::Summary& summary = *response.mutable_summary();
+  // The server only saw that the chunks stopped, or that a scale never came.
+  const v1::ErrorReason seen = summary.error().reason();
+  if (own_error && (seen == v1::ERROR_REASON_CHUNK || seen == v1::ERROR_REASON_OPERAND)) {
+    *summary.mutable_error() = *own_error;
+  }
+  answered_elements_ += summary.element_count();
+  backlog_.Answer(pair, std::move(summary));
+  unanswered_.pop_front();
+  ++answered_pairs_;
 }
 
 }  // namespace tensorcmp

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <atomic>
-#include <map>
+#include <deque>
+#include <mutex>
 #include <vector>
 
+#include "client/lib/backlog.h"
 #include "client/lib/pipe.h"
-#include "client/lib/shipment.h"
 
 namespace tensorcmp {
 
@@ -16,21 +17,25 @@ namespace tensorcmp {
 // has named is held until the server's own status comes, and for ever if it does not.
 class Upload {
  public:
-  // Starts the call. After a `stop`, nothing more is sent.
-  Upload(std::shared_ptr<Channel> channel, Duration silence, std::stop_token stop)
-      : pipe_(Pipe::Open(std::move(channel), silence / 4)),
+  // Starts the call, whose results go to the backlog as they arrive. After a `stop`, nothing more
+  // is sent.
+  Upload(std::shared_ptr<Channel> channel, Backlog& backlog, Duration silence, std::stop_token stop)
+      : backlog_(backlog),
         silence_(silence),
-        stop_(std::move(stop)) {}
+        stop_(std::move(stop)),
+        pipe_(Pipe::Open(std::move(channel), silence / 4,
+                         [this](auto& response) { Receive(response); })) {}
   ~Upload();
 
   // Waits until the server has given the call a slot or refused it. Nothing is sent before, so a
   // refusal costs neither side any bytes. Returns the server's machine, or nothing if it refused.
   std::optional<std::string> Begin(const v1::Options& options);
   // Sends the header and the chunks of its streamed operands.
-  void Send(const Shipment& shipment, Packed packed);
-  // Waits for the server's status. The summaries are those of the leading pairs, and each is final
-  // however the call ended.
+  void Send(size_t pair, Packed packed);
+  // Waits for the server's status.
   Pipe::Ending Finish();
+  // These are the leading ones, and each summary is final however the call ends.
+  size_t answered_pairs() const { return answered_pairs_; }
 
   // Once a write has failed the call is over, and Finish says why.
   bool is_open() const { return is_open_ && !stop_.stop_requested(); }
@@ -41,9 +46,9 @@ class Upload {
   // For the watching thread, which calls it often. Abandons the call if the server is silent for
   // too long, or after a stop.
   void Watch(Duration elapsed);
-  // Sent or answered.
+  // Those that have been sent and not answered.
   int64_t elements_under_way() const {
-    return std::max(sent_elements_.load(), pipe_->answered_elements());
+    return std::max<int64_t>(sent_elements_ - answered_elements_, 0);
   }
   bool was_silent() const { return was_silent_; }
 
@@ -53,6 +58,11 @@ class Upload {
     OperandTypes types;
   };
 
+  struct Unanswered {
+    size_t pair;
+    HeapOptional<v1::Error> own_error;  // Why its chunks could not be sent.
+  };
+
   void SendChunks(const TensorPair& pair, const Packed& packed, int64_t count);
   // Returns whether the pair goes on. The first of two rounds is the one that atol_rms needs.
   bool SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header, int64_t count,
@@ -60,21 +70,27 @@ class Upload {
   bool FillChunk(const Streamed& streamed, std::string_view name, int64_t first, int64_t count);
   void Write() { is_open_ = is_open() && pipe_->Write(); }
   Pipe::Ending End(Duration longest);
-  void CheckSummaries(Pipe::Ending& ending) const;
+  void Receive(v1::CompareStreamResponse& response);
 
-  const Pipe::Owner pipe_;
+  Backlog& backlog_;
   const Duration silence_;
   const std::stop_token stop_;
   v1::Options options_;
   bool is_open_ = false, has_ended_ = false;
   std::vector<Lease> held_;
   int64_t streamed_bytes_ = 0, copied_bytes_ = 0;
-  std::vector<int64_t> sent_ids_;
-  std::map<size_t, v1::Error> own_errors_;  // Of pairs whose chunks could not be sent.
+  size_t sent_pairs_ = 0;
 
-  std::atomic<int64_t> sent_elements_ = 0;
+  std::mutex mutex_;  // Guards the next three.
+  std::deque<Unanswered> unanswered_;
+  bool has_outcome_ = false, is_garbled_ = false;
+
+  std::atomic<size_t> answered_pairs_ = 0;
+  std::atomic<int64_t> sent_elements_ = 0, answered_elements_ = 0;
   std::atomic<bool> holds_memory_ = false, was_silent_ = false;
   Duration quiet_for_{}, stopped_for_{};  // The watcher's.
+
+  const Pipe::Owner pipe_;  // It comes last, since its responses use the rest.
 };
 
 }  // namespace tensorcmp

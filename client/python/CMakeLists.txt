@@ -1,4 +1,4 @@
-# The native part of the Python package. scripts/package builds it and makes the wheel.
+# The native part of the Python package. scripts/package builds it and makes the wheels.
 #
 # A thin module for each of Python's ABIs links the shared client, since nanobind can use the stable
 # one only from 3.12 on.
@@ -12,7 +12,7 @@ function(tensorcmp_python_module abi headers)
   set(module tensorcmp_python_${abi})
   add_library(${module} MODULE EXCLUDE_FROM_ALL ${site}/nanobind/src/nb_combined.cpp)
   tensorcmp_add_unit(${module} native native/clients.cc native/errors.cc native/module.cc
-    native/options.cc native/reports.cc native/tensors.cc)
+    native/options.cc native/reports.cc native/tensors.cc native/without_gil.cc)
   set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .${abi}.so
     CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${module} SYSTEM PRIVATE

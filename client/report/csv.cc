@@ -8,9 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/report/phrases.h"
+#include "client/report/writers.h"
 #include "core/figures.h"
 #include "core/text.h"
-#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -41,34 +41,53 @@ std::string FigureCell(const Figure& figure, const google::protobuf::Message& me
                                           : Shortest(*value);  // That one would be a formula.
 }
 
+std::string RemarksOf(const v1::Summary& summary) {
+  return summary.has_error() ? Printable(summary.error().message())
+                             : absl::StrJoin(Remarks(summary), ", ");
+}
+
+std::string TotalRemarks(const Report& head) {
+  Phrases remarks;
+  for (const v1::GateResult& gate : head.total().gates()) remarks.push_back(GateText(gate));
+  for (const std::string& note : head.notes()) remarks.push_back(Printable(note));
+  return absl::StrJoin(remarks, ", ");
+}
+
+bool IsAllAscii(const ReportView& report) {
+  const auto is_ascii = [](const std::string& text) {
+    return std::ranges::all_of(text, absl::ascii_isascii);
+  };
+  bool all = is_ascii(TotalRemarks(report.head()));
+  report.ForEach([&](size_t, const v1::Summary& summary) {
+    all = all && is_ascii(NameText(summary)) && is_ascii(RemarksOf(summary));
+  });
+  return all;
+}
+
 }  // namespace
 
-std::string CsvReport(const Report& report) {
-  const DefaultArithmetic arithmetic;
-  std::string csv;
+absl::Status WriteCsv(const ReportView& report, TextStyle /*style*/, TextSink out) {
+  // Without a BOM, Excel takes a file to be in the system's code page.
+  if (!IsAllAscii(report)) out("\xEF\xBB\xBF");
   const auto add_row = [&](Phrases cells, const auto& cell_of) {
     for (const Figure& figure : Figures()) cells.push_back(cell_of(figure));
-    absl::StrAppend(&csv, absl::StrJoin(cells, ","), "\r\n");
+    out(absl::StrJoin(cells, ",") + "\r\n");
   };
   add_row({"name", "verdict", "type", "shape", "remarks"},
           [](const Figure& figure) { return figure.name; });
-  for (const v1::Summary& summary : report.summaries()) {
-    const std::string remarks = summary.has_error() ? Printable(summary.error().message())
-                                                    : absl::StrJoin(Remarks(summary), ", ");
+  report.ForEach([&](size_t, const v1::Summary& summary) {
     add_row(
         {TextCell(NameText(summary)), VerdictText(summary.verdict(), {}),
-         LaterCell(TypesText(summary)), LaterCell(ShapesText(summary)), LaterCell(remarks)},
+         LaterCell(TypesText(summary)), LaterCell(ShapesText(summary)),
+         LaterCell(RemarksOf(summary))},
         [&](const Figure& figure) { return figure.is_total ? "" : FigureCell(figure, summary); });
-  }
-  Phrases remarks;
-  for (const v1::GateResult& gate : report.total().gates()) remarks.push_back(GateText(gate));
-  for (const std::string& note : report.notes()) remarks.push_back(Printable(note));
-  add_row({"", VerdictText(report.verdict(), {}), "", "", LaterCell(absl::StrJoin(remarks, ", "))},
+  });
+  const Report& head = report.head();
+  add_row({"", VerdictText(head.verdict(), {}), "", "", LaterCell(TotalRemarks(head))},
           [&](const Figure& figure) {
-            return figure.is_total ? FigureCell(figure, report.total()) : "";
+            return figure.is_total ? FigureCell(figure, head.total()) : "";
           });
-  // Without a BOM, Excel takes a file to be in the system's code page.
-  return std::ranges::all_of(csv, absl::ascii_isascii) ? csv : "\xEF\xBB\xBF" + csv;
+  return absl::OkStatus();
 }
 
 }  // namespace tensorcmp

@@ -45,18 +45,17 @@ std::string RuleText(const v1::Options& options) {
 // Labelled lines under a heading.
 class Block {
  public:
-  explicit Block(const std::string& heading) : text_(heading + "\n") {}
+  Block(const std::string& heading, TextSink out) : out_(out) { out_(heading + "\n"); }
 
-  void Add(std::string_view label, std::string_view line) {
-    if (!line.empty()) absl::StrAppendFormat(&text_, "  %-11s %s\n", label, line);
+  void Add(std::string_view label, std::string_view line) const {
+    if (!line.empty()) out_(absl::StrFormat("  %-11s %s\n", label, line));
   }
-  void Add(std::string_view label, const Phrases& phrases) {
+  void Add(std::string_view label, const Phrases& phrases) const {
     Add(label, absl::StrJoin(phrases, ", "));
   }
-  const std::string& text() const { return text_; }
 
  private:
-  std::string text_;
+  TextSink out_;
 };
 
 void AddExtrema(const v1::Summary& summary, Block& block) {
@@ -149,22 +148,33 @@ void AddDiagnosis(const v1::Summary& summary, Block& block) {
   block.Add("passes with", PassingText(summary));
 }
 
-void AddMismatches(const v1::Summary& summary, Block& block) {
-  if (summary.mismatches().empty()) return;
+void AddMismatches(const ReportView& report, size_t index, const v1::Summary& summary,
+                   int64_t most_listed, Block& block) {
   const bool is_nnfw = summary.options().rule() == v1::RULE_NNFW;
-  Table table("lrrrrrr");
-  table.AddRow({"index", "actual", "expected", "|diff|", "level", "bound", "error units"});
-  for (const v1::Element& e : summary.mismatches()) {
-    const double larger = std::max(std::abs(e.actual()), std::abs(e.expected()));
-    table.AddRow({DimsText(e.index()), Printable(e.actual_text()), Printable(e.expected_text()),
-                  NumberText(e.value()), is_nnfw ? ToleranceLevel(e.value() / larger) : "",
-                  e.has_bound() ? NumberText(e.bound()) : "",
-                  e.has_error_units() ? NumberText(e.error_units()) : ""});
+  int64_t listed = 0;
+  const auto add_rows = [&](AddTableRow add) {
+    listed = 0;
+    report.ForEachBatch(index, [&](const Mismatches& batch) {
+      for (const v1::Element& e : batch) {
+        if (listed == most_listed) return;
+        ++listed;
+        const double larger = std::max(std::abs(e.actual()), std::abs(e.expected()));
+        add({DimsText(e.index()), Printable(e.actual_text()), Printable(e.expected_text()),
+             NumberText(e.value()), is_nnfw ? ToleranceLevel(e.value() / larger) : "",
+             e.has_bound() ? NumberText(e.bound()) : "",
+             e.has_error_units() ? NumberText(e.error_units()) : ""});
+      }
+    });
+  };
+  bool is_heading = true;
+  WriteTable("lrrrrrr", {"index", "actual", "expected", "|diff|", "level", "bound", "error units"},
+             add_rows, [&](std::string_view line) {
+               const char* label = summary.mismatch_count() > listed ? "first ones" : "all of them";
+               block.Add(std::exchange(is_heading, false) ? label : "", line);
+             });
+  if (listed > 0 && summary.mismatch_count() > listed) {
+    block.Add("", StrCat("and ", CountText(summary.mismatch_count() - listed), " more"));
   }
-  const int64_t unlisted = summary.mismatch_count() - summary.mismatches_size();
-  std::string_view label = unlisted > 0 ? "first ones" : "all of them";
-  for (const std::string& line : table.Lines()) block.Add(std::exchange(label, ""), line);
-  if (unlisted > 0) block.Add("", StrCat("and ", CountText(unlisted), " more"));
 }
 
 }  // namespace
@@ -196,8 +206,11 @@ std::string PassLine(const v1::Summary& summary, TextStyle style) {
   return line + "\n";
 }
 
-std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
-  Block block(Heading(summary, style));
+void WriteFailure(const ReportView& report, size_t index, TextStyle style, TextSink out,
+                  int64_t most_listed) {
+  const std::shared_ptr<const v1::Summary> loaded = report.summary(index);
+  const v1::Summary& summary = *loaded;
+  Block block(Heading(summary, style), out);
   block.Add("error", Printable(summary.error().message()));
   if (!summary.actual_name().empty()) block.Add("name", ActualNameText(summary));
   if (summary.has_element_count()) block.Add("rule", RuleText(summary.options()));
@@ -216,8 +229,7 @@ std::string FailureDetails(const v1::Summary& summary, TextStyle style) {
   }
   for (const std::string& fallback : summary.fallbacks())
     block.Add("fallback", Printable(fallback));
-  AddMismatches(summary, block);
-  return block.text();
+  AddMismatches(report, index, summary, most_listed, block);
 }
 
 }  // namespace tensorcmp

@@ -1,18 +1,40 @@
-#include "client/report/report.h"
+#include "client/report/writers.h"
+#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
+namespace {
+
+constexpr ReportFormat kText{"text", WriteText}, kJson{"json", WriteJson},
+    kJunit{"junit", WriteJunit}, kCsv{"csv", WriteCsv}, kHtml{"html", WriteHtml, true};
+
+// Of a report in memory, only the JSON can fail.
+absl::StatusOr<std::string> Render(const ReportFormat& format, const Report& report,
+                                   TextStyle style = {}) {
+  std::string text;
+  TENSORCMP_RETURN_IF_ERROR(
+      format.Write(WholeReportView(report), style, [&](std::string_view piece) { text += piece; }));
+  return text;
+}
+
+}  // namespace
 
 std::span<const ReportFormat> ReportFormats() {
-  using Text = absl::StatusOr<std::string>;
-  static constexpr auto kFormats = std::to_array<ReportFormat>({
-      {"text",
-       [](const Report& report, TextStyle style) { return Text(TextReport(report, style)); }},
-      {"json", [](const Report& report, TextStyle) { return JsonReport(report); }},
-      {"junit", [](const Report& report, TextStyle) { return Text(JunitReport(report)); }},
-      {"csv", [](const Report& report, TextStyle) { return Text(CsvReport(report)); }},
-      {"html", [](const Report& report, TextStyle) { return Text(HtmlReport(report)); }, true},
-  });
+  static constexpr std::array kFormats = {kText, kJson, kJunit, kCsv, kHtml};
   return kFormats;
 }
+
+absl::Status ReportFormat::Write(const ReportView& report, TextStyle style, TextSink out) const {
+  const DefaultArithmetic arithmetic;
+  TENSORCMP_RETURN_IF_ERROR(write(report, style, out));
+  return report.status();
+}
+
+std::string TextReport(const Report& report, TextStyle style) {
+  return *Render(kText, report, style);
+}
+absl::StatusOr<std::string> JsonReport(const Report& report) { return Render(kJson, report); }
+std::string JunitReport(const Report& report) { return *Render(kJunit, report); }
+std::string CsvReport(const Report& report) { return *Render(kCsv, report); }
+std::string HtmlReport(const Report& report) { return *Render(kHtml, report); }
 
 }  // namespace tensorcmp

@@ -1,19 +1,26 @@
 // One page that needs no network. The script in page/ draws it from the data that this file makes.
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "client/report/details.h"
 #include "client/report/phrases.h"
+#include "client/report/writers.h"
 #include "core/figures.h"
 #include "core/types.h"
-#include "kernels/arithmetic.h"
 #include "page_parts.h"
 
 namespace tensorcmp {
 namespace {
 
 using Json = nlohmann::json;
+
+// These keep the page small enough for a browser. Every other tensor has only its row.
+constexpr size_t kMostInDetail = 300;
+constexpr int64_t kMostListed = 1000;
 
 // One digit in base 36 for each share, over the largest. Only a share of 0 gives the digit 0.
 Json Shades(const std::vector<double>& shares) {
@@ -88,51 +95,101 @@ Json Diagnosis(const v1::Summary& summary) {
           {"omitted", Printable(diagnosis.omitted())}};
 }
 
-Json Row(const v1::Summary& summary) {
-  const bool passed = summary.verdict() == v1::VERDICT_PASS;
+Json Row(const ReportView& report, size_t index, bool is_detailed) {
+  const std::shared_ptr<const v1::Summary> loaded = report.summary(index);
+  const v1::Summary& summary = *loaded;
   Json row = {{"name", NameText(summary)},
               {"verdict", VerdictText(summary.verdict(), {})},
               {"type", TypesText(summary)},
               {"shape", ShapesText(summary)},
-              {"notes", absl::StrJoin(Remarks(summary), ", ")},
-              {"text", passed ? PassLine(summary, {}) : FailureDetails(summary, {})}};
+              {"notes", absl::StrJoin(Remarks(summary), ", ")}};
   for (const char* name :
        {"elementCount", "mismatchCount", "maxAbs", "relativeL2", "cosine", "baselineRelativeL2"}) {
     // JSON has no infinity.
     if (const auto value = FindFigure(name)->In(summary)) row[name] = std::min(*value, 1e308);
   }
+  if (!is_detailed) {
+    if (summary.has_error()) row["text"] = Printable(summary.error().message());
+    return row;
+  }
+  std::string text;
+  if (summary.verdict() == v1::VERDICT_PASS) {
+    text = PassLine(summary, {});
+  } else {
+    WriteFailure(report, index, {}, [&](std::string_view piece) { text += piece; }, kMostListed);
+  }
+  row["text"] = text;
   if (summary.has_diagnosis()) row["diagnosis"] = Diagnosis(summary);
   return row;
 }
 
+// Failures with figures come first, since the others' rows say all that there is to say.
+std::pair<int, double> Severity(const v1::Summary& summary) {
+  if (summary.verdict() != v1::VERDICT_PASS && !summary.has_element_count()) return {0, 0};
+  const bool has_new_non_finite = summary.actual_nan_count() > summary.expected_nan_count() ||
+                                  summary.actual_inf_count() > summary.expected_inf_count();
+  const double error = summary.metrics().relative_l2();
+  return {summary.verdict() == v1::VERDICT_PASS ? 1 : 2,
+          has_new_non_finite || std::isnan(error) ? HUGE_VAL : error};
+}
+
+std::vector<size_t> Positions(const ReportView& report) {
+  std::vector<size_t> positions(report.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
+std::set<size_t> Worst(const ReportView& report) {
+  std::vector<std::pair<int, double>> severities;
+  report.ForEach([&](size_t, const v1::Summary& each) { severities.push_back(Severity(each)); });
+  std::vector<size_t> worst = Positions(report);
+  std::ranges::stable_sort(worst, std::greater(), [&](size_t i) { return severities[i]; });
+  worst.resize(std::min(worst.size(), kMostInDetail));
+  return {worst.begin(), worst.end()};
+}
+
+std::vector<size_t> RowOrder(const ReportView& report) {
+  std::vector<size_t> order = Positions(report);
+  if (!report.head().total().in_name_order()) return order;
+  std::vector<std::string> names;
+  report.ForEach([&](size_t, const v1::Summary& summary) { names.push_back(summary.name()); });
+  std::ranges::sort(order, NaturalLess, [&](size_t i) -> auto& { return names[i]; });
+  return order;
+}
+
+// With no "<", nothing in it can end its element.
+std::string ScriptText(const Json& json) {
+  return absl::StrReplaceAll(json.dump(), {{"<", "\\u003c"}});
+}
+
 }  // namespace
 
-std::string HtmlReport(const Report& report) {
-  const DefaultArithmetic arithmetic;
-  const v1::Total& total = report.total();
-  std::vector<const v1::Summary*> order;
-  for (const v1::Summary& summary : report.summaries()) order.push_back(&summary);
-  if (total.in_name_order()) {
-    std::ranges::sort(order, NaturalLess, [](const v1::Summary* s) -> auto& { return s->name(); });
-  }
-  Json rows = Json::array(), leads = Json::array(), notes = Json::array();
-  for (const v1::Summary* summary : order) rows.push_back(Row(*summary));
-  const auto lead = [&](const v1::Layer& layer, const std::string& text) {
-    const auto row = std::ranges::find(order, FindLayer(report, layer));
-    if (row != order.end()) leads.push_back({{"row", row - order.begin()}, {"text", text}});
+absl::Status WriteHtml(const ReportView& report, TextStyle /*style*/, TextSink out) {
+  const v1::Total& total = report.head().total();
+  const std::vector<size_t> order = RowOrder(report);
+  std::set<size_t> detailed = Worst(report);
+  Json leads = Json::array(), notes = Json::array();
+  const auto lead = [&](std::optional<size_t> index, const std::string& text) {
+    if (!index) return;
+    detailed.insert(*index);
+    leads.push_back({{"row", std::ranges::find(order, *index) - order.begin()}, {"text", text}});
   };
-  lead(total.first_failure(), FirstFailureText(total));
-  lead(total.largest_jump().layer(), JumpText(total));
+  const auto [first, jump] = FindLeads(report);
+  lead(first, FirstFailureText(total));
+  lead(jump, JumpText(total));
   for (const v1::GateResult& gate : total.gates()) notes.push_back(GateText(gate));
-  for (const std::string& note : report.notes()) notes.push_back(Printable(note));
-  const Json data = {{"verdict", VerdictText(report.verdict(), {})},
-                     {"rows", rows},
-                     {"leads", leads},
-                     {"notes", notes}};
-  // With no "<", nothing in it can end its element.
-  const std::string text = absl::StrReplaceAll(data.dump(), {{"<", "\\u003c"}});
-  return absl::StrReplaceAll(
-      kPageHtml, {{"/*STYLE*/", kPageStyle}, {"/*DATA*/", text}, {"/*SCRIPT*/", kPageScript}});
+  for (const std::string& note : report.head().notes()) notes.push_back(Printable(note));
+
+  const std::pair<std::string_view, std::string_view> page = absl::StrSplit(kPageHtml, "/*DATA*/");
+  out(absl::StrReplaceAll(page.first, {{"/*STYLE*/", kPageStyle}}));
+  out(absl::StrCat(R"({"verdict":)", ScriptText(VerdictText(report.head().verdict(), {})),
+                   R"(,"leads":)", ScriptText(leads), R"(,"notes":)", ScriptText(notes),
+                   R"(,"rows":[)"));
+  for (const char* separator = ""; const size_t index : order) {
+    out(std::exchange(separator, ",") + ScriptText(Row(report, index, detailed.contains(index))));
+  }
+  out("]}" + absl::StrReplaceAll(page.second, {{"/*SCRIPT*/", kPageScript}}));
+  return absl::OkStatus();
 }
 
 }  // namespace tensorcmp

@@ -1,55 +1,76 @@
+// Protobuf's JSON mapping. Protobuf prints only whole messages, so a report is printed in parts,
+// and their lists are joined into the text that the whole would have had.
 #include <google/protobuf/util/json_util.h>
 
-#include <algorithm>
-
-#include "absl/strings/strip.h"
-#include "client/report/report.h"
-#include "core/wire_check.h"
-#include "kernels/arithmetic.h"
+#include "client/report/writers.h"
 
 namespace tensorcmp {
+namespace {
 
-absl::StatusOr<std::string> JsonReport(const Report& report) {
-  const DefaultArithmetic arithmetic;
+absl::StatusOr<std::string> Print(const Report& report) {
   std::string json;
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
-  TENSORCMP_RETURN_IF_ERROR(google::protobuf::util::MessageToJsonString(report, &json, options));
+  TENSORCMP_RETURN_IF_ERROR(
+      google::protobuf::util::MessageToJsonString(report, &json, {.add_whitespace = true}));
   return json;
 }
 
-absl::StatusOr<Report> ParseJsonReport(std::string_view json) {
-  const DefaultArithmetic arithmetic;
-  json = absl::StripPrefix(json, "\xEF\xBB\xBF");
-  if (json.find('\0') != std::string_view::npos) {
-    return Invalid("it has zero bytes, so it is binary or UTF-16; a report is JSON in UTF-8");
-  }
-  Report report;
-  TENSORCMP_RETURN_IF_ERROR(Within(
-      "it is no JSON report",
-      google::protobuf::util::JsonStringToMessage(json, &report, {.ignore_unknown_fields = true})));
-  if (report.format_version() < 1) {
-    return Invalid(
-        "it has no formatVersion, so it is no report of tensorcmp compare --format json");
-  }
-  if (report.format_version() > kReportFormatVersion) {
-    return Invalid("its format version is ", report.format_version(),
-                   ", and this tensorcmp reads up to ", kReportFormatVersion, "; use a newer one");
-  }
-  report.Clear();
-  absl::Status known = google::protobuf::util::JsonStringToMessage(json, &report);
-  known.Update(CheckAllKnown(report));
-  TENSORCMP_RETURN_IF_ERROR(Within("it is damaged, or from a newer tensorcmp", known));
+struct SplitText {
+  std::string_view before, items, after;
+};
 
-  const auto is_covered = [&](const v1::Summary& summary) {
-    return summary.verdict() != v1::VERDICT_UNSPECIFIED && summary.verdict() <= report.verdict();
-  };
-  const bool gates_hold = std::ranges::all_of(report.total().gates(), &v1::GateResult::passed);
-  if (report.summaries().empty() || !std::ranges::all_of(report.summaries(), is_covered) ||
-      (report.verdict() == v1::VERDICT_PASS && !gates_hold)) {
-    return Invalid("it has no summaries, or its verdict does not follow from them");
+// Cuts printed text around the items of a list that is not empty. A string holds no raw newline, so
+// the key's line cannot be in one.
+SplitText SplitAtList(std::string_view json, std::string_view indent, std::string_view key) {
+  const std::string opening = absl::StrCat("\n", indent, "\"", key, "\": [\n");
+  const size_t start = json.find(opening) + opening.size();
+  const size_t end = json.find(absl::StrCat("\n", indent, "]"), start);
+  return {json.substr(0, start), json.substr(start, end - start), json.substr(end)};
+}
+
+SplitText SplitAtSummaries(std::string_view json) { return SplitAtList(json, " ", "summaries"); }
+
+absl::Status WriteSummary(const ReportView& report, size_t index, TextSink out) {
+  Report part;
+  v1::Summary& summary = *part.add_summaries() = *report.summary(index);
+  std::optional<std::string> end;
+  absl::Status status;
+  report.ForEachBatch(index, [&](const Mismatches& batch) {
+    *summary.mutable_mismatches() = batch;
+    const absl::StatusOr<std::string> json = Print(part);
+    if (!json.ok()) return status.Update(json.status());
+    const SplitText text = SplitAtList(SplitAtSummaries(*json).items, "   ", "mismatches");
+    out(end ? ",\n" : text.before);
+    out(text.items);
+    end = text.after;
+  });
+  TENSORCMP_RETURN_IF_ERROR(status);
+  if (!end) {
+    TENSORCMP_ASSIGN_OR_RETURN(const std::string json, Print(part));
+    end = SplitAtSummaries(json).items;
   }
-  return report;
+  out(*end);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteJson(const ReportView& report, TextStyle /*style*/, TextSink out) {
+  const Report& head = report.head();
+  Report frame;
+  frame.set_verdict(head.verdict());
+  if (report.size() > 0) frame.add_summaries();
+  if (head.has_total()) *frame.mutable_total() = head.total();
+  frame.set_format_version(head.format_version());
+  *frame.mutable_notes() = head.notes();
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string json, Print(frame));
+  const SplitText text = report.size() > 0 ? SplitAtSummaries(json) : SplitText{json};
+  out(text.before);
+  for (size_t i = 0; i < report.size(); ++i) {
+    if (i > 0) out(",\n");
+    TENSORCMP_RETURN_IF_ERROR(WriteSummary(report, i, out));
+  }
+  out(text.after);
+  return absl::OkStatus();
 }
 
 }  // namespace tensorcmp

@@ -1,12 +1,14 @@
 // The XML that test runners and CI systems read.
 #include <algorithm>
+#include <map>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/report/details.h"
 #include "client/report/phrases.h"
+#include "client/report/writers.h"
 #include "core/text.h"
-#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -23,49 +25,81 @@ std::string Escaped(std::string_view text) {
                                     {"\uFFFF", "\\uffff"}});
 }
 
-std::string TestCase(std::string_view group, std::string_view name, v1::Verdict verdict,
-                     std::string_view message, std::string_view details) {
-  const char* tag = verdict == v1::VERDICT_PASS   ? "system-out"
-                    : verdict == v1::VERDICT_FAIL ? "failure"
-                                                  : "error";
-  const std::string attribute =
-      verdict == v1::VERDICT_PASS ? "" : StrCat(" message=\"", Escaped(message), "\"");
-  return StrCat("    <testcase classname=\"", group, "\" name=\"", Escaped(name), "\">\n      <",
-                tag, attribute, ">", Escaped(details), "</", tag, ">\n    </testcase>\n");
+struct TestCase {
+  std::string_view group;
+  std::string name;
+  v1::Verdict verdict;
+  double seconds;
+  std::string message;
+};
+
+std::string TimeAttribute(double seconds) { return absl::StrFormat("time=\"%.6f\"", seconds); }
+
+void WriteCase(const TestCase& test, absl::FunctionRef<void(TextSink)> write_details,
+               TextSink out) {
+  const bool passed = test.verdict == v1::VERDICT_PASS;
+  const char* tag = passed ? "system-out" : test.verdict == v1::VERDICT_FAIL ? "failure" : "error";
+  out(StrCat("    <testcase classname=\"", test.group, "\" name=\"", Escaped(test.name), "\" ",
+             TimeAttribute(test.seconds), ">\n      <", tag,
+             passed ? "" : StrCat(" message=\"", Escaped(test.message), "\""), ">"));
+  write_details([&](std::string_view text) { out(Escaped(text)); });
+  out(StrCat("</", tag, ">\n    </testcase>\n"));
+}
+
+std::string Causes(const v1::Summary& summary) {
+  if (summary.has_error()) return Printable(summary.error().message());
+  Phrases causes = Remarks(summary);
+  if (summary.mismatch_count() > 0) {
+    causes.insert(causes.begin(), MismatchText(summary) + " mismatch");
+  }
+  return absl::StrJoin(causes, ", ");
+}
+
+// Tensors are compared together, so none has a time of its own. Each gets this share of the run's.
+double Weight(const v1::Summary& summary) {
+  return 1 + std::max(0.0, static_cast<double>(summary.element_count()));
+}
+
+v1::Verdict VerdictOf(const v1::GateResult& gate) {
+  return gate.passed() ? v1::VERDICT_PASS : v1::VERDICT_FAIL;
 }
 
 }  // namespace
 
-std::string JunitReport(const Report& report) {
-  const DefaultArithmetic arithmetic;
-  std::string cases;
-  std::vector<v1::Verdict> verdicts;
-  for (const v1::Summary& summary : report.summaries()) {
-    Phrases causes = Remarks(summary);
-    if (summary.mismatch_count() > 0) {
-      causes.insert(causes.begin(), MismatchText(summary) + " mismatch");
-    }
-    if (summary.has_error()) causes = {Printable(summary.error().message())};
-    const bool passed = verdicts.emplace_back(summary.verdict()) == v1::VERDICT_PASS;
-    cases +=
-        TestCase("tensorcmp", NameText(summary), summary.verdict(), absl::StrJoin(causes, ", "),
-                 passed ? PassLine(summary, {}) : FailureDetails(summary, {}));
+absl::Status WriteJunit(const ReportView& report, TextStyle /*style*/, TextSink out) {
+  const auto& gates = report.head().total().gates();
+  std::map<v1::Verdict, int64_t> counts;
+  double weight = 0;
+  report.ForEach([&](size_t, const v1::Summary& summary) {
+    ++counts[summary.verdict()];
+    weight += Weight(summary);
+  });
+  for (const v1::GateResult& gate : gates) ++counts[VerdictOf(gate)];
+  const std::string suite =
+      StrCat("name=\"tensorcmp\" tests=\"", report.size() + gates.size(), "\" failures=\"",
+             counts[v1::VERDICT_FAIL], "\" errors=\"", counts[v1::VERDICT_ERROR], "\" ",
+             TimeAttribute(report.seconds()));
+  out(StrCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", suite, ">\n  <testsuite ",
+             suite, ">\n"));
+  report.ForEach([&](size_t index, const v1::Summary& summary) {
+    const auto write_details = [&](TextSink details) {
+      if (summary.verdict() == v1::VERDICT_PASS) return details(PassLine(summary, {}));
+      WriteFailure(report, index, {}, details);
+    };
+    WriteCase({"tensorcmp", NameText(summary), summary.verdict(),
+               report.seconds() * Weight(summary) / weight, Causes(summary)},
+              write_details, out);
+  });
+  for (const v1::GateResult& gate : gates) {
+    WriteCase(
+        {"tensorcmp.total", Printable(gate.gate()), VerdictOf(gate), 0, GateText(gate)},
+        [&](TextSink details) { details(GateText(gate)); }, out);
   }
-  for (const v1::GateResult& gate : report.total().gates()) {
-    verdicts.push_back(gate.passed() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
-    cases += TestCase("tensorcmp.total", Printable(gate.gate()), verdicts.back(), GateText(gate),
-                      GateText(gate));
+  if (!report.head().notes().empty()) {
+    out(StrCat("    <system-err>", Escaped(NoteLines(report.head())), "</system-err>\n"));
   }
-  const std::string counts =
-      StrCat("name=\"tensorcmp\" tests=\"", verdicts.size(), "\" failures=\"",
-             std::ranges::count(verdicts, v1::VERDICT_FAIL), "\" errors=\"",
-             std::ranges::count(verdicts, v1::VERDICT_ERROR), "\"");
-  const std::string notes =
-      report.notes().empty()
-          ? ""
-          : StrCat("    <system-err>", Escaped(NoteLines(report)), "</system-err>\n");
-  return StrCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", counts,
-                ">\n  <testsuite ", counts, ">\n", cases, notes, "  </testsuite>\n</testsuites>\n");
+  out("  </testsuite>\n</testsuites>\n");
+  return absl::OkStatus();
 }
 
 }  // namespace tensorcmp

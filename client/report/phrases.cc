@@ -248,12 +248,18 @@ bool HasOwnOutliers(const v1::Summary& summary) {
                               d.outliers().count() < summary.mismatch_count() / 2);
 }
 
-const v1::Summary* FindLayer(const Report& report, const v1::Layer& layer) {
-  const auto found = std::ranges::find_if(report.summaries(), [&](const v1::Summary& summary) {
-    return layer.has_pair_id() && summary.pair_id() == layer.pair_id() &&
-           summary.name() == layer.name();
-  });
-  return found == report.summaries().end() ? nullptr : &*found;
+std::array<std::optional<size_t>, 2> FindLeads(const ReportView& report) {
+  const v1::Total& total = report.head().total();
+  const std::array layers = {&total.first_failure(), &total.largest_jump().layer()};
+  std::array<std::optional<size_t>, 2> found;
+  for (size_t lead = 0; lead < layers.size(); ++lead) {
+    const v1::Layer& layer = *layers[lead];
+    for (size_t i = 0; layer.has_pair_id() && !found[lead] && i < report.size(); ++i) {
+      const std::shared_ptr<const v1::Summary> summary = report.summary(i);
+      if (summary->pair_id() == layer.pair_id() && summary->name() == layer.name()) found[lead] = i;
+    }
+  }
+  return found;
 }
 
 std::string FirstFailureText(const v1::Total& total) {

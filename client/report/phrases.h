@@ -1,6 +1,8 @@
 // The words and numbers that the text report is made of.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,8 +50,9 @@ std::string ErrorUnit(const v1::Summary& summary);
 std::string PassingText(const v1::Summary& summary);
 // Whether the diagnosis has outliers that are not much the same as the mismatches.
 bool HasOwnOutliers(const v1::Summary& summary);
-// The first summary with the layer's id and name, or null. The API's callers may repeat ids.
-const v1::Summary* FindLayer(const Report& report, const v1::Layer& layer);
+// The positions of the first failure and of the largest jump. Each is the first summary with that
+// layer's id and name, since the API's callers may repeat ids.
+std::array<std::optional<size_t>, 2> FindLeads(const ReportView& report);
 // These mean nothing unless the total has those fields.
 std::string FirstFailureText(const v1::Total& total);
 std::string JumpText(const v1::Total& total);

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "core/report_builder.h"
+#include "client/lib/results.h"
 
 namespace tensorcmp {
 
@@ -29,12 +29,19 @@ std::string JunitReport(const Report& report);
 // A row for each tensor and one for the total, with a column for each figure.
 std::string CsvReport(const Report& report);
 
-// One page that needs no network: a table, a chart, and each failure's diagnosis.
+// One page that needs no network: a table, a chart, and the worst tensors' details.
 std::string HtmlReport(const Report& report);
 
+// Takes a report's text, a piece at a time. No piece splits a character.
+using TextSink = absl::FunctionRef<void(std::string_view)>;
+
+// The same forms, written in little memory.
 struct ReportFormat {
+  // After an error, the text is not the whole report.
+  absl::Status Write(const ReportView& report, TextStyle style, TextSink out) const;
+
   std::string_view name;
-  absl::StatusOr<std::string> (*render)(const Report& report, TextStyle style);
+  absl::Status (*write)(const ReportView& report, TextStyle style, TextSink out);
   bool wants_diagnoses = false;
 };
 

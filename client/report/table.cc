@@ -25,26 +25,30 @@ size_t Width(std::string_view text) {
 
 }  // namespace
 
-std::vector<std::string> Table::Lines() const {
-  std::vector<std::string> lines(rows_.size());
-  for (size_t column = 0; column < alignment_.size(); ++column) {
-    size_t width = 0;
-    bool is_empty = true;
-    for (size_t row = 1; row < rows_.size(); ++row) {
-      const size_t own = Width(rows_[row][column]);
-      is_empty &= own == 0;
-      if (own <= kWidestColumn) width = std::max(width, own);
+void WriteTable(std::string_view alignment, const TableRow& heading,
+                absl::FunctionRef<void(AddTableRow)> add_rows,
+                absl::FunctionRef<void(std::string_view)> take_line) {
+  std::vector<size_t> widths(alignment.size());  // An empty column has 0.
+  add_rows([&](const TableRow& row) {
+    for (size_t column = 0; column < widths.size(); ++column) {
+      const size_t own = Width(row[column]);
+      if (own == 0) continue;
+      widths[column] = std::max(
+          {widths[column], Width(heading[column]), own <= kWidestColumn ? own : size_t{1}});
     }
-    if (is_empty) continue;
-    width = std::max(width, Width(rows_[0][column]));
-    for (size_t row = 0; row < rows_.size(); ++row) {
-      const std::string& cell = rows_[row][column];
-      const std::string padding(width - std::min(width, Width(cell)), ' ');
-      lines[row] += (alignment_[column] == 'r' ? padding + cell : cell + padding) + "  ";
+  });
+  const auto write = [&](const TableRow& row) {
+    std::string line;
+    for (size_t column = 0; column < widths.size(); ++column) {
+      if (widths[column] == 0) continue;
+      const std::string& cell = row[column];
+      const std::string padding(widths[column] - std::min(widths[column], Width(cell)), ' ');
+      line += (alignment[column] == 'r' ? padding + cell : cell + padding) + "  ";
     }
-  }
-  for (std::string& line : lines) absl::StripTrailingAsciiWhitespace(&line);
-  return lines;
+    take_line(absl::StripTrailingAsciiWhitespace(line));
+  };
+  write(heading);
+  add_rows(write);
 }
 
 }  // namespace tensorcmp

@@ -5,20 +5,18 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
 namespace tensorcmp {
 
-class Table {
- public:
-  // One letter for each column: 'l' or 'r', the side that it is aligned to.
-  explicit Table(std::string_view alignment) : alignment_(alignment) {}
+using TableRow = std::vector<std::string>;
+using AddTableRow = absl::FunctionRef<void(const TableRow&)>;
 
-  // The first row is the heading. A column that is empty below it is left out.
-  void AddRow(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
-  std::vector<std::string> Lines() const;
-
- private:
-  std::string alignment_;
-  std::vector<std::vector<std::string>> rows_;
-};
+// `alignment` has one letter for each column: 'l' or 'r', the side that it is aligned to. A column
+// that is empty below its heading is left out. No row is kept, so `add_rows` is called twice. The
+// lines have no newline.
+void WriteTable(std::string_view alignment, const TableRow& heading,
+                absl::FunctionRef<void(AddTableRow)> add_rows,
+                absl::FunctionRef<void(std::string_view)> take_line);
 
 }  // namespace tensorcmp

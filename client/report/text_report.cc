@@ -1,14 +1,14 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "client/report/details.h"
 #include "client/report/phrases.h"
-#include "client/report/report.h"
 #include "client/report/table.h"
+#include "client/report/writers.h"
 #include "core/figures.h"
 #include "core/text.h"
-#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {
@@ -28,55 +28,52 @@ std::string AtolCell(const v1::Options& options) {
   return options.has_atol_rms() && options.has_atol() ? NumberText(options.atol()) : "";
 }
 
-std::string Overview(const Report& report, TextStyle style) {
-  Table table("llllrrrrrrrrrrl");
-  table.AddRow({"", "tensor", "type", "shape", "mismatches", "atol", "worst", "maxAbs", "maxSteps",
-                "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"});
+void WriteOverview(const ReportView& report, TextStyle style, TextSink out) {
   std::set<int> warnings;
   std::set<std::string> fallbacks;
-  for (const v1::Summary& s : report.summaries()) {
-    table.AddRow({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
-                  s.has_mismatch_count() ? CountText(s.mismatch_count()) : "",
-                  AtolCell(s.options()), RoundedFigure(s, "worst"), RoundedFigure(s, "maxAbs"),
-                  RoundedFigure(s, "maxSteps"), RoundedFigure(s, "actualError"),
-                  RoundedFigure(s, "errorLimit"), RoundedFigure(s, "cosine"),
-                  RoundedFigure(s, "top1Agreement"), RoundedFigure(s, "meanKl"),
-                  absl::StrJoin(Remarks(s), ", ")});
-    warnings.insert(s.warnings().begin(), s.warnings().end());
-    fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
-  }
-  std::string text = absl::StrJoin(table.Lines(), "\n") + "\n";
+  const auto add_rows = [&](AddTableRow add) {
+    report.ForEach([&](size_t, const v1::Summary& s) {
+      add({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
+           s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", AtolCell(s.options()),
+           RoundedFigure(s, "worst"), RoundedFigure(s, "maxAbs"), RoundedFigure(s, "maxSteps"),
+           RoundedFigure(s, "actualError"), RoundedFigure(s, "errorLimit"),
+           RoundedFigure(s, "cosine"), RoundedFigure(s, "top1Agreement"),
+           RoundedFigure(s, "meanKl"), absl::StrJoin(Remarks(s), ", ")});
+      warnings.insert(s.warnings().begin(), s.warnings().end());
+      fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
+    });
+  };
+  WriteTable("llllrrrrrrrrrrl",
+             {"", "tensor", "type", "shape", "mismatches", "atol", "worst", "maxAbs", "maxSteps",
+              "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"},
+             add_rows, [&](std::string_view line) { out(StrCat(line, "\n")); });
   for (const int warning : warnings) {
-    absl::StrAppend(&text, "warning: ", WarningText(static_cast<v1::Warning>(warning)), "\n");
+    out(StrCat("warning: ", WarningText(static_cast<v1::Warning>(warning)), "\n"));
   }
-  for (const std::string& fallback : fallbacks) {
-    absl::StrAppend(&text, "fallback: ", Printable(fallback), "\n");
-  }
-  return text;
+  for (const std::string& fallback : fallbacks)
+    out(StrCat("fallback: ", Printable(fallback), "\n"));
 }
 
-std::string Failures(const Report& report, TextStyle style) {
-  std::string text;
-  int failures = 0, left_out = 0;
-  const v1::Summary* first = FindLayer(report, report.total().first_failure());
-  const v1::Summary* jump = FindLayer(report, report.total().largest_jump().layer());
-  for (const v1::Summary& summary : report.summaries()) {
+void WriteFailures(const ReportView& report, TextStyle style, TextSink out) {
+  int64_t failures = 0, left_out = 0;
+  const auto leads = FindLeads(report);
+  report.ForEach([&](size_t index, const v1::Summary& summary) {
     // For a pair with no figures, the table has already said all there is.
     const bool has_details = summary.has_error() || summary.has_element_count();
-    if (summary.verdict() == v1::VERDICT_PASS || !has_details) continue;
+    if (summary.verdict() == v1::VERDICT_PASS || !has_details) return;
     const bool asked_for = summary.options().listing_case() != v1::Options::LISTING_NOT_SET;
-    const bool leads = &summary == first || &summary == jump;
-    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail || leads) {
-      absl::StrAppend(&text, "\n", FailureDetails(summary, style));
+    const bool is_lead = index == leads[0] || index == leads[1];
+    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail || is_lead) {
+      out("\n");
+      WriteFailure(report, index, style, out);
     } else {
       ++left_out;
     }
-  }
+  });
   if (left_out > 0) {
-    absl::StrAppend(&text, "\n", CountText(left_out),
-                    " more failed; --list-mismatches N shows every one in detail\n");
+    out(StrCat("\n", CountText(left_out),
+               " more failed; --list-mismatches N shows every one in detail\n"));
   }
-  return text;
 }
 
 std::string Leads(const v1::Total& total) {
@@ -84,11 +81,13 @@ std::string Leads(const v1::Total& total) {
                 total.has_largest_jump() ? JumpText(total) + "\n" : "");
 }
 
-std::string TotalLine(const Report& report, TextStyle style) {
+std::string TotalLine(const ReportView& view, TextStyle style) {
+  const Report& report = view.head();
+  std::map<v1::Verdict, int64_t> by_verdict;
+  view.ForEach([&](size_t, const v1::Summary& summary) { ++by_verdict[summary.verdict()]; });
   Phrases counts;
   const auto add_count = [&](v1::Verdict verdict, const char* what) {
-    const int64_t count = std::ranges::count(report.summaries(), verdict, &v1::Summary::verdict);
-    if (count > 0) counts.push_back(StrCat(CountText(count), what));
+    if (by_verdict[verdict] > 0) counts.push_back(StrCat(CountText(by_verdict[verdict]), what));
   };
   add_count(v1::VERDICT_PASS, " passed");
   add_count(v1::VERDICT_FAIL, " failed");
@@ -109,16 +108,19 @@ std::string NoteLines(const Report& report) {
   return text;
 }
 
-std::string TextReport(const Report& report, TextStyle style) {
-  const DefaultArithmetic arithmetic;
-  if (report.summaries_size() != 1) {
-    return StrCat(Overview(report, style), Failures(report, style), "\n", Leads(report.total()),
-                  TotalLine(report, style));
+absl::Status WriteText(const ReportView& report, TextStyle style, TextSink out) {
+  const v1::Total& total = report.head().total();
+  if (report.size() != 1) {
+    WriteOverview(report, style, out);
+    WriteFailures(report, style, out);
+    out("\n" + Leads(total));
+  } else if (const auto only = report.summary(0); only->verdict() == v1::VERDICT_PASS) {
+    out(PassLine(*only, style));
+  } else {
+    WriteFailure(report, 0, style, out);
   }
-  const v1::Summary& only = report.summaries(0);
-  return StrCat(
-      only.verdict() == v1::VERDICT_PASS ? PassLine(only, style) : FailureDetails(only, style),
-      report.total().gates().empty() ? "" : TotalLine(report, style));
+  if (report.size() != 1 || !total.gates().empty()) out(TotalLine(report, style));
+  return absl::OkStatus();
 }
 
 }  // namespace tensorcmp

@@ -18,7 +18,6 @@ class FileSource final : public Source {
       : file_(std::move(file)), offset_(offset), type_(type), reading_(reading) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    constexpr int64_t kWorthMapping = 128 << 10;
     const int64_t offset = offset_ + SizeBytes(type_, first), size = SizeBytes(type_, count);
     absl::StatusOr<Bytes> bytes = reading_ == Reading::kMapped && size >= kWorthMapping
                                       ? file_->Map(offset, size)
@@ -28,13 +27,14 @@ class FileSource final : public Source {
 
   bool is_mappable() const override { return reading_ == Reading::kMapped; }
 
-  std::optional<v1::FileRange> file_range() const override {
+  absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t offset) const override {
     std::error_code error;
     const std::string path = std::filesystem::canonical(file_->path(), error);
-    if (error || !utf8_range::IsStructurallyValid(path)) return std::nullopt;
+    if (error) return Invalid(file_->path(), ": ", error.message());
+    if (!utf8_range::IsStructurallyValid(path)) return Invalid("its file's path is not UTF-8");
     v1::FileRange range;
     range.set_path(path);
-    range.set_offset_bytes(offset_);
+    range.set_offset_bytes(offset_ + offset);
     range.set_modified_nanos(file_->modified_nanos());
     return range;
   }
@@ -86,14 +86,14 @@ absl::Status File::CheckRegular(unsigned mode) {
 
 absl::StatusOr<Bytes> File::Copy(int64_t offset, int64_t size) const {
   const auto buffer = MakeBuffer(size);
-  TENSORCMP_RETURN_IF_ERROR(ReadInto(buffer.get(), offset, size));
+  TENSORCMP_RETURN_IF_ERROR(descriptor_.Read(buffer.get(), offset, size));
   return Bytes{buffer.get(), buffer};
 }
 
-absl::Status File::ReadInto(void* out, int64_t offset, int64_t size) const {
+absl::Status FileDescriptor::Read(void* out, int64_t offset, int64_t size) const {
   for (int64_t done = 0; done < size;) {
     const ssize_t got =
-        pread(descriptor_.get(), static_cast<std::byte*>(out) + done, size - done, offset + done);
+        pread(number_, static_cast<std::byte*>(out) + done, size - done, offset + done);
     if (got < 0) return LastError();
     if (got == 0) return Truncated(offset + size);
     done += got;
@@ -101,13 +101,13 @@ absl::Status File::ReadInto(void* out, int64_t offset, int64_t size) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Bytes> File::Map(int64_t offset, int64_t size) const {
+absl::StatusOr<Bytes> FileDescriptor::Map(int64_t offset, int64_t size) const {
   struct stat info{};
-  if (fstat(descriptor_.get(), &info) != 0) return LastError();
+  if (fstat(number_, &info) != 0) return LastError();
   if (offset + size > info.st_size) return Truncated(offset + size);
   const int64_t lead = offset % sysconf(_SC_PAGESIZE);
   const size_t length = lead + size;
-  void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor_.get(), offset - lead);
+  void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED, number_, offset - lead);
   if (start == MAP_FAILED) return LastError();
   return Bytes{static_cast<const std::byte*>(start) + lead,
                Lease(start, [length](void* mapping) { munmap(mapping, length); })};

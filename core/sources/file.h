@@ -9,6 +9,9 @@
 
 namespace tensorcmp {
 
+// Fewer bytes than this are quicker to copy.
+inline constexpr int64_t kWorthMapping = 128 << 10;
+
 // Closes a file descriptor.
 class FileDescriptor {
  public:
@@ -21,6 +24,9 @@ class FileDescriptor {
   ~FileDescriptor();
 
   int get() const { return number_; }
+  // Both fail if the file ends before the range does. A mapping may outlive the descriptor.
+  absl::Status Read(void* out, int64_t offset, int64_t size) const;
+  absl::StatusOr<Bytes> Map(int64_t offset, int64_t size) const;
 
  private:
   int number_;
@@ -50,11 +56,11 @@ class File {
 
   // Both fail if the file ends before the range does.
   absl::StatusOr<Bytes> Copy(int64_t offset, int64_t size) const;
-  absl::StatusOr<Bytes> Map(int64_t offset, int64_t size) const;
+  absl::StatusOr<Bytes> Map(int64_t offset, int64_t size) const {
+    return descriptor_.Map(offset, size);
+  }
 
  private:
-  absl::Status ReadInto(void* out, int64_t offset, int64_t size) const;
-
   std::string path_;
   FileDescriptor descriptor_;
   int64_t size_ = 0;

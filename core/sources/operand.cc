@@ -1,5 +1,6 @@
 #include "core/sources/operand.h"
 
+#include "core/sources/checked.h"
 #include "core/sources/literal.h"
 #include "core/sources/range.h"
 #include "core/text.h"
@@ -67,6 +68,9 @@ absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
       range.has_size_bytes() ? "size_bytes" : "without size_bytes, the range runs to its end",
       CheckSize(open.type, open.shape, size)));
   open.source = MakeFileSource(file, offset, open.type, Reading::kCopied);
+  if (range.has_crc32()) {
+    open.source = MakeCheckedSource(open.source, open.type, size, range.crc32(), range.path());
+  }
   return absl::OkStatus();
 }
 

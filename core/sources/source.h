@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kernels/backend.h"
+#include "kernels/status.h"
 #include "tensorcmp/v1/tensor.pb.h"
 
 namespace tensorcmp {
@@ -43,8 +44,11 @@ class Source {
   virtual const StridedArray* strided() const { return nullptr; }
   // Whether a Read of everything takes no memory, because it is there already or is mapped.
   virtual bool is_mappable() const { return address() != nullptr; }
-  // The file and offset, if Read gives a file's bytes as they are.
-  virtual std::optional<v1::FileRange> file_range() const { return std::nullopt; }
+  // Where the bytes from `offset` on are, if Read gives a file's bytes as they are. The size is set
+  // only with a CRC.
+  virtual absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t /*offset*/) const {
+    return Invalid("it is not uncompressed, little-endian and row-major in a file");
+  }
 };
 
 // Elements that are already in memory.

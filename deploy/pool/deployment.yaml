@@ -22,6 +22,8 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      tolerations: # Most clusters keep other pods off their GPU nodes with this taint.
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -1,5 +1,7 @@
 #include "client/report/report.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include "client/report/phrases.h"
 #include "tests/support/data.h"
 
@@ -93,6 +95,51 @@ TEST(TextReport, NnfwGivesToleranceLevels) {
 TEST(TextReport, NamesStayTextAndOnlyVerdictsAreColoured) {
   EXPECT_THAT(Text(Pair(R"(a\u001b[2J\nPASS)", "[2]", "[1]"), "{}", {.colour = true}),
               testing::StartsWith("\x1b[1;31mFAIL\x1b[0m  a\\x1b[2J\\x0aPASS  f32"));
+}
+
+// Names that look like the text at which reports are cut and joined.
+Report AwkwardReport() {
+  const std::string name = R"(\n   \"mismatches\": [\n ],\\\"summaries\":[{)";
+  return CompareJson(absl::StrCat(R"({"pairs": [)", Pair(name, "[2, 3, 4]", "[1, 1, 1]"), ",",
+                                  Pair("fine", "[1]", "[1]"), ",", Pair("bad", R"(["?"])", "[1]"),
+                                  R"(], "options": {"explain": true}})"))
+      .value();
+}
+
+TEST(JsonReport, IsWhatProtobufPrintsWhereverTheResultsAreKept) {
+  const Report report = AwkwardReport();
+  std::string whole;
+  ASSERT_OK(google::protobuf::util::MessageToJsonString(report, &whole, {.add_whitespace = true}));
+  EXPECT_EQ(JsonReport(report).value(), whole);
+  EXPECT_EQ(JsonReport(ParseJsonReport(whole).value()).value(), whole);
+  for (const auto storage : {Results::Storage::kInMemory, Results::Storage::kOnDisk}) {
+    // They come backwards, one mismatch at a time, and after a first try that was given up.
+    Results results(storage);
+    for (int i = report.summaries_size() - 1; i >= 0; --i) {
+      results.AddMismatches(i, report.summaries(0).mismatches());
+      results.DropMismatches(i);
+      v1::Summary summary = report.summaries(i);
+      for (const v1::Element& each : std::exchange(*summary.mutable_mismatches(), {})) {
+        results.AddMismatches(i, {&each, &each + 1});
+      }
+      results.Put(i, summary);
+    }
+    results.Conclude({});
+    for (const ReportFormat& format : ReportFormats()) {
+      std::string ours, theirs;
+      ASSERT_OK(format.Write(results, {}, [&](std::string_view text) { ours += text; }));
+      ASSERT_OK(format.Write(WholeReportView(report), {}, [&](auto text) { theirs += text; }));
+      EXPECT_EQ(ours, theirs) << format.name;
+    }
+  }
+}
+
+TEST(JsonReport, EveryTruncationAndDeepNestingAreRefused) {
+  const std::string whole = JsonReport(AwkwardReport()).value();
+  for (size_t size = 0; size < whole.rfind('}'); size += 7) {
+    EXPECT_FALSE(ParseJsonReport(whole.substr(0, size)).ok()) << size;
+  }
+  EXPECT_THAT(ParseJsonReport(std::string(1 << 20, '[')).status(), IsInvalid("64 levels"));
 }
 
 TEST(NumberText, NeverRoundsToOne) {

@@ -90,6 +90,9 @@ def test_five_thousand_tensors_sort_filter_and_turn(show):
     assert page.texts(NAMES) == [f"layer{number}" for number in range(4329, 4320, -2)]
     page.click("tbody tr:last-child")
     assert "3 times expected" in page.texts(".findings li")[0]
+    page.click("tbody tr")
+    assert "Only the worst tensors" in page.texts("#details")[0]
+    assert 300 <= page.value("rows.filter((row) => row.diagnosis).length") <= 302
 
 
 def test_names_stay_text(show):

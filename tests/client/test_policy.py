@@ -179,3 +179,16 @@ def test_dots_in_texts_and_comments_are_no_key(compare):
     dots = "a." * 50
     patterns = f"""["*", "\\"{dots}", '{dots}\\', '''\n{dots}''']"""
     compare(*flags(f"version = 1 # it's {dots}\n[[tensors]]\nmatch = {patterns}\nrtol = 0.1"))
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        (lambda: "#" * (16 << 20), "16777216 bytes"),
+        (lambda: "a = [" + "1," * (1 << 21) + "]", "2097152 keys and values"),
+        (lambda: "".join(f"a{n}.b = 1\n" for n in range(1001)), "1000 dotted keys"),
+    ],
+)
+def test_a_policy_past_a_limit_is_refused(refusal, tmp_path, text, limit):
+    (tmp_path / "huge.toml").write_text("version = 1\n" + text())
+    assert limit in refusal("compare", "x.npz", "r.npz", "--policy", tmp_path / "huge.toml")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -80,7 +81,8 @@ def test_no_input_is_overwritten(refusal, tmp_path):
 def test_show_prints_what_compare_would_have(cli, mixed, form):
     first = cli(*mixed, f"--format={form}", "--json=saved.json")
     again = cli("show", "saved.json", f"--format={form}")
-    assert (again.returncode, again.stdout, again.stderr) == (2, first.stdout, first.stderr)
+    timeless = re.sub(r'time="[\d.]+"', 'time="0.000000"', first.stdout)
+    assert (again.returncode, again.stdout, again.stderr) == (2, timeless, first.stderr)
 
 
 def test_a_report_of_version_1_opens_whole(cli):

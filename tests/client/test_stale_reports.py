@@ -69,9 +69,10 @@ def test_running_out_of_memory_is_saved(programs):
 
     if b"__asan_init" in (programs / "tensorcmp").read_bytes():
         pytest.skip("a sanitizer cannot start with little memory")
-    np.save("x.npy", np.zeros(1 << 22, "i1"))
-    np.save("r.npy", np.ones(1 << 22, "i1"))
-    command = [programs / "tensorcmp", "compare", "x.npy", "r.npy", "--list-mismatches=all", *FLAGS]
+    entry = '"%d":{"dtype":"U8","shape":[0],"data_offsets":[0,0]}'
+    header = ("{" + ",".join(entry % n for n in range(500_000)) + "}").encode()
+    Path("many").write_bytes(len(header).to_bytes(8, "little") + header)
+    command = [programs / "tensorcmp", "compare", "many", "r.npy", *FLAGS]
     assert subprocess.run([*command, "--threads=1"], preexec_fn=limit).returncode == 2
     assert_all_say("out of memory")
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -103,6 +104,21 @@ def environment_of(container):
     return {entry["name"]: entry["value"] for entry in container["env"]}
 
 
+@pytest.mark.parametrize(("case", "kind"), [("sidecar", "Job"), ("pool", "Deployment")])
+def test_the_servers_may_run_on_tainted_gpu_nodes(kubectl, case, kind):
+    wanted = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
+    assert wanted in accepted(kubectl, case)[kind]["template"]["spec"]["tolerations"]
+
+
+def test_the_images_variables_lead_to_a_driver_where_gke_mounts_it(programs, tmp_path):
+    folder = re.search(r"LD_LIBRARY_PATH=(\S+)", (DEPLOY.parent / "Dockerfile").read_text())[1]
+    (tmp_path / "usr/local/nvidia/lib64").mkdir(parents=True)
+    variables = {"LD_LIBRARY_PATH": f"{tmp_path}{folder}", "LD_DEBUG": "libs"}
+    command = [programs / "tensorcmp-server", "--backend=cuda", "--listen=no address"]
+    tried = subprocess.run(command, env=variables, capture_output=True, text=True).stderr
+    assert "trying file=/usr/local/nvidia/lib64/libcuda.so.1" in tried.replace(str(tmp_path), "")
+
+
 def test_the_sidecar(kubectl, run_together):
     pod = accepted(kubectl, "sidecar")["Job"]["template"]["spec"]
     (server,), (tests,) = pod["initContainers"], pod["containers"]
@@ -121,6 +137,15 @@ def test_the_pool(kubectl, run_together):
     (tests,) = specs["Job"]["template"]["spec"]["containers"]
     run = run_together(server["args"], [*tests["command"], "--format=json"], environment_of(tests))
     assert run.returncode == 0 and "ROUTE_STREAM" in run.stdout, run.stderr
+
+
+def test_the_image_gets_authorities_where_grpc_looks_for_them(programs):
+    text = (DEPLOY.parent / "Dockerfile").read_text()
+    source, folder = re.search(r"cp (\S+/cacert.pem) (\S+)", text).groups()
+    assert (DEPLOY.parent / source).read_text().count("BEGIN CERTIFICATE") > 50
+    target = re.search(rf"install .* {folder}/cacert.pem (\S+)", text)[1]
+    grpc = re.search(r"libgrpc\.so\S* => (\S+)", subprocess.getoutput(f"ldd {programs}/tensorcmp"))
+    assert target.encode() + b"\0" in Path(grpc[1]).read_bytes()
 
 
 def test_compose(run_together):

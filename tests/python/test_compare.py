@@ -189,3 +189,54 @@ assert os.wait()[1] == 0
 tensorcmp.Client(sys.argv[1]).assert_close(big, big)
 """
     assert run_python(code, address) == f"{1 << 22}\nTrue\n"
+
+
+def test_a_fork_while_other_threads_compare_leaves_a_child_that_can_too():
+    code = """
+import warnings; warnings.simplefilter("ignore")
+big = np.ones(1 << 18, np.float32)
+many = {str(i): big[:2000] for i in range(300)}
+done = threading.Event()
+
+def is_right():
+    tensorcmp.assert_close(many, many)
+    return tensorcmp.compare(many, many) and not tensorcmp.compare(big, big + 1, explain=True)
+
+def work():
+    while not done.is_set():
+        assert is_right()
+
+threads = [threading.Thread(target=work) for _ in range(3)]
+for thread in threads:
+    thread.start()
+statuses = []
+while len(statuses) < 20 and not any(statuses):
+    if (child := os.fork()) == 0:
+        signal.alarm(30)
+        os._exit(0 if is_right() and tensorcmp.Client(backend="cpu", threads=2).compare(big, big) else 1)
+    statuses.append(os.waitpid(child, 0)[1])
+done.set()
+print(set(statuses))
+"""
+    assert run_python(code) == "{0}\n"
+
+
+def test_a_golden_that_shrinks_while_it_is_compared_raises(tmp_path):
+    code = """
+from pathlib import Path
+from tensorcmp import _goldens
+path, value = Path(sys.argv[1]), np.ones(1 << 23, np.float32)
+tensorcmp.save(path, value)
+whole, outcomes = path.read_bytes(), set()
+for delay in range(40):
+    path.write_bytes(whole)
+    cutter = threading.Timer(delay / 4000, os.truncate, (path, 4096))
+    cutter.start()
+    try:
+        _goldens.check(value, path, {})
+    except tensorcmp.Error as error:
+        outcomes.add("truncated" in str(error))
+    cutter.join()
+print(outcomes)
+"""
+    assert run_python(code, tmp_path / "golden.safetensors") == "{True}\n"

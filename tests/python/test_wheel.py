@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-WHEEL = next(Path(os.environ["TENSORCMP_WHEELS"]).glob("*.whl"))
+WHEELS = Path(os.environ["TENSORCMP_WHEELS"])
+WHEEL = next(WHEELS.glob("*-abi3-*.whl"))
 TOOLCHAIN = Path(os.environ["TENSORCMP_TOOLCHAIN"])
 BARE = {"PATH": "/usr/bin:/bin"}
 CHECK = """
@@ -40,10 +41,13 @@ def test_pip_alone_installs_it_and_it_loads_nothing_from_the_checkout(tmp_path, 
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11"])
-def test_older_pythons_have_a_module_of_their_own(version, address, tmp_path):
+def test_older_pythons_have_a_wheel_of_their_own(version, address, tmp_path):
+    install = ["install", "--no-index", "--find-links", WHEELS, "--only-binary=:all:", "--target=."]
+    pip = [TOOLCHAIN / "env/bin/python", "-m", "pip"]
+    run(*pip, *install, f"--python-version={version}", "tensorcmp", env=BARE, cwd=tmp_path)
+    assert len(list(tmp_path.glob("tensorcmp/_native.*.so"))) == 1
     python = TOOLCHAIN / f"python-{version}/env/bin/python"
-    environment = BARE | {"PYTHONPATH": os.environ["PYTHONPATH"]}
-    assert run(python, "-B", "-c", CHECK, address, env=environment, cwd=tmp_path) == "(2,)\n" * 2
+    assert run(python, "-B", "-c", CHECK, address, env=BARE, cwd=tmp_path) == "(2,)\n" * 2
 
 
 def test_pip_builds_the_same_wheel_from_the_checkout(tmp_path, root):

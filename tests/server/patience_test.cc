@@ -129,9 +129,7 @@ TEST(Replay, APathIsNotShownToASecondMachine) {
   const auto file = File::Open(folder.Write("y", "abcd")).value();
   const Tensor tensor{"", DType::kU8, {4}, MakeFileSource(file, 0, DType::kU8)};
   const TensorPair pair{"y", tensor, tensor};
-  const auto header =
-      FromJson<v1::Pair>(R"({"actual": {"streamed": {}}, "expected": {"streamed": {}}})");
-  Shipment shipment(pair, header, {.file_ranges = true});
+  Shipment shipment({&pair, 0}, {.file_ranges = true});
   EXPECT_TRUE(shipment.Pack("one").header.actual().has_file_range());
   EXPECT_TRUE(shipment.Pack("one").header.actual().has_file_range());
   EXPECT_TRUE(shipment.Pack("two").header.actual().has_streamed());
@@ -139,7 +137,7 @@ TEST(Replay, APathIsNotShownToASecondMachine) {
   shipment.Annotate(summary);
   EXPECT_THAT(summary.fallbacks(0), HasSubstr("another machine"));
 
-  Shipment strict(pair, header, {.file_ranges = true, .fallback = false});
+  Shipment strict({&pair, 0}, {.file_ranges = true, .fallback = false});
   EXPECT_FALSE(strict.Pack("one").refusal);
   EXPECT_TRUE(strict.Pack("two").refusal);
 }

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "client/lib/client.h"
+#include "client/python/native/without_gil.h"
 
 namespace tensorcmp::python {
 

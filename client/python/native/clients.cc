@@ -39,19 +39,23 @@ ClientHolder MakeRemote(const std::string& address, bool fallback, const nb::tup
   return {MakeRemoteClient(address, options)};
 }
 
-// Lets Ctrl-C and test runners' alarms through, a few times a second.
+// Lets Ctrl-C, test runners' alarms and other threads' forks through, a few times a second.
 class SignalCheck {
  public:
+  explicit SignalCheck(const WithoutGil& released) : released_(&released) {}
+
   void operator()(int64_t /*done*/, int64_t /*total*/) {
     if (Clock::now() - last_ < std::chrono::milliseconds(100)) return;
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    released_->Pause([] {
+      if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    });
     last_ = Clock::now();
   }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  const WithoutGil* released_;
   Clock::time_point last_ = Clock::now();
 };
 
@@ -62,8 +66,8 @@ using PairTuple = std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor,
 nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
                const v1::Options& options, std::span<const std::string> notes = {}) {
   Report report = OrRaise([&] {
-    const nb::gil_scoped_release released;
-    return self.client->Compare(pairs, options, SignalCheck());
+    const WithoutGil released;
+    return self.client->Compare(pairs, options, SignalCheck(released));
   }());
   for (const std::string& note : notes) report.add_notes(Printable(note));
   return WrapReport(std::move(report));
@@ -113,7 +117,7 @@ nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const n
 bool SurelyPasses(const ClientHolder& self, const nb::tuple& columns, const nb::dict& arguments) {
   const v1::Options options = ToOptions(arguments);
   const std::vector<DensePair> pairs = ToDensePairs(columns);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return self.client->SurelyPasses(pairs, options);
 }
 

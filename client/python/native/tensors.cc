@@ -36,7 +36,7 @@ Tensor OnGpu(std::string_view type, Dims shape, Dims byte_strides, uintptr_t add
   View view = MakeView(type, std::move(shape), std::move(byte_strides), address, std::move(owner));
   // A driver call may wait for a host callback that needs the GIL.
   return OrRaise([&] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return stream ? ViewGpuTensor(std::move(view), std::bit_cast<GpuStream>(*stream))
                   : ViewGpuTensor(std::move(view));
   }());
@@ -55,7 +55,7 @@ Tensor AsType(const Tensor& tensor, std::string_view type) {
 
 Tensor Copy(const Tensor& tensor) {
   return OrRaise([&] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return CopyToHost(tensor);
   }());
 }
@@ -75,7 +75,7 @@ nb::tuple GenerateInput(std::string_view text, uint64_t seed) {
   const Tensor tensor = Generate(OrRaise(ParseInputSpec(text)), seed);
   const int64_t count = CountOf(tensor.shape);
   const Bytes bytes = [&] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return count > 0 ? *tensor.source->Read(0, count) : Bytes{};
   }();
   const auto array = nb::steal(PyByteArray_FromStringAndSize(
@@ -88,7 +88,7 @@ void WriteFile(const nb::bytes& path, const std::vector<std::tuple<std::string, 
   std::vector<Tensor> tensors;
   for (const auto& [name, tensor] : named) tensors.emplace_back(tensor).name = name;
   const absl::Status status = [&, own = PathOf(path)] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return WriteSafetensors(own, tensors);
   }();
   if (!status.ok()) Raise(status);

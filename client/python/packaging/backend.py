@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from shutil import move
@@ -18,6 +19,7 @@ def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _PIP_ISOLATION}
+    environment["PYTHON"] = sys.executable
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["./dev", "wheel", folder], check=True, env=environment)
         (wheel,) = Path(folder).iterdir()

@@ -234,13 +234,18 @@ function choose(row) {
   const facts = [`${row.type} ${row.shape}`, row.notes].filter(Boolean).join("; ");
   const parts = [html("h2", {}, html("span", { class: row.verdict }, row.verdict), " ", row.name),
     html("p", { class: "faint" }, facts)];
-  if (row.diagnosis) {
+  if (row.text === undefined) {
+    parts.push(html("p", {}, "Only the worst tensors have their details on this page. "
+      + "For this one's, see the JSON report or compare it alone with --include."));
+  } else if (row.diagnosis) {
     parts.push(...diagnosisParts(row.diagnosis));
   } else if (row.verdict === "FAIL" && row.elementCount > 0) {
     parts.push(html("p", {}, "Compare with --explain to see where and why it failed."));
   }
-  parts.push(html("details", row.diagnosis ? {} : { open: "" },
-    html("summary", {}, "All figures"), html("pre", {}, row.text)));
+  if (row.text !== undefined) {
+    parts.push(html("details", row.diagnosis ? {} : { open: "" },
+      html("summary", {}, "All figures"), html("pre", {}, row.text)));
+  }
   byId("details").replaceChildren(...parts);
   byId("marker").setAttribute("d", `M${chartX(row.position)} 0V${CHART.zero + 4}`);
 }

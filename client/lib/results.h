@@ -1,0 +1,109 @@
+// A report that is taken in as its parts arrive, and that need not fit in memory.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "core/report_builder.h"
+
+namespace tensorcmp {
+
+class Spool;
+
+using Mismatches = google::protobuf::RepeatedPtrField<v1::Element>;
+
+// What the report formats read. They may go through it several times.
+class ReportView {
+ public:
+  virtual ~ReportView() = default;
+
+  // For the verdict, the total and the notes. It may have no summaries.
+  virtual const Report& head() const = 0;
+  virtual size_t size() const = 0;
+  // It may lack its mismatches.
+  virtual std::shared_ptr<const v1::Summary> summary(size_t index) const = 0;
+  // Gives a summary's listed mismatches in order, in batches that are not empty.
+  virtual void ForEachBatch(size_t index,
+                            absl::FunctionRef<void(const Mismatches&)> visit) const = 0;
+  // An error means that something was missing from what the calls above gave.
+  virtual absl::Status status() const { return absl::OkStatus(); }
+  // How long the comparison took, or 0 if that is not known.
+  virtual double seconds() const { return 0; }
+
+  void ForEach(absl::FunctionRef<void(size_t index, const v1::Summary&)> visit) const {
+    for (size_t i = 0; i < size(); ++i) visit(i, *summary(i));
+  }
+};
+
+// Views a report, which must outlive it.
+class WholeReportView final : public ReportView {
+ public:
+  explicit WholeReportView(const Report& report) : report_(report) {}
+
+  const Report& head() const override { return report_; }
+  size_t size() const override { return report_.summaries_size(); }
+  std::shared_ptr<const v1::Summary> summary(size_t index) const override;
+  void ForEachBatch(size_t index, absl::FunctionRef<void(const Mismatches&)> visit) const override;
+
+ private:
+  const Report& report_;
+};
+
+// Pairs may come in any order, and different ones from different threads. Read it after that.
+class Results final : public ReportView {
+ public:
+  // On disk, summaries and mismatches take about 100 bytes of memory for each pair, and the rest
+  // goes to a temporary file.
+  enum class Storage : uint8_t { kInMemory, kOnDisk };
+
+  explicit Results(Storage storage);
+  ~Results() override;
+
+  // These go before those in the pair's summary, which must not have come yet.
+  void AddMismatches(size_t index, Mismatches mismatches);
+  // For a pair that is begun again.
+  void DropMismatches(size_t index);
+  // A summary with an error drops the earlier mismatches.
+  void Put(size_t index, v1::Summary summary);
+  // `change` leaves the mismatches alone.
+  void Change(size_t index, absl::FunctionRef<void(v1::Summary&)> change);
+  // Works out the verdict and the total.
+  void Conclude(std::span<const Gate> total_gates);
+
+  // In memory, this is the whole report.
+  Report& mutable_head() { return report_; }
+  void set_seconds(double seconds) { seconds_ = seconds; }
+
+  const Report& head() const override { return report_; }
+  size_t size() const override;
+  std::shared_ptr<const v1::Summary> summary(size_t index) const override;
+  void ForEachBatch(size_t index, absl::FunctionRef<void(const Mismatches&)> visit) const override;
+  absl::Status status() const override { return status_; }
+  double seconds() const override { return seconds_; }
+
+ private:
+  struct Extent {
+    int64_t offset = 0, size = 0;
+  };
+  struct Stored {
+    Extent summary;
+    std::vector<Extent> batches;
+  };
+
+  // The mutex is held for these two, which make room as needed.
+  v1::Summary& Held(size_t index);
+  Stored& StoredAt(size_t index);
+  Extent Store(const google::protobuf::Message& message);
+  void Load(Extent extent, google::protobuf::Message& message) const;
+
+  const std::unique_ptr<Spool> spool_;  // Null in memory.
+  std::mutex mutex_;                    // Guards the next two while pairs come.
+  Report report_;
+  std::vector<Stored> stored_;
+  mutable absl::Status status_;
+  double seconds_ = 0;
+};
+
+}  // namespace tensorcmp
