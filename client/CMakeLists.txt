@@ -39,7 +39,7 @@ tensorcmp_export_headers(tensorcmp_client)
 target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 target_link_libraries(tensorcmp_client
   PUBLIC tensorcmp_core
-  PRIVATE tensorcmp_formats nlohmann_json::nlohmann_json re2::re2)
+  PRIVATE tensorcmp_formats absl::flat_hash_map nlohmann_json::nlohmann_json re2::re2)
 # ThreadSanitizer cannot follow the packaged gRPC, so its tests never reach a server.
 if(NOT TENSORCMP_SANITIZE STREQUAL thread)
   tensorcmp_add_unit(tensorcmp_client remote

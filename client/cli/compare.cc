@@ -94,8 +94,7 @@ absl::Status CheckFlags(const CompareCommand& command) {
 }
 
 absl::StatusOr<Report> CompareFiles(const CompareCommand& command) {
-  std::vector<std::string> parts;
-  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing, OpenPairs(command.inputs, parts));
+  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing, OpenPairs(command.inputs, [](const auto&) {}));
   Results results(Results::Storage::kInMemory);
   TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, std::move(pairing), results));
   return std::move(results.mutable_head());
@@ -104,7 +103,9 @@ absl::StatusOr<Report> CompareFiles(const CompareCommand& command) {
 absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
   std::vector<std::string> inputs = command.NamedPaths();
   const absl::Status flags = CheckFlags(command);
-  absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, inputs);
+  absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, [&](const std::string& part) {
+    if (IsAmong(part, command.output.files)) inputs.push_back(part);
+  });
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, inputs));
   TENSORCMP_RETURN_IF_ERROR(flags);
   TENSORCMP_RETURN_IF_ERROR(pairing.status());

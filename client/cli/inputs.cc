@@ -33,7 +33,7 @@ absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile>
   return absl::OkStatus();
 }
 
-absl::StatusOr<Files> OpenFiles(const InputFlags& flags, std::vector<std::string>& parts) {
+absl::StatusOr<Files> OpenFiles(const InputFlags& flags, const NotePart& note_part) {
   Files files;
   for (int role = 0; role < std::ssize(files); ++role) {
     if (!flags.paths[role]) continue;
@@ -46,7 +46,7 @@ absl::StatusOr<Files> OpenFiles(const InputFlags& flags, std::vector<std::string
         own.decimal_comma || shared.decimal_comma,
         own.empty_cells != EmptyCells::kUnstated ? own.empty_cells : shared.empty_cells};
     TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(*flags.paths[role], hints));
-    parts.insert(parts.end(), files[role].parts.begin(), files[role].parts.end());
+    std::ranges::for_each(std::exchange(files[role].parts, {}), note_part);
     if (role > kExpected) {
       std::erase_if(files[role].tensors, [](const Tensor& t) { return t.extra == Extra::kOpaque; });
     }
@@ -81,11 +81,11 @@ absl::Status ScaleFiles(const InputFlags& flags, Files& files) {
   return CheckUsed(flags.shared.scales, any, "--");
 }
 
-absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, std::vector<std::string>& parts) {
+absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, const NotePart& note_part) {
   const std::optional<std::string>& path = flags.paths[kMask];
   if (!path) return flags.mask_shape ? Invalid("--mask-shape needs --mask FILE") : absl::OkStatus();
   TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
-  parts.insert(parts.end(), masks.parts.begin(), masks.parts.end());
+  std::ranges::for_each(masks.parts, note_part);
   return AttachMasks(masks, pairing.AllPairs(), pairing.notes);
 }
 
@@ -120,8 +120,8 @@ std::vector<std::string> InputFlags::NamedPaths() const {
   return named;
 }
 
-absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::string>& parts) {
-  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, parts));
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const NotePart& note_part) {
+  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, note_part));
   TENSORCMP_RETURN_IF_ERROR(ScaleFiles(flags, files));
   std::vector<std::string> notes;
   for (int role = 0; role < std::ssize(files); ++role) {
@@ -144,7 +144,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::stri
                     files[kBound].tensors, options, files[kBaseline].tensors));
   RefuseSameFiles(flags, pairing);
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
-  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, parts));
+  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, note_part));
   return pairing;
 }
 

@@ -26,7 +26,9 @@ struct InputFlags {
 // What the flags for one role's file start with, such as "--actual-".
 std::string PrefixOf(int role);
 
-// Adds to `parts` the files that it reads through a folder or an index, whether or not it fails.
-absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, std::vector<std::string>& parts);
+// Told each file that is read through a folder or an index, even if the pairs then fail to open.
+using NotePart = std::function<void(const std::string& path)>;
+
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const NotePart& note_part);
 
 }  // namespace tensorcmp

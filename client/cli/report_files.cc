@@ -107,6 +107,10 @@ void ClaimReportFilesEarly(std::span<const std::string> arguments) {
   }
 }
 
+bool IsAmong(const std::string& path, std::span<const ReportFile> files) {
+  return std::ranges::any_of(files, [&](const auto& file) { return AreSameFile(file.path, path); });
+}
+
 absl::Status ClaimReportFiles(std::span<const ReportFile> files,
                               std::span<const std::string> inputs) {
   for (const ReportFile& file : files) {

@@ -19,6 +19,8 @@ struct ReportFile {
 // that do not exist or hold one of our reports, and that no other argument names.
 void ClaimReportFilesEarly(std::span<const std::string> arguments);
 
+bool IsAmong(const std::string& path, std::span<const ReportFile> files);
+
 // Fails if one of the files is another of them, or one of `inputs`.
 absl::Status ClaimReportFiles(std::span<const ReportFile> files,
                               std::span<const std::string> inputs);

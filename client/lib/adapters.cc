@@ -13,7 +13,13 @@ namespace {
 class SliceSource final : public Source {
  public:
   SliceSource(SharedSource bytes, int64_t offset, DType type)
-      : bytes_(std::move(bytes)), offset_(offset), type_(type) {}
+      : bytes_(std::move(bytes)), offset_(offset), type_(type) {
+    // A file may have a hundred thousand tensors, so a slice of a slice keeps only one.
+    if (const auto inner = std::dynamic_pointer_cast<const SliceSource>(bytes_)) {
+      bytes_ = inner->bytes_;
+      offset_ += inner->offset_;
+    }
+  }
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     return bytes_->Read(offset_ + SizeBytes(type_, first), SizeBytes(type_, count));

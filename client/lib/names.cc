@@ -59,6 +59,7 @@ absl::StatusOr<Rename> ParseRename(std::string_view text) {
 absl::StatusOr<std::vector<std::string>> RenameAll(std::span<const Tensor> tensors,
                                                    const PairingOptions& options,
                                                    std::vector<std::string>& notes) {
+  if (options.name_map.empty() && options.renames.empty()) return std::vector<std::string>();
   std::unordered_map<std::string_view, std::string_view> map;
   for (const auto& [from, to] : options.name_map) {
     if (map.emplace(from, to).first->second == to) continue;

@@ -5,7 +5,8 @@
 
 namespace tensorcmp {
 
-// The tensors' new names, which are unique. It notes the entries and renames that changed nothing.
+// The tensors' new names, which are unique, or none if there is no map and no rename. It notes the
+// entries and renames that changed nothing.
 absl::StatusOr<std::vector<std::string>> RenameAll(std::span<const Tensor> tensors,
                                                    const PairingOptions& options,
                                                    std::vector<std::string>& notes);

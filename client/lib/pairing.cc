@@ -6,6 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "client/lib/extras.h"
 #include "client/lib/names.h"
@@ -19,21 +20,22 @@ namespace {
 using Pairs = std::vector<TensorPair>;
 using Tensors = std::span<const Tensor>;
 
-// `names` are those under which actual's tensors pair up.
+// `names`, if there are any, are those under which actual's tensors pair up.
 Pairs Match(std::vector<Tensor> actual, std::span<const std::string> names,
             std::vector<Tensor> expected, bool by_position) {
   Pairs pairs;
   pairs.reserve(expected.size());
-  std::unordered_map<std::string_view, size_t> positions;
+  absl::flat_hash_map<std::string_view, size_t> positions(by_position ? 0 : expected.size());
   for (Tensor& tensor : std::exchange(expected, {})) {
     TensorPair& pair = pairs.emplace_back(tensor.name);
     pair.expected = std::move(tensor);
     if (!by_position) positions.emplace(pair.expected->name, pairs.size() - 1);
   }
   for (size_t i = 0; i < actual.size(); ++i) {
-    const auto found = positions.find(names[i]);
+    const std::string& name = names.empty() ? actual[i].name : names[i];
+    const auto found = positions.find(name);
     const size_t at = by_position ? i : found != positions.end() ? found->second : pairs.size();
-    if (at == pairs.size()) pairs.push_back({names[i]});
+    if (at == pairs.size()) pairs.push_back({name});
     if (pairs[at].name != actual[i].name) pairs[at].actual_name = actual[i].name;
     pairs[at].actual = std::move(actual[i]);
   }
@@ -110,7 +112,7 @@ class Pairer {
     DropLoneSettings(kExpected, expected, actual, out_.notes);
     TENSORCMP_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                                RenameAll(actual, options_, out_.notes));
-    if (actual.size() == 1) lone_[kActual] = {names[0], actual[0]};
+    if (actual.size() == 1) lone_[kActual] = {names.empty() ? actual[0].name : names[0], actual[0]};
     if (expected.size() == 1) lone_[kExpected] = {expected[0].name, expected[0]};
     pairs_ = Match(std::move(actual), names, std::move(expected), options_.by_position);
     if (pairs_.empty()) return Invalid("there are no tensors to compare");
