@@ -19,7 +19,8 @@ _MEASURE = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+seconds = time.perf_counter() - start
+print(os.waitstatus_to_exitcode(status), seconds, usage.ru_maxrss, file=sys.stderr)
 """
 _SIDES = ["x.safetensors", "r.safetensors"]
 _EVERY_FORMAT = ["--json=r.json", "--junit=r.xml", "--csv=r.csv", "--html=r.html"]
@@ -122,8 +123,8 @@ def measure_growth(programs: Path, shrink: int) -> None:
         small, large = (_measure(programs, prepare, n, status=1) for n in (size, 10 * size))
         time, memory = large.seconds / small.seconds, large.mib / small.mib
         print(
-            f"{'growth/' + name:28} {large.seconds:9.2f} s and {large.mib:.0f} MiB at {10 * size:,}: "
-            f"{time:.1f} and {memory:.1f} times those at {size:,}; "
+            f"{'growth/' + name:28} {large.seconds:9.2f} s and {large.mib:.0f} MiB "
+            f"at {10 * size:,}: {time:.1f} and {memory:.1f} times those at {size:,}; "
             f"{'meets' if max(time, memory) <= 12 else 'MISSES'} 12",
             flush=True,
         )

@@ -175,7 +175,7 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
   }
 
   absl::StatusOr<Content> MemberForParts(size_t index) override {
-    TENSORCMP_ASSIGN_OR_RETURN(const Content member, Member(index));
+    TENSORCMP_ASSIGN_OR_RETURN(Content member, Member(index));
     const std::scoped_lock lock(mutex_);
     SharedSource shared = shared_[index].lock();
     if (shared == nullptr) {

@@ -120,7 +120,9 @@ TEST(JsonReport, IsWhatProtobufPrintsWhereverTheResultsAreKept) {
       results.DropMismatches(i);
       v1::Summary summary = report.summaries(i);
       for (const v1::Element& each : std::exchange(*summary.mutable_mismatches(), {})) {
-        results.AddMismatches(i, {&each, &each + 1});
+        Mismatches one;
+        *one.Add() = each;
+        results.AddMismatches(i, one);
       }
       results.Put(i, summary);
     }

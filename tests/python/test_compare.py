@@ -213,7 +213,8 @@ statuses = []
 while len(statuses) < 20 and not any(statuses):
     if (child := os.fork()) == 0:
         signal.alarm(30)
-        os._exit(0 if is_right() and tensorcmp.Client(backend="cpu", threads=2).compare(big, big) else 1)
+        fresh = tensorcmp.Client(backend="cpu", threads=2)
+        os._exit(0 if is_right() and fresh.compare(big, big) else 1)
     statuses.append(os.waitpid(child, 0)[1])
 done.set()
 print(set(statuses))

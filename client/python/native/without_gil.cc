@@ -37,7 +37,7 @@ class ForkGate {
 };
 
 // It is never destroyed, since daemon threads may be waiting at it. A child gets a new one.
-ForkGate* gate = new ForkGate;
+ForkGate* gate = nullptr;
 
 }  // namespace
 
@@ -54,6 +54,7 @@ void WithoutGil::Pause(const std::function<void()>& work) const {
 
 void RegisterForkHooks() {
   namespace nb = nanobind;
+  gate = new ForkGate;
   const auto before = [] {
     const nb::gil_scoped_release released;
     gate->EnterFork();

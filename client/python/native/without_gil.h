@@ -22,7 +22,7 @@ class WithoutGil {
   nanobind::gil_scoped_release released_;
 };
 
-// Has os.fork wait for that work.
+// Has os.fork wait for that work. Call it before any.
 void RegisterForkHooks();
 
 }  // namespace tensorcmp::python
