@@ -129,16 +129,17 @@ def keys(tmp_path_factory):
 
 @pytest.fixture
 def recipe(cli, root, tmp_path, monkeypatch):
-    """Runs the command under a heading of the guide, on tensors or dicts of them by file name."""
+    """Runs the command under a job page's heading, on tensors or dicts of them by file name."""
     import tensorcmp
 
     monkeypatch.chdir(tmp_path)
-    guide = (root / "docs/choosing.md").read_text()
+    pages = ("kernels.md", "layers.md", "quantized.md")
+    guide = "".join((root / "docs" / page).read_text() for page in pages)
 
     def run(heading, **files):
         for name, tensors in files.items():
             tensorcmp.save(f"{name}.safetensors", tensors)
-        command = re.search(rf"## {heading}.*\n[^#]*?```sh\ntensorcmp ([^`]*)```", guide)[1]
+        command = re.search(rf"(?i)# .*{heading}.*\n[^#]*?```sh\ntensorcmp ([^`]*)```", guide)[1]
         words = shlex.split(command.replace("\\\n", " "))
         done = cli(*words, "--format=json")
         assert done.returncode < 2, done.stderr

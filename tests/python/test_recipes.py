@@ -1,4 +1,4 @@
-"""The guide's commands pass honest output and fail bugs. tests/models has the one for logits."""
+"""The manual's recipes pass honest output and fail bugs. tests/models has the one for logits."""
 
 import copy
 

@@ -95,7 +95,7 @@ def test_the_gpu_checks_script_passes_on_host_tensors(root, address, framework):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/diagnosis.md", "docs/layers.md", "docs/differential.md"],
+    ["README.md", "docs/python.md", "docs/diagnosis.md", "docs/layers.md", "docs/testing.md"],
 )
 def test_the_manuals_examples_print_what_it_shows(root, page):
     examples = re.findall(r"```python\n([^`]*)```\n\n```\n([^`]*)```", (root / page).read_text())
