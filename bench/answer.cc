@@ -4,7 +4,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
 #include "client/lib/client.h"
-#include "core/summary.h"
+#include "core/summary/summary.h"
 
 namespace tensorcmp::bench {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/data.h"
-#include "core/report_builder.h"
+#include "core/summary/report_builder.h"
 
 namespace tensorcmp::bench {
 

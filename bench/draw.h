@@ -3,8 +3,8 @@
 
 #include <numbers>
 
-#include "kernels/decode.h"
-#include "kernels/encode.h"
+#include "kernels/element/decode.h"
+#include "kernels/element/encode.h"
 
 namespace tensorcmp::bench {
 

@@ -6,9 +6,9 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
+#include "base/process.h"
 #include "bench/reporter.h"
 #include "bench/rows.h"
-#include "core/process.h"
 
 namespace tensorcmp::bench {
 namespace {

@@ -2,7 +2,7 @@
 // device. The benchmark checks every report against this.
 #pragma once
 
-#include "kernels/partial.h"
+#include "kernels/reduce/partial.h"
 
 namespace tensorcmp::bench {
 

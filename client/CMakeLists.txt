@@ -23,14 +23,14 @@ tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/name_map.cc formats/policy_file.cc formats/safetensors.cc formats/shards.cc
   formats/text_table.cc)
 tensorcmp_export_headers(tensorcmp_formats)
-target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_core absl::hash
+target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_net absl::hash
   libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
   lib/adapters.cc lib/client.cc lib/extras.cc lib/generate.cc lib/job.cc lib/local_client.cc
-  lib/masks.cc lib/names.cc lib/output_file.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc
-  lib/rearrange.cc lib/remote_options.cc lib/results.cc lib/spool.cc lib/tensor.cc)
+  lib/masks.cc lib/names.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc lib/rearrange.cc
+  lib/remote_options.cc lib/results.cc lib/tensor.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/json_reader.cc report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
@@ -38,19 +38,20 @@ add_library(tensorcmp::client ALIAS tensorcmp_client)
 tensorcmp_export_headers(tensorcmp_client)
 target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 target_link_libraries(tensorcmp_client
-  PUBLIC tensorcmp_core
+  PUBLIC tensorcmp_net
   PRIVATE tensorcmp_formats absl::flat_hash_map nlohmann_json::nlohmann_json re2::re2)
 # ThreadSanitizer cannot follow the packaged gRPC, so its tests never reach a server.
 if(NOT TENSORCMP_SANITIZE STREQUAL thread)
   tensorcmp_add_unit(tensorcmp_client remote
-    lib/backlog.cc lib/connection.cc lib/dispatch.cc lib/pipe.cc lib/probe.cc lib/remote_client.cc
-    lib/shipment.cc lib/target.cc lib/upload.cc)
+    remote/client_stream.cc remote/connection.cc remote/dispatcher.cc remote/pair_queue.cc
+    remote/probe.cc remote/remote_client.cc remote/routed_pair.cc remote/routes.cc
+    remote/stream_call.cc remote/target.cc)
   target_link_libraries(tensorcmp_client PRIVATE tensorcmp_stubs)
 endif()
 
 # The client and the layers below it, for the Python package and for installing.
 add_library(tensorcmp_shared SHARED EXCLUDE_FROM_ALL)
-foreach(layer client formats core kernels messages stubs)
+foreach(layer client formats net core kernels messages stubs base)
   target_sources(tensorcmp_shared PRIVATE $<TARGET_OBJECTS:tensorcmp_${layer}>)
 endforeach()
 set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME tensorcmp)

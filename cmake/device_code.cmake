@@ -13,7 +13,8 @@ function(tensorcmp_add_device_library target)
     tensorcmp_add_unit(${target} small ${arg_UNIT})
     cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
     target_include_directories(${target} PRIVATE
-      ${CMAKE_BINARY_DIR}/include/kernels ${CMAKE_BINARY_DIR}/include/${folder})
+      ${CMAKE_BINARY_DIR}/include/base ${CMAKE_BINARY_DIR}/include/kernels
+      ${CMAKE_BINARY_DIR}/include/${folder})
     target_link_libraries(${target} INTERFACE CUDA::cudart)
     return()
   endif()

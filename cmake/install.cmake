@@ -30,10 +30,30 @@ install(CODE "
   ${in_library})
 find_path(TENSORCMP_ABSL_INCLUDE absl/status/status.h REQUIRED)
 find_path(TENSORCMP_PROTOBUF_INCLUDE google/protobuf/message.h REQUIRED)
-install(DIRECTORY client core kernels ${PROJECT_BINARY_DIR}/proto/generated/tensorcmp
+# Of our own headers, it gets those that the manual names and whatever they include.
+set(pending
+  client/formats/mask_file.h client/formats/policy_file.h client/formats/tensor_file.h
+  client/gtest/matchers.h client/lib/client.h client/lib/generate.h client/lib/masks.h
+  client/lib/pairing.h client/lib/policy.h client/lib/rearrange.h client/lib/tensor.h
+  client/report/report.h kernels/backend.h)
+set(installed "")
+while(pending)
+  list(POP_FRONT pending header)
+  if(header IN_LIST installed OR NOT EXISTS ${PROJECT_SOURCE_DIR}/${header})
+    continue()
+  endif()
+  list(APPEND installed ${header})
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION include/tensorcmp/${folder} ${in_library})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(STRINGS ${header} includes REGEX "^#include \"")
+  list(TRANSFORM includes REPLACE "^#include \"(.*)\".*" "\\1")
+  list(APPEND pending ${includes})
+endwhile()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/generated/tensorcmp
     ${TENSORCMP_ABSL_INCLUDE}/absl ${TENSORCMP_PROTOBUF_INCLUDE}/google
   DESTINATION include/tensorcmp ${in_library}
-  FILES_MATCHING PATTERN *.h PATTERN *.inc REGEX "/(cli|python|compiler)$|grpc\\.pb\\.h$" EXCLUDE)
+  FILES_MATCHING PATTERN *.h PATTERN *.inc REGEX "/compiler$|grpc\\.pb\\.h$" EXCLUDE)
 install(FILES ${TENSORCMP_PROTOBUF_INCLUDE}/utf8_range.h
   ${TENSORCMP_PROTOBUF_INCLUDE}/utf8_validity.h DESTINATION include/tensorcmp ${in_library})
 install(DIRECTORY proto/tensorcmp DESTINATION share/tensorcmp/proto ${in_library})

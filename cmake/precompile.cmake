@@ -18,7 +18,7 @@ function(tensorcmp_precompile name)
   endforeach()
 endfunction()
 
-set(optimized tensorcmp_core tensorcmp_formats tensorcmp_test_support
+set(optimized tensorcmp_core tensorcmp_net tensorcmp_formats tensorcmp_test_support
   file_fuzz_target report_fuzz_target request_fuzz_target text_fuzz_target)
 set(unoptimized core_test server_test client_test e2e_test farm_test budget_test layers_test
   all_headers)

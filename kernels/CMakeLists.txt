@@ -6,12 +6,15 @@ include(../cmake/layers.cmake)
 include(../cmake/units.cmake)
 include(../cmake/device_code.cmake)
 
-find_package(absl CONFIG REQUIRED)
+if(NOT TARGET tensorcmp_base)
+  add_subdirectory(../base base)
+endif()
 find_package(hwy CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
 # Highway has each of these include itself once for each instruction set, so they stand alone.
-add_library(tensorcmp_kernels STATIC cpu/general_scan.cc cpu/logits.cc cpu/scan.cc cpu/survey.cc)
+add_library(tensorcmp_kernels STATIC
+  cpu/error_scan.cc cpu/general_scan.cc cpu/logits.cc cpu/scan.cc)
 if(TENSORCMP_SANITIZE STREQUAL thread)
   set(workers plain_workers.cc)
   # The threads do the same for every instruction set, so one is enough.
@@ -20,22 +23,17 @@ else()
   set(workers workers.cc)
 endif()
 tensorcmp_add_unit(tensorcmp_kernels host
-  auto_backend.cc cpu/cpu_backend.cc cpu/rescale.cc plan.cc row_tally.cc slice.cc tally.cc
-  ${workers})
+  auto_backend.cc cpu/cpu_backend.cc cpu/rescale.cc reduce/row_tally.cc reduce/slice.cc
+  reduce/tally.cc rules/plan.cc ${workers})
 tensorcmp_export_headers(tensorcmp_kernels)
-target_compile_features(tensorcmp_kernels INTERFACE cxx_std_20)
-# Code that includes abseil's headers links only if it agrees with the packaged build on NDEBUG.
-target_compile_definitions(tensorcmp_kernels INTERFACE NDEBUG)
-target_link_libraries(tensorcmp_kernels
-  PUBLIC absl::status absl::statusor absl::strings
-  PRIVATE hwy::hwy TBB::tbb)
+target_link_libraries(tensorcmp_kernels PUBLIC tensorcmp_base PRIVATE hwy::hwy TBB::tbb)
 
 if(TENSORCMP_CUDA)
   tensorcmp_add_unit(tensorcmp_kernels cuda_host
     cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc)
   tensorcmp_add_device_library(tensorcmp_device
     UNIT cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/rescale.cu
-      cuda/sample.cu cuda/scan.cu cuda/survey.cu
+      cuda/sample.cu cuda/scan.cu cuda/error_scan.cu
     ALONE cuda/scan_alike.cu cuda/scan_dot_product.cu cuda/scan_masked.cu cuda/scan_mixed.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE tensorcmp_device ${CMAKE_DL_LIBS})
 else()

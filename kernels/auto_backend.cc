@@ -27,11 +27,11 @@ class AutoBackend final : public Backend {
     return (*cuda_)->Run(on_gpu);
   }
 
-  absl::Status Survey(const Span& span, const Questions& questions,
-                      const VisitPiece& visit) override {
-    if (AllOnHost(span.memory)) return cpu_->Survey(span, questions, visit);
+  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
+                          const VisitPiece& visit) override {
+    if (AllOnHost(span.memory)) return cpu_->ScanErrors(span, params, visit);
     TENSORCMP_RETURN_IF_ERROR(StartCuda());
-    return (*cuda_)->Survey(span, questions, visit);
+    return (*cuda_)->ScanErrors(span, params, visit);
   }
 
   void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {

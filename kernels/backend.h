@@ -11,8 +11,8 @@
 
 #include "kernels/cuda/tuning.h"
 #include "kernels/gpu.h"
-#include "kernels/survey.h"
-#include "kernels/tally.h"
+#include "kernels/reduce/error_scan.h"
+#include "kernels/reduce/tally.h"
 
 namespace tensorcmp {
 
@@ -34,7 +34,7 @@ struct Span {
 };
 
 // Called on any thread, and on several at once.
-using VisitPiece = std::function<void(const SurveyPiece&)>;
+using VisitPiece = std::function<void(const ErrorScanPiece&)>;
 
 struct GpuLoad {
   std::string uuid;
@@ -58,8 +58,8 @@ class Backend {
   virtual absl::Status Run(std::span<const Span> spans) = 0;
 
   // Visits every piece of a span that starts on one, in any order. It only reads the tally's plan.
-  virtual absl::Status Survey(const Span& span, const Questions& questions,
-                              const VisitPiece& visit) = 0;
+  virtual absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
+                                  const VisitPiece& visit) = 0;
 
   // Calls task(0) to task(tasks - 1), and waits. A backend that has threads lends them.
   virtual void ForEach(size_t tasks, const std::function<void(size_t)>& task) {

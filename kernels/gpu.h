@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/layout.h"
-#include "kernels/status.h"
+#include "base/status.h"
+#include "kernels/element/layout.h"
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming)
 

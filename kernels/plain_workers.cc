@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "kernels/arithmetic.h"
+#include "base/arithmetic.h"
 #include "kernels/workers.h"
 
 namespace tensorcmp {

@@ -9,7 +9,7 @@
 #include <atomic>
 #include <tuple>
 
-#include "kernels/arithmetic.h"
+#include "base/arithmetic.h"
 
 namespace tensorcmp {
 namespace {

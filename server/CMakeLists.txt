@@ -7,12 +7,12 @@ find_package(spdlog CONFIG REQUIRED)
 
 add_library(tensorcmp_server STATIC)
 tensorcmp_add_unit(tensorcmp_server calls
-  access.cc call.cc certificates.cc info.cc link.cc listeners.cc server.cc service.cc
-  read_buffers.cc receive.cc)
+  access.cc call.cc certificates.cc info.cc listeners.cc read_buffers.cc receive.cc server.cc
+  server_stream.cc service.cc)
 tensorcmp_add_unit(tensorcmp_server insight log.cc metrics.cc record.cc)
 tensorcmp_export_headers(tensorcmp_server)
 target_link_libraries(tensorcmp_server
-  PUBLIC tensorcmp_core tensorcmp_stubs
+  PUBLIC tensorcmp_net tensorcmp_stubs
   PRIVATE absl::log_initialize absl::log_sink_registry gRPC::grpc++_reflection
     nlohmann_json::nlohmann_json prometheus-cpp::pull spdlog::spdlog)
 

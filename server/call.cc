@@ -2,8 +2,8 @@
 
 #include <grpcpp/support/proto_buffer_reader.h>
 
-#include "core/unary.h"
-#include "core/wire_size.h"
+#include "core/pass/unary.h"
+#include "net/entry_count.h"
 
 namespace tensorcmp {
 namespace {
@@ -39,7 +39,7 @@ absl::Status Call::CompareStream() {
                         access_);
   const absl::Status unfinished = absl::AbortedError("the stream ended without finish");
   while (true) {
-    if (!link_.HasInput() || unflushed_bytes_ >= kUnflushedBytes) {
+    if (!stream_.HasInput() || unflushed_bytes_ >= kUnflushedBytes) {
       unflushed_bytes_ = 0;
       TENSORCMP_RETURN_IF_ERROR(comparison.Flush());
     }
@@ -47,12 +47,12 @@ absl::Status Call::CompareStream() {
     TENSORCMP_RETURN_IF_ERROR(Read(*request, unfinished));
     TENSORCMP_RETURN_IF_ERROR(comparison.Handle(request));
     if (request->has_finish()) return absl::OkStatus();
-    TENSORCMP_RETURN_IF_ERROR(link_.KeepAlive());
+    TENSORCMP_RETURN_IF_ERROR(stream_.KeepAlive());
   }
 }
 
 absl::Status Call::Read(google::protobuf::Message& message, const absl::Status& if_none) {
-  TENSORCMP_ASSIGN_OR_RETURN(std::optional<grpc::ByteBuffer> bytes, link_.Take());
+  TENSORCMP_ASSIGN_OR_RETURN(std::optional<grpc::ByteBuffer> bytes, stream_.Take());
   if (!bytes) return if_none;
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   if (!bytes->Valid()) return Malformed(type);
@@ -66,7 +66,7 @@ absl::Status Call::Read(google::protobuf::Message& message, const absl::Status& 
 }
 
 absl::Status Call::Send(const google::protobuf::Message& message) {
-  return backend_.is_dead() ? DeadGpuError() : link_.Write(Serialize(message));
+  return backend_.is_dead() ? DeadGpuError() : stream_.Write(Serialize(message));
 }
 
 absl::Status Call::Respond(const v1::CompareStreamResponse& response) {
@@ -85,7 +85,7 @@ void Call::Count(const v1::Summary& summary) {
 
 Comparison::BeforeBatch Call::BeforeBatch() {
   return [this](const Batch& batch) -> absl::Status {
-    TENSORCMP_RETURN_IF_ERROR(link_.KeepAlive());
+    TENSORCMP_RETURN_IF_ERROR(stream_.KeepAlive());
     metrics_.CountBytes(batch.bytes_by_route);
     std::ranges::transform(record_.bytes_by_route, batch.bytes_by_route,
                            record_.bytes_by_route.begin(), std::plus());

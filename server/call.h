@@ -1,9 +1,9 @@
 // The work of one admitted Compare or CompareStream call, on a thread of its own.
 #pragma once
 
-#include "core/comparison.h"
-#include "server/link.h"
+#include "core/pass/comparison.h"
 #include "server/metrics.h"
+#include "server/server_stream.h"
 
 namespace tensorcmp {
 
@@ -11,8 +11,8 @@ namespace tensorcmp {
 // handles are closed.
 class Call {
  public:
-  Call(Link& link, Backend& backend, Access access, Metrics& metrics, CallRecord& record)
-      : link_(link),
+  Call(ServerStream& stream, Backend& backend, Access access, Metrics& metrics, CallRecord& record)
+      : stream_(stream),
         backend_(backend),
         access_(std::move(access)),
         metrics_(metrics),
@@ -29,7 +29,7 @@ class Call {
   void Count(const v1::Summary& summary);
   Comparison::BeforeBatch BeforeBatch();
 
-  Link& link_;
+  ServerStream& stream_;
   Backend& backend_;
   Access access_;
   Metrics& metrics_;

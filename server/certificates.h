@@ -7,7 +7,7 @@
 #include <memory>
 #include <thread>
 
-#include "core/secrets.h"
+#include "net/secrets.h"
 
 namespace tensorcmp {
 

@@ -1,13 +1,6 @@
 #include "server/flags.h"
 
-#include <CLI/CLI.hpp>
-#include <cstdlib>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "core/setting_text.h"
-#include "core/text.h"
+#include "base/flag_group.h"
 
 namespace tensorcmp {
 namespace {
@@ -20,107 +13,60 @@ Examples:
   tensorcmp-server --listen unix:/run/tensorcmp.sock --backend cuda
   tensorcmp-server --listen 0.0.0.0:50051 --token-file token --metrics-listen 0.0.0.0:9464)";
 
-using Store = std::function<absl::Status(std::string_view text)>;
-
-enum class Arity : uint8_t { kValue, kRepeated, kSwitch };
-
-struct Flag {
-  std::string name, form, help;
-  Store store;
-  Arity arity = Arity::kValue;
-};
-
 // What must be read once all the flags are known.
 struct Paths {
   std::vector<std::string> folders;
   std::string token;
 };
 
-Store Text(std::string& target) {
-  return [&target](std::string_view text) { return SetText(text, target); };
-}
-
-Store Append(std::vector<std::string>& target) {
-  return [&target](std::string_view text) { return SetText(text, target.emplace_back()); };
-}
-
-Store Switch(bool& target) {
-  return [&target](std::string_view text) { return SetSwitch(text, target); };
-}
-
-Store Time(Duration& target, Duration least) {
-  return [&target, least](std::string_view text) { return SetTime(text, target, least); };
-}
-
-Store Choice(const std::vector<std::string_view>& names,
-             const std::function<void(size_t, std::string_view)>& store) {
-  return [names, store](std::string_view text) {
-    const auto found = std::ranges::find(names, text);
-    if (found == names.end()) {
-      return Invalid(Quoted(text), " is not one of ", absl::StrJoin(names, ", "));
-    }
-    store(found - names.begin(), text);
-    return absl::OkStatus();
-  };
-}
-
 std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
   Settings& s = flags.settings;
-  const auto time = [](Duration value) { return absl::StrCat("TIME [", DurationText(value), "]"); };
-  const Store slots = [&s](std::string_view text) { return SetCount(text, s.slots, 1000); };
+  const auto by_default = [](Duration time) {
+    return absl::StrCat(" (", DurationText(time), ").");
+  };
+  const std::vector<std::string> backends = {"auto", "cuda", "cpu"};
   return {
-      {"listen", "HOST:PORT|unix:PATH [127.0.0.1:50051]",
-       "Where to listen; may be repeated. Port 0 picks a free one.", Append(flags.addresses),
-       Arity::kRepeated},
-      {"backend", "auto|cuda|cpu [auto]",
-       "auto uses the GPUs if it can; cuda refuses to start without one.",
-       Choice({"auto", "cuda", "cpu"}, [&flags](size_t, auto name) { flags.backend = name; })},
+      {"listen", "HOST:PORT|unix:PATH",
+       "Where to listen (127.0.0.1:50051); may be repeated. Port 0 picks a free one.",
+       Append(flags.addresses, ParseText), Flag::kRepeated},
+      ChoiceFlag("backend", backends,
+                 "auto, the default, uses the GPUs if it can; cuda refuses to start without one.",
+                 [&flags, backends](size_t i) { flags.backend = backends[i]; }),
       {"allow-dir", "DIR",
        "Let callers name, and so read, the files under this folder; may be repeated.",
-       Append(paths.folders), Arity::kRepeated},
-      {"allow-remote-handles", "",
-       "Take device handles from any peer, not only from loopback and Unix sockets.",
-       Switch(s.allow_remote_handles), Arity::kSwitch},
-      {"slots", absl::StrCat("N [", s.slots, "]"), "How many calls may compare at once.", slots},
-      {"idle-timeout", time(s.idle_timeout), "End a call whose client stalls for this long.",
-       Time(s.idle_timeout, Duration(100))},
-      {"drain-timeout", time(s.drain_timeout), "After SIGTERM, wait this long for accepted calls.",
-       Time(s.drain_timeout, {})},
-      {"max-connection-age", time(s.max_connection_age),
-       "Have clients connect again this often, so that they find new servers.",
-       Time(s.max_connection_age, Duration(100))},
+       Append(paths.folders, ParseText), Flag::kRepeated},
+      SwitchFlag("allow-remote-handles",
+                 "Take device handles from any peer, not only from loopback and Unix sockets.",
+                 s.allow_remote_handles),
+      {"slots", "N", absl::StrCat("How many calls may compare at once (", s.slots, ")."),
+       Assign(s.slots, ParseWhole<int, 1, 1000>)},
+      {"idle-timeout", "TIME",
+       "End a call whose client stalls for this long" + by_default(s.idle_timeout),
+       Assign(s.idle_timeout, ParseTime<100>)},
+      {"drain-timeout", "TIME",
+       "After SIGTERM, wait this long for accepted calls" + by_default(s.drain_timeout),
+       Assign(s.drain_timeout, ParseTime<0>)},
+      {"max-connection-age", "TIME",
+       "Have clients connect again this often, to find new servers" +
+           by_default(s.max_connection_age),
+       Assign(s.max_connection_age, ParseTime<100>)},
       {"tls-cert", "FILE", "Serve TLS on TCP addresses, with this PEM certificate chain.",
-       Text(s.tls.certificate)},
-      {"tls-key", "FILE", "That certificate's private key.", Text(s.tls.key)},
+       Assign(s.tls.certificate, ParseText)},
+      {"tls-key", "FILE", "That certificate's private key.", Assign(s.tls.key, ParseText)},
       {"tls-client-ca", "FILE", "Require client certificates signed by one in this PEM file.",
-       Text(s.tls.authority)},
-      {"token-file", "FILE", "Require the bearer token that this file holds.", Text(paths.token)},
-      {"allow-insecure", "", "Listen beyond loopback with neither TLS nor a token.",
-       Switch(s.allow_insecure), Arity::kSwitch},
+       Assign(s.tls.authority, ParseText)},
+      {"token-file", "FILE", "Require the bearer token that this file holds.",
+       Assign(paths.token, ParseText)},
+      SwitchFlag("allow-insecure", "Listen beyond loopback with neither TLS nor a token.",
+                 s.allow_insecure),
       {"metrics-listen", "HOST:PORT", "Serve Prometheus metrics at /metrics, as plain HTTP.",
-       Text(s.metrics_address)},
-      {"log-format", "text|json [text]", "The form of the log on standard error.",
-       Choice({"text", "json"}, [&flags](size_t, auto name) { flags.json_log = name == "json"; })},
-      {"log-level", "info|warning|error [info]", "info has a line for every call.",
-       Choice({kLogLevelNames.begin(), kLogLevelNames.end()},
-              [&flags](size_t level, auto) { flags.log_level = static_cast<LogLevel>(level); })},
+       Assign(s.metrics_address, ParseText)},
+      ChoiceFlag("log-format", {"text", "json"}, "The form of the log on standard error (text).",
+                 [&flags](size_t i) { flags.json_log = i == 1; }),
+      ChoiceFlag("log-level", {kLogLevelNames.begin(), kLogLevelNames.end()},
+                 "info, the default, has a line for every call.",
+                 [&flags](size_t i) { flags.log_level = static_cast<LogLevel>(i); }),
   };
-}
-
-// Stores what the command line gave, or else what the environment gives.
-absl::Status Apply(const Flag& flag, std::vector<std::string> values) {
-  std::string origin = "--" + flag.name;
-  const std::string variable = VariableName("TENSORCMP_SERVER_", flag.name);
-  if (const char* text = std::getenv(variable.c_str()); values.empty() && text != nullptr) {
-    origin = variable;
-    values = {text};
-    if (flag.arity == Arity::kRepeated) values = absl::StrSplit(text, ',');
-    for (std::string& value : values) absl::StripAsciiWhitespace(&value);
-  }
-  for (const std::string& value : values) {
-    TENSORCMP_RETURN_IF_ERROR(Within(origin, flag.store(value)));
-  }
-  return absl::OkStatus();
 }
 
 absl::Status ReadFiles(const Paths& paths, Settings& settings) {
@@ -148,12 +94,7 @@ absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, char** argv) {
   app.set_version_flag("--version", "tensorcmp-server " TENSORCMP_VERSION);
   app.get_formatter()->enable_footer_formatting(false);
   app.footer(std::string(kFooter));
-  for (const Flag& flag : all) {
-    const std::string name = "--" + flag.name;
-    CLI::Option* option = flag.arity == Arity::kSwitch ? app.add_flag(name) : app.add_option(name);
-    option->description(flag.help)->option_text(flag.form);
-    if (flag.arity == Arity::kRepeated) option->take_all();
-  }
+  AddFlags(app, "Options", all);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -163,11 +104,8 @@ absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, char** argv) {
     return Invalid(error.what());
   }
   for (const Flag& flag : all) {
-    const CLI::Option& option = *app.get_option("--" + flag.name);
-    if (flag.arity == Arity::kValue && option.count() > 1) {
-      return Invalid("--", flag.name, " is given more than once");
-    }
-    TENSORCMP_RETURN_IF_ERROR(Apply(flag, option.results()));
+    if (app.count("--" + flag.name) > 0) continue;
+    TENSORCMP_RETURN_IF_ERROR(flag.StoreVariable("TENSORCMP_SERVER_"));
   }
   if (flags.addresses.empty()) flags.addresses = default_addresses;
   TENSORCMP_RETURN_IF_ERROR(ReadFiles(paths, flags.settings));

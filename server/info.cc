@@ -1,8 +1,8 @@
 #include "server/info.h"
 
+#include "base/text.h"
 #include "core/limits.h"
-#include "core/placement.h"
-#include "core/text.h"
+#include "net/placement.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "core/address.h"
-#include "core/sources/file.h"
-#include "core/text.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "net/address.h"
 
 namespace tensorcmp {
 namespace {

@@ -12,7 +12,7 @@
 #include "absl/log/log_sink_registry.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "server/receive.h"
 
 namespace tensorcmp {

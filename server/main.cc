@@ -5,8 +5,8 @@
 #include <iostream>
 #include <thread>
 
-#include "core/process.h"
-#include "core/text.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "server/call.h"
 #include "server/flags.h"
 #include "server/server.h"

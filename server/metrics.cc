@@ -7,9 +7,9 @@
 #include <prometheus/registry.h>
 
 #include "absl/strings/str_replace.h"
-#include "core/address.h"
-#include "core/routes.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "core/tensor/roles.h"
+#include "net/address.h"
 
 namespace tensorcmp {
 

@@ -12,7 +12,7 @@
 #include <optional>
 #include <string_view>
 
-#include "kernels/status.h"
+#include "base/status.h"
 
 namespace tensorcmp {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "server/log.h"
 
 namespace tensorcmp {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "core/pair_run.h"
+#include "core/pass/pair_run.h"
 
 namespace tensorcmp {
 

@@ -7,10 +7,10 @@
 #include <thread>
 
 #include "absl/strings/str_join.h"
-#include "core/address.h"
-#include "core/process.h"
-#include "core/text.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "grpc/health/v1/health.pb.h"
+#include "net/address.h"
 #include "server/listeners.h"
 
 namespace tensorcmp {

@@ -5,10 +5,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "core/metadata.h"
-#include "core/placement.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "kernels/trace.h"
+#include "net/metadata.h"
+#include "net/placement.h"
 #include "server/access.h"
 #include "server/call.h"
 #include "server/info.h"
@@ -54,13 +54,13 @@ std::string_view Header(const grpc::ServerContextBase& context, const char* name
   return {found->second.data(), found->second.size()};
 }
 
-void AddHeartbeat(const grpc::ServerContextBase& context, Link::Terms& terms) {
+void AddHeartbeat(const grpc::ServerContextBase& context, ServerStream::Options& options) {
   int millis = 0;
   if (!absl::SimpleAtoi(Header(context, kHeartbeatHeader), &millis)) return;
-  terms.heartbeat_interval = Duration(std::max(millis, 10));
+  options.heartbeat_interval = Duration(std::max(millis, 10));
   v1::CompareStreamResponse response;
   response.mutable_heartbeat();
-  terms.heartbeat = Serialize(response);
+  options.heartbeat = Serialize(response);
 }
 
 }  // namespace
@@ -69,11 +69,11 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
     grpc::GenericCallbackServerContext* context) {
   if (context->method() == PathOf(kInfoMethod)) return AnswerInfo(*context);
   const Method* method = FindMethod(context->method());
-  Link::Terms terms{.idle_timeout = settings_.idle_timeout,
-                    .server_stop = stop_.get_token(),
-                    .presence = presence_};
-  if (method != nullptr && method->work == &Call::CompareStream) AddHeartbeat(*context, terms);
-  const std::shared_ptr<Link> link = Link::Make(*context, std::move(terms));
+  ServerStream::Options options{.idle_timeout = settings_.idle_timeout,
+                                .server_stop = stop_.get_token(),
+                                .presence = presence_};
+  if (method != nullptr && method->work == &Call::CompareStream) AddHeartbeat(*context, options);
+  const std::shared_ptr<ServerStream> stream = ServerStream::Make(*context, std::move(options));
   CallRecord record{std::string(method != nullptr ? method->name : "unknown"), context->peer()};
 
   absl::StatusOr<Slots::Slot> slot =
@@ -85,25 +85,25 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
       read_buffers_.ReleaseIfMany();
       read_buffers_.NoteCall(kWindowBytes);
     }
-    link->End(Conclude(slot.status(), *context, record));
-    return link.get();
+    stream->End(Conclude(slot.status(), *context, record));
+    return stream.get();
   }
   static const std::string machine = OwnPlacement().boot_id();
   context->AddInitialMetadata(kAdmittedHeader, machine);
-  std::thread([this, context, link, method, record, slot = *std::move(slot)]() mutable {
+  std::thread([this, context, stream, method, record, slot = *std::move(slot)]() mutable {
     const TraceRange range("tensorcmp call");
     read_buffers_.ReleaseIfMany();
-    link->Accept();
-    Call call(*link, backend_, AccessFor(record.peer, backend_, settings_), metrics_, record);
+    stream->Accept();
+    Call call(*stream, backend_, AccessFor(record.peer, backend_, settings_), metrics_, record);
     absl::Status status = (call.*method->work)();
-    if (absl::IsCancelled(status)) status = link->CauseOfCancel();
-    read_buffers_.NoteCall(link->received_bytes());
+    if (absl::IsCancelled(status)) status = stream->CauseOfCancel();
+    read_buffers_.NoteCall(stream->received_bytes());
     slot.reset();
     record.refusal = RefusalOf(status);
     // After this the service may be gone.
-    link->End(Conclude(status, *context, record));
+    stream->End(Conclude(status, *context, record));
   }).detach();
-  return link.get();
+  return stream.get();
 }
 
 grpc::ServerGenericBidiReactor* Service::AnswerInfo(grpc::ServerContextBase& context) {

@@ -3,9 +3,9 @@
 
 #include <atomic>
 
-#include "server/link.h"
 #include "server/metrics.h"
 #include "server/read_buffers.h"
+#include "server/server_stream.h"
 #include "server/settings.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 

@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "core/duration.h"
-#include "core/secrets.h"
+#include "base/duration.h"
 #include "core/sources/allowed_folders.h"
+#include "net/secrets.h"
 
 namespace tensorcmp {
 

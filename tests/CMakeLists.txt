@@ -24,7 +24,7 @@ if(TENSORCMP_SANITIZE)
   target_compile_options(tensorcmp_test_support PRIVATE -fno-sanitize=all)
   set_target_properties(tensorcmp_test_support PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 endif()
-target_link_libraries(tensorcmp_test_support PUBLIC tensorcmp_test_backends tensorcmp_core)
+target_link_libraries(tensorcmp_test_support PUBLIC tensorcmp_test_backends tensorcmp_net)
 
 # Makes the program NAME_test. The CPU test NAME runs all of it but the tests with "cuda" in their
 # names, and the CUDA test NAME.cuda runs those.
@@ -102,6 +102,9 @@ if(TENSORCMP_SANITIZE)
 endif()
 
 include(all_headers.cmake)
+# The test `install` builds this against the installed library. It is here for the linter.
+add_library(installed_headers OBJECT EXCLUDE_FROM_ALL install/headers.cc)
+target_link_libraries(installed_headers PRIVATE tensorcmp_client)
 tensorcmp_pytest(pytest scripts)
 add_test(NAME scripts COMMAND Python3::Interpreter ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/scripts)
 if(TENSORCMP_TOOLCHAIN)

@@ -1,6 +1,7 @@
 # Compiles all of the product's headers together, which fails if two of them define the same name.
 # Otherwise the linker would silently merge the two definitions.
 file(GLOB_RECURSE headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/base/*.h ${PROJECT_SOURCE_DIR}/net/*.h
   ${PROJECT_SOURCE_DIR}/client/*.h ${PROJECT_SOURCE_DIR}/core/*.h
   ${PROJECT_SOURCE_DIR}/kernels/*.h ${PROJECT_SOURCE_DIR}/server/*.h)
 # These have namespaces of their own, and need Python's, Highway's or CUDA's headers.

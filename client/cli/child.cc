@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "core/duration.h"
+#include "base/duration.h"
 
 namespace tensorcmp {
 

@@ -1,10 +1,10 @@
 #include "client/cli/compare.h"
 
+#include "base/text.h"
 #include "client/cli/progress.h"
-#include "core/options.h"
-#include "core/routes.h"
-#include "core/rules.h"
-#include "core/text.h"
+#include "core/options/options.h"
+#include "core/options/rules.h"
+#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "client/lib/probe.h"
-#include "client/lib/shipment.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "client/remote/probe.h"
+#include "client/remote/routed_pair.h"
 
 namespace tensorcmp {
 namespace {

@@ -5,11 +5,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "client/cli/child.h"
 #include "client/cli/words.h"
 #include "client/formats/content.h"
-#include "core/routes.h"
-#include "core/text.h"
+#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,9 +1,9 @@
 // `tensorcmp fuzz`, once its flags are parsed.
 #pragma once
 
+#include "base/duration.h"
 #include "client/cli/compare.h"
 #include "client/cli/generate.h"
-#include "core/duration.h"
 
 namespace tensorcmp {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "client/formats/mask_file.h"
 #include "client/formats/name_map.h"
-#include "core/routes.h"
-#include "core/text.h"
+#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "client/report/phrases.h"
 #include "client/report/table.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

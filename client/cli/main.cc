@@ -7,11 +7,11 @@
 
 #include "absl/log/globals.h"
 #include "absl/strings/strip.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "client/cli/doctor.h"
 #include "client/cli/flags.h"
 #include "client/lib/client.h"
-#include "core/process.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

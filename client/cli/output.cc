@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "client/cli/progress.h"
 #include "client/formats/content.h"
 #include "client/report/json_reader.h"
-#include "core/sources/file.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/output_file.h"
+#include "base/text.h"
 #include "client/formats/companions.h"
-#include "client/lib/output_file.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "client/lib/rearrange.h"
 #include "core/sources/unpacked.h"
-#include "core/text.h"
-#include "kernels/code.h"
+#include "kernels/element/code.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,39 +1,32 @@
 #include "client/cli/server_flags.h"
 
-#include <CLI/CLI.hpp>
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "base/flag_group.h"
 
 namespace tensorcmp {
 
 void ServerFlags::AddTo(CLI::App& app, const std::string& default_text) {
-  const std::string heading = "The server (each flag has a variable, such as TENSORCMP_TLS_CA)";
-  const auto note = [this](const std::string& name) {
-    if (first_given_.empty()) first_given_ = name;
-  };
-  app.add_option_function<std::string>(
-         "--server",
-         [this, note](const std::string& text) {
-           if (text.empty()) throw CLI::ValidationError("--server", "it is empty");
-           note("--server");
-           address_ = text;
-         },
-         "HOST:PORT, unix:PATH, or a list with commas. The default is " + default_text + ".")
-      ->option_text("ADDRESS")
-      ->group(heading);
-  for (const RemoteSetting& setting : RemoteSettings()) {
-    const std::string name = absl::StrCat("--", setting.name), help(setting.help);
-    const auto store = [this, note, name, &setting](const std::string& text) {
-      note(name);
-      given_.emplace_back(&setting, text);
+  RemoteOptions unused;
+  std::vector<Flag> flags = RemoteFlags(unused);
+  // They are stored later, over the variables, which are read only if a server is used.
+  for (Flag& flag : flags) {
+    flag.store = [this, name = flag.name](std::string_view text) {
+      if (first_given_.empty()) first_given_ = "--" + name;
+      given_.emplace_back(name, text);
+      return absl::OkStatus();
     };
-    CLI::Option* option = setting.form.empty()
-                              ? app.add_flag_callback(
-                                    name, [store] { store("true"); }, help)
-                              : app.add_option_function<std::string>(name, store, help);
-    option->option_text(std::string(setting.form))->group(heading);
   }
+  const auto store_address = [this](std::string_view text) {
+    first_given_ = "--server";
+    return Assign(address_, ParseText)(text);
+  };
+  flags.insert(flags.begin(),
+               {"server", "ADDRESS",
+                "HOST:PORT, unix:PATH, or a list with commas. The default is " + default_text + ".",
+                store_address});
+  AddFlags(app, "The server (each flag has a variable, such as TENSORCMP_TLS_CA)", flags);
 }
 
 std::optional<std::string> ServerFlags::Address() const {
@@ -45,9 +38,8 @@ std::optional<std::string> ServerFlags::Address() const {
 
 absl::StatusOr<RemoteOptions> ServerFlags::Options() const {
   TENSORCMP_ASSIGN_OR_RETURN(RemoteOptions options, RemoteOptions::FromEnvironment());
-  for (const auto& [setting, text] : given_) {
-    TENSORCMP_RETURN_IF_ERROR(
-        Within(absl::StrCat("--", setting->name), setting->set(text, options)));
+  for (const auto& [name, text] : given_) {
+    TENSORCMP_RETURN_IF_ERROR(Within("--" + name, SetRemoteOption(name, text, options)));
   }
   return options;
 }

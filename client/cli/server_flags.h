@@ -27,7 +27,7 @@ class ServerFlags {
 
  private:
   std::optional<std::string> address_;
-  std::vector<std::pair<const RemoteSetting*, std::string>> given_;
+  std::vector<std::pair<std::string, std::string>> given_;  // Each flag's name and text.
   std::string first_given_;
 };
 

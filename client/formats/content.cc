@@ -87,7 +87,7 @@ class DecodedSource final : public Source {
   std::string path_;
   int64_t size_;
   std::function<std::unique_ptr<Decoder>()> start_;
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  // Guards the next two.
   mutable std::unique_ptr<Decoder> decoder_;
   mutable int64_t at_ = 0;
 };

@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "client/formats/companions.h"
 #include "client/formats/readers.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,8 +1,8 @@
 // What a file must stay within. Each is far above real use, and bounds a reader's time and memory.
 #pragma once
 
+#include "base/status.h"
 #include "core/limits.h"
-#include "kernels/status.h"
 
 namespace tensorcmp {
 

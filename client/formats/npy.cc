@@ -6,8 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "client/formats/readers.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

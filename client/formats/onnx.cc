@@ -1,18 +1,17 @@
 // ONNX's TensorProto, read field by field so that its elements can stay in the file.
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 #include <climits>
 
+#include "base/text.h"
 #include "client/formats/readers.h"
-#include "core/text.h"
+#include "core/wire/wire_format.h"
 
 namespace tensorcmp {
 namespace {
 
 using google::protobuf::io::CodedInputStream;
-using Wire = google::protobuf::internal::WireFormatLite;
 
 enum Field : uint8_t {
   kDims = 1,
@@ -66,9 +65,9 @@ constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {"INT2"},
 });
 
-Wire::WireType FormOf(int field) {
-  if (field == kFloatData) return Wire::WIRETYPE_FIXED32;
-  return field == kDoubleData ? Wire::WIRETYPE_FIXED64 : Wire::WIRETYPE_VARINT;
+WireType FormOf(int field) {
+  if (field == kFloatData) return WireType::kFixed32;
+  return field == kDoubleData ? WireType::kFixed64 : WireType::kVarint;
 }
 
 // A message's fields in order. A packed list of numbers comes as if it were not packed.
@@ -81,14 +80,14 @@ class FieldReader {
     while (input_.CurrentPosition() >= list_end_) {
       if (input_.CurrentPosition() == size_) return false;
       const uint32_t tag = input_.ReadTag();
-      field = Wire::GetTagFieldNumber(tag);
-      const Wire::WireType form = Wire::GetTagWireType(tag);
-      const bool has_length = form == Wire::WIRETYPE_LENGTH_DELIMITED;
+      field = FieldNumberOf(tag);
+      const WireType form = WireTypeOf(tag);
+      const bool has_length = form == WireType::kLength;
       const bool has_numbers = field <= kDataLocation && (kNumberFields >> field & 1) != 0;
       if (field == 0 || (has_length && field == kDataType)) return Fail();
       if (!has_length && has_numbers) return form == FormOf(field) ? ReadNumber() : Fail();
       if (!has_length) {
-        if (field <= kUint64Data || !Wire::SkipField(&input_, tag)) return Fail();
+        if (field <= kUint64Data || !SkipValue(input_, form)) return Fail();
         continue;
       }
       if (!input_.ReadVarintSizeAsInt(&size) || size > size_ - input_.CurrentPosition()) {

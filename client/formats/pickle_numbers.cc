@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "client/formats/readers.h"
 #include "client/lib/rearrange.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,13 +4,14 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/arithmetic.h"
+#include "base/text.h"
 #include "client/formats/content.h"
 #include "client/formats/limits.h"
 #include "client/formats/mask_file.h"
 #include "client/formats/toml_library.h"
-#include "core/options.h"
-#include "core/text.h"
-#include "kernels/arithmetic.h"
+#include "core/options/option_table.h"
+#include "core/options/options.h"
 
 namespace tensorcmp {
 namespace {
@@ -26,15 +27,10 @@ absl::Status At(const toml::source_region& place, const absl::Status& status) {
   return Within(absl::StrCat("line ", place.begin.line), status);
 }
 
-std::string KeyOf(const FieldDescriptor& field) {
-  return absl::StrReplaceAll(field.name(), {{"_", "-"}});
-}
-
 absl::Status Unknown(std::string_view key, bool is_top) {
   std::vector<std::string> keys = {is_top ? "version, tensors" : "match, optional",
                                    "mask, mask-shape"};
-  const auto& fields = *v1::Options::descriptor();
-  for (int i = 0; i < fields.field_count(); ++i) keys.push_back(KeyOf(*fields.field(i)));
+  for (const OptionInfo& option : OptionTable()) keys.push_back(option.key());
   return Invalid("unknown key ", Quoted(key), "; the keys ", is_top ? "" : "in [[tensors]] ",
                  "are ", absl::StrJoin(keys, ", "));
 }
@@ -63,13 +59,13 @@ absl::Status ReadGates(const toml::node& node, bool is_top, v1::Options& options
   return absl::OkStatus();
 }
 
-absl::Status ReadNumber(const FieldDescriptor& field, const toml::node& node,
-                        v1::Options& options) {
+absl::Status ReadNumber(const OptionInfo& option, const toml::node& node, v1::Options& options) {
+  const FieldDescriptor& field = option.field();
   const auto& reflection = *v1::Options::GetReflection();
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
     const double value = node.is_number() ? node.value_or(kNotANumber) : kNotANumber;
-    if (MayBeNegative(field) ? std::isnan(value) : !(value >= 0)) {
-      return Invalid("it must be a number, ", MayBeNegative(field) ? "" : "0 or more, ",
+    if (!(value >= std::min(option.least, 0.0))) {
+      return Invalid("it must be a number, ", option.least < 0 ? "" : "0 or more, ",
                      "without quotes");
     }
     reflection.SetDouble(&options, &field, value);
@@ -84,23 +80,19 @@ absl::Status ReadNumber(const FieldDescriptor& field, const toml::node& node,
   return absl::OkStatus();
 }
 
-absl::Status ReadOption(const FieldDescriptor& field, const toml::node& node, bool is_top,
+absl::Status ReadOption(const OptionInfo& option, const toml::node& node, bool is_top,
                         v1::Options& options) {
-  const auto& reflection = *v1::Options::GetReflection();
+  const FieldDescriptor& field = option.field();
   if (field.is_repeated()) return ReadGates(node, is_top, options);
-  if (field.name() == "list_mismatches" && node.value<std::string>() == "all") {
-    options.set_list_all_mismatches(true);
-  } else if (field.cpp_type() == FieldDescriptor::CPPTYPE_BOOL) {
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_BOOL) {
     if (!node.is_boolean()) return Invalid("it must be true or false, without quotes");
-    reflection.SetBool(&options, &field, node.as_boolean()->get());
-  } else if (field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM) {
-    if (!node.is_string()) return Invalid("it must be a text in quotes");
-    TENSORCMP_ASSIGN_OR_RETURN(const int choice, ParseChoice(field, node.as_string()->get()));
-    reflection.SetEnumValue(&options, &field, choice);
-  } else {
-    return ReadNumber(field, node, options);
+    return SetOption(option, node.as_boolean()->get() ? "true" : "false", options);
   }
-  return absl::OkStatus();
+  const bool is_word = field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
+                       (option.name == "list_mismatches" && node.value<std::string>() == "all");
+  if (!is_word) return ReadNumber(option, node, options);
+  if (!node.is_string()) return Invalid("it must be a text in quotes");
+  return SetOption(option, node.as_string()->get(), options);
 }
 
 absl::Status ReadMaskPath(const toml::node& node, Layer& layer) {
@@ -144,10 +136,11 @@ absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
           within((name == "mask" ? ReadMaskPath : ReadMaskShape)(node, layer)));
       continue;
     }
-    const FieldDescriptor* field = v1::Options::descriptor()->FindFieldByName(name);
-    if (field == nullptr) return At(key.source(), Unknown(key.str(), is_top));
+    const OptionInfo* option = FindOption(name);
+    if (option == nullptr) return At(key.source(), Unknown(key.str(), is_top));
+    const FieldDescriptor* field = &option->field();
     if (std::ranges::count(layer.given, field) > 0) return within(Invalid("it is given twice"));
-    TENSORCMP_RETURN_IF_ERROR(within(ReadOption(*field, node, is_top, layer.options)));
+    TENSORCMP_RETURN_IF_ERROR(within(ReadOption(*option, node, is_top, layer.options)));
     layer.given.push_back(field);
   }
   if (layer.mask_shape && (!layer.masks || layer.masks->path.empty())) {

@@ -8,9 +8,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "base/output_file.h"
+#include "base/text.h"
 #include "client/formats/readers.h"
-#include "client/lib/output_file.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
@@ -202,7 +202,7 @@ absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> t
       const Tensor& tensor = tensors[i];
       if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
       TENSORCMP_RETURN_IF_ERROR(
-          out.Append(*tensor.source, tensor.type, *ElementCount(tensor.shape)));
+          AppendElements(out, *tensor.source, tensor.type, *ElementCount(tensor.shape)));
     }
     return out.Commit();
   };

@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "client/formats/readers.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/match.h"
+#include "base/arithmetic.h"
+#include "base/text.h"
 #include "client/formats/readers.h"
-#include "core/text.h"
-#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {

@@ -5,10 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "base/text.h"
 #include "client/formats/empty_cells.h"
 #include "client/formats/readers.h"
 #include "core/sources/literal.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,11 +4,11 @@
 #include <unordered_map>
 
 #include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "client/formats/readers.h"
 #include "client/formats/torch_script.h"
 #include "client/formats/torch_walker.h"
-#include "core/sources/file.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "client/formats/limits.h"
 #include "client/lib/rearrange.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/text.h"
 #include "client/formats/pickle_numbers.h"
 #include "client/formats/readers.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "base/output_file.h"
+#include "base/text.h"
 #include "client/formats/readers.h"
-#include "client/lib/output_file.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {
@@ -27,7 +27,8 @@ absl::Status WriteOne(const fs::path& path, const Tensor& tensor, bool is_raw) {
     TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Replacing(path));
     if (!is_raw) TENSORCMP_RETURN_IF_ERROR(out.Append(NpyHeader(tensor.type, tensor.shape)));
     if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
-    TENSORCMP_RETURN_IF_ERROR(out.Append(*tensor.source, tensor.type, CountOf(tensor.shape)));
+    TENSORCMP_RETURN_IF_ERROR(
+        AppendElements(out, *tensor.source, tensor.type, CountOf(tensor.shape)));
     return out.Commit();
   };
   return Within(path.native(), write());

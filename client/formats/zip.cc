@@ -6,8 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/spool.h"
 #include "client/formats/limits.h"
-#include "client/lib/spool.h"
 #include "core/sources/checked.h"
 
 namespace tensorcmp {

@@ -1,6 +1,6 @@
 // Zip readers start from a file's end, so of several archives in one file they see only one.
 #include "client/formats/zip.h"
-#include "kernels/decode.h"
+#include "kernels/element/decode.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "client/lib/output_file.h"
 #include "core/sources/strided.h"
 #include "core/sources/unpacked.h"
 
@@ -64,7 +63,7 @@ class LazySource final : public Source {
 
   int64_t count_;
   std::function<absl::StatusOr<SharedSource>()> make_;
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  // Guards the pointer.
   mutable SharedSource made_;
 };
 
@@ -92,7 +91,8 @@ constexpr int64_t kMostInMemory = 4 << 20;
 
 absl::StatusOr<Bytes> Spill(const Source& source, DType type, int64_t count) {
   TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Temporary());
-  TENSORCMP_RETURN_IF_ERROR(out.Append(UnpackedSource(source, type), Unpacked(type), count));
+  TENSORCMP_RETURN_IF_ERROR(
+      AppendElements(out, UnpackedSource(source, type), Unpacked(type), count));
   return out.descriptor().Map(0, SizeBytes(Unpacked(type), count));
 }
 
@@ -104,6 +104,16 @@ SharedSource MakeSliceSource(SharedSource bytes, int64_t offset, DType type) {
 
 SharedSource MakeLazySource(int64_t count, std::function<absl::StatusOr<SharedSource>()> make) {
   return std::make_shared<LazySource>(count, std::move(make));
+}
+
+absl::Status AppendElements(OutputFile& out, const Source& source, DType type, int64_t count) {
+  constexpr int64_t kWriteElements = 1 << 18;
+  for (int64_t first = 0; first < count; first += kWriteElements) {
+    const int64_t taken = std::min(kWriteElements, count - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, ReadOnHost(source, type, first, taken));
+    TENSORCMP_RETURN_IF_ERROR(out.Append(AsText(bytes, SizeBytes(type, taken))));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Bytes> MapWhole(const Source& source, DType type, int64_t count) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "base/output_file.h"
 #include "core/sources/source.h"
 
 namespace tensorcmp {
@@ -15,6 +16,9 @@ SharedSource MakeSliceSource(SharedSource bytes, int64_t offset, DType type);
 // A source of `count` elements in host memory. It is made when it is first read, and dropped once
 // its last element has been, so that thousands of them hold no more than one does.
 SharedSource MakeLazySource(int64_t count, std::function<absl::StatusOr<SharedSource>()> make);
+
+// Writes a source's `count` elements, from any memory.
+absl::Status AppendElements(OutputFile& out, const Source& source, DType type, int64_t count);
 
 // All the elements at once, in host memory and of the type Unpacked(type). Large ones that cannot
 // be mapped where they are go through a temporary file.

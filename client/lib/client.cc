@@ -3,12 +3,12 @@
 #include <chrono>
 #include <deque>
 
+#include "base/arithmetic.h"
+#include "base/text.h"
 #include "client/lib/job.h"
 #include "client/lib/rearrange.h"
-#include "core/options.h"
-#include "core/pair_run.h"
-#include "core/text.h"
-#include "kernels/arithmetic.h"
+#include "core/options/options.h"
+#include "core/pass/pair_run.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/routes.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -7,12 +7,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/scramble.h"
+#include "base/arithmetic.h"
+#include "base/splitmix.h"
+#include "base/text.h"
 #include "core/sources/literal.h"
-#include "core/text.h"
-#include "kernels/arithmetic.h"
-#include "kernels/code.h"
-#include "kernels/encode.h"
+#include "kernels/element/code.h"
+#include "kernels/element/encode.h"
 
 namespace tensorcmp {
 namespace {
@@ -32,8 +32,9 @@ double Logarithm(double value) {
 
 // Marsaglia's polar method.
 double StandardNormal(uint64_t random) {
-  for (;; random = Scramble(random + 2)) {
-    const double u = 2 * UnitOf(Scramble(random)) - 1, v = 2 * UnitOf(Scramble(random + 1)) - 1;
+  for (;; random = SplitMix64(random + 2)) {
+    const double u = 2 * ToUnitInterval(SplitMix64(random)) - 1,
+                 v = 2 * ToUnitInterval(SplitMix64(random + 1)) - 1;
     const double s = u * u + v * v;
     if (s > 0 && s < 1) return u * std::sqrt(-2 * Logarithm(s) / s);
   }
@@ -118,7 +119,7 @@ absl::StatusOr<Recipe> Uniform(DType type, const Arguments& given) {
       return Invalid(Info(type).name, " holds nothing beyond ", Shortest(Largest(type)));
     }
     return [ends, round = Rounder(type)](int64_t, uint64_t random) {
-      const double unit = UnitOf(random);
+      const double unit = ToUnitInterval(random);
       return round(std::clamp(ends[0] * (1 - unit) + ends[1] * unit, ends[0], ends[1]));
     };
   }
@@ -221,8 +222,8 @@ absl::StatusOr<InputSpec> ParseSpecParts(std::string_view text) {
 class GeneratedSource final : public Source {
  public:
   GeneratedSource(const InputSpec& spec, uint64_t seed)
-      : type_(spec.type), recipe_(spec.recipe), key_(Scramble(seed)) {
-    for (const char byte : spec.name) key_ = Scramble(key_ ^ static_cast<uint8_t>(byte));
+      : type_(spec.type), recipe_(spec.recipe), key_(SplitMix64(seed)) {
+    for (const char byte : spec.name) key_ = SplitMix64(key_ ^ static_cast<uint8_t>(byte));
   }
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
@@ -231,7 +232,7 @@ class GeneratedSource final : public Source {
     const auto buffer = MakeBuffer(SizeBytes(type_, count));
     for (int64_t i = 0; i < count * parts; ++i) {
       const int64_t index = first * parts + i;
-      const uint64_t bits = recipe_(index, Scramble(key_ ^ Scramble(index)));
+      const uint64_t bits = recipe_(index, SplitMix64(key_ ^ SplitMix64(index)));
       std::memcpy(&buffer[i * size], &bits, size);
     }
     return Bytes{buffer.get(), buffer};

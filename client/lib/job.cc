@@ -2,7 +2,7 @@
 
 #include <utf8_validity.h>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "client/lib/results.h"
 #include "client/lib/tensor.h"
-#include "core/open_pair.h"
+#include "core/pass/open_pair.h"
 
 namespace tensorcmp {
 

@@ -2,12 +2,12 @@
 #include <atomic>
 #include <map>
 
+#include "base/arithmetic.h"
 #include "client/lib/client.h"
 #include "client/lib/job.h"
-#include "core/comparison.h"
-#include "core/summary.h"
-#include "core/wire_check.h"
-#include "kernels/arithmetic.h"
+#include "core/pass/comparison.h"
+#include "core/summary/summary.h"
+#include "core/wire/known_fields.h"
 
 namespace tensorcmp {
 namespace {

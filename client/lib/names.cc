@@ -8,7 +8,7 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -8,11 +8,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "base/text.h"
 #include "client/lib/extras.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
-#include "core/routes.h"
-#include "core/text.h"
+#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,11 +3,11 @@
 #include <unordered_set>
 
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "client/lib/pattern_index.h"
-#include "core/options.h"
-#include "core/routes.h"
-#include "core/rules.h"
-#include "core/text.h"
+#include "core/options/options.h"
+#include "core/options/rules.h"
+#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "base/text.h"
 #include "client/lib/adapters.h"
 #include "core/sources/spread.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

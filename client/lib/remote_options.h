@@ -3,11 +3,10 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 
-#include "core/duration.h"
-#include "core/secrets.h"
+#include "base/flag.h"
+#include "net/secrets.h"
 
 namespace tensorcmp {
 
@@ -15,7 +14,7 @@ namespace tensorcmp {
 void PrintWaitNotice(std::string_view line);
 
 struct RemoteOptions {
-  // The defaults, changed by the environment variables of RemoteSettings.
+  // The defaults, changed by the environment variables of RemoteFlags.
   static absl::StatusOr<RemoteOptions> FromEnvironment();
 
   // Lets the server read tensors that are in files by itself. It must allow their folders.
@@ -47,17 +46,12 @@ struct RemoteOptions {
   std::function<void(std::string_view line)> on_wait = PrintWaitNotice;
 };
 
-// An option that the command takes as --NAME, Python as an argument, and both from the environment.
-struct RemoteSetting {
-  // TENSORCMP_ and the name in capitals.
-  std::string Variable() const;
+// The command's flags for these options. Python takes them as arguments, and both from variables
+// that start with the prefix.
+std::vector<Flag> RemoteFlags(RemoteOptions& options);
+inline constexpr std::string_view kRemoteVariablePrefix = "TENSORCMP_";
 
-  std::string_view name;
-  std::string_view form;  // Empty for a switch.
-  std::string_view help;
-  absl::Status (*set)(std::string_view text, RemoteOptions& options);
-};
-
-std::span<const RemoteSetting> RemoteSettings();
+// Stores the text as the flag of that name would.
+absl::Status SetRemoteOption(std::string_view flag, std::string_view text, RemoteOptions& options);
 
 }  // namespace tensorcmp

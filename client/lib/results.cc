@@ -1,6 +1,6 @@
 #include "client/lib/results.h"
 
-#include "client/lib/spool.h"
+#include "base/spool.h"
 
 namespace tensorcmp {
 namespace {

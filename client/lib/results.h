@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "core/report_builder.h"
+#include "core/summary/report_builder.h"
 
 namespace tensorcmp {
 

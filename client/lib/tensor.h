@@ -7,10 +7,10 @@
 #include <span>
 #include <string>
 
-#include "client/lib/heap_optional.h"
-#include "core/blocks.h"
+#include "base/heap_optional.h"
 #include "core/sources/source.h"
-#include "core/types.h"
+#include "core/tensor/blocks.h"
+#include "core/tensor/types.h"
 #include "tensorcmp/v1/options.pb.h"
 
 namespace tensorcmp {

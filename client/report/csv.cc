@@ -7,10 +7,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "client/report/phrases.h"
 #include "client/report/writers.h"
-#include "core/figures.h"
-#include "core/text.h"
+#include "core/summary/figures.h"
 
 namespace tensorcmp {
 namespace {

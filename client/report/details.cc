@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "client/report/phrases.h"
 #include "client/report/table.h"
-#include "core/rules.h"
-#include "core/text.h"
-#include "core/types.h"
+#include "core/options/rules.h"
+#include "core/tensor/types.h"
 
 namespace tensorcmp {
 namespace {

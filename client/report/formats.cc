@@ -1,5 +1,5 @@
+#include "base/arithmetic.h"
 #include "client/report/writers.h"
-#include "kernels/arithmetic.h"
 
 namespace tensorcmp {
 namespace {

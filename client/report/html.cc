@@ -9,8 +9,8 @@
 #include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "client/report/writers.h"
-#include "core/figures.h"
-#include "core/types.h"
+#include "core/summary/figures.h"
+#include "core/tensor/types.h"
 #include "page_parts.h"
 
 namespace tensorcmp {

@@ -9,9 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "base/arithmetic.h"
 #include "client/report/report.h"
-#include "core/wire_check.h"
-#include "kernels/arithmetic.h"
+#include "core/wire/known_fields.h"
 
 namespace tensorcmp {
 namespace {

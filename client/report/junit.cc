@@ -5,10 +5,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "client/report/writers.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

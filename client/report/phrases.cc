@@ -6,11 +6,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "core/figures.h"
-#include "core/rules.h"
+#include "base/text.h"
+#include "core/options/rules.h"
 #include "core/sources/literal.h"
-#include "core/text.h"
-#include "core/types.h"
+#include "core/summary/figures.h"
+#include "core/tensor/types.h"
 
 namespace tensorcmp {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "client/report/report.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 

@@ -3,12 +3,12 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "client/report/table.h"
 #include "client/report/writers.h"
-#include "core/figures.h"
-#include "core/text.h"
+#include "core/summary/figures.h"
 
 namespace tensorcmp {
 namespace {

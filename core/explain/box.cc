@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "core/scramble.h"
+#include "base/splitmix.h"
 
 namespace tensorcmp {
 
@@ -19,7 +19,7 @@ int64_t Box::Volume() const {
   return volume;
 }
 
-bool Box::Holds(const Dims& coordinates) const {
+bool Box::Contains(const Dims& coordinates) const {
   return std::ranges::equal(first, coordinates, std::less_equal()) &&
          std::ranges::equal(coordinates, last, std::less_equal());
 }
@@ -29,7 +29,7 @@ std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t see
   std::vector<int64_t> indices;
   for (int64_t i = 0; i < size; ++i) {
     // One from each of `size` stretches, of which the first few are one longer.
-    const uint64_t random = Scramble(seed << 32 | i);
+    const uint64_t random = SplitMix64(seed << 32 | i);
     const int64_t length = volume / size + (i < volume % size ? 1 : 0);
     int64_t rest =
         i * (volume / size) + std::min(i, volume % size) + static_cast<int64_t>(random % length);
@@ -39,7 +39,7 @@ std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t see
       rest /= box.Length(axis);
     }
     indices.push_back(index);
-    std::swap(indices.back(), indices[Scramble(random) % indices.size()]);
+    std::swap(indices.back(), indices[SplitMix64(random) % indices.size()]);
   }
   return indices;
 }

@@ -1,7 +1,7 @@
 // A range along each of a tensor's axes.
 #pragma once
 
-#include "core/types.h"
+#include "core/tensor/types.h"
 
 namespace tensorcmp {
 
@@ -12,7 +12,7 @@ struct Box {
 
   int64_t Length(size_t axis) const { return last[axis] - first[axis] + 1; }
   int64_t Volume() const;
-  bool Holds(const Dims& coordinates) const;
+  bool Contains(const Dims& coordinates) const;
   bool operator==(const Box&) const = default;
 };
 

@@ -1,7 +1,7 @@
 #include "core/explain/causes.h"
 
+#include "base/text.h"
 #include "core/explain/statistics.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

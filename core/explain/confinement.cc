@@ -1,8 +1,8 @@
 // Errors that fill one tile, row, channel or stretch of memory, and spare the rest.
+#include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
-#include "core/figures.h"
-#include "core/text.h"
+#include "core/summary/figures.h"
 
 namespace tensorcmp {
 namespace {
@@ -19,9 +19,9 @@ struct Place {
   double share = 1;                                    // Of the marked elements that it holds.
 
   int64_t Volume() const { return stretch ? stretch->second - stretch->first + 1 : box.Volume(); }
-  bool Holds(int64_t index, const Dims& shape) const {
+  bool Contains(int64_t index, const Dims& shape) const {
     return stretch ? stretch->first <= index && index <= stretch->second
-                   : box.Holds(CoordinatesOf(index, shape));
+                   : box.Contains(CoordinatesOf(index, shape));
   }
 };
 
@@ -40,7 +40,7 @@ Place Core(const Points& points, const Dims& shape) {
     place.box.last[axis] = *(std::ranges::upper_bound(along, high + reach) - 1);
   }
   place.share = ShareOf(
-      std::ranges::count_if(points, [&](const Point& p) { return place.Holds(p.index, shape); }),
+      std::ranges::count_if(points, [&](const Point& p) { return place.Contains(p.index, shape); }),
       std::ssize(points));
   return place;
 }
@@ -57,10 +57,10 @@ bool StandsOut(const Place& place, const Evidence& evidence, const Group& group)
   const Dims& shape = evidence.reader.shape();
   Points inside, outside;
   for (const Point& p : group.points) {
-    if (place.Holds(p.index, shape)) inside.push_back(p);
+    if (place.Contains(p.index, shape)) inside.push_back(p);
   }
   for (const Point& p : evidence.background) {
-    if (!place.Holds(p.index, shape)) outside.push_back(p);
+    if (!place.Contains(p.index, shape)) outside.push_back(p);
   }
   const double error = RelativeError(inside);
   // Padding is exact under any noise, so beside it only a gross error counts.

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/noise.h"
-#include "core/text.h"
 #include "kernels/trace.h"
 
 namespace tensorcmp {
 namespace {
 
-struct Surveyor {
-  explicit Surveyor(const Dims& shape) : areas{Area(shape), Area(shape)} {}
+struct ErrorScanner {
+  explicit ErrorScanner(const Dims& shape) : areas{Area(shape), Area(shape)} {}
 
-  void Add(const SurveyPiece& piece) {
+  void Add(const ErrorScanPiece& piece) {
     for (int mark = 0; mark < kMarkCount; ++mark) {
       const Marks marks(piece.first, piece.count, piece.marks[mark]);
       if (marks.total() == 0) continue;
@@ -35,9 +35,9 @@ struct Surveyor {
   ErrorSizes sizes;
 };
 
-Blend BlendOf(v1::Rule rule) {
-  if (rule == v1::RULE_CLOSE) return Blend::kSum;
-  return rule == v1::RULE_EITHER ? Blend::kLarger : Blend::kNeither;
+AllowanceForm AllowanceFormOf(v1::Rule rule) {
+  if (rule == v1::RULE_CLOSE) return AllowanceForm::kSum;
+  return rule == v1::RULE_EITHER ? AllowanceForm::kLarger : AllowanceForm::kNeither;
 }
 
 void DescribeSizes(const ErrorSizes& sizes, v1::Diagnosis& out) {
@@ -70,19 +70,19 @@ absl::StatusOr<v1::Diagnosis> Diagnose(PairReader& reader, const v1::Summary& su
   std::erase_if(evidence.background, [](const Point& point) { return !point.is_finite(); });
   evidence.noise = EstimateNoise(evidence.background, reader.has_even_grain());
 
-  const Questions questions{evidence.noise, BlendOf(summary.options().rule())};
-  Surveyor surveyor(shape);
+  const ErrorScanParams params{evidence.noise, AllowanceFormOf(summary.options().rule())};
+  ErrorScanner scanner(shape);
   TENSORCMP_RETURN_IF_ERROR(
-      reader.Survey(questions, [&](const SurveyPiece& piece) { surveyor.Add(piece); }));
-  const auto& [mismatches, outliers] = surveyor.areas;
+      reader.ScanErrors(params, [&](const ErrorScanPiece& piece) { scanner.Add(piece); }));
+  const auto& [mismatches, outliers] = scanner.areas;
   if (mismatches.count() != summary.mismatch_count()) {
     return reader.Lose(absl::DataLossError("its elements have changed"));
   }
 
   v1::Diagnosis out;
-  if (!reader.plan().types.is_complex()) DescribeSizes(surveyor.sizes, out);
-  if (questions.blend != Blend::kNeither) {
-    DescribeTolerances(surveyor.sizes, summary.options(), out);
+  if (!reader.plan().types.is_complex()) DescribeSizes(scanner.sizes, out);
+  if (params.form != AllowanceForm::kNeither) {
+    DescribeTolerances(scanner.sizes, summary.options(), out);
   }
   if (mismatches.count() > 0) {
     DescribePlace(mismatches, out);
@@ -93,7 +93,7 @@ absl::StatusOr<v1::Diagnosis> Diagnose(PairReader& reader, const v1::Summary& su
     out.mutable_outliers()->set_count(outliers.count());
     DescribePlace(outliers, *out.mutable_outliers());
     groups.push_back({.are_outliers = true, .area = &outliers, .box = outliers.box()});
-    TENSORCMP_ASSIGN_OR_RETURN(groups.back().points, reader.PointsAt(surveyor.outliers.Take()));
+    TENSORCMP_ASSIGN_OR_RETURN(groups.back().points, reader.PointsAt(scanner.outliers.Take()));
   }
   Group& rest =
       groups.emplace_back(false, &mismatches, mismatches.count() > 0 ? mismatches.box() : whole);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/explain/reader.h"
-#include "core/open_pair.h"
+#include "core/pass/open_pair.h"
 
 namespace tensorcmp {
 

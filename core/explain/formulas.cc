@@ -1,8 +1,8 @@
 // Causes that make each element of actual a function of expected's.
 #include <map>
 
+#include "base/text.h"
 #include "core/explain/fit.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

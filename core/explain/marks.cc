@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "core/scramble.h"
+#include "base/splitmix.h"
 
 namespace tensorcmp {
 
@@ -21,12 +21,13 @@ int Marks::Select(int rank) const {
 
 void MarkSample::Offer(const Marks& marks) {
   const int64_t total = marks.total();
-  const uint64_t random = Scramble(marks.first());
+  const uint64_t random = SplitMix64(marks.first());
   // Steps of the golden ratio spread any number of picks evenly.
   auto step = static_cast<int64_t>(static_cast<double>(total) * 0.618);
   while (std::gcd(step, total) != 1) ++step;
   for (int64_t pick = 0; pick < total; ++pick) {
-    const double key = (static_cast<double>(pick) + UnitOf(random)) / static_cast<double>(total);
+    const double key =
+        (static_cast<double>(pick) + ToUnitInterval(random)) / static_cast<double>(total);
     if (kept_.size() == kSize && key > kept_.top().first) return;
     const int64_t rank = (static_cast<int64_t>(random % total) + pick * step) % total;
     kept_.emplace(key, marks.first() + marks.Select(static_cast<int>(rank)));

@@ -6,7 +6,7 @@
 #include <queue>
 #include <vector>
 
-#include "kernels/survey.h"
+#include "kernels/reduce/error_scan.h"
 
 namespace tensorcmp {
 

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "core/explain/fit.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

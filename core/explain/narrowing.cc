@@ -1,7 +1,7 @@
 // Values that were rounded through a narrower type than the one that holds them now.
+#include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

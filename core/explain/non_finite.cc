@@ -1,7 +1,7 @@
 // NaNs and infinities that expected does not have.
+#include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 

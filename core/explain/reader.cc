@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "core/pair_run.h"
+#include "core/pass/pair_run.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {
@@ -71,7 +71,7 @@ int64_t PairReader::Stretch(bool to_host) const {
   return kPieceElements * static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / bytes));
 }
 
-absl::Status PairReader::Survey(const Questions& questions, const VisitPiece& visit) {
+absl::Status PairReader::ScanErrors(const ErrorScanParams& params, const VisitPiece& visit) {
   Span span{&tally_};
   for (int role = 0; role < kRoleCount; ++role) {
     if (plan().types.Has(role)) span.memory[role] = sources_[role]->memory();
@@ -81,7 +81,7 @@ absl::Status PairReader::Survey(const Questions& questions, const VisitPiece& vi
     span.count = std::min(Stretch(false), count_ - span.first);
     TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(span.first, span.count, false));
     span.data = range.data;
-    TENSORCMP_RETURN_IF_ERROR(backend_.Survey(span, questions, visit));
+    TENSORCMP_RETURN_IF_ERROR(backend_.ScanErrors(span, params, visit));
   }
   return absl::OkStatus();
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/sources/source.h"
-#include "core/types.h"
+#include "core/tensor/types.h"
 
 namespace tensorcmp {
 
@@ -41,7 +41,7 @@ class PairReader {
   // Whether the grain is the same for small and large values, as for integers.
   bool has_even_grain() const;
 
-  absl::Status Survey(const Questions& questions, const VisitPiece& visit);
+  absl::Status ScanErrors(const ErrorScanParams& params, const VisitPiece& visit);
   // In the order given. Indices may repeat.
   absl::StatusOr<Points> PointsAt(const std::vector<int64_t>& indices);
   // Visits at least the elements `first` to `last`, in any order and on several threads at once.

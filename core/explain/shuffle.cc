@@ -6,9 +6,9 @@
 // and layer norm fix those of powers, and no large value outweighs the rest.
 #include <atomic>
 
+#include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

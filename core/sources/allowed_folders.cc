@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tensorcmp {
 namespace {

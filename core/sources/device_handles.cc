@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "core/sources/range.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

@@ -7,10 +7,10 @@
 #include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "core/text.h"
-#include "kernels/code.h"
-#include "kernels/encode.h"
-#include "kernels/ulp.h"
+#include "base/text.h"
+#include "kernels/element/code.h"
+#include "kernels/element/encode.h"
+#include "kernels/element/ulp.h"
 
 namespace tensorcmp {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/dtype.h"
-#include "kernels/status.h"
+#include "base/status.h"
+#include "kernels/element/dtype.h"
 
 namespace tensorcmp {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.h"
 #include "core/sources/strided.h"
 #include "core/sources/unpacked.h"
-#include "core/text.h"
-#include "kernels/code.h"
+#include "kernels/element/code.h"
 
 namespace tensorcmp {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/sources/source.h"
-#include "core/types.h"
+#include "core/tensor/types.h"
 
 namespace tensorcmp {
 

@@ -1,9 +1,9 @@
 #include "core/sources/operand.h"
 
+#include "base/text.h"
 #include "core/sources/checked.h"
 #include "core/sources/literal.h"
 #include "core/sources/range.h"
-#include "core/text.h"
 
 namespace tensorcmp {
 namespace {

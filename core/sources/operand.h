@@ -3,7 +3,7 @@
 
 #include "core/sources/allowed_folders.h"
 #include "core/sources/device_handles.h"
-#include "core/types.h"
+#include "core/tensor/types.h"
 #include "tensorcmp/v1/report.pb.h"
 
 namespace tensorcmp {

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "core/routes.h"
+#include "base/status.h"
 #include "core/sources/source.h"
-#include "kernels/status.h"
+#include "core/tensor/roles.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {

@@ -4,26 +4,15 @@
 #include <memory>
 #include <optional>
 
+#include "base/bytes.h"
+#include "base/status.h"
 #include "kernels/backend.h"
-#include "kernels/status.h"
 #include "tensorcmp/v1/tensor.pb.h"
 
 namespace tensorcmp {
 
-// Keeps memory alive.
-using Lease = std::shared_ptr<const void>;
-
-// Dense, row-major, little-endian elements at any alignment.
-struct Bytes {
-  const std::byte* data = nullptr;
-  Lease lease;
-};
-
-inline std::string_view AsText(const Bytes& bytes, int64_t size) {
-  return {reinterpret_cast<const char*>(bytes.data), static_cast<size_t>(size)};
-}
-
-// A source can be read again, in any order and from any thread.
+// Gives dense, row-major, little-endian elements. It can be read again, in any order and from any
+// thread.
 class Source {
  public:
   virtual ~Source() = default;
@@ -76,11 +65,6 @@ void VisitSize(DType type, const Visit& visit) {
     if (SizeBytes(type) != kSize) return VisitSize<2 * kSize>(type, visit);
   }
   visit(std::integral_constant<int, kSize>());
-}
-
-// Uninitialised host memory.
-inline std::shared_ptr<std::byte[]> MakeBuffer(int64_t size_bytes) {
-  return std::make_shared_for_overwrite<std::byte[]>(size_bytes);
 }
 
 }  // namespace tensorcmp

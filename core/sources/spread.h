@@ -1,8 +1,8 @@
 // Repeats scales or zero points, so that there is one for each 2^shift elements in a row.
 #pragma once
 
-#include "core/blocks.h"
 #include "core/sources/source.h"
+#include "core/tensor/blocks.h"
 
 namespace tensorcmp {
 

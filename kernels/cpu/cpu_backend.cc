@@ -4,12 +4,12 @@
 #include <mutex>
 #include <vector>
 
-#include "kernels/arithmetic.h"
+#include "base/arithmetic.h"
+#include "base/status.h"
 #include "kernels/backend.h"
 #include "kernels/cpu/scan.h"
-#include "kernels/general.h"
-#include "kernels/slice.h"
-#include "kernels/status.h"
+#include "kernels/reduce/slice.h"
+#include "kernels/rules/general.h"
 #include "kernels/workers.h"
 
 namespace tensorcmp {
@@ -35,7 +35,7 @@ class Seeds {
   }
 
  private:
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards the best.
   Partial best_;
 };
 
@@ -126,8 +126,8 @@ class CpuBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  absl::Status Survey(const Span& span, const Questions& questions,
-                      const VisitPiece& visit) override {
+  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
+                          const VisitPiece& visit) override {
     TENSORCMP_RETURN_IF_ERROR(CheckOnHost(span));
     workers_.ForEach((span.count + kPieceElements - 1) / kPieceElements, [&](size_t task) {
       const Span piece = PartOf(span, static_cast<int64_t>(task) * kPieceElements, kPieceElements);
@@ -135,7 +135,7 @@ class CpuBackend final : public Backend {
       visit({piece.first,
              static_cast<int>(piece.count),
              {marks[0].data(), marks[1].data()},
-             cpu::SurveyOnePiece(piece, questions, marks)});
+             cpu::ScanPieceErrors(piece, params, marks)});
     });
     return absl::OkStatus();
   }

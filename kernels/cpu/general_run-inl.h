@@ -9,7 +9,7 @@
 #include <hwy/cache_control.h>
 
 #include "kernels/cpu/mask-inl.h"
-#include "kernels/general.h"
+#include "kernels/rules/general.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {

@@ -1,5 +1,5 @@
 // The CPU's general loop. Vectors keep the sums and find the elements that need more, and
-// kernels/general.h settles those.
+// kernels/rules/general.h settles those.
 #include <algorithm>
 
 #include "kernels/cpu/scan.h"
@@ -96,18 +96,18 @@ class GeneralScanner {
     sums_.CopyAdded<true>(sums);
   }
 
-  // Has its sign set where top / bottom may exceed the threshold.
-  HWY_INLINE Vec Slack(int kind, Vec top, Vec bottom) const {
+  // Has its sign set where numerator / denominator may exceed the threshold.
+  HWY_INLINE Vec Margin(int kind, Vec numerator, Vec denominator) const {
     const Vec limit = Splat(thresholds_[kind]);
     // Exact data would otherwise look suspect wherever infinity meets zero.
     if (thresholds_[kind] == kInfinity) return limit;
-    if (HWY_NATIVE_FMA) return hn::MulSub(limit, bottom, top);
-    return hn::VecFromMask(kDoubles, hn::Gt(hn::Div(top, bottom), limit));
+    if (HWY_NATIVE_FMA) return hn::MulSub(limit, denominator, numerator);
+    return hn::VecFromMask(kDoubles, hn::Gt(hn::Div(numerator, denominator), limit));
   }
 
   template <bool kIsComplex, bool kIsScaled>
   void Judge() {
-    const Bottoms bottoms(plan_);
+    const Denominators denominators(plan_);
     const bool per_step = plan_.tolerance.per_step;
     const ElementTest test = plan_.test;
     const auto& [real, imaginary] = run_.parts;
@@ -124,7 +124,7 @@ class GeneralScanner {
         r = hn::Min(VectorModulus(r, r_part), Splat(kLargest));
         size = VectorModulus(size, LoadAt(imaginary.d.data(), i));
       }
-      Vec unit = bottoms.Of<kMaxUlp>(x, r), allowance = bottoms.Of<kWorst>(x, r);
+      Vec unit = denominators.Of<kMaxUlp>(x, r), allowance = denominators.Of<kWorst>(x, r);
       if constexpr (kIsScaled) {
         unit = LoadAt(run_.steps.data(), i);
         squared_steps = hn::MulAdd(unit, unit, squared_steps);
@@ -139,16 +139,17 @@ class GeneralScanner {
           ForEachLane(kDoubles, swallows, i, [this](int at) HWY_ATTR { RecordSwallowed(at); });
         }
         if (per_step) {
-          allowance =
-              hn::Max(hn::Add(hn::Mul(bottoms.base, unit), hn::Mul(bottoms.slope, hn::Abs(r))),
-                      hn::Mul(bottoms.floor, unit));
+          allowance = hn::Max(
+              hn::Add(hn::Mul(denominators.base, unit), hn::Mul(denominators.slope, hn::Abs(r))),
+              hn::Mul(denominators.floor, unit));
         }
       }
-      const std::array<Vec, kExtremumCount> each = {Splat(1), bottoms.Of<kMaxRel>(x, r),
-                                                    bottoms.Of<kMaxSymRel>(x, r), unit, allowance};
+      const std::array<Vec, kExtremumCount> each = {Splat(1), denominators.Of<kMaxRel>(x, r),
+                                                    denominators.Of<kMaxSymRel>(x, r), unit,
+                                                    allowance};
       Vec signs = hn::Zero(kDoubles);
       for (int kind = 0; kind < kExtremumCount; ++kind) {
-        signs = hn::Or(signs, Slack(kind, size, each[kind]));
+        signs = hn::Or(signs, Margin(kind, size, each[kind]));
       }
       if (HWY_UNLIKELY(!hn::AllFalse(kDoubles, hn::IsNegative(signs)))) Raise(i, size, each);
 
@@ -169,10 +170,10 @@ class GeneralScanner {
     partial_.counts[kMismatches] += static_cast<int64_t>(mismatches);
   }
 
-  HWY_INLINE void Raise(int i, Vec size, const std::array<Vec, kExtremumCount>& bottoms) {
+  HWY_INLINE void Raise(int i, Vec size, const std::array<Vec, kExtremumCount>& denominators) {
     for (int kind = 0; kind < kExtremumCount; ++kind) {
-      if (hn::AllFalse(kDoubles, hn::IsNegative(Slack(kind, size, bottoms[kind])))) continue;
-      const Vec quotient = hn::Div(size, bottoms[kind]);
+      if (hn::AllFalse(kDoubles, hn::IsNegative(Margin(kind, size, denominators[kind])))) continue;
+      const Vec quotient = hn::Div(size, denominators[kind]);
       const Mask above = hn::Gt(quotient, Splat(thresholds_[kind]));  // False for 0 / 0.
       if (hn::AllFalse(kDoubles, above)) continue;
       const double value = hn::ReduceMax(kDoubles, hn::IfThenElseZero(above, quotient));

@@ -1,10 +1,10 @@
-// The CPU's pass over rows of scores: the vector form of kernels/logits.h.
+// The CPU's pass over rows of scores: the vector form of kernels/reduce/logits.h.
 #include <algorithm>
 #include <numbers>
 
 #include "kernels/cpu/scan.h"
 #include "kernels/cpu/targets.h"
-#include "kernels/slice.h"
+#include "kernels/reduce/slice.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/logits.cc"

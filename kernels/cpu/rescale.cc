@@ -1,4 +1,4 @@
-#include "kernels/rescale.h"
+#include "kernels/reduce/rescale.h"
 
 #include <algorithm>
 

@@ -32,7 +32,7 @@ class SliceScanner {
  public:
   SliceScanner(const Span& slice, const Thresholds& thresholds)
       : run_(slice.tally->plan().types),
-        bottoms_(slice.tally->plan()),
+        denominators_(slice.tally->plan()),
         screen_(slice.tally->plan(), thresholds),
         thresholds_(thresholds),
         slice_(slice),
@@ -63,7 +63,7 @@ class SliceScanner {
       int64_t mismatches = 0;
       if constexpr (!kIsMasked) {
         mismatches = ScanRun(SelectRun(start));
-      } else if (const std::optional<Ahead> ahead = SelectMaskedRun(start)) {
+      } else if (const std::optional<PrefetchTarget> ahead = SelectMaskedRun(start)) {
         mismatches = ScanRun(*ahead);
       }
       partial_.counts[kMismatches] += mismatches;
@@ -74,10 +74,10 @@ class SliceScanner {
   }
 
   // Decodes a whole run. The slice's last one is first copied and padded with zeros.
-  HWY_INLINE Ahead SelectRun(int64_t start) {
+  HWY_INLINE PrefetchTarget SelectRun(int64_t start) {
     first_ = slice_.first + start;
     count_ = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
-    Ahead ahead{{}, element_bytes_};
+    PrefetchTarget ahead{{}, element_bytes_};
     for (int role = 0; role < kLoopRoles; ++role) {
       const ptrdiff_t size = element_bytes_[role];
       data_[role] = slice_.data[role] + start * size;
@@ -93,7 +93,7 @@ class SliceScanner {
   }
 
   // Returns the run's number of mismatches.
-  HWY_INLINE int64_t ScanRun(const Ahead& ahead) {
+  HWY_INLINE int64_t ScanRun(const PrefetchTarget& ahead) {
     if (partial_.extrema[kMaxAbs].value < 0) OfferFirstFinite();
     int64_t mismatches = 0;
     // Non-finite values come in company, so for a while after some, runs are not tried as they are.
@@ -127,13 +127,13 @@ class SliceScanner {
   }
 
   // SelectRun, and then zeros for the masked pairs. A run that is all masked is not read.
-  HWY_INLINE std::optional<Ahead> SelectMaskedRun(int64_t start) {
+  HWY_INLINE std::optional<PrefetchTarget> SelectMaskedRun(int64_t start) {
     const auto count = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
     if (!masker_.Select(slice_.data[kMask], start, count)) {
       partial_.counts[kMasked] += count;
       return std::nullopt;
     }
-    const Ahead ahead = SelectRun(start);
+    const PrefetchTarget ahead = SelectRun(start);
     const int masked = masker_.Apply([this](const auto& keep) HWY_ATTR { run_.ClearAllBut(keep); });
     partial_.counts[kMasked] += masked;
     return masked < count ? std::optional(ahead) : std::nullopt;
@@ -176,13 +176,13 @@ class SliceScanner {
   HWY_NOINLINE int64_t CountMismatches() {
     int64_t mismatches = 0;
     if (!IsScreened(plan_.test)) {
-      FindOver(run_, bottoms_, [&](int /*i*/, Mask over) HWY_ATTR {
+      FindOver(run_, denominators_, [&](int /*i*/, Mask over) HWY_ATTR {
         mismatches += static_cast<int64_t>(hn::CountTrue(kDoubles, over));
       });
       return mismatches;
     }
     double terms = 0;
-    FindOver(run_, bottoms_, [&](int i, Mask over) HWY_ATTR {
+    FindOver(run_, denominators_, [&](int i, Mask over) HWY_ATTR {
       ForEachLane(kDoubles, over, i, [&](int at) {
         const Judgement judgement = JudgeWithoutBound(plan_, run_.At(at));
         mismatches += judgement.mismatch;
@@ -200,9 +200,9 @@ class SliceScanner {
     sums_.of[kSumTermSquared] = hn::Add(sums_.of[kSumTermSquared], swept.sum_of_squares);
     partial_.counts[kUnchecked] += swept.unchecked;
     if (thresholds_[kWorst] < kInfinity) {
-      Raise<kWorst>([&](int i, Vec& top, Vec& bottom) HWY_ATTR {
-        top = LoadAt(swept.worst_top, i);
-        bottom = Splat(plan_.dot_product.limit);
+      Raise<kWorst>([&](int i, Vec& numerator, Vec& denominator) HWY_ATTR {
+        numerator = LoadAt(swept.worst_numerator, i);
+        denominator = Splat(plan_.dot_product.limit);
       });
     }
     return swept.mismatches;
@@ -218,11 +218,11 @@ class SliceScanner {
   template <int kKind>
   HWY_INLINE bool RaiseFrom(unsigned flags) {
     const auto reader = run_.reader();
-    const auto fractions = [&](int i, Vec& top, Vec& bottom) HWY_ATTR {
+    const auto fractions = [&](int i, Vec& numerator, Vec& denominator) HWY_ATTR {
       Vec x, r, d;
       reader.LoadDoubles(i, x, r, d);
-      top = hn::Abs(d);
-      bottom = bottoms_.Of<kKind>(x, r);
+      numerator = hn::Abs(d);
+      denominator = denominators_.Of<kKind>(x, r);
     };
     bool raised = (flags >> kKind & 1) != 0 && Raise<kKind>(fractions);
     if constexpr (kKind + 1 < kExtremumCount) raised |= RaiseFrom<kKind + 1>(flags);
@@ -258,7 +258,7 @@ class SliceScanner {
   }
 
   Run<Number> run_;
-  const Bottoms bottoms_;
+  const Denominators denominators_;
   // The tile's results so far.
   LaneSums sums_;
   Partial partial_;

@@ -42,7 +42,7 @@ struct SliceRows {
 };
 SliceRows ScoreSlice(const Span& slice);
 using PieceMarks = std::array<std::array<uint64_t, kPieceElements / 64>, kMarkCount>;
-ErrorSizes SurveyOnePiece(const Span& piece, const Questions& questions, PieceMarks& marks);
+ErrorSizes ScanPieceErrors(const Span& piece, const ErrorScanParams& params, PieceMarks& marks);
 // That version's name, such as "AVX2".
 const char* InstructionSet();
 

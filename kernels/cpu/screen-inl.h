@@ -71,12 +71,12 @@ class Screen {
   }
 
   // All but `size` are negative where a limit is exceeded. One fused step gets that sign right.
-  struct Slack {
+  struct Margin {
     Numbers size, rel, sym, ulp, worst, over;
   };
 
   template <bool kIsPlain>
-  HWY_INLINE Slack SlackAt(const typename Run<Number>::Reader& run, int i) const {
+  HWY_INLINE Margin MarginAt(const typename Run<Number>::Reader& run, int i) const {
     const auto splat = [](Number value) HWY_ATTR { return hn::Set(Tag(), value); };
     const Numbers x = hn::Abs(run.Load(kActual, i)), r = hn::Abs(run.Load(kExpected, i));
     const Numbers size = hn::Abs(run.Difference(i));
@@ -101,7 +101,7 @@ class Screen {
     auto largest = hn::Zero(words);
     Numbers rel = hn::Zero(tag), sym = rel, ulp = rel, worst = rel, over = rel;
     for (int i = 0; i < kRunElements; i += 2 * kWidth) {
-      const Slack a = SlackAt<kIsPlain>(run, i), b = SlackAt<kIsPlain>(run, i + kWidth);
+      const Margin a = MarginAt<kIsPlain>(run, i), b = MarginAt<kIsPlain>(run, i + kWidth);
       largest = hn::Max(largest, hn::Max(hn::BitCast(words, a.size), hn::BitCast(words, b.size)));
       rel = hn::Or3(rel, a.rel, b.rel);
       sym = hn::Or3(sym, a.sym, b.sym);

@@ -27,13 +27,13 @@ struct VectorUlp {
   }
 };
 
-// The vector form of ExtremumFraction's bottom. For kWorst that is the allowance.
-struct Bottoms {
+// The vector form of ExtremumFraction's denominator. For kWorst that is the allowance.
+struct Denominators {
   VectorUlp ulp;
   Vec floor, base, slope;
   bool per_ulp;
 
-  explicit Bottoms(const Plan& plan)
+  explicit Denominators(const Plan& plan)
       : ulp(plan.ulp),
         floor(Splat(plan.tolerance.floor)),
         base(Splat(plan.tolerance.base)),
@@ -95,14 +95,14 @@ struct LaneSums {
 };
 
 // Where the bytes of a later run are, and how far apart its elements.
-struct Ahead {
+struct PrefetchTarget {
   std::array<const std::byte*, kLoopRoles> data;
   std::array<ptrdiff_t, kLoopRoles> element_bytes;
 };
 
 // Every run takes this loop, so it also spreads out the requests for the memory ahead.
 template <class Number>
-HWY_INLINE void AddSums(const Run<Number>& run, const Ahead ahead, LaneSums& tile) {
+HWY_INLINE void AddSums(const Run<Number>& run, const PrefetchTarget ahead, LaneSums& tile) {
   constexpr bool kIsWide = Run<Number>::kIsWide;
   constexpr int kLineElements = 64 / sizeof(Number);
   const auto reader = run.reader();
@@ -123,12 +123,13 @@ HWY_INLINE void AddSums(const Run<Number>& run, const Ahead ahead, LaneSums& til
 
 // Calls visit(i, mask) with the elements from `i` on that are beyond the plan's tolerance.
 template <class Number, class Visit>
-HWY_INLINE void FindOver(const Run<Number>& run, const Bottoms bottoms, const Visit& visit) {
+HWY_INLINE void FindOver(const Run<Number>& run, const Denominators denominators,
+                         const Visit& visit) {
   const auto reader = run.reader();
   for (int i = 0; i < kRunElements; i += kLanes) {
     Vec x, r, d;
     reader.LoadDoubles(i, x, r, d);
-    visit(i, hn::Gt(hn::Abs(d), bottoms.Of<kWorst>(x, r)));
+    visit(i, hn::Gt(hn::Abs(d), denominators.Of<kWorst>(x, r)));
   }
 }
 
@@ -151,7 +152,7 @@ struct DotProductSwept {
   Vec sum, sum_of_squares;
   int64_t mismatches = 0;
   int64_t unchecked = 0;
-  alignas(HWY_ALIGNMENT) double worst_top[kRunElements];
+  alignas(HWY_ALIGNMENT) double worst_numerator[kRunElements];
 };
 
 // The dot-product loop, over finite pairs. JudgeDotProduct settles those with an unusual bound.
@@ -174,7 +175,7 @@ inline void SweepDotProduct(const DotProduct& rule, const Run<double>& run, DotP
     }
     Vec e = hn::IfThenElseZero(usual, hn::Div(d, hn::Max(hn::Mul(b, unit_scale), unit_floor)));
     out.mismatches += static_cast<int64_t>(hn::CountTrue(kDoubles, hn::Gt(hn::Abs(e), limit)));
-    hn::Store(hn::Abs(e), kDoubles, out.worst_top + i);
+    hn::Store(hn::Abs(e), kDoubles, out.worst_numerator + i);
     if (HWY_UNLIKELY(!hn::AllTrue(kDoubles, usual))) {
       alignas(HWY_ALIGNMENT) double terms[kLanes];
       hn::Store(e, kDoubles, terms);
@@ -182,7 +183,7 @@ inline void SweepDotProduct(const DotProduct& rule, const Run<double>& run, DotP
         const Judgement judgement = JudgeDotProduct(rule, run.At(at));
         out.mismatches += judgement.mismatch;
         out.unchecked += judgement.unchecked;
-        out.worst_top[at] = DotProductWorst(rule, judgement).top;
+        out.worst_numerator[at] = DotProductWorst(rule, judgement).numerator;
         terms[at - i] = judgement.term;
       });
       e = LoadAt(terms, 0);
@@ -199,17 +200,17 @@ struct Record {
   int position = -1;  // -1 if nothing in the run exceeds the threshold.
 };
 
-// Whether some quotient may exceed a finite threshold, where fraction(i, top, bottom) gives a
-// vector of them. `drop_ties` says that TieMargin may be used.
+// Whether some quotient may exceed a finite threshold, where fraction(i, numerator, denominator)
+// gives a vector of them. `drop_ties` says that TieMargin may be used.
 template <class Fractions>
 HWY_INLINE bool MayExceed(const Fractions& fraction, double threshold, bool drop_ties) {
   if (!HWY_NATIVE_FMA) return true;
   const Vec limit = Splat(threshold), margin = Splat(drop_ties ? TieMargin(threshold) : 0);
-  Vec top, bottom, signs = hn::Zero(kDoubles);
+  Vec numerator, denominator, signs = hn::Zero(kDoubles);
   for (int i = 0; i < kRunElements; i += kLanes) {
-    fraction(i, top, bottom);
-    const Vec slack = hn::MulSub(limit, bottom, top);
-    signs = hn::Or(signs, drop_ties ? hn::MulAdd(margin, bottom, slack) : slack);
+    fraction(i, numerator, denominator);
+    const Vec slack = hn::MulSub(limit, denominator, numerator);
+    signs = hn::Or(signs, drop_ties ? hn::MulAdd(margin, denominator, slack) : slack);
   }
   return !hn::AllFalse(kDoubles, hn::IsNegative(signs));
 }
@@ -218,10 +219,10 @@ HWY_INLINE bool MayExceed(const Fractions& fraction, double threshold, bool drop
 template <int kKind, class Fractions>
 HWY_INLINE Record FindRecord(const Fractions& fraction, double threshold) {
   alignas(HWY_ALIGNMENT) double quotients[kRunElements];
-  Vec top, bottom, largest = hn::Zero(kDoubles);
+  Vec numerator, denominator, largest = hn::Zero(kDoubles);
   for (int i = 0; i < kRunElements; i += kLanes) {
-    fraction(i, top, bottom);
-    Vec quotient = kKind == kMaxAbs ? top : hn::Div(top, bottom);
+    fraction(i, numerator, denominator);
+    Vec quotient = kKind == kMaxAbs ? numerator : hn::Div(numerator, denominator);
     quotient = hn::IfThenZeroElse(hn::IsNaN(quotient), quotient);  // As Quotient has it.
     hn::Store(quotient, kDoubles, quotients + i);
     largest = hn::Max(largest, quotient);

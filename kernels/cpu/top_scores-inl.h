@@ -10,7 +10,7 @@
 #include <bit>
 
 #include "kernels/cpu/decode-inl.h"
-#include "kernels/logits.h"
+#include "kernels/reduce/logits.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {

@@ -33,9 +33,9 @@ class ByteLoop {
     for (int code = Lane(); code < sizeof(Storage) / sizeof(Row); code += kWarp) {
       const double r = Widen<T>(code), allowance = Allowance(plan_.tolerance, plan_.ulp, r);
       // Infinity times zero is NaN, which fmin passes over: nothing raises such an extremum.
-      const auto limit = [&](int kind, double bottom) {
-        const double margin = __dmul_rd(limits_.tie_margins[kind], bottom);
-        return __fma_rd(limits_.thresholds[kind], bottom, margin);
+      const auto limit = [&](int kind, double denominator) {
+        const double margin = __dmul_rd(limits_.tie_margins[kind], denominator);
+        return __fma_rd(limits_.thresholds[kind], denominator, margin);
       };
       const double quiet = fmin(fmin(limits_.thresholds[kMaxAbs], limit(kMaxRel, std::fabs(r))),
                                 fmin(limit(kMaxUlp, Ulp(plan_.ulp, r)), limit(kWorst, allowance)));

@@ -45,10 +45,10 @@ class CudaBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  absl::Status Survey(const Span& span, const Questions& questions,
-                      const VisitPiece& visit) override {
+  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
+                          const VisitPiece& visit) override {
     cuda::Ring& ring = rings_[GpuOf(span, LeastLoaded())];
-    return Within(Name(ring), ring.Survey(span, questions, visit, workers_));
+    return Within(Name(ring), ring.ScanErrors(span, params, visit, workers_));
   }
 
   void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {

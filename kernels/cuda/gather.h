@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "kernels/layout.h"
+#include "kernels/element/layout.h"
 
 namespace tensorcmp::cuda {
 

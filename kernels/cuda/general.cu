@@ -1,10 +1,10 @@
 // The GPU's general loop: a warp for each tile, and an element for each lane at a time, read
-// straight from global memory and settled by kernels/general.h.
+// straight from global memory and settled by kernels/rules/general.h.
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 
 #include "kernels/cuda/loop.cuh"
-#include "kernels/general.h"
+#include "kernels/rules/general.h"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -93,8 +93,9 @@ class GeneralScanner {
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       const double threshold = thresholds_[kind];
       const Fraction fraction = GeneralFraction(kind, plan_, g);
-      const bool may_exceed = is_finite && threshold < kInfinity &&
-                              std::signbit(fma(threshold, fraction.bottom, -fraction.top));
+      const bool may_exceed =
+          is_finite && threshold < kInfinity &&
+          std::signbit(fma(threshold, fraction.denominator, -fraction.numerator));
       if (!__any_sync(kAllLanes, may_exceed)) continue;
       const double value = may_exceed ? Quotient(fraction) : 0;
       const double largest = __shfl_sync(

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "kernels/cuda/tuning.h"
-#include "kernels/logits.h"
-#include "kernels/partial.h"
-#include "kernels/survey.h"
+#include "kernels/reduce/error_scan.h"
+#include "kernels/reduce/logits.h"
+#include "kernels/reduce/partial.h"
 
 namespace tensorcmp::cuda {
 
@@ -52,7 +52,7 @@ struct alignas(kLoadBytes) ListJob {
 
 inline constexpr int kTileMarkWords = kTileElements / 64;
 
-struct SliceSurvey {
+struct SliceErrors {
   std::array<unsigned, kUlpBins + 1> ulps;
   SeedKey atol, rtol;  // The bits of doubles.
   // Each kind follows the last, with room for the slice's own tiles only.
@@ -99,10 +99,10 @@ cudaError_t LaunchLogits(const Scratch& scratch, int tiles, cudaStream_t stream)
 static_assert(kMaxSliceTiles * ScoresPerTile(kMaxTopK) <= kSlotScores);
 
 // Of the first job, which has so many tiles.
-cudaError_t LaunchSurvey(const Scratch& scratch, const Questions& questions, int tiles,
-                         SliceSurvey* out, cudaStream_t stream);
+cudaError_t LaunchErrorScan(const Scratch& scratch, const ErrorScanParams& params, int tiles,
+                            SliceErrors* out, cudaStream_t stream);
 
-cudaError_t LoadSurveyKernel();
+cudaError_t LoadErrorScanKernel();
 cudaError_t LoadLogitsKernel();
 // Loads every scan kernel, so that no request waits for that or needs memory for it.
 cudaError_t LoadScanKernels();

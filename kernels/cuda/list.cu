@@ -2,7 +2,7 @@
 #include <cub/util_type.cuh>
 
 #include "kernels/cuda/stage.cuh"
-#include "kernels/general.h"
+#include "kernels/rules/general.h"
 
 namespace tensorcmp::cuda {
 namespace {

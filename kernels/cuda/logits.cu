@@ -21,7 +21,7 @@ struct LogitsStorage {
 };
 
 // A score, by its column in the part of a row that is being read.
-struct Pick {
+struct ColumnScore {
   double value = -kInfinity;
   int column = kTileElements;
 };
@@ -81,7 +81,7 @@ class TileScorer {
     return __shfl_sync(kAllLanes, value, 0);
   }
 
-  __device__ __forceinline__ Pick Best(Pick own) {
+  __device__ __forceinline__ ColumnScore Best(ColumnScore own) {
     const double value = Largest(own.value);
     const int column =
         cub::WarpReduce<int>(shared_.reduce_ints)
@@ -91,7 +91,7 @@ class TileScorer {
 
   // Leaves the top scores in shared memory. The result is lane 0's.
   __device__ __forceinline__ Softmaxes ScorePart(int at, int count, int64_t first_column) {
-    Pick own_x, own_r;
+    ColumnScore own_x, own_r;
     bool is_sound = true;
 #pragma unroll 1
     for (int column = Lane(); column < count; column += kWarp) {
@@ -120,14 +120,14 @@ class TileScorer {
   // Each lane offers the best of its columns. The whole warp then looks for the winner's next best,
   // which takes a 32nd of a pass.
   __device__ __forceinline__ void FindTops(int side, int at, int count, int64_t first_column,
-                                           Pick own) {
+                                           ColumnScore own) {
 #pragma unroll 1
     for (int place = 0; place < top_k_; ++place) {
-      const Pick top = Best(own);
+      const ColumnScore top = Best(own);
       if (Lane() == 0) shared_.tops[side * top_k_ + place] = {top.value, first_column + top.column};
       if (top.value == -kInfinity || place + 1 == top_k_) continue;
       const int winner = top.column % kWarp;
-      Pick next;
+      ColumnScore next;
 #pragma unroll 1
       for (int column = winner + kWarp * Lane(); column < count; column += kWarp * kWarp) {
         const auto [x, r] = Read(at + column);

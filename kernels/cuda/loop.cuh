@@ -24,9 +24,9 @@ struct Limits {
 
   // Has its sign set if the quotient may exceed a finite threshold.
   template <bool kDropTies>
-  __device__ __forceinline__ uint64_t Slack(int kind, Fraction f) const {
-    const double slack = fma(thresholds[kind], f.bottom, -f.top);
-    return BitCast<uint64_t>(kDropTies ? fma(tie_margins[kind], f.bottom, slack) : slack);
+  __device__ __forceinline__ uint64_t Margin(int kind, Fraction f) const {
+    const double slack = fma(thresholds[kind], f.denominator, -f.numerator);
+    return BitCast<uint64_t>(kDropTies ? fma(tie_margins[kind], f.denominator, slack) : slack);
   }
 };
 

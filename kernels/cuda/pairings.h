@@ -1,7 +1,7 @@
 // Which pairings of types get a kernel of their own. The others share one that decodes at run time.
 #pragma once
 
-#include "kernels/decode.h"
+#include "kernels/element/decode.h"
 
 namespace tensorcmp::cuda {
 

@@ -3,7 +3,7 @@
 #include <cub/warp/warp_reduce.cuh>
 
 #include "kernels/cuda/stage.cuh"
-#include "kernels/rescale.h"
+#include "kernels/reduce/rescale.h"
 
 namespace tensorcmp::cuda {
 namespace {

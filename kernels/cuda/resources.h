@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "kernels/status.h"
+#include "base/status.h"
 
 namespace tensorcmp::cuda {
 

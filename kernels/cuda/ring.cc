@@ -2,7 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "kernels/cuda/context.h"
-#include "kernels/slice.h"
+#include "kernels/reduce/slice.h"
 
 namespace tensorcmp::cuda {
 
@@ -28,7 +28,7 @@ Ring::~Ring() {
   if (slots_.empty()) return;
   const ContextScope context(gpu_);
   slots_.clear();
-  survey_ = {};
+  error_scan_ = {};
 }
 
 absl::Status Ring::Claim() {
@@ -37,16 +37,16 @@ absl::Status Ring::Claim() {
   if (is_claimed_) return absl::OkStatus();
   const ContextScope context(gpu_);
   TENSORCMP_RETURN_IF_ERROR(context.status());
-  MirroredArray<SliceSurvey> survey;
-  TENSORCMP_RETURN_IF_ERROR(Allocate(survey, 1));
+  MirroredArray<SliceErrors> errors;
+  TENSORCMP_RETURN_IF_ERROR(Allocate(errors, 1));
   std::vector<Slot> slots(tuning_.slot_count);
   for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
   // Loading can take seconds, which a GPU that has no room need not spend.
   TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadSurveyKernel(), "loading the kernels"));
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadErrorScanKernel(), "loading the kernels"));
   TENSORCMP_RETURN_IF_ERROR(Check(LoadLogitsKernel(), "loading the kernels"));
   slots_ = std::move(slots);
-  survey_ = std::move(survey);
+  error_scan_ = std::move(errors);
   is_claimed_ = true;
   return absl::OkStatus();
 }
@@ -55,11 +55,12 @@ absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
   return TakeTurn(spans, [&](std::span<const Span> slices) { return RunSlices(slices, workers); });
 }
 
-absl::Status Ring::Survey(const Span& span, const Questions& questions, const VisitPiece& visit,
-                          Workers& workers) {
+absl::Status Ring::ScanErrors(const Span& span, const ErrorScanParams& params,
+                              const VisitPiece& visit, Workers& workers) {
   return TakeTurn({&span, 1}, [&](std::span<const Span> slices) -> absl::Status {
     for (const Span& slice : slices) {
-      TENSORCMP_RETURN_IF_ERROR(slots_.front().Survey(slice, questions, survey_, visit, workers));
+      TENSORCMP_RETURN_IF_ERROR(
+          slots_.front().ScanErrors(slice, params, error_scan_, visit, workers));
     }
     return absl::OkStatus();
   });

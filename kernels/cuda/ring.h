@@ -19,8 +19,8 @@ class Ring {
   absl::Status Claim();
   // Claims the GPU first, if it must.
   absl::Status Run(std::span<const Span> spans, Workers& workers);
-  absl::Status Survey(const Span& span, const Questions& questions, const VisitPiece& visit,
-                      Workers& workers);
+  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params, const VisitPiece& visit,
+                          Workers& workers);
   // Fills in the memory of a claimed GPU. It does not wait for a batch.
   absl::Status Probe(GpuLoad& load);
 
@@ -44,7 +44,7 @@ class Ring {
   std::atomic<int> load_ = 0;
   std::mutex mutex_;  // Guards the slots.
   std::vector<Slot> slots_;
-  MirroredArray<SliceSurvey> survey_;
+  MirroredArray<SliceErrors> error_scan_;
 };
 
 }  // namespace tensorcmp::cuda

@@ -6,8 +6,8 @@
 #include <functional>
 
 #include "kernels/cuda/gather.h"
-#include "kernels/rescale.h"
-#include "kernels/slice.h"
+#include "kernels/reduce/rescale.h"
+#include "kernels/reduce/slice.h"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -249,28 +249,29 @@ absl::Status Slot::RunListJobs(std::vector<Tally*>& tallies, int listed) {
   return absl::OkStatus();
 }
 
-absl::Status Slot::Survey(const Span& slice, const Questions& questions,
-                          const MirroredArray<SliceSurvey>& room, const VisitPiece& visit,
-                          Workers& workers) {
+absl::Status Slot::ScanErrors(const Span& slice, const ErrorScanParams& params,
+                              const MirroredArray<SliceErrors>& room, const VisitPiece& visit,
+                              Workers& workers) {
   slices_ = {&slice, 1};
   AssignJobs();
   TENSORCMP_RETURN_IF_ERROR(StageOperands(workers));
   slices_ = {};
   TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(1, stream_.get()));
-  TENSORCMP_RETURN_IF_ERROR(Check(
-      LaunchSurvey(scratch(), questions, tiles_, room.device.get(), stream_.get()), "surveying"));
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(LaunchErrorScan(scratch(), params, tiles_, room.device.get(), stream_.get()),
+            "scanning the errors"));
   const int words = tiles_ * kTileMarkWords;
-  const size_t bytes = offsetof(SliceSurvey, marks) + sizeof(uint64_t) * kMarkCount * words;
+  const size_t bytes = offsetof(SliceErrors, marks) + sizeof(uint64_t) * kMarkCount * words;
   TENSORCMP_RETURN_IF_ERROR(Check(cudaMemcpyAsync(room.host.get(), room.device.get(), bytes,
                                                   cudaMemcpyDeviceToHost, stream_.get()),
                                   "copying from the GPU"));
   TENSORCMP_RETURN_IF_ERROR(Wait());
-  const SliceSurvey& found = room.host[0];
+  const SliceErrors& found = room.host[0];
   workers.ForEach((slice.count + kPieceElements - 1) / kPieceElements, [&](size_t task) {
     const int64_t skip = static_cast<int64_t>(task) * kPieceElements;
-    SurveyPiece piece{slice.first + skip,
-                      static_cast<int>(std::min<int64_t>(kPieceElements, slice.count - skip)),
-                      {&found.marks[skip / 64], &found.marks[words + skip / 64]}};
+    ErrorScanPiece piece{slice.first + skip,
+                         static_cast<int>(std::min<int64_t>(kPieceElements, slice.count - skip)),
+                         {&found.marks[skip / 64], &found.marks[words + skip / 64]}};
     if (task == 0) {
       std::copy_n(found.ulps.begin(), kUlpBins, piece.sizes.ulps.begin());
       piece.sizes.atol = BitCast<double>(found.atol);

@@ -23,10 +23,10 @@ class Slot {
   absl::StatusOr<size_t> Start(std::span<const Span> slices, Workers& workers);
   // Waits for what was started, if anything, and adds the results to the tallies.
   absl::Status Finish();
-  // Surveys one slice, and waits. It then visits the pieces on the workers.
-  absl::Status Survey(const Span& slice, const Questions& questions,
-                      const MirroredArray<SliceSurvey>& room, const VisitPiece& visit,
-                      Workers& workers);
+  // Scans the errors of one slice, and waits. It then visits the pieces on the workers.
+  absl::Status ScanErrors(const Span& slice, const ErrorScanParams& params,
+                          const MirroredArray<SliceErrors>& room, const VisitPiece& visit,
+                          Workers& workers);
   // Waits for what was started, and drops it.
   void Abandon();
   absl::Status Wait();

@@ -154,10 +154,10 @@ struct alignas(kLoadBytes) Stage {
 // Copies a job's runs into stages, in order. Beyond the job's end it writes zeros, which match
 // under every rule and add nothing to any sum.
 template <class Format>
-class Fetcher {
+class RunLoader {
  public:
   // For the elements from `start` to before `end`, which is the end of a run or of the job.
-  __device__ Fetcher(const Job& job, const OperandTypes& types, int start, int end)
+  __device__ RunLoader(const Job& job, const OperandTypes& types, int start, int end)
       : types_(types), left_(end - start) {
     ForEachOperand([&](int role, int size) {
       from_[role] = job.data[role] + (start * size + Lane() * kLoadBytes);
@@ -220,7 +220,7 @@ class Fetcher {
 // Copies the run at element `start` of the job, and waits for it.
 template <class Format>
 __device__ __forceinline__ void FetchRun(Stage<Format>& stage, const Job& job, int start) {
-  Fetcher<Format>(job, job.plan.types, start, job.count).Fetch(&stage, 1);
+  RunLoader<Format>(job, job.plan.types, start, job.count).Fetch(&stage, 1);
   __pipeline_wait_prior(0);
   __syncwarp();
 }

@@ -47,7 +47,7 @@ class TileScanner {
                                           int step_runs) {
     int start = (tile - shared_.job.first_tile) * kTileElements;
     const int end = min(start + kTileElements, shared_.job.count);
-    Fetcher<Format> fetcher(shared_.job, types_, start, end);
+    RunLoader<Format> fetcher(shared_.job, types_, start, end);
     Stage<Format>*current = stages, *next = stages + step_runs;
     fetcher.Fetch(current, step_runs);
     if constexpr (Format::kIsMasked) mask_bytes_.Fetch(shared_.job, start);
@@ -227,7 +227,7 @@ class TileScanner {
       for (int i = 0; is_flagged && i < kItems; ++i) {
         const Fraction fraction =
             ExtremumFraction<Format::kHasBound>(kind, plan_, stage.ValuesOf(types_, i));
-        if (SignOf(shared_.limits.template Slack<!Format::kMayBeF64>(kind, fraction)) >= 0)
+        if (SignOf(shared_.limits.template Margin<!Format::kMayBeF64>(kind, fraction)) >= 0)
           continue;
         const double value = Quotient(fraction);
         if (value > best.value) best = {value, Position(i)};

@@ -41,8 +41,8 @@ class WideLoop {
       AddToSums(v);
       const double size = std::fabs(v.d);
       abs |= BitCast<uint64_t>(limits_.thresholds[kMaxAbs] - size);
-      rel |= Slack(kMaxRel, ExtremumFraction<false>(kMaxRel, plan_, v));
-      sym |= Slack(kMaxSymRel, ExtremumFraction<false>(kMaxSymRel, plan_, v));
+      rel |= Margin(kMaxRel, ExtremumFraction<false>(kMaxRel, plan_, v));
+      sym |= Margin(kMaxSymRel, ExtremumFraction<false>(kMaxSymRel, plan_, v));
       ulp |= BitCast<uint64_t>(fma(ulp_limit_, UlpPower(plan_.ulp, v.r), -size));
     }
     Findings findings;
@@ -63,8 +63,8 @@ class WideLoop {
   __device__ bool SawNonZero(Role role) const { return bits_[role] << 1 != 0; }
 
  private:
-  __device__ __forceinline__ uint64_t Slack(int kind, Fraction f) const {
-    return limits_.template Slack<Format::kTiesOften>(kind, f);
+  __device__ __forceinline__ uint64_t Margin(int kind, Fraction f) const {
+    return limits_.template Margin<Format::kTiesOften>(kind, f);
   }
 
   __device__ __forceinline__ void AddToSums(const Values& v) {
@@ -80,8 +80,8 @@ class WideLoop {
 #pragma unroll
     for (const Values& v : items_) {
       const Fraction fraction{std::fabs(v.d), allowance_of(v.r)};
-      findings.over += fraction.top > fraction.bottom;
-      worst |= Slack(kWorst, fraction);
+      findings.over += fraction.numerator > fraction.denominator;
+      worst |= Margin(kWorst, fraction);
     }
     findings.signs[kWorst] = SignOf(worst);
   }
@@ -94,7 +94,7 @@ class WideLoop {
       sums_[kSumTermSquared] = fma(judgement.term, judgement.term, sums_[kSumTermSquared]);
       findings.over += judgement.mismatch;
       findings.unchecked += judgement.unchecked;
-      worst |= Slack(kWorst, fraction);
+      worst |= Margin(kWorst, fraction);
     };
     bool are_usual = true;
 #pragma unroll
@@ -106,7 +106,7 @@ class WideLoop {
       }
 #pragma unroll
       for (const Values& v : items_) {
-        const double e = v.d / UnitOf(rule, v.b);
+        const double e = v.d / ToUnitInterval(rule, v.b);
         add({std::fabs(e) > rule.limit, false, e}, {std::fabs(e), rule.limit});
       }
     } else {

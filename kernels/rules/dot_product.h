@@ -1,9 +1,9 @@
 // TOSA's dot-product test, extended to accumulators wider than the output.
 #pragma once
 
-#include "kernels/decode.h"
+#include "kernels/element/decode.h"
+#include "kernels/element/ulp.h"
 #include "kernels/rules/judgement.h"
-#include "kernels/ulp.h"
 
 namespace tensorcmp {
 
@@ -59,7 +59,7 @@ TENSORCMP_HD bool HasUsualBound(const DotProduct& rule, const Values& v) {
   return (v.b > 0 && v.b < rule.checked_below) || all_zero;
 }
 
-TENSORCMP_HD double UnitOf(const DotProduct& rule, double bound) {
+TENSORCMP_HD double ToUnitInterval(const DotProduct& rule, double bound) {
   const double scaled = bound * rule.unit_scale;
   return scaled < rule.unit_floor ? rule.unit_floor : scaled;  // Keeps a NaN.
 }
@@ -83,7 +83,7 @@ TENSORCMP_HD Judgement JudgeDotProduct(const DotProduct& rule, const Values& v) 
   }
   if (v.b == 0) return {v.x != 0 || v.r != 0};
 
-  const double unit = UnitOf(rule, v.b);
+  const double unit = ToUnitInterval(rule, v.b);
   if (rule.wider_accumulator && std::isinf(v.x)) {
     const double toward_x = (v.x > 0 ? v.r : -v.r) + rule.limit * unit;
     return {!(static_cast<float>(toward_x) >= rule.actual_overflow)};

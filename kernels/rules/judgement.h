@@ -1,18 +1,18 @@
 // What a rule says of one element.
 #pragma once
 
-#include "kernels/portable.h"
+#include "kernels/element/portable.h"
 
 namespace tensorcmp {
 
 // A quotient that has not been divided yet. Neither part is negative or NaN.
 struct Fraction {
-  double top = 0;
-  double bottom = 1;
+  double numerator = 0;
+  double denominator = 1;
 };
 
 TENSORCMP_HD double Quotient(Fraction f) {
-  return f.top == 0 || f.bottom == kInfinity ? 0 : f.top / f.bottom;
+  return f.numerator == 0 || f.denominator == kInfinity ? 0 : f.numerator / f.denominator;
 }
 
 struct Judgement {

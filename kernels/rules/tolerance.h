@@ -1,9 +1,9 @@
 // The rules that compare abs(d) with an allowance: close, either, ulp, exact and none.
 #pragma once
 
-#include "kernels/decode.h"
+#include "kernels/element/decode.h"
+#include "kernels/element/ulp.h"
 #include "kernels/rules/judgement.h"
-#include "kernels/ulp.h"
 
 namespace tensorcmp {
 

@@ -1,5 +1,5 @@
 // The stream protocol, without a network.
-#include "core/comparison.h"
+#include "core/pass/comparison.h"
 
 #include <random>
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "core/unary.h"
+#include "core/pass/unary.h"
 #include "tests/support/data.h"
 #include "tests/support/files.h"
 

@@ -1,7 +1,7 @@
 #include "core/sources/literal.h"
 
-#include "kernels/code.h"
-#include "kernels/encode.h"
+#include "kernels/element/code.h"
+#include "kernels/element/encode.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "absl/numeric/int128.h"
-#include "core/figures.h"
-#include "core/options.h"
-#include "core/routes.h"
-#include "kernels/encode.h"
+#include "core/options/options.h"
+#include "core/summary/figures.h"
+#include "core/tensor/roles.h"
+#include "kernels/element/encode.h"
 
 namespace tensorcmp {
 namespace {

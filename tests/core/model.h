@@ -1,4 +1,4 @@
-// docs/rules.md and docs/metrics.md, one element at a time. It shares no arithmetic with the
+// The manual's rules and metrics, one element at a time. It shares no arithmetic with the
 // engine.
 #pragma once
 

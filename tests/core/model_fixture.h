@@ -4,7 +4,7 @@
 #include <functional>
 #include <random>
 
-#include "core/unary.h"
+#include "core/pass/unary.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {

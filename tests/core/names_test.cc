@@ -2,7 +2,7 @@
 #include <google/protobuf/descriptor.pb.h>
 
 #include "absl/strings/ascii.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/data.h"
 
 namespace tensorcmp {

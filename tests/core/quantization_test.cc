@@ -1,7 +1,7 @@
 // What a request may say of scales, packed types and complex numbers, and how they stream.
-#include "core/blocks.h"
-#include "core/comparison.h"
-#include "core/routes.h"
+#include "core/pass/comparison.h"
+#include "core/tensor/blocks.h"
+#include "core/tensor/roles.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {

@@ -1,5 +1,5 @@
 // Options, gates, warnings and totals, through whole requests.
-#include "core/unary.h"
+#include "core/pass/unary.h"
 #include "tests/support/data.h"
 
 namespace tensorcmp {

@@ -1,8 +1,9 @@
 // Tokens, times and addresses, as people type and save them.
-#include "core/address.h"
-#include "core/duration.h"
-#include "core/secrets.h"
-#include "core/text.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "core/options/option_table.h"
+#include "net/address.h"
+#include "net/secrets.h"
 #include "tests/support/data.h"
 #include "tests/support/files.h"
 
@@ -70,6 +71,14 @@ TEST(Addresses, AZeroByteCannotHideTheRest) {
 TEST(Names, CannotBreakALineOrTurnTheTextAround) {
   EXPECT_EQ(Printable("a\xE2\x80\xA8z\xE2\x80\xAE…\xE2\x80\xAC\xE2\x80"),
             R"(a\u2028z\u202e…\u202c\xe2\x80)");
+}
+
+TEST(OptionTable, HasOneRowForEachFieldOfTheMessage) {
+  const auto& fields = *v1::Options::descriptor();
+  EXPECT_EQ(OptionTable().size(), fields.field_count());
+  for (int i = 0; i < fields.field_count(); ++i) {
+    EXPECT_NE(FindOption(fields.field(i)->name()), nullptr) << fields.field(i)->name();
+  }
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Passes that would prove nothing, each beside its honest twin, on every backend.
-#include "core/fills.h"
+#include "core/pass/fills.h"
 #include "tests/core/model_fixture.h"
 #include "tests/kernels/noise.h"
 

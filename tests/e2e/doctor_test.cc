@@ -1,7 +1,7 @@
 // tensorcmp doctor, against real servers that are set up well and badly.
 #include <filesystem>
 
-#include "client/lib/probe.h"
+#include "client/remote/probe.h"
 #include "tests/support/data.h"
 #include "tests/support/process.h"
 

@@ -143,3 +143,8 @@ def test_the_sidecar_page_opens_with_real_output(check_opening, start_server, tm
     server = start_server("--listen", "unix:" + str(tmp_path / "s"), "--allow-dir", tmp_path)
     places = [("unix:/tmp/tensorcmp.sock", server.address), ("/tmp/tensors", tmp_path)]
     check_opening("sidecar.md", places)
+
+
+def test_the_page_of_options_is_current(root, programs):
+    script = [sys.executable, "-B", root / "scripts/document_options.py", programs]
+    assert subprocess.check_output(script, text=True) == (root / "docs/options.md").read_text()

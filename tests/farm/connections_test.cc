@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "core/process.h"
+#include "base/process.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 #include "tests/farm/workload.h"
 

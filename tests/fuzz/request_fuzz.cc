@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "core/unary.h"
-#include "core/wire_size.h"
+#include "core/pass/unary.h"
+#include "net/entry_count.h"
 #include "tests/fuzz/reports.h"
 
 namespace tensorcmp {

@@ -5,18 +5,18 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "base/duration.h"
+#include "base/text.h"
 #include "client/formats/policy_file.h"
 #include "client/lib/generate.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
-#include "core/address.h"
-#include "core/duration.h"
-#include "core/options.h"
-#include "core/rules.h"
-#include "core/secrets.h"
+#include "core/options/options.h"
+#include "core/options/rules.h"
 #include "core/sources/literal.h"
-#include "core/text.h"
-#include "core/types.h"
+#include "core/tensor/types.h"
+#include "net/address.h"
+#include "net/secrets.h"
 
 namespace tensorcmp {
 namespace {

@@ -36,6 +36,17 @@ def test_every_library_comes_with_its_licence(prefix):
         assert re.search(rf"^== {package} \S+: \S", notices, re.MULTILINE)
 
 
+def test_it_has_the_manuals_headers_with_what_they_include_and_no_other(prefix):
+    include = prefix / "include/tensorcmp"
+    ours = r"((?:base|kernels|core|net|client)/[\w/]+\.h)"
+    wanted = re.findall(ours, (ROOT / "docs/library.md").read_text())
+    assert len(set(wanted)) == 13
+    for header in wanted:
+        wanted += set(re.findall(f'#include "{ours}', (include / header).read_text())) - {*wanted}
+    installed = (str(file.relative_to(include)) for file in include.rglob("*.h"))
+    assert {name for name in installed if re.fullmatch(ours, name)} == set(wanted)
+
+
 def test_the_programs_and_another_cmake_project_compare(prefix, tmp_path):
     configure = ["cmake", "-G", "Ninja", "-S", Path(__file__).parent, "-B", tmp_path]
     configure += [f"-Dtensorcmp_ROOT={prefix}", f"-DCMAKE_CXX_COMPILER={os.environ['CXX']}"]
@@ -48,6 +59,7 @@ def test_the_programs_and_another_cmake_project_compare(prefix, tmp_path):
 
     for name in ("y.npy", "r.npy"):
         np.save(tmp_path / name, np.arange(5.0))
+    assert b"PASS  total: 2 passed" in subprocess.check_output("./headers", cwd=tmp_path, env={})
     address = f"unix:{tmp_path}/s"
     server = [prefix / "bin/tensorcmp-server", "--backend=cpu", "--listen", address]
     with subprocess.Popen(server, env={}) as process:

@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "kernels/slice.h"
+#include "kernels/reduce/slice.h"
 #include "tests/kernels/noise.h"
 #include "tests/support/backends.h"
 

@@ -1,6 +1,6 @@
-#include "kernels/tally.h"
+#include "kernels/reduce/tally.h"
 
-#include "kernels/slice.h"
+#include "kernels/reduce/slice.h"
 #include "tests/kernels/noise.h"
 #include "tests/support/backends.h"
 

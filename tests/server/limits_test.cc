@@ -3,7 +3,7 @@
 
 #include <grpcpp/generic/generic_stub.h>
 
-#include "core/comparison.h"
+#include "core/pass/comparison.h"
 #include "tests/server/served.h"
 
 namespace tensorcmp {

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "client/lib/shipment.h"
+#include "client/remote/routed_pair.h"
 #include "core/sources/file.h"
 #include "tests/server/served.h"
 #include "tests/support/files.h"
@@ -129,17 +129,17 @@ TEST(Replay, APathIsNotShownToASecondMachine) {
   const auto file = File::Open(folder.Write("y", "abcd")).value();
   const Tensor tensor{"", DType::kU8, {4}, MakeFileSource(file, 0, DType::kU8)};
   const TensorPair pair{"y", tensor, tensor};
-  Shipment shipment({&pair, 0}, {.file_ranges = true});
-  EXPECT_TRUE(shipment.Pack("one").header.actual().has_file_range());
-  EXPECT_TRUE(shipment.Pack("one").header.actual().has_file_range());
-  EXPECT_TRUE(shipment.Pack("two").header.actual().has_streamed());
+  RoutedPair routed({&pair, 0}, {.file_ranges = true});
+  EXPECT_TRUE(routed.Prepare("one").header.actual().has_file_range());
+  EXPECT_TRUE(routed.Prepare("one").header.actual().has_file_range());
+  EXPECT_TRUE(routed.Prepare("two").header.actual().has_streamed());
   v1::Summary summary;
-  shipment.Annotate(summary);
+  routed.Annotate(summary);
   EXPECT_THAT(summary.fallbacks(0), HasSubstr("another machine"));
 
-  Shipment strict({&pair, 0}, {.file_ranges = true, .fallback = false});
-  EXPECT_FALSE(strict.Pack("one").refusal);
-  EXPECT_TRUE(strict.Pack("two").refusal);
+  RoutedPair strict({&pair, 0}, {.file_ranges = true, .fallback = false});
+  EXPECT_FALSE(strict.Prepare("one").refusal);
+  EXPECT_TRUE(strict.Prepare("two").refusal);
 }
 
 }  // namespace

@@ -22,10 +22,10 @@ class WatchedBackend final : public Backend {
     return cpu_->Run(spans);
   }
 
-  absl::Status Survey(const Span& span, const Questions& questions,
-                      const VisitPiece& visit) override {
+  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
+                          const VisitPiece& visit) override {
     TENSORCMP_RETURN_IF_ERROR(before_run(++runs));
-    return cpu_->Survey(span, questions, visit);
+    return cpu_->ScanErrors(span, params, visit);
   }
 
   std::atomic<int> runs = 0;

@@ -1,5 +1,5 @@
 // Clients that keep a slot without using it, and servers that stop.
-#include "core/metadata.h"
+#include "net/metadata.h"
 #include "tests/server/served.h"
 
 namespace tensorcmp {

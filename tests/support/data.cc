@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "core/routes.h"
-#include "core/unary.h"
-#include "kernels/encode.h"
+#include "core/pass/unary.h"
+#include "core/tensor/roles.h"
+#include "kernels/element/encode.h"
 
 namespace tensorcmp {
 

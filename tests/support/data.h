@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/report_builder.h"
 #include "core/sources/operand.h"
-#include "core/types.h"
+#include "core/summary/report_builder.h"
+#include "core/tensor/types.h"
 #include "tests/support/backends.h"
 
 namespace tensorcmp {

@@ -7,7 +7,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "core/sources/file.h"
+#include "base/file.h"
 
 namespace tensorcmp {
 namespace {

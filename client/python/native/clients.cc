@@ -2,10 +2,10 @@
 #include <chrono>
 
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "client/formats/policy_file.h"
 #include "client/python/native/bindings.h"
-#include "core/address.h"
-#include "core/text.h"
+#include "net/address.h"
 
 namespace tensorcmp::python {
 namespace {
@@ -31,9 +31,7 @@ ClientHolder MakeRemote(const std::string& address, bool fallback, const nb::tup
   for (const nb::handle entry : settings) {
     const auto [name, text] = nb::cast<std::tuple<std::string, std::string>>(entry);
     const std::string flag = absl::StrReplaceAll(name, {{"_", "-"}});
-    const auto setting = std::ranges::find(RemoteSettings(), flag, &RemoteSetting::name);
-    const absl::Status status =
-        setting == RemoteSettings().end() ? Invalid("it is unknown") : setting->set(text, options);
+    const absl::Status status = SetRemoteOption(flag, text, options);
     if (!status.ok()) Raise(Within(name, status));
   }
   return {MakeRemoteClient(address, options)};
@@ -125,7 +123,9 @@ bool SurelyPasses(const ClientHolder& self, const nb::tuple& columns, const nb::
 
 void BindClients(nb::module_& module) {
   nb::list variables;
-  for (const RemoteSetting& setting : RemoteSettings()) variables.append(setting.Variable());
+  RemoteOptions unused;
+  for (const Flag& flag : RemoteFlags(unused))
+    variables.append(flag.VariableName(kRemoteVariablePrefix));
   module.attr("REMOTE_VARIABLES") = variables;
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)

@@ -1,6 +1,6 @@
 // Statuses as exceptions.
+#include "base/text.h"
 #include "client/python/native/bindings.h"
-#include "core/text.h"
 
 namespace tensorcmp::python {
 namespace {

@@ -1,9 +1,8 @@
 // Keyword arguments as an Options message. A new field needs no code here.
-#include "core/options.h"
-
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "client/python/native/bindings.h"
-#include "core/text.h"
+#include "core/options/option_table.h"
 
 namespace tensorcmp::python {
 namespace {
@@ -28,11 +27,16 @@ bool ToSwitch(const FieldDescriptor& field, nb::handle value) {
   return static_cast<bool>(nb::bool_(value));
 }
 
-int ToEnum(const FieldDescriptor& field, nb::handle value) {
-  return OrRaise(ParseChoice(field, Expect<std::string>(field, value, "a string")));
-}
-
-void SetField(const FieldDescriptor& field, nb::handle value, v1::Options& options) {
+void SetField(const OptionInfo& option, nb::handle value, v1::Options& options) {
+  const FieldDescriptor& field = option.field();
+  const bool is_word = field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
+                       (option.name == "list_mismatches" && nb::str("all").equal(value));
+  if (is_word) {
+    const absl::Status status =
+        SetOption(option, Expect<std::string>(field, value, "a string"), options);
+    if (!status.ok()) Raise(status);
+    return;
+  }
   const auto& reflection = *v1::Options::GetReflection();
   switch (field.cpp_type()) {
     case FieldDescriptor::CPPTYPE_DOUBLE:
@@ -43,8 +47,6 @@ void SetField(const FieldDescriptor& field, nb::handle value, v1::Options& optio
       return reflection.SetInt32(&options, &field, Expect<int32_t>(field, value, "a whole number"));
     case FieldDescriptor::CPPTYPE_BOOL:
       return reflection.SetBool(&options, &field, ToSwitch(field, value));
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return reflection.SetEnumValue(&options, &field, ToEnum(field, value));
     default:
       break;
   }
@@ -57,9 +59,8 @@ void SetField(const FieldDescriptor& field, nb::handle value, v1::Options& optio
 }
 
 [[noreturn]] void RefuseOption(std::string_view name) {
-  const auto& fields = *v1::Options::descriptor();
-  std::vector<std::string_view> names(fields.field_count());
-  for (int i = 0; i < fields.field_count(); ++i) names[i] = fields.field(i)->name();
+  std::vector<std::string_view> names;
+  for (const OptionInfo& option : OptionTable()) names.push_back(option.name);
   const std::string message = absl::StrCat("unknown option ", Quoted(name), "; the options are ",
                                            absl::StrJoin(names, ", "));
   throw nb::type_error(message.c_str());
@@ -71,13 +72,9 @@ v1::Options ToOptions(const nb::dict& arguments) {
   v1::Options options;
   for (const auto& [key, value] : arguments) {
     const auto name = nb::cast<std::string_view>(key);
-    const FieldDescriptor* field = v1::Options::descriptor()->FindFieldByName(name);
-    if (field == nullptr) RefuseOption(name);
-    if (name == "list_mismatches" && nb::str("all").equal(value)) {
-      options.set_list_all_mismatches(true);
-    } else if (!value.is_none()) {
-      SetField(*field, value, options);
-    }
+    const OptionInfo* option = FindOption(name);
+    if (option == nullptr) RefuseOption(name);
+    if (!value.is_none()) SetField(*option, value, options);
   }
   return options;
 }

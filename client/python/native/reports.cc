@@ -2,9 +2,9 @@
 #include <google/protobuf/text_format.h>
 
 #include "absl/strings/ascii.h"
+#include "base/arithmetic.h"
 #include "client/python/native/bindings.h"
 #include "client/report/report.h"
-#include "kernels/arithmetic.h"
 
 namespace tensorcmp::python {
 namespace {

@@ -1,0 +1,67 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <random>
+
+namespace tensorcmp {
+namespace {
+
+std::string DraftIn(const std::filesystem::path& folder) {
+  std::random_device random;
+  return folder / absl::StrCat(".tensorcmp-", absl::Hex(random()), absl::Hex(random()));
+}
+
+FileDescriptor Create(const std::string& path, mode_t mode) {
+  return FileDescriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+}
+
+}  // namespace
+
+void OutputFile::Remove::operator()(std::string* path) const {
+  unlink(path->c_str());
+  delete path;
+}
+
+absl::StatusOr<OutputFile> OutputFile::Replacing(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot find its folder");
+  std::string draft = DraftIn(target.parent_path());
+  FileDescriptor descriptor = Create(draft, 0666);
+  if (descriptor.get() < 0) return LastError();
+  // A file that was private must stay so.
+  if (struct stat old{}; stat(target.c_str(), &old) == 0)
+    fchmod(descriptor.get(), old.st_mode & 0777);
+  return OutputFile(std::move(descriptor), Draft(new std::string(std::move(draft))), target);
+}
+
+absl::StatusOr<OutputFile> OutputFile::Temporary() {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) return Invalid(error.message());
+  const std::string draft = DraftIn(folder);
+  FileDescriptor descriptor = Create(draft, 0600);
+  if (descriptor.get() < 0 || unlink(draft.c_str()) != 0) return LastError();
+  return OutputFile(std::move(descriptor), nullptr, folder);
+}
+
+absl::Status OutputFile::Append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
+    if (written < 0) return LastError();
+    bytes.remove_prefix(written);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Commit() {
+  if (fsync(descriptor_.get()) != 0 || rename(draft_->c_str(), target_.c_str()) != 0) {
+    return LastError();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorcmp

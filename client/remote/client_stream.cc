@@ -1,0 +1,125 @@
+#include "client/remote/client_stream.h"
+
+#include "net/metadata.h"
+
+namespace tensorcmp {
+
+// A cancelled call that is not stuck ends well within this.
+constexpr Duration kCancelWait{200};
+
+ClientStream::Owner ClientStream::Open(std::shared_ptr<Channel> channel, Duration heartbeat,
+                                       OnResponse on_response) {
+  Owner stream(new ClientStream(std::move(channel)));
+  stream->on_response_ = std::move(on_response);
+  stream->channel_->Authorize(stream->context_);
+  stream->context_.AddMetadata(kHeartbeatHeader, std::to_string(heartbeat.count()));
+  stream->channel_->stub->async()->CompareStream(&stream->context_, stream.get());
+  stream->AddHold();  // Until Close, since writes start outside gRPC's reactions.
+  stream->StartRead(&stream->response_);
+  stream->StartCall();
+  return stream;
+}
+
+void ClientStream::Drop::operator()(ClientStream* stream) const {
+  {
+    std::unique_lock lock(stream->mutex_);
+    const auto is_done = [stream] { return stream->status_.has_value(); };
+    stream->is_orphan_ = !stream->changed_.wait_for(lock, kCancelWait, is_done);
+    if (stream->is_orphan_) return;
+  }
+  delete stream;
+}
+
+std::optional<std::string> ClientStream::AwaitAdmission() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return has_headers_ || is_abandoned_; });
+  return machine_;
+}
+
+bool ClientStream::Write() {
+  {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !is_writing_ || is_abandoned_; });
+    if (write_failed_ || is_abandoned_) return false;
+    is_writing_ = true;
+  }
+  StartWrite(&request());
+  ++writes_;
+  return true;
+}
+
+ClientStream::Ending ClientStream::Close(Duration longest) {
+  const auto end =
+      std::chrono::steady_clock::now() + std::min<Duration>(longest, std::chrono::years(1));
+  std::unique_lock lock(mutex_);
+  is_closing_ = true;
+  changed_.wait_until(lock, end, [this] { return !is_writing_ || is_abandoned_; });
+  const bool may_half_close = !is_writing_;
+  lock.unlock();
+  if (may_half_close) StartWritesDone();
+  RemoveHold();
+  lock.lock();
+  changed_.wait_until(lock, end, [this] { return status_ || is_abandoned_; });
+  Ending ending{status_.value_or(grpc::Status::CANCELLED),
+                status_ && context_.GetServerTrailingMetadata().contains(kReleasedTrailer)};
+  on_response_ = nullptr;
+  const bool is_open = !status_;
+  lock.unlock();
+  if (is_open) Abandon();
+  return ending;
+}
+
+void ClientStream::Abandon() {
+  context_.TryCancel();
+  const std::scoped_lock lock(mutex_);
+  is_abandoned_ = true;
+  changed_.notify_all();
+}
+
+bool ClientStream::TakeSignOfLife() {
+  const std::scoped_lock lock(mutex_);
+  return has_heard_.exchange(false) || (has_read_all_ && !is_writing_ && !is_closing_);
+}
+
+void ClientStream::OnReadInitialMetadataDone(bool ok) {
+  has_heard_ = true;
+  const std::scoped_lock lock(mutex_);
+  has_headers_ = true;
+  if (ok) {
+    const auto& headers = context_.GetServerInitialMetadata();
+    const auto admitted = headers.find(kAdmittedHeader);
+    if (admitted != headers.end())
+      machine_.emplace(admitted->second.data(), admitted->second.size());
+  }
+  changed_.notify_all();
+}
+
+void ClientStream::OnReadDone(bool ok) {
+  has_heard_ = true;
+  has_read_all_ = !ok;
+  if (!ok) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (on_response_) on_response_(response_);
+  }
+  StartRead(&response_);
+}
+
+void ClientStream::OnWriteDone(bool ok) {
+  const std::scoped_lock lock(mutex_);
+  is_writing_ = false;
+  write_failed_ = !ok;
+  changed_.notify_all();
+}
+
+void ClientStream::OnDone(const grpc::Status& status) {
+  {
+    const std::scoped_lock lock(mutex_);
+    status_ = status;
+    changed_.notify_all();
+    if (!is_orphan_) return;
+  }
+  delete this;
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,64 @@
+// Gets one comparison's pairs answered, in as many calls as it takes.
+#pragma once
+
+#include <condition_variable>
+#include <future>
+#include <set>
+
+#include "client/remote/pair_queue.h"
+#include "client/remote/stream_call.h"
+
+namespace tensorcmp {
+
+// Workers, each on a thread, make one call after another until no pair waits. gRPC chooses each
+// call's server. The calling thread only watches, so it can end any call that hangs.
+class Dispatcher {
+ public:
+  // The arguments must outlive it.
+  Dispatcher(Connection& connection, const v1::Options& options, PairQueue& queue)
+      : connection_(connection), options_(options), queue_(queue) {}
+  // Gives up the calls that are under way.
+  ~Dispatcher();
+
+  absl::Status Run(const Client::Advance& advance);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  int WorkersWanted();
+  void StartWorker();
+  void RunWorker();
+  // Makes one call, starting with the pair in `taken`. An error ends the comparison, unless it is
+  // UNAVAILABLE.
+  absl::Status Call(std::vector<size_t>& taken, size_t& answered);
+  absl::Status AdaptToServer();
+  void Fill(StreamCall& call, const std::string& machine, std::vector<size_t>& taken);
+  bool MayWait();
+  // The line for on_wait, if it is time for one.
+  std::optional<std::string> TakeWaitNotice();
+  // Waits a moment and looks at every call. Returns false once no worker is left.
+  bool Watch();
+  int64_t ElementsUnderWay();
+  void Fail(const absl::Status& status);
+
+  Connection& connection_;
+  const v1::Options& options_;
+  PairQueue& queue_;
+  std::stop_source stop_;
+  bool has_adapted_ = false;
+  std::vector<std::future<void>> workers_;
+  Clock::time_point last_watch_ = Clock::now();
+
+  std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable_any changed_;
+  std::set<StreamCall*> calls_;
+  int running_workers_ = 0;
+  int admitted_calls_ = 0;
+  bool wants_more_workers_ = false;
+  Duration waited_{};  // With no call admitted, since the last summary.
+  // These two are points in that wait.
+  Duration last_busy_{}, last_notice_{};
+  absl::Status last_failure_, failure_;
+};
+
+}  // namespace tensorcmp

@@ -1,0 +1,186 @@
+#include "client/remote/stream_call.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <mutex>
+
+#include "core/pass/pair_run.h"
+#include "core/pass/rms_pass.h"
+#include "core/sources/unpacked.h"
+
+namespace tensorcmp {
+namespace {
+
+constexpr int64_t kChunkBytes = 1 << 20;
+
+constexpr std::chrono::seconds kGiveUpWait{5};
+
+void HoldForEver(std::vector<Lease> leases) {
+  static std::mutex mutex;  // Guards the list.
+  static auto* const held = new std::vector<std::vector<Lease>>;
+  const std::scoped_lock lock(mutex);
+  held->push_back(std::move(leases));
+}
+
+}  // namespace
+
+// Only an exception from a source leads here with the call still open.
+StreamCall::~StreamCall() {
+  if (!has_ended_) End(held_.empty() ? Duration() : kGiveUpWait);
+}
+
+std::optional<std::string> StreamCall::Begin(const v1::Options& options) {
+  std::optional<std::string> machine = stream_->AwaitAdmission();
+  is_open_ = machine.has_value();
+  *stream_->request().mutable_options() = options_ = options;
+  Write();
+  return machine;
+}
+
+void StreamCall::Send(size_t pair, PreparedPair prepared) {
+  const v1::Pair& header = prepared.header;
+  held_.insert(held_.end(), prepared.held.begin(), prepared.held.end());
+  holds_memory_ = !held_.empty();
+  copied_bytes_ += prepared.copied_bytes;
+  {
+    const std::scoped_lock lock(mutex_);
+    unanswered_.push_back({pair, prepared.refusal});
+  }
+  ++sent_pairs_;
+  *stream_->request().mutable_header() = header;
+  Write();
+  const TensorPair& tensors = queue_.pairs()[pair].pair();
+  const int64_t count = tensors.ComparedCount();
+  if (!prepared.refusal && count > 0 &&
+      std::ranges::any_of(OperandsOf(header), &v1::Operand::has_streamed)) {
+    SendChunks(tensors, prepared, count);
+  }
+}
+
+void StreamCall::SendChunks(const TensorPair& pair, const PreparedPair& prepared, int64_t count) {
+  const v1::Pair& header = prepared.header;
+  ByRole<const Tensor*> operands = pair.operands();
+  if (prepared.mask) operands[kMask] = &*prepared.mask;
+  const bool is_scaled = operands[kActualScale] != nullptr || operands[kExpectedScale] != nullptr;
+  if (NeedsRms(header.has_options() ? header.options() : options_, is_scaled) &&
+      !SendRound(operands, header, count, true)) {
+    sent_elements_ += count;
+    return;
+  }
+  SendRound(operands, header, count, false);
+}
+
+bool StreamCall::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header,
+                           int64_t count, bool is_for_rms) {
+  Streamed streamed{operands};
+  int64_t tile_bytes = 0;
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (!OperandsOf(header)[role]->has_streamed() || (is_for_rms && !IsReadForRms(role))) {
+      streamed.tensors[role] = nullptr;
+    }
+    if (streamed.tensors[role] == nullptr) continue;
+    // A scale that is streamed is flat.
+    const uint64_t block =
+        role < kTensorRoles ? 1 : operands[SideOf(role)]->quantization->blocks.block.front();
+    streamed.types.Add(role, streamed.tensors[role]->type, std::countr_zero(block));
+    tile_bytes += streamed.types.Bytes(role, kTileElements);
+  }
+  if (tile_bytes == 0) return true;
+  // A power of two, so that the server can use every chunk where it lies.
+  const auto largest =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / tile_bytes)) * kTileElements;
+  for (int64_t first = 0; first < count && is_open(); first += largest) {
+    const int64_t size = std::min(largest, count - first);
+    if (answered_pairs_ == sent_pairs_ || !FillChunk(streamed, header.name(), first, size)) {
+      if (!is_for_rms) sent_elements_ += count - first;
+      return false;
+    }
+    Write();
+    if (!is_for_rms) sent_elements_ += size;
+    streamed_bytes_ += size * tile_bytes / kTileElements;
+  }
+  return true;
+}
+
+bool StreamCall::FillChunk(const Streamed& streamed, std::string_view name, int64_t first,
+                           int64_t count) {
+  v1::Chunk& chunk = *stream_->request().mutable_chunk();
+  chunk.set_first_element(first);
+  const OperandTypes& types = streamed.types;
+  for (int role = 0; role < kRoleCount; ++role) {
+    std::string& field = MutableBytes(chunk, role);
+    field.clear();  // The message may be an earlier pair's.
+    const Tensor* tensor = streamed.tensors[role];
+    if (tensor == nullptr) continue;
+    const absl::StatusOr<Bytes> bytes = ReadOnHost(
+        *tensor->source, tensor->type, types.Stored(role, first), types.Stored(role, count));
+    if (!bytes.ok()) {
+      const std::scoped_lock lock(mutex_);
+      if (unanswered_.empty()) return false;
+      unanswered_.back().own_error =
+          PairError(name, kRoleNames[role], bytes.status(), v1::ERROR_REASON_READ);
+      return false;
+    }
+    field.assign(AsText(*bytes, types.Bytes(role, count)));
+  }
+  return true;
+}
+
+ClientStream::Ending StreamCall::Finish() {
+  stream_->request().mutable_finish()->set_pair_count(static_cast<int64_t>(sent_pairs_));
+  Write();
+  ClientStream::Ending ending = End(Duration::max());
+  const std::scoped_lock lock(mutex_);
+  if (is_garbled_ || (ending.status.ok() && (!has_outcome_ || !unanswered_.empty()))) {
+    ending.status = {grpc::StatusCode::DATA_LOSS, "its summaries are not those of the pairs sent"};
+  }
+  return ending;
+}
+
+// A cancel would hide the server's status, so with handles out the sender gets time to half-close
+// and hear it.
+void StreamCall::Watch(Duration elapsed) {
+  quiet_for_ = stream_->TakeSignOfLife() ? Duration() : quiet_for_ + elapsed;
+  if (quiet_for_ >= silence_) was_silent_ = true;
+  const bool is_stopped = stop_.stop_requested();
+  if (is_stopped) stopped_for_ += elapsed;
+  if (was_silent_ || (is_stopped && (!holds_memory_ || stopped_for_ >= kGiveUpWait))) {
+    stream_->Abandon();
+  }
+}
+
+ClientStream::Ending StreamCall::End(Duration longest) {
+  has_ended_ = true;
+  ClientStream::Ending ending = stream_->Close(longest);
+  if (!ending.is_from_server && !held_.empty()) HoldForEver(std::move(held_));
+  held_.clear();
+  return ending;
+}
+
+void StreamCall::Receive(v1::CompareStreamResponse& response) {
+  const std::scoped_lock lock(mutex_);
+  has_outcome_ |= response.outcome().verdict() != v1::VERDICT_UNSPECIFIED;
+  if (!response.has_summary() && !response.has_mismatch_batch()) return;
+  const int64_t id =
+      response.has_summary() ? response.summary().pair_id() : response.mismatch_batch().pair_id();
+  is_garbled_ |= unanswered_.empty() || queue_.pairs()[unanswered_.front().pair].job().id != id;
+  if (is_garbled_) return;
+  const auto& [pair, own_error] = unanswered_.front();
+  if (response.has_mismatch_batch()) {
+    return queue_.AddMismatches(
+        pair, std::move(*response.mutable_mismatch_batch()->mutable_mismatches()));
+  }
+  v1::Summary& summary = *response.mutable_summary();
+  // The server only saw that the chunks stopped, or that a scale never came.
+  const v1::ErrorReason seen = summary.error().reason();
+  if (own_error && (seen == v1::ERROR_REASON_CHUNK || seen == v1::ERROR_REASON_OPERAND)) {
+    *summary.mutable_error() = *own_error;
+  }
+  answered_elements_ += summary.element_count();
+  queue_.Answer(pair, std::move(summary));
+  unanswered_.pop_front();
+  ++answered_pairs_;
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,15 @@
+// Turns addresses into the one target that gRPC balances over.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/status.h"
+
+namespace tensorcmp {
+
+// `addresses` are from ParseAddresses. gRPC resolves a lone name itself, again and again. Its lists
+// take no names, so those are resolved here, and left out if that fails.
+absl::StatusOr<std::string> MakeTarget(std::span<const std::string> addresses);
+
+}  // namespace tensorcmp

@@ -1,0 +1,37 @@
+#include "core/options/vacuous.h"
+
+#include "core/summary/metrics.h"
+
+namespace tensorcmp {
+namespace {
+
+// Anything smaller is taken for a zero that fp64 arithmetic has disturbed.
+constexpr Wide kLeastData = 1e-150;
+
+// The smallest positive number of the coarser float type, or 0 if neither side has floats.
+double SmallestNumber(const OperandTypes& types) {
+  const auto part = [](DType type) { return IsComplex(type) ? Info(type).carrier : type; };
+  const UlpScale ulp = UlpScaleOf(part(types.of[kActual]), part(types.of[kExpected]));
+  return ulp.exponent_bits == 0 ? 0 : ulp.floor * ulp.epsilon;
+}
+
+}  // namespace
+
+bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_t finite_count) {
+  const int64_t count = SummedCount(pair.plan, finite_count);
+  const Wide size = Rms(partial, kOfExpected, count);
+  if (!pair.atol_is_default || size < kLeastData) return false;
+  // A scale that is far too large rounds its values to nothing, and widens their tolerance to
+  // match. A sound one also swallows values, but only beside others that it resolves.
+  if (pair.in_force.has_steps()) return partial.steps.swallowing > partial.steps.resolved;
+  return size < 1000 * pair.in_force.atol() &&
+         Rms(partial, kOfDifference, count) >
+             (pair.in_force.rtol() + 0.001) * size + SmallestNumber(pair.plan.types);
+}
+
+bool NarrowUnitsExceedData(const PairPlan& pair, const Partial& partial, int64_t finite_count) {
+  return pair.in_force.accumulator() != v1::DATA_TYPE_F32 && !pair.in_force.has_data_set() &&
+         Rms(partial, kOfExpected, finite_count) >= kLeastData && RelativeL2(partial) > 0.5;
+}
+
+}  // namespace tensorcmp

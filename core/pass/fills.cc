@@ -1,0 +1,72 @@
+#include "core/pass/fills.h"
+
+#include "core/summary/metrics.h"
+
+namespace tensorcmp {
+namespace {
+
+constexpr double kHighestFill = -0x1p13;
+// Actual's type may round a fill, or saturate. An actual above this has lost it, which is an error.
+constexpr double kHighestActualFill = kHighestFill / 2;
+// Of the fills' root mean square to that of the rest.
+constexpr Wide kLeastFillRatio = 16;
+
+bool CanHoldFills(const OperandTypes& types) {
+  return !types.is_complex() && (IsFloat(types.of[kExpected]) || types.Has(kExpectedScale));
+}
+
+}  // namespace
+
+int64_t FillTotals::FillCount(int64_t element_count) const {
+  const int64_t rest = FiniteCount(unfilled, element_count);
+  const int64_t low = FiniteCount(whole, element_count) - rest;
+  if (low == 0 || rest == 0) return 0;
+  const Wide rest_squares = SumOfSquares(unfilled, kOfExpected);
+  const Wide low_squares = SumOfSquares(whole, kOfExpected) - rest_squares;
+  return low_squares / low >= kLeastFillRatio * kLeastFillRatio * rest_squares / rest ? low : 0;
+}
+
+FillTallies::FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills)
+    : whole_(std::make_unique<Tally>(plan, list_limit)) {
+  if (!seeks_fills || !CanHoldFills(plan.types)) return;
+  Plan own = plan;
+  own.logits = {};
+  own.is_masked = true;
+  own.ignore_below = {std::fmax(plan.ignore_below[kActual], kHighestActualFill),
+                      std::fmax(plan.ignore_below[kExpected], kHighestFill)};
+  // Under another mask, its count would not tell whether there are fills.
+  if (!plan.is_masked && plan.logits.top_k == 0) before_ = std::move(whole_);
+  unfilled_ = std::make_unique<Tally>(own, before_ != nullptr ? list_limit : 0);
+}
+
+void FillTallies::ForgoExtrema() {
+  for (Tally* tally : {whole_.get(), unfilled_.get()}) {
+    if (tally != nullptr) tally->ForgoExtrema();
+  }
+}
+
+bool FillTallies::Queue(Span span, std::vector<Span>& spans) {
+  for (Tally* tally : {whole_.get(), unfilled_.get()}) {
+    span.tally = tally;
+    if (tally != nullptr) spans.push_back(span);
+  }
+  if (whole_ != nullptr) return false;
+  if (spared_.empty()) *before_ = Tally(before_->plan(), *unfilled_);
+  spared_.push_back(span);
+  return true;
+}
+
+void FillTallies::QueueAgain(std::vector<Span>& spans) {
+  const std::vector<Span> spared = std::exchange(spared_, {});
+  if (spared.empty() || unfilled_->Total().counts[kMasked] == 0) return;
+  whole_ = std::move(before_);
+  unfilled_->Reserve(unfilled_->wanted());  // From now on the other one lists the mismatches.
+  for (const Span& span : spared) spans.emplace_back(span).tally = whole_.get();
+}
+
+FillTotals FillTallies::Totals() const {
+  return {(whole_ != nullptr ? whole_ : unfilled_)->Total(),
+          (unfilled_ != nullptr ? unfilled_ : whole_)->Total()};
+}
+
+}  // namespace tensorcmp

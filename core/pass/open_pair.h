@@ -1,0 +1,43 @@
+// Opens a pair's operands, checks them against each other and plans their comparison.
+#pragma once
+
+#include <optional>
+
+#include "core/options/options.h"
+#include "core/sources/scales.h"
+#include "tensorcmp/v1/service.pb.h"
+
+namespace tensorcmp {
+
+// Sources in this process, which stand in for the chunks of streamed operands.
+using LocalSources = ByRole<std::shared_ptr<const Source>>;
+
+// The error of the tensor `name`. `field` may be empty.
+v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,
+                    v1::ErrorReason reason);
+
+// Returns whether the status is OK. If not, it becomes the summary's error.
+bool OkOrSetError(v1::Summary& summary, const absl::Status& status, v1::ErrorReason reason,
+                  std::string_view field = {});
+
+// Which options a pair takes if its header has its own.
+enum class Precedence : uint8_t { kHeader, kGiven };
+
+struct OpenPair {
+  // Fills in an empty summary as far as the header allows, with a verdict if the answer is known
+  // without reading. The header's actual and expected have sources.
+  OpenPair(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local, Opener& opener,
+           const CheckedOptions& request_options, v1::Summary& summary,
+           Precedence precedence = Precedence::kHeader);
+
+  // The baseline against expected. The pair must have one.
+  Plan BaselinePlan() const;
+
+  OpenOperands operands;
+  OperandTypes types;  // Unlike the plan's, with the baseline.
+  ByRole<Memory> memory{};
+  PairPlan plan;
+  int64_t element_count = 0;
+};
+
+}  // namespace tensorcmp

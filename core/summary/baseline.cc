@@ -1,0 +1,115 @@
+#include "core/summary/baseline.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "core/summary/elements.h"
+#include "core/summary/metrics.h"
+
+namespace tensorcmp {
+namespace {
+
+// At twice this relativeL2, an output that has lost a quarter of its elements would pass.
+constexpr double kFarthestBaseline = 0.25;
+
+// One metric of actual and of the baseline.
+struct HeldError {
+  v1::BaselineMetric metric;
+  double actual, baseline, limit;
+
+  double share() const { return Quotient({actual, limit}); }
+  bool fails() const { return actual > limit; }
+};
+
+// A baseline may happen to be exact. It still stands for a run that rounds to f32, or to f64.
+double LeastRelativeError(const OperandTypes& types) {
+  const TypeInfo& actual = Info(types.of[kActual]);
+  if (actual.kind != Kind::kFloat && actual.kind != Kind::kComplex && !types.is_scaled()) return 0;
+  return actual.carrier == DType::kF64 ? 0x1p-52 : 0x1p-23;
+}
+
+HeldError HoldMaxAbs(const PairPlan& pair, const Partial& actual, const Partial& good,
+                     double least_relative) {
+  const Extremum& largest = actual.extrema[kMaxAbs];
+  const double baseline = good.extrema[kMaxAbs].value;
+  const double least = least_relative * std::abs(WholeValues(largest.element, pair.plan).r);
+  return {v1::BASELINE_METRIC_MAX_ABS, largest.value, baseline,
+          pair.in_force.factor() * std::max(baseline, least) + pair.in_force.atol()};
+}
+
+HeldError HoldRelativeL2(const PairPlan& pair, const Partial& actual, const Partial& good,
+                         int64_t element_count) {
+  const v1::Options& options = pair.in_force;
+  const auto baseline = static_cast<double>(RelativeL2(good));
+  double slack = options.atol();
+  if (options.baseline_metric() == v1::BASELINE_METRIC_BOTH && slack > 0) {
+    // There atol is in the data's units.
+    slack = static_cast<double>(slack / Rms(good, kOfExpected, FiniteCount(good, element_count)));
+  }
+  const double allowed = std::max(baseline, LeastRelativeError(pair.plan.types));
+  return {v1::BASELINE_METRIC_RELATIVE_L2, static_cast<double>(RelativeL2(actual)), baseline,
+          std::isinf(slack) ? slack : options.factor() * allowed + slack};
+}
+
+absl::Status CheckIsNear(const v1::Options& options, const Partial& good) {
+  const auto relative = static_cast<double>(RelativeL2(good));
+  const double largest = good.extrema[kMaxAbs].value;
+  const bool is_relative = options.baseline_metric() == v1::BASELINE_METRIC_RELATIVE_L2;
+  if ((is_relative ? relative : largest) <= options.atol()) return absl::OkStatus();
+  if (relative <= kFarthestBaseline && std::isfinite(largest)) return absl::OkStatus();
+  return Invalid(
+      "it is so far from expected that it would allow anything (relativeL2 ", NumberText(relative),
+      ", maxAbs ", NumberText(largest),
+      "); give a run that is known to be good or, if expected is only noise around zero, "
+      "an atol that covers it");
+}
+
+}  // namespace
+
+absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
+                               const FillTotals& good, int64_t element_count,
+                               v1::Summary& summary) {
+  const v1::Options& options = pair.in_force;
+  if (const int64_t wrong = good.whole.counts[kMismatches]; wrong > 0) {
+    const bool has_hint = !options.equal_nan() && good.whole.counts[kExpectedNans] > 0;
+    return Invalid("it is no known-good run: in ", CountText(wrong),
+                   " places it or expected has a NaN or infinity that the other does not match",
+                   has_hint ? "; equal_nan lets NaNs match" : "");
+  }
+  if (FiniteCount(good.whole, element_count) == 0) return absl::OkStatus();
+  const int64_t fills = good.FillCount(element_count);
+  const Partial& own = fills > 0 ? actual.unfilled : actual.whole;
+  const Partial& other = fills > 0 ? good.unfilled : good.whole;
+  TENSORCMP_RETURN_IF_ERROR(CheckIsNear(options, other));
+
+  v1::BaselineFigures& figures = *summary.mutable_baseline();
+  figures.set_baseline_relative_l2(static_cast<double>(RelativeL2(good.whole)));
+  if (fills > 0) figures.set_fill_count(fills);
+  if (FiniteCount(own, element_count) == 0) return absl::OkStatus();  // Its elements mismatch.
+  if (options.factor() * RelativeL2(other) >= 1) summary.add_warnings(v1::WARNING_BASELINE_IS_FAR);
+
+  std::vector<HeldError> held;
+  if (options.baseline_metric() != v1::BASELINE_METRIC_RELATIVE_L2) {
+    held.push_back(HoldMaxAbs(pair, own, other, LeastRelativeError(pair.plan.types)));
+  }
+  if (options.baseline_metric() != v1::BASELINE_METRIC_MAX_ABS) {
+    held.push_back(HoldRelativeL2(pair, own, other, element_count));
+  }
+  HeldError nearest = std::ranges::max(
+      held, {}, [](const HeldError& error) { return std::pair(error.fails(), error.share()); });
+  if (fills > 0 && !nearest.fails()) {
+    // The fills set no limit for the rest, but must themselves be right to within a rounding.
+    const double rounding = std::max(Info(pair.plan.types.of[kActual]).default_rtol,
+                                     LeastRelativeError(pair.plan.types));
+    const HeldError of_fills = HoldMaxAbs(pair, actual.whole, good.whole, rounding);
+    const bool is_fill = of_fills.actual > own.extrema[kMaxAbs].value;
+    if (is_fill && of_fills.fails()) nearest = of_fills;
+  }
+  figures.set_metric(nearest.metric);
+  figures.set_actual_error(nearest.actual);
+  figures.set_baseline_error(nearest.baseline);
+  figures.set_error_limit(nearest.limit);
+  return absl::OkStatus();
+}
+
+}  // namespace tensorcmp

@@ -1,0 +1,55 @@
+// The figures that gates can name, and the gates themselves.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "tensorcmp/v1/report.pb.h"
+
+namespace tensorcmp {
+
+// The table of figures is read from report.proto, so a figure added there can be gated at once.
+struct Figure {
+  std::string name;  // As in JSON, with "total." before the figures of a whole request.
+  bool is_total;
+  const google::protobuf::FieldDescriptor* parent;  // Null for a field of the message itself.
+  const google::protobuf::FieldDescriptor* field;
+
+  // `message` is a Total if is_total, and otherwise a Summary.
+  std::optional<double> In(const google::protobuf::Message& message) const;
+};
+
+const std::vector<Figure>& Figures();
+// Null if there is none of that name.
+const Figure* FindFigure(std::string_view name);
+
+// The elements that are not masked.
+inline int64_t ComparedCount(const v1::Summary& summary) {
+  return summary.element_count() -
+         std::clamp<int64_t>(summary.masked_count(), 0,
+                             std::max<int64_t>(summary.element_count(), 0));
+}
+
+// A bound on a figure, such as "cosine>=0.995".
+class Gate {
+ public:
+  static absl::StatusOr<Gate> Parse(std::string_view text);
+
+  bool is_total() const { return figure_->is_total; }
+  bool is_on_logits() const {
+    return figure_->field->containing_type() == v1::LogitsFigures::descriptor();
+  }
+  v1::GateResult Apply(const google::protobuf::Message& message) const;
+
+ private:
+  std::string text_;
+  const Figure* figure_ = nullptr;
+  bool is_upper_bound_ = false;
+  bool allows_equal_ = false;
+  double limit_ = 0;
+};
+
+}  // namespace tensorcmp

@@ -1,0 +1,20 @@
+// From a pair's merged partial result to its summary.
+#pragma once
+
+#include "core/options/options.h"
+#include "kernels/reduce/logits.h"
+#include "kernels/reduce/partial.h"
+
+namespace tensorcmp {
+
+// Adds the figures of the rows to a summary that has its shape, before Summarize.
+void SummarizeLogits(const RowSums& sums, v1::Summary& summary);
+
+// Whether a pair that its rule passes must fail with REASON_TOLERANCE_EXCEEDS_DATA.
+bool ProvesNothing(const PairPlan& pair, const Partial& partial, int64_t element_count);
+
+// Adds the figures, warnings, gates and verdict to a summary that has its shape and options.
+void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
+               v1::Summary& summary);
+
+}  // namespace tensorcmp

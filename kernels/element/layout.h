@@ -1,0 +1,59 @@
+// Where a strided tensor's elements lie. Plain data, copied to the GPU.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "kernels/element/portable.h"
+
+namespace tensorcmp {
+
+inline constexpr int kMaxRank = 64;
+
+struct Layout {
+  struct Axis {
+    int64_t size;
+    int64_t stride;  // In bytes. It may be 0 or negative.
+  };
+
+  int element_bytes = 1;
+  int rank = 0;
+  std::array<Axis, kMaxRank> axes{};
+
+  // Drops axes of size 1, and joins neighbours that step as one. The shape has at least one element
+  // and at most kMaxRank axes.
+  static Layout Of(int element_bytes, std::span<const int64_t> shape,
+                   std::span<const int64_t> strides) {
+    Layout layout{element_bytes};
+    for (size_t i = 0; i < shape.size(); ++i) {
+      if (shape[i] == 1) continue;
+      if (layout.rank > 0 && layout.axes[layout.rank - 1].stride == shape[i] * strides[i]) {
+        layout.axes[layout.rank - 1] = {layout.axes[layout.rank - 1].size * shape[i], strides[i]};
+      } else {
+        layout.axes[layout.rank++] = {shape[i], strides[i]};
+      }
+    }
+    return layout;
+  }
+
+  bool is_dense() const { return rank == 0 || (rank == 1 && axes[0].stride == element_bytes); }
+
+  // The bytes from element 0 to the element with this row-major index.
+  TENSORCMP_HD int64_t OffsetOf(int64_t index) const {
+    int64_t offset = 0;
+    for (int axis = rank - 1; axis > 0; --axis) {
+      offset += index % axes[axis].size * axes[axis].stride;
+      index /= axes[axis].size;
+    }
+    return offset + index * axes[0].stride;
+  }
+};
+
+struct StridedArray {
+  const std::byte* origin;  // Element 0.
+  Layout layout;
+};
+
+}  // namespace tensorcmp
