@@ -19,7 +19,7 @@ _USERS = [
     (r"client/python/", ("client/python/",)),
     (
         r"client/(formats|report)/",
-        tuple(f"client/{each}/" for each in "formats report gtest cli python".split()),
+        tuple(f"client/{each}/" for each in ["formats", "report", "gtest", "cli", "python"]),
     ),
 ]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 _INTRODUCTION = """# Options
 
-These are the flags of `tensorcmp compare`, with their defaults in parentheses. Those in **bold** are
-also [policy keys](cli.md#policy-files), Python keywords (with `_` for `-`) and fields of the API's
-`Options`. All three also have `list_all_mismatches`, which is `--list-mismatches all`.
+These are the flags of `tensorcmp compare`, with their defaults in parentheses. Those in **bold**
+are also [policy keys](cli.md#policy-files), Python keywords (with `_` for `-`) and fields of the
+API's `Options`. All three also have `list_all_mismatches`, which is `--list-mismatches all`.
 
 <!-- `scripts/document_options.py build/bin` makes this page. -->"""
 
