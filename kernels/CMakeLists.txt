@@ -24,7 +24,7 @@ else()
 endif()
 tensorcmp_add_unit(tensorcmp_kernels host
   auto_backend.cc cpu/cpu_backend.cc cpu/rescale.cc reduce/row_tally.cc reduce/slice.cc
-  reduce/tally.cc rules/plan.cc ${workers})
+  rules/plan.cc ${workers})
 tensorcmp_export_headers(tensorcmp_kernels)
 target_link_libraries(tensorcmp_kernels PUBLIC tensorcmp_base PRIVATE hwy::hwy TBB::tbb)
 
@@ -33,7 +33,7 @@ if(TENSORCMP_CUDA)
     cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc)
   tensorcmp_add_device_library(tensorcmp_device
     UNIT cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/rescale.cu
-      cuda/sample.cu cuda/scan.cu cuda/error_scan.cu
+      cuda/sample.cu cuda/scan.cu cuda/reduce.cu
     ALONE cuda/scan_alike.cu cuda/scan_dot_product.cu cuda/scan_masked.cu cuda/scan_mixed.cu)
   target_link_libraries(tensorcmp_kernels PRIVATE tensorcmp_device ${CMAKE_DL_LIBS})
 else()

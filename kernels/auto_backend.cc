@@ -23,15 +23,8 @@ class AutoBackend final : public Backend {
     for (const Span& span : spans) (AllOnHost(span.memory) ? on_host : on_gpu).push_back(span);
     TENSORCMP_RETURN_IF_ERROR(cpu_->Run(on_host));
 
-    TENSORCMP_RETURN_IF_ERROR(StartCuda());
-    return (*cuda_)->Run(on_gpu);
-  }
-
-  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
-                          const VisitPiece& visit) override {
-    if (AllOnHost(span.memory)) return cpu_->ScanErrors(span, params, visit);
-    TENSORCMP_RETURN_IF_ERROR(StartCuda());
-    return (*cuda_)->ScanErrors(span, params, visit);
+    std::call_once(made_, [this] { cuda_ = MakeCudaBackend(threads_); });
+    return cuda_.ok() ? (*cuda_)->Run(on_gpu) : cuda_.status();
   }
 
   void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
@@ -39,11 +32,6 @@ class AutoBackend final : public Backend {
   }
 
  private:
-  absl::Status StartCuda() {
-    std::call_once(made_, [this] { cuda_ = MakeCudaBackend(threads_); });
-    return cuda_.status();
-  }
-
   int threads_;
   std::unique_ptr<Backend> cpu_;
   std::once_flag made_;

@@ -1,4 +1,4 @@
-// The engine's interface: spans of operands in, partial results out.
+// A backend runs reductions over spans of operands, and adds the results to their tallies.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,6 @@
 
 #include "kernels/cuda/tuning.h"
 #include "kernels/gpu.h"
-#include "kernels/reduce/error_scan.h"
 #include "kernels/reduce/tally.h"
 
 namespace tensorcmp {
@@ -20,21 +19,18 @@ inline bool AllOnHost(const ByRole<Memory>& memory) {
   return std::ranges::all_of(memory, &Memory::is_host);
 }
 
-// A range of one pair's elements. It starts on a tile, right after the pair's previous span, and
-// only the pair's last span may end inside a tile.
+// A span is a range of one pair's elements. It starts on a tile, right after its tally's previous
+// span, and only the last may end inside a tile.
 struct Span {
   Tally* tally = nullptr;
   int64_t first = 0;
   int64_t count = 0;
-  ByRole<const std::byte*> data{};  // Element `first` of each operand, at any alignment.
+  ByRole<const std::byte*> data{};  // These point at element `first`, at any alignment.
   ByRole<Memory> memory{};
-  // Set for a mask that is not dense, in the primary context of the only GPU that holds operands.
-  // It is gathered while it is staged, and so needs no memory of its own. Its `data` is its origin.
+  // A strided mask in the primary context of the only GPU that holds operands is gathered while it
+  // is staged, and so needs no memory of its own. Its `data` is then its origin.
   const StridedArray* strided_mask = nullptr;
 };
-
-// Called on any thread, and on several at once.
-using VisitPiece = std::function<void(const ErrorScanPiece&)>;
 
 struct GpuLoad {
   std::string uuid;
@@ -46,20 +42,16 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // "cpu" or "cuda", as reports give it.
+  // Returns "cpu" or "cuda", as reports give it.
   virtual std::string_view name() const = 0;
-  // The same, for a pair whose operands lie there.
+  // Returns the name of the backend that would take operands in this memory.
   virtual std::string_view NameFor(const ByRole<Memory>& /*memory*/) const { return name(); }
-  // The hardware in use, for logs.
+  // Describes the hardware in use, for logs.
   virtual std::string description() const = 0;
 
-  // Compares a batch of spans and adds the results to their tallies. Nothing reads the operands
+  // Reduces a batch of spans and adds the results to their tallies. Nothing reads the operands
   // after it returns. On an error the tallies are incomplete. Any thread may call it at any time.
   virtual absl::Status Run(std::span<const Span> spans) = 0;
-
-  // Visits every piece of a span that starts on one, in any order. It only reads the tally's plan.
-  virtual absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
-                                  const VisitPiece& visit) = 0;
 
   // Calls task(0) to task(tasks - 1), and waits. A backend that has threads lends them.
   virtual void ForEach(size_t tasks, const std::function<void(size_t)>& task) {
@@ -68,14 +60,14 @@ class Backend {
 
   // Asks each GPU in use about its memory, which also shows whether it has died while idle.
   virtual std::vector<GpuLoad> Probe() { return {}; }
-  // Whether a Run or a Probe has failed in a way that only a new process can cure.
+  // Returns whether a Run or a Probe has failed in a way that only a new process can cure.
   virtual bool is_dead() const { return false; }
 };
 
-// With `threads` 0, one for each core. It never uses more threads than there are cores.
+// Zero threads means one for each core, which is also the most that it uses.
 std::unique_ptr<Backend> MakeCpuBackend(int threads = 0);
 
-// When the CUDA backend takes a context and its fixed memory on a GPU.
+// This says when the CUDA backend takes a context and its fixed memory on a GPU.
 enum class Claim : uint8_t { kOnFirstUse, kAllNow };
 
 // Compares a pair on the GPU that holds its first GPU operand, and copies the others there. Pairs
@@ -85,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(int threads = 0,
                                                          Claim claim = Claim::kOnFirstUse,
                                                          const cuda::Tuning& tuning = {});
 
-// CUDA for pairs that have an operand on a GPU, and the CPU for the rest, which never start CUDA.
+// Uses CUDA for pairs that have an operand on a GPU. The others never start CUDA.
 std::unique_ptr<Backend> MakeAutoBackend(int threads = 0);
 
 }  // namespace tensorcmp

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "core/pass/pair_run.h"
+#include "core/pass/batch.h"
 
 namespace tensorcmp {
 

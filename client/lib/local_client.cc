@@ -8,6 +8,7 @@
 #include "core/pass/comparison.h"
 #include "core/summary/summary.h"
 #include "core/wire/known_fields.h"
+#include "kernels/reduce/slice.h"
 
 namespace tensorcmp {
 namespace {
@@ -28,8 +29,8 @@ bool IsSmallAndInHostMemory(const Job& job) {
          });
 }
 
-// Whether a pair passes once no element mismatches and its tolerance is seen to mean something. A
-// rule or an option that is not listed here takes the whole way.
+// Under these rules and options, a pair passes if no element mismatches and its tolerance is not
+// vacuous. Any other needs a full summary.
 bool AllowsShortCut(const v1::Options& options) {
   static constexpr std::array kRules = {v1::RULE_UNSPECIFIED, v1::RULE_CLOSE, v1::RULE_EITHER,
                                         v1::RULE_ULP, v1::RULE_EXACT};
@@ -127,7 +128,7 @@ class LocalClient final : public Client {
 
   bool AllMatch(std::span<const DensePair> pairs, const CheckedOptions& options) {
     std::map<std::pair<DType, DType>, PairPlan> plans;
-    std::vector<Tally> tallies;
+    std::vector<MetricsTally> tallies;
     std::vector<Span> spans;
     tallies.reserve(pairs.size());
     spans.reserve(pairs.size());
@@ -140,11 +141,11 @@ class LocalClient final : public Client {
         if (plan->in_force.check_dtype() && !AreOfOneType(plan->plan.types)) return false;
         known->second = *std::move(plan);
       }
-      tallies.emplace_back(known->second.plan, 0).ForgoExtrema();
+      tallies.emplace_back(known->second.plan, 0).SkipExtrema();
       spans.push_back({&tallies.back(), 0, pair.count, {pair.actual, pair.expected}});
     }
     return backend_->Run(spans).ok() && std::ranges::all_of(spans, [&](const Span& span) {
-             const Partial total = span.tally->Total();
+             const Partial total = MetricsOf(span).Total();
              const ByRole<DType>& types = span.tally->plan().types.of;
              return total.counts[kMismatches] == 0 &&
                     !ProvesNothing(plans.at({types[kActual], types[kExpected]}), total, span.count);

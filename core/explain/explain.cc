@@ -11,12 +11,21 @@
 namespace tensorcmp {
 namespace {
 
-struct ErrorScanner {
-  explicit ErrorScanner(const Dims& shape) : areas{Area(shape), Area(shape)} {}
+// This counts where the marked elements lie, piece by piece on the backend's threads.
+struct ErrorTally final : Tally {
+  ErrorTally(const PairReader& reader, const ErrorScanParams& params)
+      : Tally(reader.plan(), ReductionId<ErrorScan>(), sizeof(TileResult<ErrorScan>), AnyParams::Of(params)),
+        areas{Area(reader.shape()), Area(reader.shape())} {}
 
-  void Add(const ErrorScanPiece& piece) {
-    for (int mark = 0; mark < kMarkCount; ++mark) {
-      const Marks marks(piece.first, piece.count, piece.marks[mark]);
+  bool is_ordered() const override { return false; }
+
+  void AddTiles(int64_t first, int64_t count, const std::byte* results) override {
+    const std::span tiles(reinterpret_cast<const TileResult<ErrorScan>*>(results), TileCount(count));
+    for (const Mark mark : {kMismatchMark, kOutlierMark}) {
+      std::array<uint64_t, kPieceElements / 64> words;
+      auto* next = words.begin();
+      for (const auto& tile : tiles) next = std::ranges::copy(tile.marks[mark], next).out;
+      const Marks marks(first, static_cast<int>(count), words.data());
       if (marks.total() == 0) continue;
       const Area part = areas[mark].Of(marks);
       const std::scoped_lock lock(mutex);
@@ -24,15 +33,17 @@ struct ErrorScanner {
       if (mark == kOutlierMark) outliers.Offer(marks);
     }
     const std::scoped_lock lock(mutex);
-    for (int bin = 0; bin < kUlpBins; ++bin) sizes.ulps[bin] += piece.sizes.ulps[bin];
-    sizes.atol = std::max(sizes.atol, piece.sizes.atol);
-    sizes.rtol = std::max(sizes.rtol, piece.sizes.rtol);
+    for (const auto& tile : tiles) {
+      for (int bin = 0; bin < kUlpBins; ++bin) ulps[bin] += tile.state.ulps[bin];
+      atol = std::max(atol, tile.state.atol), rtol = std::max(rtol, tile.state.rtol);
+    }
   }
 
-  std::mutex mutex;  // Guards all but the areas' shapes.
-  std::array<Area, kMarkCount> areas;
+  std::mutex mutex;  // While the backend runs, this guards all but the areas' shapes.
+  std::array<Area, ErrorScan::kMarkCount> areas;
   MarkSample outliers;
-  ErrorSizes sizes;
+  std::array<int64_t, kUlpBins> ulps{};
+  double atol = 0, rtol = 0;
 };
 
 AllowanceForm AllowanceFormOf(v1::Rule rule) {
@@ -40,19 +51,19 @@ AllowanceForm AllowanceFormOf(v1::Rule rule) {
   return rule == v1::RULE_EITHER ? AllowanceForm::kLarger : AllowanceForm::kNeither;
 }
 
-void DescribeSizes(const ErrorSizes& sizes, v1::Diagnosis& out) {
+void DescribeSizes(const ErrorTally& errors, v1::Diagnosis& out) {
   for (int bin = 0; bin < kUlpBins; ++bin) {
-    if (sizes.ulps[bin] == 0) continue;
+    if (errors.ulps[bin] == 0) continue;
     v1::UlpBin& entry = *out.add_ulp_histogram();
     entry.set_up_to(bin == 0 ? 0 : bin + 1 == kUlpBins ? kInfinity : std::ldexp(1, bin - 2));
-    entry.set_count(sizes.ulps[bin]);
+    entry.set_count(errors.ulps[bin]);
   }
 }
 
-void DescribeTolerances(const ErrorSizes& sizes, const v1::Options& options, v1::Diagnosis& out) {
-  if (std::isfinite(sizes.rtol)) out.set_passing_rtol(sizes.rtol);
-  if (!std::isfinite(sizes.atol)) return;
-  options.has_steps() ? out.set_passing_steps(sizes.atol) : out.set_passing_atol(sizes.atol);
+void DescribeTolerances(const ErrorTally& errors, const v1::Options& options, v1::Diagnosis& out) {
+  if (std::isfinite(errors.rtol)) out.set_passing_rtol(errors.rtol);
+  if (!std::isfinite(errors.atol)) return;
+  options.has_steps() ? out.set_passing_steps(errors.atol) : out.set_passing_atol(errors.atol);
 }
 
 template <class Message>
@@ -71,18 +82,17 @@ absl::StatusOr<v1::Diagnosis> Diagnose(PairReader& reader, const v1::Summary& su
   evidence.noise = EstimateNoise(evidence.background, reader.has_even_grain());
 
   const ErrorScanParams params{evidence.noise, AllowanceFormOf(summary.options().rule())};
-  ErrorScanner scanner(shape);
-  TENSORCMP_RETURN_IF_ERROR(
-      reader.ScanErrors(params, [&](const ErrorScanPiece& piece) { scanner.Add(piece); }));
-  const auto& [mismatches, outliers] = scanner.areas;
+  ErrorTally errors(reader, params);
+  TENSORCMP_RETURN_IF_ERROR(reader.Reduce(errors));
+  const auto& [mismatches, outliers] = errors.areas;
   if (mismatches.count() != summary.mismatch_count()) {
     return reader.Lose(absl::DataLossError("its elements have changed"));
   }
 
   v1::Diagnosis out;
-  if (!reader.plan().types.is_complex()) DescribeSizes(scanner.sizes, out);
+  if (!reader.plan().types.is_complex()) DescribeSizes(errors, out);
   if (params.form != AllowanceForm::kNeither) {
-    DescribeTolerances(scanner.sizes, summary.options(), out);
+    DescribeTolerances(errors, summary.options(), out);
   }
   if (mismatches.count() > 0) {
     DescribePlace(mismatches, out);
@@ -93,7 +103,7 @@ absl::StatusOr<v1::Diagnosis> Diagnose(PairReader& reader, const v1::Summary& su
     out.mutable_outliers()->set_count(outliers.count());
     DescribePlace(outliers, *out.mutable_outliers());
     groups.push_back({.are_outliers = true, .area = &outliers, .box = outliers.box()});
-    TENSORCMP_ASSIGN_OR_RETURN(groups.back().points, reader.PointsAt(scanner.outliers.Take()));
+    TENSORCMP_ASSIGN_OR_RETURN(groups.back().points, reader.PointsAt(errors.outliers.Take()));
   }
   Group& rest =
       groups.emplace_back(false, &mismatches, mismatches.count() > 0 ? mismatches.box() : whole);
@@ -127,18 +137,14 @@ absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>
     OmitDiagnosis(again.has_error() ? again.error().message() : "its size has changed", summary);
     return absl::OkStatus();
   }
-  PairReader::Sources sources;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!pair.plan.plan.types.Has(role)) continue;
-    sources[role] = pair.operands[role]->source;
-    if (sources[role] != nullptr) continue;
+    if (!pair.plan.plan.types.Has(role) || pair.operands[role]->source != nullptr) continue;
     OmitDiagnosis("a server keeps nothing of a stream; tensorcmp's own clients explain those",
                   summary);
     return absl::OkStatus();
   }
   const TraceRange range("tensorcmp explain");
-  PairReader reader(backend, pair.plan.plan, pair.operands[kExpected]->shape, std::move(sources),
-                    std::move(pause));
+  PairReader reader(backend, pair, std::move(pause));
   absl::StatusOr<v1::Diagnosis> diagnosis = Diagnose(reader, summary);
   if (diagnosis.ok()) {
     *summary.mutable_diagnosis() = *std::move(diagnosis);

@@ -1,12 +1,11 @@
-// Says where, by how much and why a pair has failed, by reading it again.
+// A diagnosis says where, by how much and why a pair has failed, by reading it again.
 #pragma once
 
 #include "core/explain/reader.h"
-#include "core/pass/open_pair.h"
 
 namespace tensorcmp {
 
-// Whether the summary is of a pair that was compared, has failed, and was to be explained.
+// Returns whether the pair was compared, has failed, and was to be explained.
 bool WantsDiagnosis(const v1::Summary& summary);
 
 // Opens the summary's pair again, and fills in the diagnosis. If the pair cannot be read as it was,

@@ -1,4 +1,4 @@
-// One piece's marked elements, and a fair sample of those of all pieces.
+// Marks holds one piece's marked elements, and MarkSample a fair sample from all pieces.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <queue>
 #include <vector>
 
-#include "kernels/reduce/error_scan.h"
+#include "kernels/reduce/tally.h"
 
 namespace tensorcmp {
 
@@ -19,14 +19,14 @@ class Marks {
   int count() const { return count_; }
   int total() const { return before_[word_count_]; }
 
-  // How many marks there are before a position, which may be `count`.
+  // Returns how many marks there are before a position, which may be `count`.
   int Rank(int position) const {
     if (position % 64 == 0) return before_[position / 64];
     return before_[position / 64] + CountBits(words_[position / 64] << (64 - position % 64));
   }
-  // The position of the mark that has this rank.
+  // Returns the position of the mark that has this rank.
   int Select(int rank) const;
-  // The 64 bits from a position on.
+  // Returns the 64 bits from a position on.
   uint64_t WordAt(int position) const {
     const int word = position / 64, shift = position % 64;
     const bool has_more = shift > 0 && word + 1 < word_count_;
@@ -53,7 +53,7 @@ class Marks {
 class MarkSample {
  public:
   void Offer(const Marks& marks);
-  // The flat indices. Any leading part of them is a fair sample too.
+  // Returns flat indices. Any leading part of them is a fair sample too.
   std::vector<int64_t> Take();
 
  private:

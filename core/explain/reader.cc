@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "core/pass/pair_run.h"
+#include "core/pass/span_reader.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {
@@ -24,14 +24,6 @@ void WidenAll(DType type, const std::byte* data, int64_t first, std::span<double
 
 }  // namespace
 
-PairReader::PairReader(Backend& backend, const Plan& plan, Dims shape, Sources sources, Pause pause)
-    : backend_(backend),
-      tally_(plan, 0),
-      shape_(std::move(shape)),
-      count_(CountOf(shape_)),
-      sources_(std::move(sources)),
-      pause_(std::move(pause)) {}
-
 bool PairReader::has_even_grain() const {
   return std::ranges::any_of(kSides, [&](Role side) {
     return !IsFloat(plan().types.of[side]) && !IsComplex(plan().types.of[side]);
@@ -43,14 +35,14 @@ absl::Status PairReader::Lose(absl::Status cause) {
   return cause;
 }
 
-absl::StatusOr<PairReader::Range> PairReader::Read(int64_t first, int64_t count, bool to_host) {
+absl::StatusOr<PairReader::Range> PairReader::ReadToHost(int64_t first, int64_t count) {
   const OperandTypes& types = plan().types;
   Range range;
   for (int role = 0; role < kRoleCount; ++role) {
     if (!types.Has(role)) continue;
-    const Source& source = *sources_[role];
+    const Source& source = *pair_.operands[role]->source;
     const int64_t from = types.Stored(role, first), size = types.Stored(role, count);
-    absl::StatusOr<Bytes> bytes = to_host && !source.memory().is_host()
+    absl::StatusOr<Bytes> bytes = !source.memory().is_host()
                                       ? ReadOnHost(source, types.of[role], from, size)
                                       : source.ReadOn(backend_, from, size);
     if (!bytes.ok()) return Lose(bytes.status());
@@ -60,28 +52,28 @@ absl::StatusOr<PairReader::Range> PairReader::Read(int64_t first, int64_t count,
   return range;
 }
 
-int64_t PairReader::Stretch(bool to_host) const {
-  int64_t bytes = 0;  // For a piece.
+int64_t PairReader::MaxHostCount() const {
+  int64_t piece_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
     if (!plan().types.Has(role)) continue;
-    const bool in_place =
-        sources_[role]->address() != nullptr && (!to_host || sources_[role]->memory().is_host());
-    bytes += plan().types.Bytes(role, kPieceElements) / (in_place ? kHostDiscount : 1);
+    const bool in_place = pair_.operands[role]->source->address() != nullptr && pair_.memory[role].is_host();
+    piece_bytes += plan().types.Bytes(role, kPieceElements) / (in_place ? kHostDiscount : 1);
   }
-  return kPieceElements * static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / bytes));
+  return kPieceElements * static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / piece_bytes));
 }
 
-absl::Status PairReader::ScanErrors(const ErrorScanParams& params, const VisitPiece& visit) {
-  Span span{&tally_};
-  for (int role = 0; role < kRoleCount; ++role) {
-    if (plan().types.Has(role)) span.memory[role] = sources_[role]->memory();
-  }
-  for (; span.first < count_; span.first += span.count) {
+absl::Status PairReader::Reduce(Tally& tally) {
+  ByRole<bool> roles{};
+  for (int role = 0; role < kRoleCount; ++role) roles[role] = plan().types.Has(role);
+  SpanReader reader(pair_, roles);
+  const int64_t most = reader.MaxCount(tally.is_ordered() ? tally.tile_bytes() : 0);
+  for (int64_t first = 0; first < count(); first += most) {
     TENSORCMP_RETURN_IF_ERROR(pause_());
-    span.count = std::min(Stretch(false), count_ - span.first);
-    TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(span.first, span.count, false));
-    span.data = range.data;
-    TENSORCMP_RETURN_IF_ERROR(backend_.ScanErrors(span, params, visit));
+    Batch batch;
+    absl::StatusOr<Span> span = reader.Read(backend_, first, std::min(most, count() - first), {}, batch);
+    if (!span.ok()) return Lose(span.status());
+    span->tally = &tally;
+    TENSORCMP_RETURN_IF_ERROR(backend_.Run({&*span, 1}));
   }
   return absl::OkStatus();
 }
@@ -116,10 +108,10 @@ absl::StatusOr<Points> PairReader::PointsAt(const std::vector<int64_t>& indices)
     for (; end < sorted.size(); ++end) {
       const int64_t index = sorted[end].first;
       if (index > last && (index > last + kNearElements || last > first + kPieceElements)) break;
-      last = std::min(index / unit * unit + unit, count_) - 1;
+      last = std::min(index / unit * unit + unit, count()) - 1;
     }
     TENSORCMP_RETURN_IF_ERROR(pause_());
-    TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(first, last + 1 - first, true));
+    TENSORCMP_ASSIGN_OR_RETURN(const Range range, ReadToHost(first, last + 1 - first));
     for (; next < end; ++next) {
       const auto [index, place] = sorted[next];
       AddPoints(range, index - first, index, &points[place * parts()]);
@@ -130,10 +122,10 @@ absl::StatusOr<Points> PairReader::PointsAt(const std::vector<int64_t>& indices)
 
 absl::Status PairReader::ForEachRun(int64_t first, int64_t last, const VisitValues& visit) {
   constexpr int64_t kAtOnce = 2048;
-  for (first -= first % kRunElements; first <= last; first += Stretch(true)) {
+  for (first -= first % kRunElements; first <= last; first += MaxHostCount()) {
     TENSORCMP_RETURN_IF_ERROR(pause_());
-    const int64_t count = std::min(Stretch(true), last + 1 - first);
-    TENSORCMP_ASSIGN_OR_RETURN(const Range range, Read(first, count, true));
+    const int64_t count = std::min(MaxHostCount(), last + 1 - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Range range, ReadToHost(first, count));
     backend_.ForEach((count + kAtOnce - 1) / kAtOnce, [&](size_t task) {
       const int64_t start = static_cast<int64_t>(task) * kAtOnce;
       const int64_t size = std::min(kAtOnce, count - start);

@@ -1,20 +1,19 @@
-// Reads a pair again: all of it, a range, or single elements.
+// A diagnosis reads its pair again: all of it, a range, or single elements.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "core/sources/source.h"
-#include "core/tensor/types.h"
+#include "core/pass/open_pair.h"
 
 namespace tensorcmp {
 
-// An element's two values. A complex element is two points, one for each part.
+// A point holds an element's two values. A complex element is two points, one for each part.
 struct Point {
   int64_t index = 0;
   int part = 0;
   double x = 0, r = 0;
-  double grain = 0;        // The distance between the coarser side's neighbouring values, here.
+  double grain = 0;        // The coarser side's neighbouring values are this far apart here.
   bool is_masked = false;  // Its values are then NaN.
 
   bool is_finite() const { return std::isfinite(x) && std::isfinite(r); }
@@ -25,24 +24,26 @@ using Points = std::vector<Point>;
 // Every method reads in rising order, since some sources start over to go back.
 class PairReader {
  public:
-  using Sources = ByRole<std::shared_ptr<const Source>>;
-  // Called between large reads. An error stops the work.
+  // It is called between large reads. An error stops the work.
   using Pause = std::function<absl::Status()>;
-  // Gets as many values of each side, with a complex element's parts one after the other. Masked
+  // It gets as many values of each side, with a complex element's parts one after the other. Masked
   // ones are NaN.
   using VisitValues = std::function<void(std::span<const double> x, std::span<const double> r)>;
 
-  PairReader(Backend& backend, const Plan& plan, Dims shape, Sources sources, Pause pause);
+  // The pair has no streamed operand, and outlives the reader.
+  PairReader(Backend& backend, const OpenPair& pair, Pause pause)
+      : backend_(backend), pair_(pair), pause_(std::move(pause)) {}
 
-  const Plan& plan() const { return tally_.plan(); }
-  const Dims& shape() const { return shape_; }
-  int64_t count() const { return count_; }
+  const Plan& plan() const { return pair_.plan.plan; }
+  const Dims& shape() const { return pair_.operands[kExpected]->shape; }
+  int64_t count() const { return pair_.element_count; }
   int parts() const { return plan().types.is_complex() ? 2 : 1; }
-  // Whether the grain is the same for small and large values, as for integers.
+  // Integers have the same grain for small and large values.
   bool has_even_grain() const;
 
-  absl::Status ScanErrors(const ErrorScanParams& params, const VisitPiece& visit);
-  // In the order given. Indices may repeat.
+  // Runs a reduction over the whole pair.
+  absl::Status Reduce(Tally& tally);
+  // Returns the points in the order given. Indices may repeat.
   absl::StatusOr<Points> PointsAt(const std::vector<int64_t>& indices);
   // Visits at least the elements `first` to `last`, in any order and on several threads at once.
   absl::Status ForEachRun(int64_t first, int64_t last, const VisitValues& visit);
@@ -57,16 +58,12 @@ class PairReader {
     ByRole<Lease> leases;
   };
 
-  absl::StatusOr<Range> Read(int64_t first, int64_t count, bool to_host);
-  // The most elements to read at once.
-  int64_t Stretch(bool to_host) const;
+  absl::StatusOr<Range> ReadToHost(int64_t first, int64_t count);
+  int64_t MaxHostCount() const;
   void AddPoints(const Range& range, int64_t position, int64_t index, Point* out) const;
 
   Backend& backend_;
-  Tally tally_;
-  Dims shape_;
-  int64_t count_;
-  Sources sources_;
+  const OpenPair& pair_;
   Pause pause_;
   bool is_lost_ = false;
 };

@@ -100,10 +100,10 @@ absl::Status Comparison::Handle(const std::shared_ptr<const v1::CompareStreamReq
 absl::Status Comparison::QueueReady() {
   do {
     if (batch_.bytes >= kBatchBytes || unanswered_.size() > kMaxUnanswered ||
-        current_->awaits_rms()) {
+        current_->awaits_batch()) {
       TENSORCMP_RETURN_IF_ERROR(Flush());
     }
-    if (current_->awaits_rms()) current_->TakeRms();
+    if (current_->awaits_batch()) current_->BeginNextRound();
   } while (current_->QueueNext(backend_, batch_));
   return absl::OkStatus();
 }
@@ -112,10 +112,7 @@ absl::Status Comparison::Flush() {
   if (const Batch batch = std::exchange(batch_, {}); !batch.spans.empty()) {
     if (hooks_.before_batch) TENSORCMP_RETURN_IF_ERROR(hooks_.before_batch(batch));
     const TraceRange range("tensorcmp batch");
-    TENSORCMP_RETURN_IF_ERROR(backend_.Run(batch.spans));
-    std::vector<Span> again;
-    for (FillTallies* tallies : batch.unsure) tallies->QueueAgain(again);
-    if (!again.empty()) TENSORCMP_RETURN_IF_ERROR(backend_.Run(again));
+    TENSORCMP_RETURN_IF_ERROR(batch.Run(backend_));
   }
   for (; !unanswered_.empty(); unanswered_.pop_front()) {
     TENSORCMP_RETURN_IF_ERROR(Respond(*unanswered_.front()));

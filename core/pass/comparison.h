@@ -1,4 +1,4 @@
-// One call, from its options to its outcome. Every transport is a thin layer over this.
+// A Comparison is one call, from its options to its outcome. Transports are thin layers over it.
 #pragma once
 
 #include <deque>
@@ -15,14 +15,14 @@ namespace tensorcmp {
 // thread-safe.
 class Comparison {
  public:
-  // Told what each batch will compare, and given empty ones while a pair is explained. An error
-  // stops the call.
+  // It sees each batch before it runs, and empty ones while a pair is explained. An error stops
+  // the call.
   using BeforeBatch = std::function<absl::Status(const Batch&)>;
 
   struct Hooks {
-    // Gets the mismatch batches, the summaries and last the outcome.
+    // This gets the mismatch batches, the summaries and last the outcome.
     std::function<absl::Status(v1::CompareStreamResponse)> respond;
-    BeforeBatch before_batch;  // May be empty.
+    BeforeBatch before_batch;  // This may be empty.
   };
 
   // `max_listed` caps each pair's list of mismatches, whatever its options say.
@@ -33,12 +33,12 @@ class Comparison {
         opener_(std::move(access)),
         max_listed_(max_listed) {}
 
-  // Only before anything else.
+  // This may be called only before anything else.
   absl::Status SetOptions(const v1::Options& options);
   absl::Status Begin(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local = {});
   absl::Status Feed(const std::shared_ptr<const v1::Chunk>& chunk);
   absl::Status Finish(int64_t pair_count);
-  // Whichever of those four the message asks for.
+  // Calls whichever of those four the message asks for.
   absl::Status Handle(const std::shared_ptr<const v1::CompareStreamRequest>& request);
 
   // Compares what has gathered, and responds for every pair that is complete. Call it before

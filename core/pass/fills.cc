@@ -8,7 +8,7 @@ namespace {
 constexpr double kHighestFill = -0x1p13;
 // Actual's type may round a fill, or saturate. An actual above this has lost it, which is an error.
 constexpr double kHighestActualFill = kHighestFill / 2;
-// Of the fills' root mean square to that of the rest.
+// The fills' root mean square is at least so many times that of the rest.
 constexpr Wide kLeastFillRatio = 16;
 
 bool CanHoldFills(const OperandTypes& types) {
@@ -27,31 +27,30 @@ int64_t FillTotals::FillCount(int64_t element_count) const {
 }
 
 FillTallies::FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills)
-    : whole_(std::make_unique<Tally>(plan, list_limit)) {
+    : whole_(std::make_unique<MetricsTally>(plan, list_limit)) {
   if (!seeks_fills || !CanHoldFills(plan.types)) return;
   Plan own = plan;
-  own.logits = {};
   own.is_masked = true;
   own.ignore_below = {std::fmax(plan.ignore_below[kActual], kHighestActualFill),
                       std::fmax(plan.ignore_below[kExpected], kHighestFill)};
   // Under another mask, its count would not tell whether there are fills.
-  if (!plan.is_masked && plan.logits.top_k == 0) before_ = std::move(whole_);
-  unfilled_ = std::make_unique<Tally>(own, before_ != nullptr ? list_limit : 0);
+  if (!plan.is_masked) before_ = std::move(whole_);
+  unfilled_ = std::make_unique<MetricsTally>(own, before_ != nullptr ? list_limit : 0);
 }
 
-void FillTallies::ForgoExtrema() {
-  for (Tally* tally : {whole_.get(), unfilled_.get()}) {
-    if (tally != nullptr) tally->ForgoExtrema();
+void FillTallies::SkipExtrema() {
+  for (MetricsTally* tally : {whole_.get(), unfilled_.get()}) {
+    if (tally != nullptr) tally->SkipExtrema();
   }
 }
 
 bool FillTallies::Queue(Span span, std::vector<Span>& spans) {
-  for (Tally* tally : {whole_.get(), unfilled_.get()}) {
+  for (MetricsTally* tally : {whole_.get(), unfilled_.get()}) {
     span.tally = tally;
     if (tally != nullptr) spans.push_back(span);
   }
   if (whole_ != nullptr) return false;
-  if (spared_.empty()) *before_ = Tally(before_->plan(), *unfilled_);
+  if (spared_.empty()) *before_ = MetricsTally(before_->plan(), *unfilled_);
   spared_.push_back(span);
   return true;
 }

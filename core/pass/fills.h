@@ -5,26 +5,27 @@
 #include <memory>
 
 #include "kernels/backend.h"
+#include "kernels/reduce/metrics_tally.h"
 
 namespace tensorcmp {
 
-// A pair's results with and without the elements that may be fills.
+// These are a pair's results with and without the elements that may be fills.
 struct FillTotals {
   Partial whole, unfilled;
 
-  // How many of them are fills: all of them, if they dwarf the other values, and otherwise none.
+  // Returns how many are fills: all of them if they dwarf the other values, and otherwise none.
   int64_t FillCount(int64_t element_count) const;
 };
 
-// A pair's tally, and if asked for a second one that masks the elements that may be fills. Most
+// This keeps a pair's metrics and, if asked, a second tally that masks the possible fills. Most
 // pairs have none, so the second stands for both until it masks something.
 class FillTallies {
  public:
   FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills);
 
-  // It may be another one after QueueAgain.
-  Tally& whole() { return whole_ != nullptr ? *whole_ : *unfilled_; }
-  void ForgoExtrema();
+  // QueueAgain may replace this tally.
+  MetricsTally& whole() const { return whole_ != nullptr ? *whole_ : *unfilled_; }
+  void SkipExtrema();
   // Adds the span once for each tally. Returns whether QueueAgain must follow the batch's run.
   bool Queue(Span span, std::vector<Span>& spans);
   // Adds the spans that must be run once more, while their bytes are still there.
@@ -33,10 +34,10 @@ class FillTallies {
 
  private:
   // At least one exists.
-  std::unique_ptr<Tally> whole_, unfilled_;
-  // While the second stands for both: the whole tally as it was before the batch, and the spans
-  // that it has been spared.
-  std::unique_ptr<Tally> before_;
+  std::unique_ptr<MetricsTally> whole_, unfilled_;
+  // While the second stands for both, these hold the whole tally from before the batch and the
+  // spans that it has skipped.
+  std::unique_ptr<MetricsTally> before_;
   std::vector<Span> spared_;
 };
 

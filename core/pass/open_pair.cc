@@ -210,16 +210,4 @@ OpenPair::OpenPair(const Header& header, const LocalSources& local, Opener& open
   MakeReady(*header, request_options, precedence, *this, summary);
 }
 
-Plan OpenPair::BaselinePlan() const {
-  OperandTypes own = plan.plan.types;
-  own.of[kActual] = types.of[kBaseline];
-  own.Remove(kActualScale), own.Remove(kActualZero);
-  Plan baseline = PlanFor(own);
-  baseline.equal_nan = plan.plan.equal_nan;
-  baseline.is_masked = plan.plan.is_masked, baseline.ignore_below = plan.plan.ignore_below;
-  baseline.general.scalings[kExpected].global_scale =
-      plan.plan.general.scalings[kExpected].global_scale;
-  return baseline;
-}
-
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// Opens a pair's operands, checks them against each other and plans their comparison.
+// An open pair has its sources resolved, its operands checked and its comparison planned.
 #pragma once
 
 #include <optional>
@@ -9,10 +9,10 @@
 
 namespace tensorcmp {
 
-// Sources in this process, which stand in for the chunks of streamed operands.
+// Sources in this process stand in for the chunks of streamed operands.
 using LocalSources = ByRole<std::shared_ptr<const Source>>;
 
-// The error of the tensor `name`. `field` may be empty.
+// Returns the error of the tensor `name`. `field` may be empty.
 v1::Error PairError(std::string_view name, std::string_view field, const absl::Status& status,
                     v1::ErrorReason reason);
 
@@ -20,7 +20,7 @@ v1::Error PairError(std::string_view name, std::string_view field, const absl::S
 bool OkOrSetError(v1::Summary& summary, const absl::Status& status, v1::ErrorReason reason,
                   std::string_view field = {});
 
-// Which options a pair takes if its header has its own.
+// This says which options a pair takes if its header has its own.
 enum class Precedence : uint8_t { kHeader, kGiven };
 
 struct OpenPair {
@@ -30,11 +30,11 @@ struct OpenPair {
            const CheckedOptions& request_options, v1::Summary& summary,
            Precedence precedence = Precedence::kHeader);
 
-  // The baseline against expected. The pair must have one.
-  Plan BaselinePlan() const;
+  // Files must not stay open while the pair waits for its batch.
+  void CloseSources() { operands = {}; }
 
   OpenOperands operands;
-  OperandTypes types;  // Unlike the plan's, with the baseline.
+  OperandTypes types;  // Unlike the plan's, these include the baseline.
   ByRole<Memory> memory{};
   PairPlan plan;
   int64_t element_count = 0;

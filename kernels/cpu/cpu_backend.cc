@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <bit>
-#include <deque>
+#include <map>
 #include <mutex>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "base/arithmetic.h"
 #include "base/status.h"
 #include "kernels/backend.h"
+#include "kernels/cpu/reduce.h"
 #include "kernels/cpu/scan.h"
 #include "kernels/reduce/slice.h"
 #include "kernels/rules/general.h"
@@ -15,11 +17,11 @@
 namespace tensorcmp {
 namespace {
 
-// The best that any thread has found in one span so far. It only saves the others work.
+// Threads share the best extrema that they have found in a pair. That only saves work.
 class Seeds {
  public:
   Thresholds For(const Span& slice) {
-    Thresholds thresholds = slice.tally->thresholds();
+    Thresholds thresholds = MetricsOf(slice).thresholds();
     const std::scoped_lock lock(mutex_);
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       const auto& [value, element] = best_.extrema[kind];
@@ -35,14 +37,14 @@ class Seeds {
   }
 
  private:
-  std::mutex mutex_;  // Guards the best.
-  Partial best_;
+  std::mutex mutex_;
+  Partial best_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Lists the slice's first mismatches, reading again only the runs that hold them.
 void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
   const Plan& plan = slice.tally->plan();
-  int64_t wanted = slice.tally->Reserve(result.partial.counts[kMismatches]);
+  int64_t wanted = MetricsOf(slice).Reserve(result.partial.counts[kMismatches]);
   for (int64_t tile = 0; tile < cpu::kSliceTiles && wanted > 0; ++tile) {
     for (RunMask runs = result.mismatch_runs[tile]; runs != 0 && wanted > 0; runs &= runs - 1) {
       const int64_t start = tile * kTileElements + int64_t{std::countr_zero(runs)} * kRunElements;
@@ -54,31 +56,54 @@ void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
         const Element element = plan.is_general
                                     ? LoadGeneral(plan, slice.data, slice.first, i)
                                     : LoadElement(plan.types, slice.data, slice.first, i);
-        slice.tally->List({&element, 1});
+        MetricsOf(slice).List({&element, 1});
         --wanted;
       }
     }
   }
 }
 
-// Small slices share a task. The last start is the end.
+// Small slices share a task, as do those that read the same bytes. The last start is the end.
 std::vector<size_t> TaskStarts(std::span<const Span> slices) {
   constexpr int64_t kLeastElements = 2 * kTileElements;
   std::vector<size_t> starts = {0};
   int64_t elements = 0;
   for (size_t i = 0; i < slices.size(); ++i) {
     elements += std::max<int64_t>(slices[i].count, kRunElements);
-    if (elements < kLeastElements && i + 1 < slices.size()) continue;
+    const bool is_last = i + 1 == slices.size();
+    if (!is_last && (elements < kLeastElements || ShareOperand(slices[i], slices[i + 1]))) continue;
     starts.push_back(i + 1);
     elements = 0;
   }
   return starts;
 }
 
-absl::Status CheckOnHost(const Span& span) {
-  if (AllOnHost(span.memory)) return absl::OkStatus();
-  return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
-}
+// A job reduces one slice on any thread, and then adds the result to its tally in index order.
+struct Job {
+  void Reduce(const Span& slice) {
+    Tally& tally = *slice.tally;
+    if (tally.is_metrics()) {
+      const auto scan = tally.plan().is_general ? cpu::ScanGeneralSlice : cpu::ScanSlice;
+      metrics = scan(slice, seeds != nullptr ? seeds->For(slice) : MetricsOf(slice).thresholds());
+      if (seeds != nullptr) seeds->Offer(metrics.partial);
+      return;
+    }
+    tiles = std::make_unique_for_overwrite<std::byte[]>(TileCount(slice.count) * tally.tile_bytes());
+    VisitReduction(tally.reduction(), [&](auto state) { cpu::ReduceSlice(state, slice, tiles.get()); });
+    if (!tally.is_ordered()) tally.AddTiles(slice.first, slice.count, std::exchange(tiles, {}).get());
+  }
+
+  void AddInOrder(const Span& slice) const {
+    if (tiles != nullptr) slice.tally->AddTiles(slice.first, slice.count, tiles.get());
+    if (!slice.tally->is_metrics()) return;
+    MetricsOf(slice).AddSlice(slice.count, metrics.partial);
+    ListMismatches(slice, metrics);
+  }
+
+  Seeds* seeds = nullptr;  // A pair of one tile has none.
+  cpu::SliceResult metrics;
+  std::unique_ptr<std::byte[]> tiles;
+};
 
 class CpuBackend final : public Backend {
  public:
@@ -91,52 +116,21 @@ class CpuBackend final : public Backend {
   }
 
   absl::Status Run(std::span<const Span> spans) override {
-    std::vector<Span> slices;
-    slices.reserve(spans.size());
-    std::deque<Seeds> seeds;
-    std::vector<Seeds*> seeds_of;  // Null for a span's only slice.
-    for (const Span& span : spans) {
-      TENSORCMP_RETURN_IF_ERROR(CheckOnHost(span));
-      CutIntoSlices(span, cpu::kSliceTiles, slices);
-      const bool has_several = slices.size() > seeds_of.size() + 1;
-      seeds_of.resize(slices.size(), has_several ? &seeds.emplace_back() : nullptr);
+    if (!std::ranges::all_of(spans, AllOnHost, &Span::memory)) {
+      return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
     }
-    std::vector<cpu::SliceResult> results(slices.size());
-    std::vector<cpu::SliceRows> rows(slices.size());
+    const auto slices = CutIntoSlices(spans, [](const Span& /*span*/) { return cpu::kSliceTiles; });
+    std::vector<Job> jobs(slices.size());
+    std::map<const Tally*, Seeds> seeds;
+    for (size_t i = 0; i < slices.size(); ++i) {
+      if (slices[i].first + slices[i].count > kTileElements) jobs[i].seeds = &seeds[slices[i].tally];
+    }
     const std::vector<size_t> starts = TaskStarts(slices);
     workers_.ForEach(starts.size() - 1, [&](size_t task) {
-      for (size_t i = starts[task]; i < starts[task + 1]; ++i) {
-        Seeds* const shared = seeds_of[i];
-        const auto scan =
-            slices[i].tally->plan().is_general ? cpu::ScanGeneralSlice : cpu::ScanSlice;
-        results[i] = scan(
-            slices[i], shared != nullptr ? shared->For(slices[i]) : slices[i].tally->thresholds());
-        if (shared != nullptr) shared->Offer(results[i].partial);
-        if (slices[i].tally->rows() != nullptr) rows[i] = cpu::ScoreSlice(slices[i]);
-      }
+      for (size_t i = starts[task]; i < starts[task + 1]; ++i) jobs[i].Reduce(slices[i]);
     });
     const DefaultArithmetic arithmetic;
-    for (size_t i = 0; i < slices.size(); ++i) {
-      slices[i].tally->Add(TileCount(slices[i].count), results[i].partial);
-      ListMismatches(slices[i], results[i]);
-      if (RowTally* tally = slices[i].tally->rows()) {
-        tally->Add(slices[i].count, rows[i].tiles.data(), rows[i].scores.data());
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
-                          const VisitPiece& visit) override {
-    TENSORCMP_RETURN_IF_ERROR(CheckOnHost(span));
-    workers_.ForEach((span.count + kPieceElements - 1) / kPieceElements, [&](size_t task) {
-      const Span piece = PartOf(span, static_cast<int64_t>(task) * kPieceElements, kPieceElements);
-      cpu::PieceMarks marks;
-      visit({piece.first,
-             static_cast<int>(piece.count),
-             {marks[0].data(), marks[1].data()},
-             cpu::ScanPieceErrors(piece, params, marks)});
-    });
+    for (size_t i = 0; i < slices.size(); ++i) jobs[i].AddInOrder(slices[i]);
     return absl::OkStatus();
   }
 

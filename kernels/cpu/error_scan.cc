@@ -1,7 +1,7 @@
-// The CPU's error scan. Vectors do for real, unscaled pairs what ScanElementError does for any.
+// This is the vector form of ErrorScan::Add, for whole tiles of real, unscaled pairs.
 #include <algorithm>
 
-#include "kernels/cpu/scan.h"
+#include "kernels/cpu/reduce.h"
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -28,7 +28,7 @@ constexpr int kBinBits = 63;
 constexpr int MarkBit(int mark) { return 64 << mark; }
 static_assert(kUlpBins == kBinBits);
 
-// The vector form of LeastFactor, with the largest so far in each lane.
+// This is the vector form of LeastFactor, with the largest so far in each lane.
 struct LeastFactors {
   Vec largest;
 
@@ -49,54 +49,35 @@ struct LeastFactors {
 
 class ErrorScanner {
  public:
-  ErrorScanner(const Span& piece, const ErrorScanParams& params, PieceMarks& marks)
-      : piece_(piece), plan_(piece.tally->plan()), params_(params), marks_(marks) {
-    for (const Role side : kSides) readers_[side] = {plan_.types.of[side], piece.data[side]};
+  explicit ErrorScanner(const Span& slice)
+      : slice_(slice), plan_(slice.tally->plan()), params_(slice.tally->params().As<ErrorScanParams>()) {
+    for (const Role side : kSides) readers_[side] = {plan_.types.of[side], slice.data[side]};
   }
 
-  ErrorSizes Run() {
-    const bool in_vectors =
-        !plan_.types.is_complex() && !plan_.types.is_scaled() &&
-        plan_.test == ElementTest::kTolerance &&
-        !HasWideIntegers(plan_.is_general ? plan_.general.carried : plan_.types);
-    for (int64_t tile = 0; tile < piece_.count; tile += kTileElements) {
-      const auto count = static_cast<int>(std::min<int64_t>(kTileElements, piece_.count - tile));
-      const int whole_runs = in_vectors ? count - count % kRunElements : 0;
-      for (int at = 0; at < whole_runs; at += kRunElements) {
-        for (const Role side : kSides) readers_[side].Read(tile + at, kRunElements, values_[side]);
-        if (plan_.is_masked) ClearMasked(tile + at);
-        if (params_.form == AllowanceForm::kSum) CodeRun<AllowanceForm::kSum>(codes_ + at);
-        if (params_.form == AllowanceForm::kLarger) CodeRun<AllowanceForm::kLarger>(codes_ + at);
-        if (params_.form == AllowanceForm::kNeither) CodeRun<AllowanceForm::kNeither>(codes_ + at);
-        for (int i = 0; i < kRunElements && plan_.is_masked; ++i) {
-          if (is_masked_[i]) codes_[at + i] = kUlpBins;
-        }
+  // The tolerances in the result also cover the slice's earlier tiles.
+  void ScanTile(int start, TileResult<ErrorScan>& result) {
+    for (int at = 0; at < kTileElements; at += kRunElements) {
+      for (const Role side : kSides) readers_[side].Read(start + at, kRunElements, values_[side]);
+      if (plan_.is_masked) ClearMasked(start + at);
+      if (params_.form == AllowanceForm::kSum) CodeRun<AllowanceForm::kSum>(codes_ + at);
+      if (params_.form == AllowanceForm::kLarger) CodeRun<AllowanceForm::kLarger>(codes_ + at);
+      if (params_.form == AllowanceForm::kNeither) CodeRun<AllowanceForm::kNeither>(codes_ + at);
+      for (int i = 0; i < kRunElements && plan_.is_masked; ++i) {
+        if (is_masked_[i]) codes_[at + i] = kUlpBins;
       }
-      for (int at = whole_runs; at < count; ++at) codes_[at] = CodeOne(tile + at);
-      const int padded = (count + 63) / 64 * 64;
-      std::fill(codes_ + count, codes_ + padded, kUlpBins);
-      Gather(tile, padded);
     }
-    sizes_.atol = std::max(sizes_.atol, hn::ReduceMax(kDoubles, atol_.largest));
-    sizes_.rtol = std::max(sizes_.rtol, hn::ReduceMax(kDoubles, rtol_.largest));
-    return sizes_;
+    Gather(result);
+    result.state.atol = hn::ReduceMax(kDoubles, atol_.largest);
+    result.state.rtol = hn::ReduceMax(kDoubles, rtol_.largest);
   }
 
  private:
   void ClearMasked(int64_t start) {
     for (int i = 0; i < kRunElements; ++i) {
       double &x = values_[kActual][i], &r = values_[kExpected][i];
-      is_masked_[i] = IsMasked(plan_, piece_.data, start + i, {x, r});
+      is_masked_[i] = IsMasked(plan_, slice_.data, start + i, {x, r});
       if (is_masked_[i]) x = r = 0;
     }
-  }
-
-  uint8_t CodeOne(int64_t position) {
-    const ElementError one = ScanElementError(plan_, params_, piece_.data, position);
-    sizes_.atol = std::max(sizes_.atol, one.atol);
-    sizes_.rtol = std::max(sizes_.rtol, one.rtol);
-    return one.bin | one.marks[kMismatchMark] * MarkBit(kMismatchMark) |
-           one.marks[kOutlierMark] * MarkBit(kOutlierMark);
   }
 
   template <AllowanceForm kForm>
@@ -119,7 +100,9 @@ class ErrorScanner {
         const Mask differs = hn::Not(hn::Eq(x, r));
         const Mask is_outlier = hn::AndNot(hn::And(hn::IsNaN(x), hn::IsNaN(r)), differs);
         const Mask mismatches = hn::AndNot(finite, plan_.equal_nan ? is_outlier : differs);
-        if (!hn::AllFalse(kDoubles, mismatches)) sizes_.atol = sizes_.rtol = kInfinity;
+        if (!hn::AllFalse(kDoubles, mismatches)) {
+ least_atol.largest = least_rtol.largest = Splat(kInfinity);
+ }
         others = hn::IfThenZeroElse(hn::RebindMask(kWords, finite),
                                     hn::Or3(word(kUlpBins), mark(is_outlier, kOutlierMark),
                                             mark(mismatches, kMismatchMark)));
@@ -153,15 +136,15 @@ class ErrorScanner {
   }
 
   // Turns a tile's codes into its marks and its counts.
-  void Gather(int64_t tile, int count) {
+  void Gather(TileResult<ErrorScan>& result) {
     const auto bin_bits = hn::Set(kOctets, kBinBits), one = hn::Set(kOctets, 1);
     auto lowest = bin_bits, highest = hn::Zero(kOctets);
-    for (int i = 0; i < count; i += kOctetLanes) {
+    for (int i = 0; i < kTileElements; i += kOctetLanes) {
       const auto codes = hn::Load(kOctets, codes_ + i), bins = hn::And(codes, bin_bits);
-      for (int mark = 0; mark < kMarkCount; ++mark) {
+      for (int mark = 0; mark < ErrorScan::kMarkCount; ++mark) {
         uint8_t bits[8];
         hn::StoreMaskBits(kOctets, hn::TestBit(codes, hn::Set(kOctets, MarkBit(mark))), bits);
-        std::memcpy(reinterpret_cast<uint8_t*>(marks_[mark].data()) + (tile + i) / 8, bits,
+        std::memcpy(reinterpret_cast<uint8_t*>(result.marks[mark].data()) + i / 8, bits,
                     kOctetLanes / 8);
       }
       hn::Store(bins, kOctets, codes_ + i);
@@ -169,37 +152,38 @@ class ErrorScanner {
       lowest = hn::Min(lowest, hn::Sub(bins, one));
       highest = hn::Max(highest, hn::And(hn::Add(bins, one), bin_bits));
     }
-    CountBin(0, count);
+    result.state.ulps = {CountBin(0)};
     const int end = hn::ReduceMax(kOctets, highest);
-    for (int bin = hn::ReduceMin(kOctets, lowest) + 1; bin < end; ++bin) CountBin(bin, count);
+    for (int bin = hn::ReduceMin(kOctets, lowest) + 1; bin < end; ++bin) {
+      result.state.ulps[bin] = CountBin(bin);
+    }
   }
 
   // A pass for each bin in use is several times faster than an increment for each element.
-  void CountBin(int bin, int count) {
+  uint16_t CountBin(int bin) const {
     const auto wanted = hn::Set(kOctets, bin);
     size_t found = 0;
-    for (int i = 0; i < count; i += kOctetLanes) {
+    for (int i = 0; i < kTileElements; i += kOctetLanes) {
       found += hn::CountTrue(kOctets, hn::Eq(hn::Load(kOctets, codes_ + i), wanted));
     }
-    sizes_.ulps[bin] += static_cast<int64_t>(found);
+    return found;
   }
 
   alignas(HWY_ALIGNMENT) double values_[2][kRunElements];
   alignas(HWY_ALIGNMENT) uint8_t codes_[kTileElements];
   bool is_masked_[kRunElements];
   LeastFactors atol_{hn::Zero(kDoubles)}, rtol_{hn::Zero(kDoubles)};
-  const Span& piece_;
+  const Span& slice_;
   const Plan& plan_;
-  const ErrorScanParams& params_;
-  PieceMarks& marks_;
+  const ErrorScanParams params_;
   std::array<OperandReader, 2> readers_;
-  ErrorSizes sizes_;
 };
 
 }  // namespace
 
-ErrorSizes ScanErrors(const Span& piece, const ErrorScanParams& params, PieceMarks& marks) {
-  return ErrorScanner(piece, params, marks).Run();
+void ScanErrors(const Span& slice, int tiles, TileResult<ErrorScan>* results) {
+  ErrorScanner scanner(slice);
+  for (int tile = 0; tile < tiles; ++tile) scanner.ScanTile(tile * kTileElements, results[tile]);
 }
 
 }  // namespace tensorcmp::cpu::HWY_NAMESPACE
@@ -210,8 +194,15 @@ namespace tensorcmp::cpu {
 
 HWY_EXPORT(ScanErrors);
 
-ErrorSizes ScanPieceErrors(const Span& piece, const ErrorScanParams& params, PieceMarks& marks) {
-  return HWY_DYNAMIC_DISPATCH(ScanErrors)(piece, params, marks);
+void ReduceSlice(std::type_identity<ErrorScan> /*reduction*/, const Span& slice, std::byte* results) {
+  const Plan& plan = slice.tally->plan();
+  const bool in_vectors = !plan.types.is_complex() && !plan.types.is_scaled() &&
+                          plan.test == ElementTest::kTolerance &&
+                          !HasWideIntegers(plan.is_general ? plan.general.carried : plan.types);
+  auto* tiles = reinterpret_cast<TileResult<ErrorScan>*>(results);
+  int tile = in_vectors ? static_cast<int>(slice.count / kTileElements) : 0;
+  if (tile > 0) HWY_DYNAMIC_DISPATCH(ScanErrors)(slice, tile, tiles);
+  for (; tile < TileCount(slice.count); ++tile) ReduceTile(slice, tile * kTileElements, tiles[tile]);
 }
 
 }  // namespace tensorcmp::cpu

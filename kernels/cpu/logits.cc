@@ -1,10 +1,9 @@
-// The CPU's pass over rows of scores: the vector form of kernels/reduce/logits.h.
+// This is the vector form of kernels/reduce/logits.h.
 #include <algorithm>
 #include <numbers>
 
-#include "kernels/cpu/scan.h"
+#include "kernels/cpu/reduce.h"
 #include "kernels/cpu/targets.h"
-#include "kernels/reduce/slice.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/logits.cc"
@@ -197,15 +196,13 @@ class TileScorer {
 
 }  // namespace
 
-SliceRows ScoreTiles(const Span& slice) {
-  const int64_t tiles = TileCount(slice.count);
-  const int each = ScoresPerTile(slice.tally->plan().logits.top_k);
-  SliceRows rows{std::vector<TileRows>(tiles), std::vector<Score>(tiles * each)};
+void ScoreTiles(const Span& slice, std::byte* results) {
   TileScorer scorer(slice);
-  for (int64_t tile = 0; tile < tiles; ++tile) {
-    scorer.ScoreTile(tile * kTileElements, rows.tiles[tile], &rows.scores[tile * each]);
+  for (int64_t start = 0; start < slice.count; start += kTileElements) {
+    auto& rows = *new (results) TileRows;
+    scorer.ScoreTile(start, rows, rows.tops());
+    results += slice.tally->tile_bytes();
   }
-  return rows;
 }
 
 }  // namespace tensorcmp::cpu::HWY_NAMESPACE
@@ -216,7 +213,9 @@ namespace tensorcmp::cpu {
 
 HWY_EXPORT(ScoreTiles);
 
-SliceRows ScoreSlice(const Span& slice) { return HWY_DYNAMIC_DISPATCH(ScoreTiles)(slice); }
+void ReduceSlice(std::type_identity<TileRows> /*reduction*/, const Span& slice, std::byte* results) {
+  HWY_DYNAMIC_DISPATCH(ScoreTiles)(slice, results);
+}
 
 }  // namespace tensorcmp::cpu
 #endif

@@ -1,4 +1,4 @@
-// The CPU's pass over one slice, compiled for several instruction sets.
+// The CPU's loops for the metrics are compiled for several instruction sets.
 #pragma once
 
 #include "kernels/backend.h"
@@ -6,7 +6,7 @@
 namespace tensorcmp::cpu {
 
 // One thread takes this many tiles at a time, keeping its thresholds from one to the next.
-inline constexpr int kSliceTiles = 8;
+inline constexpr int kSliceTiles = kPieceElements / kTileElements;
 
 struct SliceResult {
   Partial partial;
@@ -21,7 +21,7 @@ void RescaleTile(const Span& slice, int64_t start, Partial& tile);
 template <class ScanTile>
 SliceResult ScanTiles(const Span& slice, Partial& partial, const ScanTile& scan_tile) {
   SliceResult result;
-  PartialTree tree;
+  MergeTree<Partial> tree;
   for (int64_t tile = 0; tile * kTileElements < slice.count; ++tile) {
     result.mismatch_runs[tile] = scan_tile(tile * kTileElements);
     RescaleTile(slice, tile * kTileElements, partial);
@@ -31,19 +31,10 @@ SliceResult ScanTiles(const Span& slice, Partial& partial, const ScanTile& scan_
   return result;
 }
 
-// Runs the best version that this processor supports. It only reads the slice's plan.
+// These run the best version that this processor supports. They only read the slice's plan.
 SliceResult ScanSlice(const Span& slice, const Thresholds& thresholds);
-// The same, for a plan that is general.
 SliceResult ScanGeneralSlice(const Span& slice, const Thresholds& thresholds);
-// The rows of a slice whose plan has logits, as RowTally takes them.
-struct SliceRows {
-  std::vector<TileRows> tiles;
-  std::vector<Score> scores;
-};
-SliceRows ScoreSlice(const Span& slice);
-using PieceMarks = std::array<std::array<uint64_t, kPieceElements / 64>, kMarkCount>;
-ErrorSizes ScanPieceErrors(const Span& piece, const ErrorScanParams& params, PieceMarks& marks);
-// That version's name, such as "AVX2".
+// Returns that version's name, such as "AVX2".
 const char* InstructionSet();
 
 }  // namespace tensorcmp::cpu

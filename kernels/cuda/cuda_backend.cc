@@ -45,12 +45,6 @@ class CudaBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
-                          const VisitPiece& visit) override {
-    cuda::Ring& ring = rings_[GpuOf(span, LeastLoaded())];
-    return Within(Name(ring), ring.ScanErrors(span, params, visit, workers_));
-  }
-
   void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
     workers_.ForEach(tasks, task);
   }

@@ -201,28 +201,18 @@ class TileScorer {
   const int start_, top_k_;
 };
 
-__global__ void __launch_bounds__(kWarp) ScoreTiles(Scratch scratch) {
+__global__ void __launch_bounds__(kWarp) ScoreTiles(Scratch scratch, int first_tile, int /*step_runs*/) {
   __shared__ cub::Uninitialized<LogitsStorage> storage;
   LogitsStorage& shared = storage.Alias();
-  WarpCopy(shared.job, JobOf(scratch, static_cast<int>(blockIdx.x)));
+  WarpCopy(shared.job, JobOf(scratch, first_tile + static_cast<int>(blockIdx.x)));
   const Job& job = shared.job;
-  if (job.plan.logits.top_k == 0) return;
-  const int tile = static_cast<int>(blockIdx.x) - job.first_tile;
-  TileScorer(shared, tile * kTileElements)
-      .Run(scratch.tile_rows[job.first_row_tile + tile],
-           scratch.scores + job.first_score + tile * ScoresPerTile(job.plan.logits.top_k));
+  const int tile = first_tile + static_cast<int>(blockIdx.x) - job.first_tile;
+  auto& rows = *reinterpret_cast<TileRows*>(job.tile_results + tile * TileRows::Bytes(job.plan.logits.top_k));
+  TileScorer(shared, tile * kTileElements).Run(rows, rows.tops());
 }
 
 }  // namespace
 
-cudaError_t LaunchLogits(const Scratch& scratch, int tiles, cudaStream_t stream) {
-  ScoreTiles<<<tiles, kWarp, 0, stream>>>(scratch);
-  return cudaGetLastError();
-}
-
-cudaError_t LoadLogitsKernel() {
-  cudaFuncAttributes unused{};
-  return cudaFuncGetAttributes(&unused, ScoreTiles);
-}
+ScanKernel LogitsKernel() { return {ScoreTiles}; }
 
 }  // namespace tensorcmp::cuda

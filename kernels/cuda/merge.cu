@@ -33,7 +33,7 @@ struct MergeParts {
   }
 };
 
-// WarpReduce joins neighbours, then pairs of them, and so on: the tree that PartialTree goes on
+// WarpReduce joins neighbours, then pairs of them, and so on: the tree that MergeTree goes on
 // with. BlockReduce would fold its warps one after another, so two WarpReduce steps stand in for
 // it.
 template <class Part>
@@ -77,12 +77,12 @@ __global__ void __launch_bounds__(kMergeThreads) MergeTiles(Scratch scratch) {
   __syncthreads();
   const int tiles = (count + kTileElements - 1) / kTileElements;
   if (tiles == 1) {
-    if (warp == 0) WarpCopy(scratch.results[blockIdx.x], scratch.tile_partials[first_tile]);
+    if (warp == 0) WarpCopy(scratch.job_partials[blockIdx.x], scratch.tile_partials[first_tile]);
     return;
   }
 
   const Partial* all = scratch.tile_partials + first_tile;
-  Partial& result = scratch.results[blockIdx.x];
+  Partial& result = scratch.job_partials[blockIdx.x];
   PartialSums sums;
   if (tile < tiles) sums = static_cast<const PartialSums&>(all[tile]);
   int before = 0;

@@ -28,7 +28,6 @@ Ring::~Ring() {
   if (slots_.empty()) return;
   const ContextScope context(gpu_);
   slots_.clear();
-  error_scan_ = {};
 }
 
 absl::Status Ring::Claim() {
@@ -37,33 +36,13 @@ absl::Status Ring::Claim() {
   if (is_claimed_) return absl::OkStatus();
   const ContextScope context(gpu_);
   TENSORCMP_RETURN_IF_ERROR(context.status());
-  MirroredArray<SliceErrors> errors;
-  TENSORCMP_RETURN_IF_ERROR(Allocate(errors, 1));
   std::vector<Slot> slots(tuning_.slot_count);
   for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
   // Loading can take seconds, which a GPU that has no room need not spend.
   TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadErrorScanKernel(), "loading the kernels"));
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadLogitsKernel(), "loading the kernels"));
   slots_ = std::move(slots);
-  error_scan_ = std::move(errors);
   is_claimed_ = true;
   return absl::OkStatus();
-}
-
-absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
-  return TakeTurn(spans, [&](std::span<const Span> slices) { return RunSlices(slices, workers); });
-}
-
-absl::Status Ring::ScanErrors(const Span& span, const ErrorScanParams& params,
-                              const VisitPiece& visit, Workers& workers) {
-  return TakeTurn({&span, 1}, [&](std::span<const Span> slices) -> absl::Status {
-    for (const Span& slice : slices) {
-      TENSORCMP_RETURN_IF_ERROR(
-          slots_.front().ScanErrors(slice, params, error_scan_, visit, workers));
-    }
-    return absl::OkStatus();
-  });
 }
 
 absl::Status Ring::Probe(GpuLoad& load) {
@@ -82,20 +61,13 @@ void Ring::NoticeDeath() {
   if (!slots_.front().Wait().ok()) is_dead_ = true;
 }
 
-absl::Status Ring::TakeTurn(std::span<const Span> spans,
-                            const std::function<absl::Status(std::span<const Span>)>& work) {
+absl::Status Ring::Run(std::span<const Span> spans, Workers& workers)  {
   TENSORCMP_RETURN_IF_ERROR(Claim());
   ++load_;
   const absl::Cleanup unload = [this] { --load_; };
   const std::scoped_lock lock(mutex_);
   const ContextScope context(gpu_);
-  absl::Status status = context.status();
-  std::vector<Span> slices;
-  if (status.ok()) {
-    for (const Span& span : spans)
-      CutIntoSlices(MarkPinned(span), SliceTiles(span, gpu_, tuning_), slices);
-    status = work(slices);
-  }
+  absl::Status status = context.status().ok() ? RunSpans(spans, workers) : context.status();
   if (status.ok()) return status;
   for (Slot& slot : slots_) slot.Abandon();
   NoticeDeath();
@@ -103,16 +75,21 @@ absl::Status Ring::TakeTurn(std::span<const Span> spans,
 }
 
 // Slots finish in the order in which they started, so tallies grow in index order.
-absl::Status Ring::RunSlices(std::span<const Span> slices, Workers& workers) {
+absl::Status Ring::RunSpans(std::span<const Span> spans, Workers& workers) {
+  std::vector<Span> marked(spans.size());
+  std::ranges::transform(spans, marked.begin(), MarkPinned);
+  const std::vector<Span> all =
+      CutIntoSlices(marked, [&](const Span& span) { return SliceTiles(span, gpu_, tuning_); });
+  std::span slices = all;
   size_t turn = 0;
   for (; !slices.empty(); ++turn) {
     Slot& slot = slots_[turn % slots_.size()];
-    TENSORCMP_RETURN_IF_ERROR(slot.Finish());
+    TENSORCMP_RETURN_IF_ERROR(slot.Finish(workers));
     TENSORCMP_ASSIGN_OR_RETURN(const size_t taken, slot.Start(slices, workers));
     slices = slices.subspan(taken);
   }
   for (size_t i = 0; i < slots_.size(); ++i) {
-    TENSORCMP_RETURN_IF_ERROR(slots_[(turn + i) % slots_.size()].Finish());
+    TENSORCMP_RETURN_IF_ERROR(slots_[(turn + i) % slots_.size()].Finish(workers));
   }
   return absl::OkStatus();
 }

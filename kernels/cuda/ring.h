@@ -1,10 +1,11 @@
-// The slots of one GPU, which batches take turns with.
+// A ring holds the slots of one GPU, which batches take turns with.
 #pragma once
 
 #include <atomic>
 #include <mutex>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "kernels/cuda/slot.h"
 
 namespace tensorcmp::cuda {
@@ -19,32 +20,26 @@ class Ring {
   absl::Status Claim();
   // Claims the GPU first, if it must.
   absl::Status Run(std::span<const Span> spans, Workers& workers);
-  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params, const VisitPiece& visit,
-                          Workers& workers);
   // Fills in the memory of a claimed GPU. It does not wait for a batch.
   absl::Status Probe(GpuLoad& load);
 
   int gpu() const { return gpu_; }
   bool is_claimed() const { return is_claimed_; }
-  // Batches that are running or waiting.
+  // Counts the batches that are running or waiting.
   int load() const { return load_; }
-  // Whether an error has left the GPU's context unusable, which only a new process cures.
+  // An error may leave the GPU's context unusable, which only a new process cures.
   bool is_dead() const { return is_dead_; }
 
  private:
   void NoticeDeath();
-  // Calls work(slices) once the ring is claimed and free.
-  absl::Status TakeTurn(std::span<const Span> spans,
-                        const std::function<absl::Status(std::span<const Span>)>& work);
-  absl::Status RunSlices(std::span<const Span> slices, Workers& workers);
+  absl::Status RunSpans(std::span<const Span> spans, Workers& workers);
 
   const int gpu_;
   const Tuning tuning_;
   std::atomic<bool> is_claimed_ = false, is_dead_ = false;
   std::atomic<int> load_ = 0;
-  std::mutex mutex_;  // Guards the slots.
-  std::vector<Slot> slots_;
-  MirroredArray<SliceErrors> error_scan_;
+  std::mutex mutex_;
+  std::vector<Slot> slots_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensorcmp::cuda

@@ -9,8 +9,6 @@
 namespace tensorcmp::cuda {
 namespace {
 
-constexpr int kTileRuns = kTileElements / kRunElements;
-
 struct SampleStorage {
   Stage<SharedFormat<true>> stage;
   Job job;

@@ -34,6 +34,10 @@ cudaError_t LoadScanKernels() {
     }
   }
   cudaFuncAttributes unused{};
+  for (int reduction = 1; reduction < kReductionCount; ++reduction) {
+    const cudaError_t error = cudaFuncGetAttributes(&unused, ReductionKernel(reduction).function);
+    if (error != cudaSuccess) return error;
+  }
   return cudaFuncGetAttributes(&unused, GeneralScanKernel().function);
 }
 

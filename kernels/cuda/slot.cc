@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <functional>
+#include <tuple>
 
 #include "kernels/cuda/gather.h"
 #include "kernels/reduce/rescale.h"
-#include "kernels/reduce/slice.h"
 
 namespace tensorcmp::cuda {
 namespace {
 
-// Whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
+// Returns whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
 bool NeedsStaging(const Span& span, int role, int gpu) {
   return span.tally->plan().types.Has(role) &&
          ((role == kMask && span.strided_mask != nullptr) || span.memory[role].gpu != gpu ||
@@ -20,28 +19,36 @@ bool NeedsStaging(const Span& span, int role, int gpu) {
           reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
 }
 
-// The room that one operand of a slice takes in the staging buffers.
+int64_t RoundToLoads(int64_t bytes) { return (bytes + kLoadBytes - 1) / kLoadBytes * kLoadBytes; }
+
+// Returns the room that one operand of a slice takes in the staging buffers.
 int64_t StagedBytes(const Span& slice, int role, int gpu) {
   if (!NeedsStaging(slice, role, gpu)) return 0;
-  const int64_t bytes = slice.tally->plan().types.Bytes(role, slice.count);
-  return (bytes + kLoadBytes - 1) / kLoadBytes * kLoadBytes;
+  return RoundToLoads(slice.tally->plan().types.Bytes(role, slice.count));
+}
+
+// A slice uses the copy that was staged for the one before it, if that has the same bytes.
+bool ReusesStaged(std::span<const Span> slices, size_t i, int role) {
+  return i > 0 && ShareOperand(slices[i - 1], slices[i], role);
+}
+
+// Results start at multiples of kLoadBytes, which suits every state's alignment.
+int64_t ResultBytes(const Tally& tally, int64_t tiles) {
+  return tally.is_metrics() ? 0 : RoundToLoads(tiles * tally.tile_bytes());
 }
 
 size_t CountFitting(std::span<const Span> slices, int gpu, const Tuning& tuning) {
-  int64_t bytes = 0, tiles = 0, row_tiles = 0, scores = 0;
-  size_t fitting = 0;
-  for (const Span& slice : slices) {
-    for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(slice, role, gpu);
-    tiles += TileCount(slice.count);
-    if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || fitting == kSlotJobs) break;
-    if (const int top_k = slice.tally->plan().logits.top_k; top_k > 0) {
-      row_tiles += TileCount(slice.count);
-      scores += TileCount(slice.count) * ScoresPerTile(top_k);
-      if (row_tiles > kSlotRowTiles || scores > kSlotScores) break;
+  int64_t bytes = 0, tiles = 0, result_bytes = 0;
+  size_t i = 0;
+  for (; i < std::min<size_t>(slices.size(), kSlotJobs); ++i) {
+    for (int role = 0; role < kRoleCount; ++role) {
+      if (!ReusesStaged(slices, i, role)) bytes += StagedBytes(slices[i], role, gpu);
     }
-    ++fitting;
+    tiles += TileCount(slices[i].count);
+    result_bytes += ResultBytes(*slices[i].tally, TileCount(slices[i].count));
+    if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || result_bytes > kSlotResultBytes) break;
   }
-  return fitting;
+  return i;
 }
 
 }  // namespace
@@ -51,7 +58,8 @@ int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning) {
   tile.count = kTileElements;
   int64_t bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(tile, role, gpu);
-  const uint64_t fitting = tuning.slot_bytes / std::max<int64_t>(bytes, 1);
+  const uint64_t fitting = std::min(tuning.slot_bytes / std::max<int64_t>(bytes, 1),
+                                    kSlotResultBytes / std::max<int64_t>(ResultBytes(*span.tally, 1), 1));
   return std::min<int64_t>(kMaxSliceTiles, static_cast<int64_t>(std::bit_floor(fitting)));
 }
 
@@ -64,12 +72,11 @@ absl::Status Slot::Allocate(int gpu, const Tuning& tuning) {
   stream_.reset(stream);
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(staging_, tuning.slot_bytes));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(jobs_, kSlotJobs));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(results_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(job_partials_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_jobs_, tuning.slot_tiles));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_rows_, kSlotRowTiles));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(scores_, kSlotScores));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_results_, kSlotResultBytes));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, tuning.slot_tiles));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_samples_, tuning.slot_tiles));
   return cuda::Allocate(tile_mismatches_, tuning.slot_tiles);
@@ -84,39 +91,40 @@ absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& worker
 }
 
 void Slot::AssignJobs() {
-  std::vector<std::pair<ScanKernel, size_t>> order;
+  const auto kernel_of = [](const Tally& tally) {
+    return tally.is_metrics() ? ScanKernelFor(tally.plan()) : ReductionKernel(tally.reduction());
+  };
+  // A tally's jobs stay together and in order, since they share their seeds.
+  std::vector<std::tuple<int, uintptr_t, const Tally*, size_t>> order;
   order.reserve(slices_.size());
   for (size_t i = 0; i < slices_.size(); ++i) {
-    order.emplace_back(ScanKernelFor(slices_[i].tally->plan()), i);
+    const Tally* tally = slices_[i].tally;
+    order.emplace_back(tally->reduction(), reinterpret_cast<uintptr_t>(kernel_of(*tally).function), tally, i);
   }
-  std::ranges::stable_sort(order, std::less<>{},
-                           [](const auto& entry) { return entry.first.function; });
+  std::ranges::sort(order);
 
   job_of_slice_.resize(slices_.size());
   kernel_of_job_.clear();
-  tiles_ = row_tiles_ = score_count_ = 0;
+  result_bytes_ = tiles_ = metrics_tiles_ = metrics_jobs_ = 0;
   int job = 0, sample_job = 0;
-  for (const auto& [kernel, index] : order) {
+  for (const auto& [reduction, kernel, tally, index] : order) {
     const Span& slice = slices_[index];
-    if (slice.tally != slices_[order[sample_job].second].tally) sample_job = job;
+    if (tally != std::get<const Tally*>(order[sample_job])) sample_job = job;
     jobs_.host[job] = {.data = slice.data,
                        .first = slice.first,
                        .count = static_cast<int>(slice.count),
                        .first_tile = tiles_,
                        .sample_job = sample_job,
-                       .earlier = slice.tally->thresholds(),
-                       .plan = slice.tally->plan(),
-                       .first_row_tile = row_tiles_,
-                       .first_score = score_count_};
+                       .earlier = tally->is_metrics() ? MetricsOf(slice).thresholds() : Thresholds{},
+                       .plan = tally->plan(),
+                       .tile_results = tile_results_.device.get() + result_bytes_,
+                       .params = tally->params()};
     const auto tiles = static_cast<int>(TileCount(slice.count));
     std::fill_n(&tile_jobs_.host[tiles_], tiles, job);
-    tiles_ += tiles;
-    if (const int top_k = slice.tally->plan().logits.top_k; top_k > 0) {
-      row_tiles_ += tiles, score_count_ += tiles * ScoresPerTile(top_k);
-    }
-
-    kernel_of_job_.push_back(kernel);
+    tiles_ += tiles, result_bytes_ += ResultBytes(*tally, tiles);
+    kernel_of_job_.push_back(kernel_of(*tally));
     job_of_slice_[index] = job++;
+    if (tally->is_metrics()) metrics_jobs_ = job, metrics_tiles_ = tiles_;
   }
 }
 
@@ -136,6 +144,10 @@ absl::Status Slot::StageOperands(Workers& workers) {
     for (int role = 0; role < kRoleCount; ++role) {
       const int64_t room = StagedBytes(slice, role, gpu_);
       if (room == 0) continue;
+      if (ReusesStaged(slices_, i, role)) {
+        job.data[role] = jobs_.host[job_of_slice_[i - 1]].data[role];
+        continue;
+      }
       const int64_t bytes = job.plan.types.Bytes(role, slice.count);
       if (slice.memory[role].is_host() && !slice.memory[role].is_pinned) {
         for (int64_t at = 0; at < bytes; at += tuning_.copy_bytes) {
@@ -169,8 +181,8 @@ absl::Status Slot::Launch() {
   TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(jobs, stream));
   TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream));
   // A seed serves a pair's other tiles, so it needs some.
-  if (tiles_ > jobs) {
-    TENSORCMP_RETURN_IF_ERROR(Check(LaunchSample(tuning_, scratch(), tiles_, stream), "sampling"));
+  if (metrics_tiles_ > metrics_jobs_) {
+    TENSORCMP_RETURN_IF_ERROR(Check(LaunchSample(tuning_, scratch(), metrics_tiles_, stream), "sampling"));
   }
   for (int first = 0, end = 0; first < jobs; first = end) {
     const ScanKernel kernel = kernel_of_job_[first];
@@ -180,27 +192,35 @@ absl::Status Slot::Launch() {
     TENSORCMP_RETURN_IF_ERROR(
         Check(LaunchScan(tuning_, kernel, scratch(), first_tile, tiles, stream), "scanning"));
   }
+  if (result_bytes_ > 0) TENSORCMP_RETURN_IF_ERROR(tile_results_.Download(result_bytes_, stream));
+  if (metrics_jobs_ == 0) return absl::OkStatus();
   const auto is_wide = [](const Span& slice) { return MayLeaveRange(slice.tally->plan().types); };
   if (std::ranges::any_of(slices_, is_wide)) {
-    TENSORCMP_RETURN_IF_ERROR(Check(LaunchRescale(scratch(), tiles_, stream), "rescaling"));
+    TENSORCMP_RETURN_IF_ERROR(Check(LaunchRescale(scratch(), metrics_tiles_, stream), "rescaling"));
   }
-  TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), jobs, stream), "merging"));
-  if (row_tiles_ > 0) {
-    TENSORCMP_RETURN_IF_ERROR(Check(LaunchLogits(scratch(), tiles_, stream), "scoring rows"));
-    TENSORCMP_RETURN_IF_ERROR(tile_rows_.Download(row_tiles_, stream));
-    TENSORCMP_RETURN_IF_ERROR(scores_.Download(score_count_, stream));
-  }
-  return results_.Download(jobs, stream);
+  TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), metrics_jobs_, stream), "merging"));
+  return job_partials_.Download(metrics_jobs_, stream);
 }
 
-absl::Status Slot::Finish() {
+absl::Status Slot::Finish(Workers& workers) {
   if (slices_.empty()) return absl::OkStatus();
   TENSORCMP_RETURN_IF_ERROR(Wait());
   for (size_t i = 0; i < slices_.size(); ++i) {
-    slices_[i].tally->Add(TileCount(slices_[i].count), results_.host[job_of_slice_[i]]);
-    if (RowTally* rows = slices_[i].tally->rows()) {
-      const Job& job = jobs_.host[job_of_slice_[i]];
-      rows->Add(job.count, &tile_rows_.host[job.first_row_tile], &scores_.host[job.first_score]);
+    const Span& slice = slices_[i];
+    const int job = job_of_slice_[i];
+    Tally& tally = *slice.tally;
+    const std::byte* results =
+        tile_results_.host.get() + (jobs_.host[job].tile_results - tile_results_.device.get());
+    if (tally.is_metrics()) {
+      MetricsOf(slice).AddSlice(slice.count, job_partials_.host[job]);
+    } else if (tally.is_ordered()) {
+      tally.AddTiles(slice.first, slice.count, results);
+    } else {
+      workers.ForEach((slice.count + kPieceElements - 1) / kPieceElements, [&](size_t piece) {
+        const int64_t skip = static_cast<int64_t>(piece) * kPieceElements;
+        tally.AddTiles(slice.first + skip, std::min<int64_t>(kPieceElements, slice.count - skip),
+                       results + TileCount(skip) * tally.tile_bytes());
+      });
     }
   }
   TENSORCMP_RETURN_IF_ERROR(ListMismatches());
@@ -210,12 +230,13 @@ absl::Status Slot::Finish() {
 
 // Fills the list buffer as many times as it takes.
 absl::Status Slot::ListMismatches() {
-  std::vector<Tally*> tallies;  // One for each list job.
+  std::vector<MetricsTally*> tallies;  // Each list job has one.
   int listed = 0;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const int job = job_of_slice_[i];
-    Tally* tally = slices_[i].tally;
-    const auto wanted = static_cast<int>(tally->Reserve(results_.host[job].counts[kMismatches]));
+    if (job >= metrics_jobs_) continue;
+    MetricsTally* tally = &MetricsOf(slices_[i]);
+    const auto wanted = static_cast<int>(tally->Reserve(job_partials_.host[job].counts[kMismatches]));
     const auto tiles = static_cast<int>(TileCount(slices_[i].count));
     for (int skip = 0; skip < wanted;) {
       const int take = std::min(wanted - skip, kSlotListed - listed);
@@ -232,7 +253,7 @@ absl::Status Slot::ListMismatches() {
   return listed > 0 ? RunListJobs(tallies, listed) : absl::OkStatus();
 }
 
-absl::Status Slot::RunListJobs(std::vector<Tally*>& tallies, int listed) {
+absl::Status Slot::RunListJobs(std::vector<MetricsTally*>& tallies, int listed) {
   const auto count = static_cast<int>(tallies.size());
   const int max_tiles =
       std::ranges::max(std::span(list_jobs_.host.get(), count), {}, &ListJob::tiles).tiles;
@@ -249,39 +270,6 @@ absl::Status Slot::RunListJobs(std::vector<Tally*>& tallies, int listed) {
   return absl::OkStatus();
 }
 
-absl::Status Slot::ScanErrors(const Span& slice, const ErrorScanParams& params,
-                              const MirroredArray<SliceErrors>& room, const VisitPiece& visit,
-                              Workers& workers) {
-  slices_ = {&slice, 1};
-  AssignJobs();
-  TENSORCMP_RETURN_IF_ERROR(StageOperands(workers));
-  slices_ = {};
-  TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(1, stream_.get()));
-  TENSORCMP_RETURN_IF_ERROR(
-      Check(LaunchErrorScan(scratch(), params, tiles_, room.device.get(), stream_.get()),
-            "scanning the errors"));
-  const int words = tiles_ * kTileMarkWords;
-  const size_t bytes = offsetof(SliceErrors, marks) + sizeof(uint64_t) * kMarkCount * words;
-  TENSORCMP_RETURN_IF_ERROR(Check(cudaMemcpyAsync(room.host.get(), room.device.get(), bytes,
-                                                  cudaMemcpyDeviceToHost, stream_.get()),
-                                  "copying from the GPU"));
-  TENSORCMP_RETURN_IF_ERROR(Wait());
-  const SliceErrors& found = room.host[0];
-  workers.ForEach((slice.count + kPieceElements - 1) / kPieceElements, [&](size_t task) {
-    const int64_t skip = static_cast<int64_t>(task) * kPieceElements;
-    ErrorScanPiece piece{slice.first + skip,
-                         static_cast<int>(std::min<int64_t>(kPieceElements, slice.count - skip)),
-                         {&found.marks[skip / 64], &found.marks[words + skip / 64]}};
-    if (task == 0) {
-      std::copy_n(found.ulps.begin(), kUlpBins, piece.sizes.ulps.begin());
-      piece.sizes.atol = BitCast<double>(found.atol);
-      piece.sizes.rtol = BitCast<double>(found.rtol);
-    }
-    visit(piece);
-  });
-  return absl::OkStatus();
-}
-
 void Slot::Abandon() {
   Wait().IgnoreError();
   slices_ = {};
@@ -293,9 +281,8 @@ absl::Status Slot::Wait() {
 
 Scratch Slot::scratch() const {
   return {jobs_.device.get(),      tile_jobs_.device.get(), tile_partials_.get(),
-          tile_mismatches_.get(),  tile_samples_.get(),     results_.device.get(),
-          list_jobs_.device.get(), listed_.device.get(),    tile_rows_.device.get(),
-          scores_.device.get()};
+          tile_mismatches_.get(),  tile_samples_.get(),     job_partials_.device.get(),
+          list_jobs_.device.get(), listed_.device.get()};
 }
 
 }  // namespace tensorcmp::cuda

@@ -1,4 +1,4 @@
-// One place in the CUDA backend's ring: a stream, and the memory for one group of launches.
+// A slot is one place in a GPU's ring: a stream, and the memory for one group of launches.
 #pragma once
 
 #include <vector>
@@ -6,11 +6,12 @@
 #include "kernels/backend.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/resources.h"
+#include "kernels/reduce/slice.h"
 #include "kernels/workers.h"
 
 namespace tensorcmp::cuda {
 
-// The most tiles of the span that a slot on `gpu` can take as one slice.
+// Returns the most tiles of the span that a slot on `gpu` can take as one slice.
 int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning);
 
 class Slot {
@@ -22,11 +23,7 @@ class Slot {
   // waiting. They must stay valid until Finish or Abandon. Returns how many it took.
   absl::StatusOr<size_t> Start(std::span<const Span> slices, Workers& workers);
   // Waits for what was started, if anything, and adds the results to the tallies.
-  absl::Status Finish();
-  // Scans the errors of one slice, and waits. It then visits the pieces on the workers.
-  absl::Status ScanErrors(const Span& slice, const ErrorScanParams& params,
-                          const MirroredArray<SliceErrors>& room, const VisitPiece& visit,
-                          Workers& workers);
+  absl::Status Finish(Workers& workers);
   // Waits for what was started, and drops it.
   void Abandon();
   absl::Status Wait();
@@ -36,7 +33,7 @@ class Slot {
   absl::Status StageOperands(Workers& workers);
   absl::Status Launch();
   absl::Status ListMismatches();
-  absl::Status RunListJobs(std::vector<Tally*>& tallies, int listed);
+  absl::Status RunListJobs(std::vector<MetricsTally*>& tallies, int listed);
   Scratch scratch() const;
 
   int gpu_ = 0;
@@ -45,20 +42,19 @@ class Slot {
   MirroredArray<std::byte> staging_;
   MirroredArray<Job> jobs_;
   MirroredArray<uint16_t> tile_jobs_;
-  MirroredArray<Partial> results_;
+  MirroredArray<Partial> job_partials_;
   MirroredArray<ListJob> list_jobs_;
   MirroredArray<Element> listed_;
-  MirroredArray<TileRows> tile_rows_;
-  MirroredArray<Score> scores_;
+  MirroredArray<std::byte> tile_results_;
   DeviceArray<Partial> tile_partials_;
   DeviceArray<TileMismatches> tile_mismatches_;
   DeviceArray<Thresholds> tile_samples_;
 
   std::span<const Span> slices_;
-  std::vector<int> job_of_slice_;  // Jobs are sorted by kernel.
+  std::vector<int> job_of_slice_;  // Jobs are sorted by kernel, with the metrics' first.
   std::vector<ScanKernel> kernel_of_job_;
-  int tiles_ = 0;
-  int row_tiles_ = 0, score_count_ = 0;  // Of the jobs that have logits.
+  int tiles_ = 0, metrics_tiles_ = 0, metrics_jobs_ = 0;
+  int64_t result_bytes_ = 0;
 };
 
 }  // namespace tensorcmp::cuda

@@ -31,8 +31,7 @@ inline constexpr int kMaxSliceTiles = 256;
 inline constexpr int kMaxSlotTiles = 16384;
 inline constexpr int kSlotJobs = 1024;
 inline constexpr int kSlotListed = 16384;
-// Room for the tiles that have logits, and for their top scores.
-inline constexpr int kSlotRowTiles = 4096;
-inline constexpr int kSlotScores = 81920;
+// The results of all reductions but the metrics share this much.
+inline constexpr int kSlotResultBytes = 2 << 20;
 
 }  // namespace tensorcmp::cuda

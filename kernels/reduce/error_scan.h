@@ -1,16 +1,15 @@
-// The second look at a failed pair: which elements are wrong, and by how much.
+// The error scan finds which elements of a failed pair are wrong, and by how much.
 #pragma once
 
+#include "kernels/reduce/reduction.h"
 #include "kernels/rules/general.h"
 
 namespace tensorcmp {
 
 // Bin 0 is for no error, and bin b for up to 2^(b - 2) ULPs. The last has no limit.
 inline constexpr int kUlpBins = 63;
-// Results come in pieces of at most this size.
-inline constexpr int kPieceElements = 1 << 16;
 
-enum Mark : uint8_t { kMismatchMark, kOutlierMark, kMarkCount };
+enum Mark : uint8_t { kMismatchMark, kOutlierMark };
 
 // An outlier has abs(d) > base + slope * abs(r), or is not finite and differs.
 struct NoiseLimit {
@@ -20,7 +19,7 @@ struct NoiseLimit {
   TENSORCMP_HD double At(double r) const { return base + slope * std::fabs(r); }
 };
 
-// How an allowance is made of atol and rtol, if it is.
+// An allowance may be the sum of atol and rtol * abs(r), or the larger of them.
 enum class AllowanceForm : uint8_t { kNeither, kSum, kLarger };
 
 struct ErrorScanParams {
@@ -28,31 +27,10 @@ struct ErrorScanParams {
   AllowanceForm form = AllowanceForm::kNeither;
 };
 
-struct ErrorSizes {
-  std::array<int64_t, kUlpBins> ulps{};  // Of the finite pairs.
-  double atol = 0,
-         rtol = 0;  // If the allowance has a form: the least of each that leaves no mismatch.
-};
-
-struct ErrorScanPiece {
-  int64_t first = 0;
-  int count = 0;
-  // A bit for each element, from the lowest on. Those past `count` in the last word are clear.
-  std::array<const uint64_t*, kMarkCount> marks{};
-  ErrorSizes sizes;  // A backend may put those of several pieces into one of them.
-};
-
-// What the error scan makes of one element.
-struct ElementError {
-  std::array<bool, kMarkCount> marks{};
-  int bin = kUlpBins;  // That of a pair that is masked or not finite.
-  double atol = 0, rtol = 0;
-};
-
 // Three roundings lie between a quotient and the allowance that it gives back.
 inline constexpr int kRoundingUlps = 4;
 
-// The least q for which q * unit, combined with `other`, is at least `size`.
+// Returns the least q for which q * unit, combined with `other`, is at least `size`.
 TENSORCMP_HD double LeastFactor(AllowanceForm form, double size, double unit, double other) {
   if (size <= other) return 0;
   const double added = form == AllowanceForm::kSum ? other : 0, q = (size - added) / unit;
@@ -70,26 +48,39 @@ TENSORCMP_HD bool IsOutlier(const NoiseLimit& noise, const Values& v) {
   return v.x != v.r && !(std::isnan(v.x) && std::isnan(v.r));
 }
 
-// The definition that both backends follow.
-TENSORCMP_HD ElementError ScanElementError(const Plan& plan, const ErrorScanParams& params,
-                                           const ByRole<const std::byte*>& data, int64_t position) {
-  const GeneralValues g = ValuesAt(plan, data, position);
-  const Values& v = g.whole;
-  if (IsMasked(plan, data, position, v)) return {};
-  ElementError out{{(plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, v)).mismatch,
-                    IsOutlier(params.noise, v)}};
-  if (!IsFinite(v)) {
-    if (out.marks[kMismatchMark]) out.atol = out.rtol = kInfinity;
-    return out;
+// Its counts have room for one tile, so a tally must add them up in wider ones.
+struct ErrorScan {
+  using Params = ErrorScanParams;
+  static constexpr int kMarkCount = 2;
+
+  std::array<uint16_t, kUlpBins> ulps{};  // This is the histogram of the finite pairs' errors.
+  // If the allowance has a form, these are the least tolerances that leave no mismatch.
+  double atol = 0, rtol = 0;
+
+  TENSORCMP_HD unsigned Add(const Plan& plan, const Params& params, const Item& item) {
+    const GeneralValues g = ValuesAt(plan, item.data, item.position);
+    const Values& v = g.whole;
+    if (IsMasked(plan, item.data, item.position, v)) return 0;
+    const bool mismatch = (plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, v)).mismatch;
+    const unsigned marks = mismatch << kMismatchMark | IsOutlier(params.noise, v) << kOutlierMark;
+    if (!IsFinite(v)) {
+      if (mismatch) atol = rtol = kInfinity;
+      return marks;
+    }
+    const double size = std::fabs(v.d), r = std::fabs(v.r);
+    ++ulps[UlpBin(size, plan.types.is_scaled() ? g.step : Ulp(plan.ulp, v.r))];
+    if (params.form == AllowanceForm::kNeither) return marks;
+    const Tolerance& t = plan.tolerance;
+    const double unit = t.per_step ? g.step : 1;
+    atol = Larger(LeastFactor(params.form, size, unit, t.slope * r), atol);
+    rtol = Larger(LeastFactor(params.form, size, r, (t.base + t.floor) * unit), rtol);
+    return marks;
   }
-  const double size = std::fabs(v.d), r = std::fabs(v.r);
-  out.bin = UlpBin(size, plan.types.is_scaled() ? g.step : Ulp(plan.ulp, v.r));
-  if (params.form == AllowanceForm::kNeither) return out;
-  const Tolerance& t = plan.tolerance;
-  const double unit = t.per_step ? g.step : 1;
-  out.atol = LeastFactor(params.form, size, unit, t.slope * r);
-  out.rtol = LeastFactor(params.form, size, r, (t.base + t.floor) * unit);
-  return out;
+};
+
+TENSORCMP_HD ErrorScan Merge(ErrorScan a, const ErrorScan& b) {
+  for (int bin = 0; bin < kUlpBins; ++bin) a.ulps[bin] += b.ulps[bin];
+  return {a.ulps, Larger(a.atol, b.atol), Larger(a.rtol, b.rtol)};
 }
 
 }  // namespace tensorcmp

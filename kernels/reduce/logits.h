@@ -1,4 +1,4 @@
-// A pair as rows of scores: the definitions that both backends follow.
+// This reduction takes a pair as rows of scores. Both backends follow these definitions.
 //
 // A backend takes each tile by itself. The rows that lie inside it are added up there. Its first
 // and last rows may go on in other tiles, so it hands on those as parts, which RowTally joins.
@@ -17,14 +17,14 @@ inline constexpr double kLeastExponent = -700;
 
 struct Score {
   double value = -kInfinity;  // That also marks an empty place in a list.
-  int64_t index = 0;          // In the row.
+  int64_t index = 0;          // This counts from the row's start.
 };
 
 TENSORCMP_HD bool Beats(const Score& a, const Score& b) {
   return a.value > b.value || (a.value == b.value && a.index < b.index);
 }
 
-// An element's two scores. What stays out is minus infinity on both sides.
+// Returns an element's two scores. A masked element is minus infinity on both sides.
 TENSORCMP_HD std::array<double, 2> ScoresAt(const Plan& plan, const ByRole<const std::byte*>& data,
                                             int64_t position) {
   const Values v = ValuesAt(plan, data, position).whole;
@@ -33,19 +33,19 @@ TENSORCMP_HD std::array<double, 2> ScoresAt(const Plan& plan, const ByRole<const
   return {stays_out ? -kInfinity : v.x, stays_out ? -kInfinity : v.r};
 }
 
-// Of a score less the largest. That is NaN where both are minus infinity.
+// The exponent is a score less the largest, which is NaN where both are minus infinity.
 TENSORCMP_HD double Weight(double exponent) {
   return exponent >= kLeastExponent ? std::exp(exponent) : 0;
 }
 
-// What the KL divergence needs of some of a row's elements. Below, a is r less the largest r, and b
+// The KL divergence needs these sums over a part of a row. Below, a is r less the largest r, and b
 // is x less the largest x.
 struct Softmaxes {
   std::array<double, 2> largest = {-kInfinity, -kInfinity};
-  std::array<double, 2> weights{};  // The sums of exp(b) and of exp(a).
-  double gaps = 0;                  // The sum of exp(a) * (a - b), where x is finite.
-  double lost = -kInfinity;         // The largest r where x is minus infinity.
-  bool is_broken = false;           // By a NaN or plus infinity. The rest then means nothing.
+  std::array<double, 2> weights{};  // These add up exp(b) and exp(a).
+  double gaps = 0;                  // This adds up exp(a) * (a - b) where x is finite.
+  double lost = -kInfinity;         // This is the largest r where x is minus infinity.
+  bool is_broken = false;           // A NaN or plus infinity makes the rest meaningless.
 
   // `largest` is already that of all the elements to be added.
   TENSORCMP_HD void Add(double x, double r) {
@@ -60,7 +60,7 @@ struct Softmaxes {
   }
 };
 
-// The figures of some whole rows.
+// These cover whole rows only.
 struct RowSums {
   int64_t rows = 0, agreeing = 0;
   double overlap = 0, kl = 0;
@@ -79,11 +79,10 @@ TENSORCMP_HD RowSums Merge(const RowSums& a, const RowSums& b) {
           b_is_worse ? b.worst_row : a.worst_row};
 }
 
-// How the two sides' lists of top scores compare.
 struct Agreement {
   bool on_first = false;
-  int shared = 0;  // The indices that both have.
-  int longer = 0;  // The length of the longer.
+  int shared = 0;  // Both sides' top scores have so many indices in common.
+  int longer = 0;  // The longer list has so many.
 };
 
 // Each list has `top_k` places, best first.
@@ -109,7 +108,7 @@ TENSORCMP_HD RowSums JudgeRow(int64_t row, const Softmaxes& s, const Agreement& 
   return {1, tops.on_first, static_cast<double>(tops.shared) / tops.longer, kl, kl, row};
 }
 
-// How rows cut a tile. Positions count from the tile's start.
+// Rows cut a tile into a head, some whole rows and a tail.
 struct RowCuts {
   // The tile starts at the pair's element `first`, and has `count` elements.
   TENSORCMP_HD RowCuts(int64_t row_length, int64_t first, int count)
@@ -121,20 +120,22 @@ struct RowCuts {
   }
 
   int64_t first_row, first_column;
-  int head = 0;        // The elements of its first row.
-  int inner_rows = 0;  // The whole rows after that.
-  int tail = 0;        // The elements left, of a row that goes on.
+  int head = 0, tail = 0;  // These count elements. The head may be a whole row.
+  int inner_rows = 0;
 };
 
 enum TileEnd : uint8_t { kHead, kTail };
 
+// The top scores of each end and side follow this in memory, best first.
 struct TileRows {
   std::array<Softmaxes, 2> ends;
   RowSums inner;
+
+  static constexpr size_t Bytes(int top_k) { return sizeof(TileRows) + sizeof(Score) * 4 * top_k; }
+  TENSORCMP_HD Score* tops() { return reinterpret_cast<Score*>(this + 1); }
+  const Score* tops() const { return reinterpret_cast<const Score*>(this + 1); }
 };
 
-// Beside that, a tile gives the top scores of each end and side, best first.
-constexpr int ScoresPerTile(int top_k) { return 4 * top_k; }
 constexpr int TopsAt(int top_k, int end, int side) { return (2 * end + side) * top_k; }
 
 }  // namespace tensorcmp

@@ -26,23 +26,24 @@ Softmaxes Join(const Softmaxes& first, const Softmaxes& second) {
 
 }  // namespace
 
-void RowTally::Add(int64_t count, const TileRows* tiles, const Score* scores) {
-  for (; count > 0; count -= kTileElements, ++tiles, scores += ScoresPerTile(logits_.top_k)) {
+void RowTally::AddTiles(int64_t /*first*/, int64_t count, const std::byte* results) {
+  for (; count > 0; count -= kTileElements, results += tile_bytes()) {
+    const auto& tile = *reinterpret_cast<const TileRows*>(results);
     const RowCuts cuts(logits_.row_length, added_,
                        static_cast<int>(std::min<int64_t>(count, kTileElements)));
-    AddEnd(*tiles, scores, kHead, cuts.head);
-    AddRows(tiles->inner);
+    AddEnd(tile, kHead, cuts.head);
+    AddRows(tile.inner);
     added_ += cuts.inner_rows * logits_.row_length;
-    if (cuts.tail > 0) AddEnd(*tiles, scores, kTail, cuts.tail);
+    if (cuts.tail > 0) AddEnd(tile, kTail, cuts.tail);
   }
 }
 
-void RowTally::AddEnd(const TileRows& tile, const Score* scores, TileEnd end, int count) {
+void RowTally::AddEnd(const TileRows& tile, TileEnd end, int count) {
   const int top_k = logits_.top_k;
   const bool starts_row = added_ % logits_.row_length == 0;
   open_ = starts_row ? tile.ends[end] : Join(open_, tile.ends[end]);
   for (const Role side : kSides) {
-    const Score* own = scores + TopsAt(top_k, end, side);
+    const Score* own = tile.tops() + TopsAt(top_k, end, side);
     if (starts_row) {
       std::copy_n(own, top_k, tops_[side].begin());
     } else if (!open_.is_broken && Beats(own[0], tops_[side][top_k - 1])) {

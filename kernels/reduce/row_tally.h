@@ -1,21 +1,21 @@
-// The figures of a pair's rows so far, in fixed memory however long the rows are.
+// The tally of logits joins the parts of rows, in fixed memory however long the rows are.
 #pragma once
 
-#include "kernels/reduce/logits.h"
+#include "kernels/reduce/tally.h"
 
 namespace tensorcmp {
 
 // It takes the tiles one at a time and in order, so chunks and threads change no figure.
-class RowTally {
+class RowTally final : public Tally {
  public:
-  explicit RowTally(const Logits& logits) : logits_(logits) {}
+  explicit RowTally(const Plan& plan)
+      : Tally(plan, ReductionId<TileRows>(), TileRows::Bytes(plan.logits.top_k)), logits_(plan.logits) {}
 
-  // Adds the tiles of the next `count` elements, and their ScoresPerTile each.
-  void Add(int64_t count, const TileRows* tiles, const Score* scores);
+  void AddTiles(int64_t first, int64_t count, const std::byte* results) override;
   RowSums Total() const;
 
  private:
-  void AddEnd(const TileRows& tile, const Score* scores, TileEnd end, int count);
+  void AddEnd(const TileRows& tile, TileEnd end, int count);
   void AddRows(const RowSums& rows);
 
   Logits logits_;
@@ -23,7 +23,7 @@ class RowTally {
   RowSums sums_;
   long double kl_ = 0, overlap_ = 0;  // A running sum of doubles would lose too much.
 
-  // Of the row that has not ended.
+  // These belong to the row that has not ended.
   Softmaxes open_;
   std::array<std::array<Score, kMaxTopK>, 2> tops_{};
 };

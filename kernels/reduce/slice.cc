@@ -5,28 +5,42 @@
 
 namespace tensorcmp {
 
-Span PartOf(const Span& span, int64_t skip, int64_t count) {
-  Span part = span;
-  part.first += skip;
-  part.count = std::min(count, span.count - skip);
-  for (int role = 0; role < kRoleCount; ++role) {
-    part.data[role] += span.tally->plan().types.Bytes(role, skip);
-  }
-  return part;
+bool ShareOperand(const Span& a, const Span& b, int role) {
+  return a.data[role] == b.data[role] && a.first == b.first && a.count == b.count &&
+         a.memory[role].gpu == b.memory[role].gpu &&
+         (role != kMask || a.strided_mask == b.strided_mask) &&
+         a.tally->plan().types.Bytes(role, a.count) == b.tally->plan().types.Bytes(role, b.count);
 }
 
-void CutIntoSlices(const Span& span, int64_t max_tiles, std::vector<Span>& slices) {
-  const OperandTypes& types = span.tally->plan().types;
-  for (Span rest = span; rest.count > 0;) {
-    const uint64_t position = (rest.first / kTileElements) | max_tiles;
-    const uint64_t tiles = std::min(uint64_t{1} << std::countr_zero(position),
-                                    std::bit_floor<uint64_t>(TileCount(rest.count)));
-    Span& slice = slices.emplace_back(rest);
-    slice.count = std::min(rest.count, static_cast<int64_t>(tiles) * kTileElements);
-    rest.first += slice.count;
-    rest.count -= slice.count;
-    for (int role = 0; role < kRoleCount; ++role) rest.data[role] += types.Bytes(role, slice.count);
+std::vector<Span> CutIntoSlices(std::span<const Span> spans,
+                                absl::FunctionRef<int64_t(const Span&)> max_tiles) {
+  std::vector<Span> slices;
+  slices.reserve(spans.size());
+  while (!spans.empty()) {
+    const Span& lead = spans.front();
+    int64_t most = max_tiles(lead);
+    bool in_subtrees = lead.tally->is_metrics();
+    size_t sharing = 1;
+    for (; sharing < spans.size() && ShareOperand(lead, spans[sharing]); ++sharing) {
+      most = std::min(most, max_tiles(spans[sharing]));
+      in_subtrees |= spans[sharing].tally->is_metrics();
+    }
+    for (int64_t skip = 0, tiles = 0; skip < lead.count; skip += tiles * kTileElements) {
+      const uint64_t position = (lead.first + skip) / kTileElements | most;
+      tiles = int64_t{1} << std::countr_zero(position);
+      while (in_subtrees && tiles > TileCount(lead.count - skip)) tiles /= 2;
+      for (const Span& span : spans.first(sharing)) {
+        Span& slice = slices.emplace_back(span);
+        slice.first += skip;
+        slice.count = std::min(span.count - skip, tiles * kTileElements);
+        for (int role = 0; role < kRoleCount && skip > 0; ++role) {
+          slice.data[role] += span.tally->plan().types.Bytes(role, skip);
+        }
+      }
+    }
+    spans = spans.subspan(sharing);
   }
+  return slices;
 }
 
 }  // namespace tensorcmp

@@ -1,21 +1,24 @@
-// Cuts spans into whole subtrees of the merge tree, which are the backends' units of work.
+// Spans are cut into slices, which are the backends' units of work.
 #pragma once
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/backend.h"
+#include "kernels/reduce/metrics_tally.h"
 
 namespace tensorcmp {
 
-constexpr int64_t TileCount(int64_t elements) {
-  return (elements + kTileElements - 1) / kTileElements;
-}
+// The span's tally must be that of the metrics.
+inline MetricsTally& MetricsOf(const Span& span) { return static_cast<MetricsTally&>(*span.tally); }
 
-// At most `count` elements, from `skip` elements in. Those are whole tiles.
-Span PartOf(const Span& span, int64_t skip, int64_t count);
+// Returns whether two spans cover the same bytes of an operand, which then need one read.
+bool ShareOperand(const Span& a, const Span& b, int role = kExpected);
 
-// Appends slices that each hold a power of two of tiles, up to `max_tiles` (also a power of two),
-// and start at a multiple of it.
-void CutIntoSlices(const Span& span, int64_t max_tiles, std::vector<Span>& slices);
+// Each slice has at most max_tiles(span) tiles, which is a power of two. The metrics' slices are
+// whole subtrees of the merge tree. Neighbouring spans that share expected take turns, so that
+// their slices find it in the cache or in the staging buffer.
+std::vector<Span> CutIntoSlices(std::span<const Span> spans,
+                                absl::FunctionRef<int64_t(const Span&)> max_tiles);
 
 }  // namespace tensorcmp

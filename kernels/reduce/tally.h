@@ -1,67 +1,86 @@
-// One pair's results so far.
+// A tally is one reduction's running result for one pair. Backends add to it.
 #pragma once
 
-#include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
-#include "kernels/reduce/partial.h"
-#include "kernels/reduce/row_tally.h"
+#include "kernels/reduce/reductions.h"
 
 namespace tensorcmp {
 
-// Merges partial results in the fixed tree, in memory logarithmic in their number.
-class PartialTree {
+class Tally {
+ public:
+  virtual ~Tally() = default;
+
+  const Plan& plan() const { return plan_; }
+  int reduction() const { return reduction_; }
+  bool is_metrics() const { return reduction_ == ReductionId<Partial>(); }
+  const AnyParams& params() const { return params_; }
+  int tile_bytes() const { return tile_bytes_; }
+
+  // Takes the results of the tiles that hold `count` elements from `first` on, `tile_bytes` each.
+  virtual void AddTiles(int64_t first, int64_t count, const std::byte* results) = 0;
+  // An ordered tally gets its tiles in index order, from one thread. Any other gets them in pieces
+  // of kPieceElements, in any order and on several threads at once.
+  virtual bool is_ordered() const { return true; }
+
+ protected:
+  Tally(const Plan& plan, int reduction, size_t tile_bytes, const AnyParams& params = {})
+      : plan_(plan), reduction_(reduction), tile_bytes_(static_cast<int>(tile_bytes)), params_(params) {}
+  Tally(const Tally&) = default;
+  Tally& operator=(const Tally&) = default;
+
+ private:
+  Plan plan_;
+  int reduction_, tile_bytes_;
+  AnyParams params_;
+};
+
+inline constexpr int kPieceElements = 8 * kTileElements;
+
+// Merges states in one fixed binary tree, in memory that is logarithmic in their number.
+template <class State>
+class MergeTree {
  public:
   // Adds the next `tiles` tiles: a power of two that divides the number added so far.
-  void Add(int64_t tiles, const Partial& partial);
-  Partial Total() const;
+  void Add(int64_t tiles, const State& state) {
+    Subtree subtree{tiles, state};
+    for (; !subtrees_.empty() && subtrees_.back().tiles == subtree.tiles; subtrees_.pop_back()) {
+      subtree = {2 * subtree.tiles, Merge(subtrees_.back().state, subtree.state)};
+    }
+    subtrees_.push_back(subtree);
+  }
+
+  State Total() const {
+    if (subtrees_.size() == 1) return subtrees_[0].state;
+    State total{};
+    for (size_t i = subtrees_.size(); i > 0; --i) total = Merge(subtrees_[i - 1].state, total);
+    return total;
+  }
 
  private:
   struct Subtree {
     int64_t tiles;
-    Partial partial;
+    State state;
   };
-  std::vector<Subtree> subtrees_;  // Largest first.
+  std::vector<Subtree> subtrees_;  // The largest comes first.
 };
 
-// Backends add to a tally in index order. It is not thread-safe.
-class Tally {
+// This is the usual tally, whose total depends on neither chunks nor threads.
+template <class State>
+class TreeTally : public Tally {
  public:
-  Tally(const Plan& plan, int64_t list_limit);
-  // Goes on from where another has come to, under a plan that would have given the same so far.
-  // Neither has logits.
-  Tally(const Plan& plan, const Tally& so_far);
+  explicit TreeTally(const Plan& plan, const AnyParams& params = {})
+      : Tally(plan, ReductionId<State>(), sizeof(TileResult<State>), params) {}
 
-  const Plan& plan() const { return plan_; }
-  // The extrema so far, which later elements must beat.
-  const Thresholds& thresholds() const { return thresholds_; }
-  // How many more mismatches are to be listed.
-  int64_t wanted() const { return wanted_; }
+  void AddTiles(int64_t /*first*/, int64_t count, const std::byte* results) override {
+    const auto* tiles = reinterpret_cast<const TileResult<State>*>(results);
+    for (const auto& tile : std::span(tiles, TileCount(count))) tree_.Add(1, tile.state);
+  }
+  State Total() const { return tree_.Total(); }
 
-  // Spares the backend the search for extrema. Those in the total then mean nothing.
-  void ForgoExtrema() { thresholds_.fill(kInfinity); }
-
-  void Add(int64_t tiles, const Partial& partial);
-  Partial Total() const { return tree_.Total(); }
-
-  // Null unless the plan has logits.
-  RowTally* rows() const { return rows_.get(); }
-
-  // Sets aside room for up to `available` more mismatches, and returns how many are to be listed.
-  int64_t Reserve(int64_t available);
-  void List(std::span<const Element> mismatches);
-  // The mismatches listed since the last call.
-  std::vector<Element> TakeListed() { return std::exchange(listed_, {}); }
-
- private:
-  Plan plan_;
-  PartialTree tree_;
-  Thresholds thresholds_{};
-  int64_t wanted_;
-  std::vector<Element> listed_;
-  std::unique_ptr<RowTally> rows_;
+ protected:
+  MergeTree<State> tree_;
 };
 
 }  // namespace tensorcmp

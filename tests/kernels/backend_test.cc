@@ -13,7 +13,7 @@ namespace {
 class Engine : public BackendTest {
  protected:
   std::vector<uint64_t> RunWhole(const NoisyPair& pair) {
-    Tally tally(ClosePlan(), 100);
+    MetricsTally tally(ClosePlan(), 100);
     EXPECT_EQ(backend().Run({{pair.Whole(tally)}}), absl::OkStatus());
     return Fingerprint(tally);
   }
@@ -28,7 +28,7 @@ TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
     NoisyPair pair(count, seed, 4e-6);
     for (int i = 0; i < 20; ++i) pair.actual[below(count)] = std::nanf("");
 
-    Tally tally(ClosePlan(), 100);
+    MetricsTally tally(ClosePlan(), 100);
     const std::unique_ptr<Backend> other = MakeBackend(1 + static_cast<int>(seed));
     ByRole<std::vector<std::byte>> copies;
     ByRole<const std::byte*> moved{};
@@ -53,7 +53,7 @@ TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
 
 TEST_P(Engine, KeepsThePairsOfOneBatchApart) {
   std::vector<NoisyPair> pairs;
-  std::vector<Tally> tallies;
+  std::vector<MetricsTally> tallies;
   while (tallies.size() < 30) tallies.emplace_back(ClosePlan(), 100);
   std::vector<Span> batch(tallies.size());
   for (unsigned i = 0; i < tallies.size(); ++i) {
@@ -76,7 +76,7 @@ TEST_P(Engine, ServesSeveralThreadsAtOnce) {
 TEST_P(Engine, CountsIndicesBeyond32Bits) {
   NoisyPair pair(20'000, 1, 0);
   pair.actual[17'000] += 1;
-  Tally tally(ClosePlan(), 10);
+  MetricsTally tally(ClosePlan(), 10);
   Span span = pair.Whole(tally);
   span.first = int64_t{5} << 32;
   ASSERT_OK(backend().Run({{span}}));
@@ -88,7 +88,7 @@ TEST_P(Engine, SeesSubnormalsOnAThreadThatFlushesThem) {
   NoisyPair pair(1, 0, 0);
   pair.actual = {1e-45F};
   pair.expected = {0};
-  Tally tally(ClosePlan(), 0);
+  MetricsTally tally(ClosePlan(), 0);
   constexpr unsigned kFlushToZero = 0x8040;
   const unsigned saved = _mm_getcsr();
   // An emulated GPU computes on this thread, and a real one does not care.

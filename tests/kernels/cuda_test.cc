@@ -60,12 +60,12 @@ TEST_P(CudaBackend, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
   // More than one warp's worth of tiles, so that the merge kernel needs both of its steps.
   const NoisyPair pair(int64_t{67} * kTileElements + 77, 1, 4e-6);
   const size_t bytes = pair.actual.size() * 4;
-  Tally from_host(ClosePlan(), 100);
+  MetricsTally from_host(ClosePlan(), 100);
   ASSERT_OK(backend().Run({{pair.Whole(from_host)}}));
   const std::vector<uint64_t> expected = Fingerprint(from_host);
 
   for (const std::array<int, 2> offsets : {std::array{0, 16}, {4, 1}, {0, -1}}) {
-    Tally tally(ClosePlan(), 100);
+    MetricsTally tally(ClosePlan(), 100);
     Span span = pair.Whole(tally);
     ByRole<cuda::DeviceArray<std::byte>> arrays;
     for (const Role role : {kActual, kExpected}) {
@@ -88,7 +88,7 @@ TEST_P(CudaBackend, GoesRoundItsRingWithoutAllocating) {
   const int before = allocations;
   const int64_t count = (cuda::Tuning{}.slot_count + 1) * cuda::Tuning{}.slot_bytes / 8 + 5;
   const NoisyPair pair(count, 1, 1e-4);
-  Tally gpu(ClosePlan(), 40'000), cpu(ClosePlan(), 40'000);
+  MetricsTally gpu(ClosePlan(), 40'000), cpu(ClosePlan(), 40'000);
   ASSERT_OK(backend().Run({{pair.Whole(gpu)}}));
   EXPECT_EQ(allocations, before);
 
@@ -103,7 +103,7 @@ TEST_P(CudaBackend, GoesRoundItsRingWithoutAllocating) {
 TEST_P(CudaBackend, TakesUnder64MiBOfEachKindOfMemory) {
   device_bytes = pinned_bytes = 0;
   const NoisyPair pair(1000, 1, 1e-4);
-  Tally tally(ClosePlan(), 10);
+  MetricsTally tally(ClosePlan(), 10);
   ASSERT_OK(MakeCudaBackend().value()->Run({{pair.Whole(tally)}}));
   std::cout << (device_bytes >> 20) << " MiB on the GPU, " << (pinned_bytes >> 20) << " pinned\n";
   for (const size_t bytes : {device_bytes, pinned_bytes}) {
@@ -116,7 +116,7 @@ TEST_P(CudaBackend, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
   NoisyPair pair(int64_t{70} * kTileElements + 300, 1, 4e-6);
   // Equal errors far apart, of which the pre-pass may see any.
   for (size_t i = 40'000; i < pair.actual.size(); i += 61) pair.actual[i] = 3, pair.expected[i] = 1;
-  Tally usual(ClosePlan(), 100);
+  MetricsTally usual(ClosePlan(), 100);
   ASSERT_OK(backend().Run({{pair.Whole(usual)}}));
   EXPECT_EQ(usual.Total().extrema[kMaxRel].element.index, 40'000);
   const std::vector<uint64_t> expected = Fingerprint(usual);
@@ -128,7 +128,7 @@ TEST_P(CudaBackend, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
        {cuda::Tuning{.step_bytes = 1, .runs_per_sample = 32, .slot_count = 1, .copy_bytes = 50'001},
         {.step_bytes = 6 << 10, .slot_tiles = 256, .slot_count = 4, .slot_bytes = 256 << 10},
         {.step_bytes = 16 << 10, .runs_per_sample = 1024}}) {
-    Tally tally(ClosePlan(), 100);
+    MetricsTally tally(ClosePlan(), 100);
     Span span = pair.Whole(tally);
     span.data[kActual] = reinterpret_cast<const std::byte*>(&pinned[1]);
     ASSERT_OK(MakeCudaBackend(0, Claim::kOnFirstUse, tuning).value()->Run({{span}}));
@@ -156,12 +156,12 @@ TEST_P(CudaBackend, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) 
   if (last == 0) GTEST_SKIP() << "there is only one GPU";
   const NoisyPair pair(int64_t{20} * kTileElements + 5, 1, 4e-6);
   const int64_t bytes = std::ssize(pair.actual) * 4;
-  Tally from_host(ClosePlan(), 100);
+  MetricsTally from_host(ClosePlan(), 100);
   ASSERT_OK(backend().Run({{pair.Whole(from_host)}}));
 
   // One batch, with a pair for each placing.
   const std::vector<std::array<int, 2>> placings = {{last, last}, {0, last}, {last, 0}, {-1, last}};
-  std::vector<Tally> tallies;
+  std::vector<MetricsTally> tallies;
   while (tallies.size() < placings.size()) tallies.emplace_back(ClosePlan(), 100);
   std::vector<std::shared_ptr<std::byte>> copies;
   std::vector<Span> batch;
@@ -180,7 +180,7 @@ TEST_P(CudaBackend, ComparesOnTheGpuThatHoldsActualAndLeavesTheThreadsGpuAlone) 
   ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   ASSERT_OK(MakeAutoBackend()->Run(batch));
   const std::vector<uint64_t> expected = Fingerprint(from_host);
-  for (Tally& tally : tallies) EXPECT_EQ(Fingerprint(tally), expected);
+  for (MetricsTally& tally : tallies) EXPECT_EQ(Fingerprint(tally), expected);
   int current = -1;
   cudaGetDevice(&current);
   EXPECT_EQ(current, 0);

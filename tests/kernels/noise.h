@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "kernels/backend.h"
+#include "kernels/reduce/slice.h"
 
 namespace tensorcmp {
 
@@ -22,7 +22,7 @@ struct NoisyPair {
     }
   }
 
-  Span Whole(Tally& tally) const {
+  Span Whole(MetricsTally& tally) const {
     return {&tally,
             0,
             std::ssize(actual),
@@ -39,7 +39,7 @@ inline Plan ClosePlan() {
 }
 
 // Every bit that a report is made from. It takes the tally's list.
-inline std::vector<uint64_t> Fingerprint(Tally& tally) {
+inline std::vector<uint64_t> Fingerprint(MetricsTally& tally) {
   const Partial total = tally.Total();
   std::vector<uint64_t> bits(total.counts.begin(), total.counts.begin() + kActualNonZero);
   for (const double sum : total.sums) bits.push_back(BitCast<uint64_t>(sum));

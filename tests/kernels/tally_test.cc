@@ -13,8 +13,8 @@ Partial WithSum(double sum) {
   return partial;
 }
 
-TEST(PartialTree, KeepsSmallTermsThatARunningSumWouldLose) {
-  PartialTree tree;
+TEST(MergeTree, KeepsSmallTermsThatARunningSumWouldLose) {
+  MergeTree<Partial> tree;
   tree.Add(1, WithSum(1));
   for (int i = 1; i < 4096; ++i) tree.Add(1, WithSum(0x1p-54));
   EXPECT_EQ(tree.Total().sums[kSumD], 1 + 4092 * 0x1p-54);
@@ -30,12 +30,11 @@ TEST(Merge, GivesATieToTheLowerIndexInEitherOrder) {
 }
 
 TEST(CutIntoSlices, MakesAlignedPowersOfTwo) {
-  Tally tally(ClosePlan(), 0);
+  MetricsTally tally(ClosePlan(), 0);
   const NoisyPair pair(int64_t{27} * kTileElements + 1, 0, 0);
   Span span = pair.Whole(tally);
   span.first = int64_t{3} * kTileElements;
-  std::vector<Span> slices;
-  CutIntoSlices(span, 8, slices);
+  const auto slices = CutIntoSlices({&span, 1}, [](const Span& /*span*/) { return 8; });
   std::vector<int64_t> tiles(slices.size());
   std::ranges::transform(slices, tiles.begin(), [](const Span& s) { return TileCount(s.count); });
   EXPECT_THAT(tiles, testing::ElementsAre(1, 4, 8, 8, 4, 2, 1));

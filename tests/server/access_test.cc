@@ -11,10 +11,6 @@ class NamedBackend final : public Backend {
   std::string_view name() const override { return name_; }
   std::string description() const override { return ""; }
   absl::Status Run(std::span<const Span> /*spans*/) override { return absl::OkStatus(); }
-  absl::Status ScanErrors(const Span& /*span*/, const ErrorScanParams& /*params*/,
-                          const VisitPiece& /*visit*/) override {
-    return absl::OkStatus();
-  }
 
  private:
   std::string_view name_;

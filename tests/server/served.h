@@ -22,12 +22,6 @@ class WatchedBackend final : public Backend {
     return cpu_->Run(spans);
   }
 
-  absl::Status ScanErrors(const Span& span, const ErrorScanParams& params,
-                          const VisitPiece& visit) override {
-    TENSORCMP_RETURN_IF_ERROR(before_run(++runs));
-    return cpu_->ScanErrors(span, params, visit);
-  }
-
   std::atomic<int> runs = 0;
   std::function<absl::Status(int run)> before_run = [](int) { return absl::OkStatus(); };
 
