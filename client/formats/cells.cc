@@ -11,7 +11,7 @@ namespace {
 
 bool EndsLine(int byte) { return byte == '\n' || byte == '\r' || byte < 0; }
 
-// A spreadsheet's error, such as #N/A or #DIV/0!, stands for a value and is no comment.
+// A spreadsheet error such as #N/A or #DIV/0! stands for a value, so it is not a comment.
 bool IsComment(std::string_view text) {
   if (text.starts_with('#')) {
     const bool is_capitals = text.size() > 2 && std::ranges::none_of(text, absl::ascii_islower);
@@ -121,7 +121,7 @@ bool CellReader::Next(Cell& cell) {
   return false;
 }
 
-bool CellReader::NextFilled(Cell& cell, char& skipped) {
+bool CellReader::NextNonEmpty(Cell& cell, char& skipped) {
   skipped = 0;
   for (bool starts_line = false; Next(cell);) {
     if (cell.starts_line) starts_line = true, skipped = 0;

@@ -1,4 +1,4 @@
-// Cuts text into cells, in fixed memory however long its lines are.
+// This reader splits text into cells, in fixed memory however long the lines are.
 #pragma once
 
 #include "client/formats/content.h"
@@ -6,31 +6,30 @@
 namespace tensorcmp {
 
 struct Cell {
-  std::string text;  // Without its quotes.
+  std::string text;  // The quotes have been removed.
   int64_t line = 0;
   bool starts_line = false;
-  // What lies between it and the cell before: ',' or ';' if one does, or else '\t' or ' '. An empty
-  // cell that starts its line has the one that follows it.
+  // This precedes the cell: ',' or ';' if there is one, or else '\t' or ' '. An empty cell that
+  // starts its line has the separator that follows it.
   char separator = ' ';
   bool follows_space = false;
   bool follows_blank_line = false;
-  // Whether nothing at all stands there, between two separators or one and an end of the line.
-  // Tabs that have spaces beside them only align, and make no such cell.
+  // A cell is empty if nothing lies between two separators, or between one and either end of the
+  // line. Tabs with spaces beside them only align, and make no empty cell.
   bool is_empty = false;
-  bool ends_line = false;  // Only known for an empty cell.
+  bool ends_line = false;  // This is known only for an empty cell.
 };
 
-// It passes over a BOM, blank lines and comments.
+// Skips a BOM, blank lines and comments.
 class CellReader {
  public:
   // With `decimal_comma`, commas are part of their cells.
   explicit CellReader(const Content& content, bool decimal_comma = false);
 
-  // Returns false at the end, and after a fault.
+  // Returns false at the end, and after an error.
   bool Next(Cell& cell);
-  // The same, but it passes over empty cells. `skipped` is the separator of the last of those in
-  // the cell's own line, or 0.
-  bool NextFilled(Cell& cell, char& skipped);
+  // Skips empty cells. `skipped` gets the separator of the last one in the cell's line, or 0.
+  bool NextNonEmpty(Cell& cell, char& skipped);
   const absl::Status& status() const { return status_.ok() ? stream_.status() : status_; }
 
  private:
@@ -38,9 +37,9 @@ class CellReader {
 
   int Peek() { return !rest_.empty() || Refill() ? static_cast<uint8_t>(rest_[0]) : kEnd; }
   bool Refill();
-  // Goes past an empty cell, or to the start of the next cell or comment, if there is one.
+  // Advances past an empty cell, or to the next cell or comment. Returns false at the end.
   bool SkipGap(Cell& cell);
-  // Returns whether it closes an empty cell.
+  // Returns whether the separator closes an empty cell.
   bool TakeSeparator(char separator);
   void ReadQuoted(std::string& text);
   void ReadPlain(std::string& text);
@@ -53,7 +52,7 @@ class CellReader {
   std::string_view rest_;
   int64_t line_ = 1;
   bool at_line_start_ = true;
-  // Since the last cell.
+  // The next four record what has been seen since the last cell.
   char separator_ = 0;
   bool has_space_ = false, has_comment_ = false, has_blank_line_ = false;
   absl::Status status_;

@@ -37,7 +37,7 @@ bool IsCompanionFile(const std::string& name) {
       // Tokenizers.
       "tokenizer.json tokenizer.model vocab.json vocab.txt merges.txt special_tokens_map.json "
       "added_tokens.json chat_template.* spiece.model sentencepiece*.model *.tiktoken "
-      // What systems and tools leave behind, our own unfinished files among them.
+      // Systems and tools leave these behind. The last pattern is for our own unfinished files.
       ".git* .keep .DS_Store thumbs.db desktop.ini .*.swp .nfs* .tensorcmp-*",
       name);
 }

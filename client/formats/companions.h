@@ -1,17 +1,17 @@
-// What commonly lies beside tensors in a folder, and holds no results.
+// Companions are files and folders that commonly lie beside tensors and hold no results.
 #pragma once
 
 #include <string>
 
 namespace tensorcmp {
 
-// These take a name without its folder. docs/files.md lists them.
+// These take a name without its folder. docs/files.md lists the patterns.
 bool IsCompanionFolder(const std::string& name);
 bool IsCompanionFile(const std::string& name);
-// macOS keeps a file's attributes under its name with a prefix, and so with its extension.
+// macOS stores the attributes of x.npy in ._x.npy, which has the same extension.
 inline bool IsAttributeFile(const std::string& name) { return name.starts_with("._"); }
 
-// Whether it is a regular file that holds one of our own reports.
+// Returns whether `path` is a regular file that holds a tensorcmp report.
 bool IsSavedReport(const std::string& path);
 
 }  // namespace tensorcmp

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "absl/base/thread_annotations.h"
 #include "client/formats/tensor_file.h"
 #include "core/sources/file.h"
 
@@ -13,20 +14,21 @@ namespace {
 std::atomic<int> open_count = 0;
 std::atomic<Reading> file_reading = Reading::kMapped;
 
-// A folder may hold more files than a process may have open.
+// Reopens its file for each read once kMaxOpenFiles are open, since a folder may hold more files
+// than a process may have open.
 class FileBytes final : public Source {
  public:
   explicit FileBytes(const std::shared_ptr<const File>& file)
       : size_(file->size()), modified_nanos_(file->modified_nanos()) {
-    if (open_count++ < kMostOpen) {
-      kept_ = MakeFileSource(file, 0, DType::kU8, reading_);
+    if (open_count++ < kMaxOpenFiles) {
+      open_source_ = MakeFileSource(file, 0, DType::kU8, reading_);
     } else {
       std::error_code ignored;
       path_ = std::filesystem::absolute(file->path(), ignored);
       --open_count;
     }
   }
-  ~FileBytes() override { open_count -= kept_ != nullptr ? 1 : 0; }
+  ~FileBytes() override { open_count -= open_source_ != nullptr ? 1 : 0; }
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, Open());
@@ -39,10 +41,10 @@ class FileBytes final : public Source {
   }
 
  private:
-  static constexpr int kMostOpen = 64;
+  static constexpr int kMaxOpenFiles = 64;
 
   absl::StatusOr<SharedSource> Open() const {
-    if (kept_ != nullptr) return kept_;
+    if (open_source_ != nullptr) return open_source_;
     const absl::StatusOr<std::shared_ptr<const File>> file = File::Open(path_);
     if (!file.ok()) return Within(path_, file.status());
     if ((*file)->size() != size_ || (*file)->modified_nanos() != modified_nanos_) {
@@ -52,7 +54,7 @@ class FileBytes final : public Source {
   }
 
   const Reading reading_ = file_reading;
-  SharedSource kept_;
+  SharedSource open_source_;
   std::string path_;
   int64_t size_, modified_nanos_;
 };
@@ -87,9 +89,9 @@ class DecodedSource final : public Source {
   std::string path_;
   int64_t size_;
   std::function<std::unique_ptr<Decoder>()> start_;
-  mutable std::mutex mutex_;  // Guards the next two.
-  mutable std::unique_ptr<Decoder> decoder_;
-  mutable int64_t at_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<Decoder> decoder_ ABSL_GUARDED_BY(mutex_);
+  mutable int64_t at_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace
@@ -103,7 +105,7 @@ absl::StatusOr<Content> Content::OfFile(const std::string& path) {
 
 absl::StatusOr<Bytes> Content::Read(int64_t offset, int64_t size) const {
   if (offset + size > size_) return Truncated(offset + size);
-  return size > 0 ? own_->Read(offset, size) : Bytes{};
+  return size > 0 ? header_source_->Read(offset, size) : Bytes{};
 }
 
 absl::StatusOr<std::string> Content::ReadText(int64_t offset, int64_t size) const {

@@ -8,14 +8,14 @@ absl::Status EmptyCellError(int64_t line) {
                  "that, or --empty-cells skip if the separators are only spare");
 }
 
-absl::Status EmptyCellWatch::Add(const Cell& cell) {
+absl::Status EmptyCellTracker::Add(const Cell& cell) {
   if (cell.starts_line) {
     EndRow();
     row_.line = cell.line, row_.follows_blank_line = cell.follows_blank_line;
   }
   ++row_.cells;
   if (cell.is_empty) {
-    row_.last_empty = cell.separator, row_.is_closed = cell.ends_line;
+    row_.last_empty = cell.separator, row_.ends_empty = cell.ends_line;
     return absl::OkStatus();
   }
   const char empty = std::exchange(row_.last_empty, 0);
@@ -29,10 +29,10 @@ absl::Status EmptyCellWatch::Add(const Cell& cell) {
   return absl::OkStatus();
 }
 
-void EmptyCellWatch::EndRow() {
+void EmptyCellTracker::EndRow() {
   const Row row = std::exchange(row_, {});
   if (row.numbers == 0) {
-    if (row.is_closed) empty_rows_.emplace(row.cells, row);
+    if (row.ends_empty) empty_rows_.emplace(row.cells, row);
   } else if (rows_++ == 0) {
     first_row_ = row;
   } else {
@@ -41,18 +41,21 @@ void EmptyCellWatch::EndRow() {
   }
 }
 
-int64_t EmptyCellWatch::empty_row_line(bool counts_blank_lines) const {
+int64_t EmptyCellTracker::empty_row_line(bool counts_blank_lines) const {
   // A blank line after every row is only a doubled line end.
   if (counts_blank_lines && first_row_.cells == 1 && rows_after_blank_lines_ < rows_ - 1) {
     return blank_line_;
   }
   const auto found = empty_rows_.find(first_row_.cells);
-  return found != empty_rows_.end() && counts(found->second.last_empty) ? found->second.line : 0;
+  return found != empty_rows_.end() && separates_cells(found->second.last_empty)
+             ? found->second.line
+             : 0;
 }
 
-int64_t EmptyCellWatch::empty_column_line() const {
-  return is_rectangular_ && first_row_.is_closed && counts(first_row_.last_empty) ? first_row_.line
-                                                                                  : 0;
+int64_t EmptyCellTracker::empty_column_line() const {
+  return is_rectangular_ && first_row_.ends_empty && separates_cells(first_row_.last_empty)
+             ? first_row_.line
+             : 0;
 }
 
 }  // namespace tensorcmp

@@ -10,41 +10,43 @@ namespace tensorcmp {
 
 absl::Status EmptyCellError(int64_t line);
 
-class EmptyCellWatch {
+class EmptyCellTracker {
  public:
-  // Takes every cell of the table, in order. It fails where an empty one cannot be anything else.
+  // Takes every cell in order. Fails on an empty cell that can only be a missing value.
   absl::Status Add(const Cell& cell);
   void EndRow();
 
-  // Whether every row has as many cells, counting the empty ones.
+  // Returns whether all rows have the same number of cells, counting the empty ones.
   bool is_rectangular() const { return is_rectangular_; }
   int64_t row_cells() const { return first_row_.cells; }
 
-  // Each of these is the first line that has such cells, or 0.
-  // Spare tabs before a number, in a table that tabs alone separate.
+  // Each of the next three returns the first line that has the pattern, or 0.
+  // Spare tabs precede a number, in a table that only tabs separate.
   int64_t spare_tab_line() const { return has_only_tabs() ? spare_tab_line_ : 0; }
-  // Nothing but empty cells, as many as a row has. In a single column that is a blank line.
+  // A full-width row has only empty cells. In a single column, that is a blank line.
   int64_t empty_row_line(bool counts_blank_lines) const;
-  // Empty cells that end every row.
+  // Every row ends with an empty cell.
   int64_t empty_column_line() const;
 
  private:
   struct Row {
     int64_t line = 0, cells = 0, numbers = 0;
-    char last_empty = 0;  // The separator of an empty cell since the last number.
-    bool is_closed = false, follows_blank_line = false;
+    char last_empty = 0;  // This is the separator of an empty cell since the last number.
+    bool ends_empty = false, follows_blank_line = false;
   };
 
   bool has_only_tabs() const { return !has_spaces_ && !has_commas_; }
-  bool counts(char separator) const { return separator == '\t' ? has_only_tabs() : !has_spaces_; }
+  bool separates_cells(char separator) const {
+    return separator == '\t' ? has_only_tabs() : !has_spaces_;
+  }
 
   Row row_;
   int64_t rows_ = 0, rows_after_blank_lines_ = 0;
   bool is_rectangular_ = true;
-  bool has_spaces_ = false, has_commas_ = false;  // Between the numbers of a row.
+  bool has_spaces_ = false, has_commas_ = false;  // These look only between a row's numbers.
   int64_t spare_tab_line_ = 0, blank_line_ = 0;
   Row first_row_;
-  std::map<int64_t, Row> empty_rows_;  // The first with each number of cells.
+  std::map<int64_t, Row> empty_rows_;  // This maps a cell count to the first such row.
 };
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// A folder's tensors, named by their files' relative paths.
+// A folder's tensors are named after the relative paths of their files.
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
@@ -27,7 +27,7 @@ class FolderReader {
                                    std::string(WithoutExtension(b)).c_str());
       return order != 0 ? order < 0 : a < b;
     });
-    // Shards are read through their index, and not once more by themselves.
+    // Shards are read through their index, and must not be read again as separate files.
     std::unordered_map<std::string, absl::StatusOr<TensorFile>> indexes;
     std::set<fs::path> shards;
     for (const std::string& name : files_) {
@@ -49,7 +49,7 @@ class FolderReader {
       out_.parts.push_back(root_ / name);
       AddOpaque(name);
     }
-    for (const auto& [note, names] : noted_) {
+    for (const auto& [note, names] : files_by_note_) {
       out_.notes.push_back(absl::StrCat(root_.native(), ": ", QuotedList(names), ": ", note));
     }
     std::ranges::sort(skipped_);
@@ -71,11 +71,11 @@ class FolderReader {
     ancestors_.push_back(real);
     for (fs::directory_iterator entry(root_ / prefix, error), end; !error && entry != end;
          entry.increment(error)) {
-      TENSORCMP_RETURN_IF_ERROR(CheckLimit("files", ++seen_, kMaxTensors));
-      const std::string own = entry->path().filename(), name = prefix + own;
+      TENSORCMP_RETURN_IF_ERROR(CheckLimit("files", ++entry_count_, kMaxTensors));
+      const std::string base_name = entry->path().filename(), name = prefix + base_name;
       if (std::error_code ignored; !entry->is_directory(ignored)) {
-        Sort(own, name);
-      } else if (IsCompanionFolder(own)) {
+        Classify(base_name, name);
+      } else if (IsCompanionFolder(base_name)) {
         skipped_.push_back(name);
       } else {
         TENSORCMP_RETURN_IF_ERROR(List(name + "/"));
@@ -86,23 +86,23 @@ class FolderReader {
                  : absl::OkStatus();
   }
 
-  // A companion's name never hides a binary file of tensors, as it might with config.npy.
-  void Sort(const std::string& own, const std::string& name) {
+  // A binary tensor file is read even if it has a companion's name, as license.npy does.
+  void Classify(const std::string& base_name, const std::string& name) {
     const std::string path = root_ / name;
     const bool is_known = IsTensorFile(path);
     const bool is_companion =
-        IsAttributeFile(own) ||
-        ((!is_known || IsTextTable(own)) && (IsCompanionFile(own) || IsSavedReport(path)));
+        IsAttributeFile(base_name) || ((!is_known || IsTextTable(base_name)) &&
+                                       (IsCompanionFile(base_name) || IsSavedReport(path)));
     (is_companion ? skipped_ : is_known ? files_ : unknown_).push_back(name);
   }
 
-  // Without a `cause`, it is the file's format.
+  // Without a `cause`, the error says that the file's format is unknown.
   void AddOpaque(const std::string& file_name, absl::Status cause = absl::OkStatus()) {
     const std::string path = root_ / file_name;
     const absl::StatusOr<Content> content = Content::OfFile(path);
     if (!content.ok()) return Add(file_name, Unreadable(file_name, Within(path, content.status())));
-    if (cause.ok()) cause = Within(path, UnknownFormat(*content));
-    Add(file_name, Opaque(file_name, *content, cause));
+    if (cause.ok()) cause = Within(path, UnknownFormatError(*content));
+    Add(file_name, Opaque(file_name, content, cause));
   }
 
   void Add(const std::string& file_name, absl::StatusOr<TensorFile> file) {
@@ -115,9 +115,9 @@ class FolderReader {
     if (!file.ok()) return Add(file_name, Unreadable(stem, file.status()));
     for (const std::string& note : std::exchange(file->notes, {})) {
       const std::string prefix = (root_ / file_name).native() + ": ";
-      noted_[std::string(absl::StripPrefix(note, prefix))].push_back(file_name);
+      files_by_note_[std::string(absl::StripPrefix(note, prefix))].push_back(file_name);
     }
-    Absorb(*file, out_);
+    MergeFileInfo(*file, out_);
     if (file->tensors.empty()) skipped_.push_back(file_name);
     const bool has_one = std::ranges::count(file->tensors, Extra::kNone, &Tensor::extra) == 1;
     for (Tensor& tensor : file->tensors) {
@@ -138,10 +138,10 @@ class FolderReader {
   const fs::path root_;
   const FileHints& hints_;
   std::vector<fs::path> ancestors_;
-  int64_t seen_ = 0;
-  std::vector<std::string> files_, unknown_, skipped_;  // Relative to the root.
+  int64_t entry_count_ = 0;
+  std::vector<std::string> files_, unknown_, skipped_;  // These are relative to the root.
   std::unordered_map<std::string, std::pair<size_t, std::string>> origins_;
-  std::map<std::string, std::vector<std::string>> noted_;  // The files that have each note.
+  std::map<std::string, std::vector<std::string>> files_by_note_;  // This maps a note to its files.
   TensorFile out_{.format = "folder"};
 };
 

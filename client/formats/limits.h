@@ -1,4 +1,4 @@
-// What a file must stay within. Each is far above real use, and bounds a reader's time and memory.
+// These limits bound a reader's time and memory. Each is far above what real files need.
 #pragma once
 
 #include "base/status.h"
@@ -6,20 +6,20 @@
 
 namespace tensorcmp {
 
-inline constexpr int64_t kMaxTensors = kMaxPairsPerCall;  // In a file or a folder.
+inline constexpr int64_t kMaxTensors = kMaxPairsPerCall;  // This is per file or folder.
 inline constexpr int64_t kMaxNpyHeaderBytes = 1 << 20;
-// Of a safetensors header, where it is the format's own limit, of an index and of a pickle.
+// This is safetensors' own limit. It also applies to a shard index and to a pickle.
 inline constexpr int64_t kMaxHeaderBytes = 100'000'000;
-inline constexpr int64_t kMaxNesting = 64;  // Of containers, and of folders.
-// The steps in a pickle, and the values that it has once shared ones are counted each time.
+inline constexpr int64_t kMaxNesting = 64;  // This applies to containers and to folders.
+// This bounds a pickle's opcodes, and its values when shared ones are counted at each use.
 inline constexpr int64_t kMaxPickleSteps = 1 << 23;
-// The dotted paths of all those values.
+// This bounds the total length of those values' dotted paths.
 inline constexpr int64_t kMaxPathBytes = 1 << 28;
-// Deflate can do no better, so a member that claims more is damaged.
+// Deflate cannot exceed this ratio, so a member that claims more is damaged.
 inline constexpr int64_t kMaxInflation = 1032;
-// The elements of a view that repeats those of its storage.
+// This bounds the size of a view that repeats elements of its storage.
 inline constexpr int64_t kMaxExpandedElements = int64_t{1} << 32;
-inline constexpr int64_t kMaxCellBytes = 4096;  // Of a word or a number in text.
+inline constexpr int64_t kMaxCellBytes = 4096;  // A cell is a word or number in text.
 
 inline absl::Status CheckLimit(std::string_view what, int64_t count, int64_t limit) {
   if (count <= limit) return absl::OkStatus();

@@ -1,11 +1,11 @@
-// Opens a file of masks, in any format.
+// Masks can be read from a file in any tensor format.
 #pragma once
 
 #include "client/lib/masks.h"
 
 namespace tensorcmp {
 
-// With `shape`, every mask is reshaped to that. Raw bytes are bool.
+// Reshapes every mask to `shape`, if it is given. Raw bytes are read as bool.
 absl::StatusOr<Masks> OpenMasks(const std::string& path, const std::optional<Dims>& shape = {});
 
 }  // namespace tensorcmp

@@ -12,14 +12,14 @@ absl::StatusOr<NameMap> Read(const std::string& path) {
   NameMap map;
   Cell cell;
   char skipped = 0;
-  for (bool has_cell = reader.NextFilled(cell, skipped); has_cell;) {
+  for (bool has_cell = reader.NextNonEmpty(cell, skipped); has_cell;) {
     const int64_t line = cell.line;
     std::vector<std::string> names;
     do {
       if (skipped != 0 && skipped != '\t') names.emplace_back();
       const bool is_arrow = names.size() == 1 && (cell.text == "->" || cell.text == "=");
       if (!is_arrow) names.push_back(cell.text);
-      has_cell = reader.NextFilled(cell, skipped);
+      has_cell = reader.NextNonEmpty(cell, skipped);
     } while (has_cell && !cell.starts_line && names.size() <= 2);
     TENSORCMP_RETURN_IF_ERROR(reader.status());
     if (names.size() != 2 || names[0].empty() || names[1].empty()) {

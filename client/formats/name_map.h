@@ -1,4 +1,4 @@
-// The file that says which of expected's names each of actual's stands for.
+// A name map file pairs each of actual's tensor names with one of expected's.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// NumPy's .npy format, versions 1 to 3: a signature, a Python dict literal, then the elements.
-// An .npz file is a zip archive of those.
+// A .npy file (versions 1 to 3) has a signature, a Python dict literal, and then the elements.
+// An .npz file is a zip archive of .npy files.
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -28,12 +28,12 @@ class HeaderParser {
     std::optional<std::string_view> descr;
     std::optional<bool> fortran_order;
     std::optional<Dims> shape;
-    if (!Skip("{")) return Damaged();
-    while (!Skip("}")) {
+    if (!Consume("{")) return Damaged();
+    while (!Consume("}")) {
       const std::optional<std::string_view> key = Text();
-      if (!key || !Skip(":")) return Damaged();
+      if (!key || !Consume(":")) return Damaged();
       if (*key == "descr" && !descr) {
-        if (Skip("[")) return Invalid("it holds a structured array; save each field by itself");
+        if (Consume("[")) return Invalid("it holds a structured array; save each field by itself");
         descr = Text();
       } else if (*key == "fortran_order" && !fortran_order) {
         fortran_order = Boolean();
@@ -42,7 +42,7 @@ class HeaderParser {
       } else {
         return Damaged();
       }
-      Skip(",");
+      Consume(",");
     }
     if (!descr || !fortran_order || !shape || !absl::StripAsciiWhitespace(rest_).empty())
       return Damaged();
@@ -55,13 +55,13 @@ class HeaderParser {
         "its .npy header is damaged: it must be a dict of descr, fortran_order and shape");
   }
 
-  bool Skip(std::string_view token) {
+  bool Consume(std::string_view token) {
     rest_ = absl::StripLeadingAsciiWhitespace(rest_);
     return absl::ConsumePrefix(&rest_, token);
   }
 
   std::optional<std::string_view> Between(std::string_view open, char close) {
-    const size_t end = Skip(open) ? rest_.find(close) : std::string_view::npos;
+    const size_t end = Consume(open) ? rest_.find(close) : std::string_view::npos;
     if (end == std::string_view::npos) return std::nullopt;
     return std::exchange(rest_, rest_.substr(end + 1)).substr(0, end);
   }
@@ -72,8 +72,8 @@ class HeaderParser {
   }
 
   std::optional<bool> Boolean() {
-    if (Skip("True")) return true;
-    return Skip("False") ? std::optional(false) : std::nullopt;
+    if (Consume("True")) return true;
+    return Consume("False") ? std::optional(false) : std::nullopt;
   }
 
   std::optional<Dims> Tuple() {
@@ -91,12 +91,11 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-// NumPy's own name for a type, such as "f4". Of the types of ml_dtypes, only f8e5m2 has
-// one: "f1".
+// Returns NumPy's code, such as "f4", or "". Among ml_dtypes' types only f8e5m2 has one, "f1".
 std::string NumpyCode(const TypeInfo& info) {
   if (info.type == DType::kBf16 || info.type == DType::kF8e4m3fn) return "";
   if (!IsPlain(info.type) && !IsComplex(info.type)) return "";
-  constexpr std::array kLetters = {"f", "i", "u", "b", "c"};  // By Kind.
+  constexpr std::array kLetters = {"f", "i", "u", "b", "c"};  // Kind indexes this.
   return absl::StrCat(kLetters[static_cast<size_t>(info.kind)], info.bits / 8);
 }
 
@@ -148,7 +147,7 @@ absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints,
   TENSORCMP_ASSIGN_OR_RETURN(const DType type, TypeOf(header, hints, out));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(header.shape));
   const int64_t offset = length_at + length_bytes + length, available = content.size() - offset;
-  // Bytes left over may be a second array, which must not be passed over in silence.
+  // Leftover bytes may be a second array, which must not be ignored silently.
   TENSORCMP_RETURN_IF_ERROR(Within(available < SizeBytes(type, count)
                                        ? "the file is truncated"
                                        : "the file goes on after its array",

@@ -1,7 +1,6 @@
-// ONNX's TensorProto, read field by field so that its elements can stay in the file.
+// An ONNX TensorProto is read field by field, so that its elements can stay in the file.
 #include <google/protobuf/io/coded_stream.h>
 
-#include <algorithm>
 #include <climits>
 
 #include "base/text.h"
@@ -19,7 +18,6 @@ enum Field : uint8_t {
   kSegment = 3,
   kFloatData = 4,
   kInt32Data = 5,
-  kStringData = 6,
   kInt64Data = 7,
   kName = 8,
   kRawData = 9,
@@ -31,10 +29,10 @@ enum Field : uint8_t {
 struct OnnxType {
   std::string_view name;
   std::optional<DType> type;
-  Field field = kInt32Data;  // That holds the elements, unless raw_data does.
+  Field field = kInt32Data;  // This field holds the elements, unless raw_data does.
 };
 
-// By number.
+// TensorProto.DataType indexes this table.
 constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {"UNDEFINED"},
     {"FLOAT", DType::kF32, kFloatData},
@@ -65,17 +63,17 @@ constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {"INT2"},
 });
 
-WireType FormOf(int field) {
+WireType NumberWireType(int field) {
   if (field == kFloatData) return WireType::kFixed32;
   return field == kDoubleData ? WireType::kFixed64 : WireType::kVarint;
 }
 
-// A message's fields in order. A packed list of numbers comes as if it were not packed.
+// Reads a message's fields in order. Each number of a packed list comes as a field of its own.
 class FieldReader {
  public:
   explicit FieldReader(const Content& content) : stream_(content), size_(content.size()) {}
 
-  // Returns false at the end, and after a fault.
+  // Returns false at the end, and after an error.
   bool Next() {
     while (input_.CurrentPosition() >= list_end_) {
       if (input_.CurrentPosition() == size_) return false;
@@ -85,7 +83,7 @@ class FieldReader {
       const bool has_length = form == WireType::kLength;
       const bool has_numbers = field <= kDataLocation && (kNumberFields >> field & 1) != 0;
       if (field == 0 || (has_length && field == kDataType)) return Fail();
-      if (!has_length && has_numbers) return form == FormOf(field) ? ReadNumber() : Fail();
+      if (!has_length && has_numbers) return form == NumberWireType(field) ? ReadNumber() : Fail();
       if (!has_length) {
         if (field <= kUint64Data || !SkipValue(input_, form)) return Fail();
         continue;
@@ -109,8 +107,8 @@ class FieldReader {
   }
 
   int field = 0;
-  uint64_t number = 0;       // Of a field of numbers.
-  int offset = 0, size = 0;  // Of any other.
+  uint64_t number = 0;       // This is the value of a numeric field.
+  int offset = 0, size = 0;  // These locate the bytes of any other field.
 
  private:
   static constexpr unsigned kNumberFields = 1 << kDims | 1 << kDataType | 1 << kFloatData |
@@ -172,7 +170,7 @@ struct OnnxHeader {
   Dims shape;
   uint64_t type_number = 0;
   std::optional<Content> raw;
-  std::array<int64_t, kUint64Data + 1> counts{};  // By field.
+  std::array<int64_t, kUint64Data + 1> counts{};  // The field number indexes this.
   bool is_external = false;
   // A sequence, map or optional has its name where a tensor has its dims.
   bool starts_with_text = false;

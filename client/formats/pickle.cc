@@ -12,7 +12,7 @@ namespace {
 
 using Form = PickleValue::Form;
 
-// The opcodes, under the names of Python's pickletools.
+// The opcodes have the names that Python's pickletools gives them.
 enum Opcode : uint8_t {
   kMark = '(',
   kEmptyTuple = ')',
@@ -70,7 +70,7 @@ enum Opcode : uint8_t {
 
 }  // namespace
 
-// After a fault its steps do nothing harmful, so that each can be written without checks.
+// Every step stays safe after an error, so only Run has to check for one.
 class Pickle::Machine {
  public:
   Machine(Pickle& pickle, std::string_view& bytes) : pickle_(pickle), rest_(bytes) {}
@@ -108,15 +108,15 @@ class Pickle::Machine {
       case kDup:
         return stack_.push_back(Top());
       case kBinPut:
-        return Remember(Number(1));
+        return Memoize(Number(1));
       case kLongBinPut:
-        return Remember(Number(4));
+        return Memoize(Number(4));
       case kMemoize:
-        return Remember(memo_.size());
+        return Memoize(memo_.size());
       case kBinGet:
-        return Recall(Number(1));
+        return PushMemoized(Number(1));
       case kLongBinGet:
-        return Recall(Number(4));
+        return PushMemoized(Number(4));
       case kNone:
         return Push({});
       case kNewTrue:
@@ -180,7 +180,7 @@ class Pickle::Machine {
       case kStackGlobal:
         return PushItems(Form::kName, Pop(2));
       case kNewObjEx:
-        PushItems(Form::kSequence, Pop(2));  // The arguments, and those by keyword.
+        PushItems(Form::kSequence, Pop(2));  // This joins the positional and keyword arguments.
         [[fallthrough]];
       case kReduce:
       case kNewObj:
@@ -233,7 +233,7 @@ class Pickle::Machine {
     PushInteger(LittleEndian(bytes) | (extends ? ~uint64_t{0} << 8 * bytes.size() : 0));
   }
 
-  // Python 2 wrote integers of more than 32 bits so.
+  // Python 2 wrote integers of more than 32 bits in decimal.
   void PushDecimal(std::string_view text) {
     int64_t number = 0;
     if (!absl::SimpleAtoi(text, &number)) Fail("has a damaged integer");
@@ -267,9 +267,9 @@ class Pickle::Machine {
     return values;
   }
 
-  void Remember(uint64_t key) { memo_[key] = Top(); }
+  void Memoize(uint64_t key) { memo_[key] = Top(); }
 
-  void Recall(uint64_t key) {
+  void PushMemoized(uint64_t key) {
     const auto found = memo_.find(key);
     if (found == memo_.end()) return Fail("is damaged: it recalls a value that it never stored");
     stack_.push_back(found->second);
@@ -284,7 +284,7 @@ class Pickle::Machine {
     PickleValue* target = Top();
     if (target->form == Form::kObject) {
       PickleValue*& part =
-          PartOf(*target, form == Form::kDict ? PickleValue::kMapped : PickleValue::kListed);
+          PartOf(*target, form == Form::kDict ? PickleValue::kDictItems : PickleValue::kListItems);
       target = part = part != nullptr ? part : Make({form});
     }
     if (target->form != form || (form == Form::kDict && items.size() % 2 != 0)) {
@@ -317,7 +317,7 @@ const PickleValue& PickleValue::operator[](size_t index) const {
 
 std::string PickleValue::FullName() const {
   constexpr size_t kLongest = 200;
-  const PickleValue& name = form == Form::kObject ? (*this)[kMaker] : *this;
+  const PickleValue& name = form == Form::kObject ? (*this)[kCallable] : *this;
   if (name.form != Form::kName) return "";
   return absl::StrCat(name[0].text.substr(0, kLongest), ".", name[1].text.substr(0, kLongest));
 }

@@ -1,4 +1,4 @@
-// Reads a pickle as data. Nothing is imported and nothing is called: a call is only recorded.
+// A pickle is read as data. Nothing is imported or called; a call is only recorded.
 #pragma once
 
 #include <deque>
@@ -16,14 +16,14 @@ struct PickleValue {
     kInteger,
     kFloat,
     kText,
-    kOther,     // Bytes, or an integer of more than 64 bits.
-    kName,      // Of a class or function: items are its module and its name.
-    kSequence,  // A list, a tuple or a set.
-    kDict,      // Items are keys and values in turn.
-    kObject,    // Items are what made it, its arguments, its state, a list's items and a dict's.
-    kExternal,  // A persistent ID, which is the only item.
+    kOther,     // `text` holds bytes, or an integer of more than 64 bits.
+    kName,      // The items are the module and the name of a class or function.
+    kSequence,  // The value is a list, a tuple or a set.
+    kDict,      // The items are keys and values in turn.
+    kObject,    // ObjectPart indexes the items.
+    kExternal,  // The only item is a persistent ID.
   };
-  enum ObjectPart : uint8_t { kMaker, kArguments, kState, kListed, kMapped };
+  enum ObjectPart : uint8_t { kCallable, kArguments, kState, kListItems, kDictItems };
 
   Form form = Form::kNone;
   int64_t integer = 0;
@@ -31,10 +31,10 @@ struct PickleValue {
   std::string_view text;
   std::vector<PickleValue*> items;  // They may be shared, and may lead back to this value.
 
-  // A value of the form kNone if there is no such item.
+  // Returns a value of the form kNone if there is no such item.
   const PickleValue& operator[](size_t index) const;
   const PickleValue* At(size_t index) const { return &(*this)[index]; }
-  // "module.name" for a name, that of the maker for an object, and otherwise empty.
+  // Returns "module.name" for a name or for an object's callable, and otherwise "".
   std::string FullName() const;
 };
 
@@ -44,7 +44,7 @@ class Pickle {
   // result lives as long as both this object and the bytes.
   absl::StatusOr<const PickleValue*> Read(std::string_view& bytes);
 
-  // Every kExternal value so far.
+  // Returns every kExternal value that has been read so far.
   const std::vector<const PickleValue*>& externals() const { return externals_; }
 
  private:

@@ -21,12 +21,12 @@ Content OwnedContent(std::string bytes) {
 }
 
 bool IsBuiltIn(const PickleValue& value, std::string_view name) {
-  const PickleValue& maker = value[kMaker];
-  return value.form == Form::kObject && maker[1].text == name &&
-         (maker[0].text == "builtins" || maker[0].text == "__builtin__");
+  const PickleValue& callable = value[kCallable];
+  return value.form == Form::kObject && callable[1].text == name &&
+         (callable[0].text == "builtins" || callable[0].text == "__builtin__");
 }
 
-// The narrowest of bool, i64, f64 and c128 that holds it, if it is a number.
+// Returns the narrowest of bool, i64, f64 and c128 that holds `value`, if it is a number.
 std::optional<DType> PlainType(const PickleValue& value) {
   if (value.form == Form::kBool) return DType::kBool;
   if (value.form == Form::kInteger) return DType::kI64;
@@ -37,7 +37,7 @@ std::optional<DType> PlainType(const PickleValue& value) {
   return is_complex ? std::optional(DType::kC128) : std::nullopt;
 }
 
-// Adds the numbers of a nest that has this shape. Returns false if it has another, or other items.
+// Appends the numbers of nested sequences. Returns false for another shape or a non-number.
 bool Flatten(const PickleValue& value, std::span<const int64_t> shape,
              std::vector<const PickleValue*>& numbers, int64_t& visits) {
   if (++visits > kMaxPickleSteps) return false;
@@ -48,7 +48,7 @@ bool Flatten(const PickleValue& value, std::span<const int64_t> shape,
          });
 }
 
-// Returns false if the type would round it.
+// Returns false if `type` would round the number.
 bool AppendAs(DType type, const PickleValue& number, std::string& bytes) {
   const auto append = [&](auto value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
@@ -62,22 +62,22 @@ bool AppendAs(DType type, const PickleValue& number, std::string& bytes) {
   return std::abs(static_cast<double>(real.integer)) < 0x1p53;
 }
 
-// The pieces of an array or a scalar, in any of the forms that NumPy pickles them in.
+// Locates the parts of an array or a scalar, in any of the forms that NumPy pickles them in.
 struct NumpyParts {
   const PickleValue *dtype, *data, *shape = nullptr, *axes = nullptr;
   bool is_fortran = false;
 
   static std::optional<NumpyParts> Of(const PickleValue& value) {
-    const PickleValue &maker = value[kMaker], &arguments = value[kArguments];
-    if (value.form != Form::kObject || !maker[0].text.starts_with("numpy.")) return std::nullopt;
-    if (maker[1].text == "scalar") return NumpyParts{arguments.At(0), arguments.At(1)};
-    if (maker[1].text == "_frombuffer") {
+    const PickleValue &callable = value[kCallable], &arguments = value[kArguments];
+    if (value.form != Form::kObject || !callable[0].text.starts_with("numpy.")) return std::nullopt;
+    if (callable[1].text == "scalar") return NumpyParts{arguments.At(0), arguments.At(1)};
+    if (callable[1].text == "_frombuffer") {
       return NumpyParts{arguments.At(1), arguments.At(0), arguments.At(2), arguments.At(4),
                         arguments[3].text == "F"};
     }
     const PickleValue& state = value[kState];
     // A subclass may add to the state, and is then taken as any other object.
-    if (maker[1].text != "_reconstruct" || state.items.size() != 5) return std::nullopt;
+    if (callable[1].text != "_reconstruct" || state.items.size() != 5) return std::nullopt;
     return NumpyParts{state.At(2), state.At(4), state.At(1), nullptr, state[3].integer != 0};
   }
 
@@ -113,8 +113,8 @@ absl::StatusOr<Tensor> MakeArray(const NumpyParts& parts, DType type, const Cont
   return axes.empty() ? array : Permute(array, axes);
 }
 
-// Protocol 2 has no bytes, and writes each as the character of that number in UTF-8.
-std::string Latin1(std::string_view text) {
+// Protocol 2 has no bytes type, so it writes each byte as that code point in UTF-8.
+std::string Utf8ToLatin1(std::string_view text) {
   std::string bytes;
   for (size_t i = 0; i < text.size(); ++i) {
     const bool is_pair = static_cast<uint8_t>(text[i]) >= 0x80 && i + 1 < text.size();
@@ -136,9 +136,8 @@ std::optional<Tensor> PickleNumbers::ReadPlain(const PickleValue& value, int64_t
   if (!PlainType(*first) || !Flatten(value, shape, numbers, --visits)) return std::nullopt;
   DType type = DType::kBool;
   for (const DType wider : {DType::kI64, DType::kF64, DType::kC128}) {
-    if (std::ranges::any_of(numbers, [&](auto* each) { return PlainType(*each) == wider; })) {
-      type = wider;
-    }
+    const auto needs_it = [&](const PickleValue* each) { return PlainType(*each) == wider; };
+    if (std::ranges::any_of(numbers, needs_it)) type = wider;
   }
   std::string bytes;
   for (const PickleValue* number : numbers) {
@@ -178,16 +177,17 @@ std::optional<Content> PickleNumbers::BytesOf(const PickleValue& value) {
   if (holder.form != Form::kOther && holder.form != Form::kText) return std::nullopt;
   const std::string_view text = holder.text;
   if (const auto known = copies_.find(text.data()); known != copies_.end()) return known->second;
-  return copies_.emplace(text.data(), OwnedContent(is_encoded ? Latin1(text) : std::string(text)))
+  return copies_
+      .emplace(text.data(), OwnedContent(is_encoded ? Utf8ToLatin1(text) : std::string(text)))
       .first->second;
 }
 
-const PickleValue* NumpyObjects(const PickleValue& value) {
+const PickleValue* NumpyObjectItems(const PickleValue& value) {
   const std::optional<NumpyParts> parts = NumpyParts::Of(value);
   return parts && parts->code().starts_with('O') ? parts->data : nullptr;
 }
 
-bool IsLabel(const PickleValue& value) {
+bool IsMetadataObject(const PickleValue& value) {
   if (const std::optional<NumpyParts> parts = NumpyParts::Of(value)) {
     return parts->code().starts_with('U');
   }

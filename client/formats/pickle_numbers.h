@@ -1,4 +1,4 @@
-// The numbers in a pickle that are no PyTorch tensors: Python's own, and NumPy's.
+// A pickle may hold Python and NumPy numbers besides PyTorch tensors. These functions read them.
 #pragma once
 
 #include <optional>
@@ -10,30 +10,28 @@
 
 namespace tensorcmp {
 
-// What it returns has copies of the pickle's bytes.
+// The tensors that it returns own copies of the pickle's bytes.
 class PickleNumbers {
  public:
-  // A number, or a rectangular nest of lists and tuples of them. It counts the values that it looks
-  // at in `visits`, and gives up where they pass kMaxPickleSteps.
+  // Reads a number, or rectangular nested lists and tuples of numbers. It counts each value that it
+  // examines in `visits`, and gives up once that exceeds kMaxPickleSteps.
   static std::optional<Tensor> ReadPlain(const PickleValue& value, int64_t& visits);
-
-  // A NumPy array or scalar of anything but objects and text.
+  // Reads a NumPy array or scalar of anything but objects and text.
   std::optional<Tensor> ReadNumpy(const PickleValue& value);
-
-  // Bytes, and numbers that no type of ours holds.
+  // Reads bytes, or a number that no DType can hold.
   std::optional<Tensor> ReadOpaque(const PickleValue& value);
 
  private:
   std::optional<Content> BytesOf(const PickleValue& value);
 
-  // By the start of their text, since a pickle can refer to the same bytes many times.
+  // The key is the address of the bytes, since a pickle can refer to the same ones many times.
   std::unordered_map<const char*, Content> copies_;
 };
 
-// The list of a NumPy array of objects, or else null.
-const PickleValue* NumpyObjects(const PickleValue& value);
+// Returns the item list of a NumPy array of objects, or else null.
+const PickleValue* NumpyObjectItems(const PickleValue& value);
 
-// Whether it is an object such as a date, a device or NumPy's text, whose parts are no results.
-bool IsLabel(const PickleValue& value);
+// Returns whether `value` is a date, a device, NumPy text or the like, which holds no results.
+bool IsMetadataObject(const PickleValue& value);
 
 }  // namespace tensorcmp

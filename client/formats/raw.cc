@@ -1,4 +1,4 @@
-// Bare elements, described by the hints or by the tensor that they are compared with.
+// A raw file has only elements. The hints or the other side's tensor give its type and shape.
 #include "client/formats/readers.h"
 
 namespace tensorcmp {
@@ -16,50 +16,51 @@ absl::StatusOr<Tensor> RawTensor(const Content& content, DType type, const Dims&
   return Tensor{"", type, shape, content.Elements(type)};
 }
 
-absl::Status AsRaw(const absl::Status& otherwise, std::string_view how, const absl::Status& fault) {
-  if (!otherwise.ok()) return otherwise;
+absl::Status RawError(const absl::Status& format_error, std::string_view how,
+                      const absl::Status& fault) {
+  if (!format_error.ok()) return format_error;
   return Invalid("it is of no known format, and as raw bytes", how, fault.message());
 }
 
-Tensor FitRawTensor(const Input& input, const absl::Status& otherwise, const Tensor& partner) {
+Tensor FitRawTensor(const Input& input, const absl::Status& format_error, const Tensor& partner) {
   const FileHints& hints = input.hints;
-  if (absl::IsNotFound(partner.fault)) {  // It only has to be reported as missing.
+  if (absl::IsNotFound(partner.fault)) {  // It will only be reported as missing.
     return *RawTensor(input.content, DType::kU8, {input.content.size()});
   }
-  // The type of text is only a guess.
-  const bool is_open = !partner.fault.ok() || (!hints.type && partner.fit);
+  // A text file's type is only a guess, so it cannot stand in for --dtype.
+  const bool lacks_hints = !partner.fault.ok() || (!hints.type && partner.fit);
   const absl::StatusOr<Tensor> tensor =
-      is_open ? Invalid("needs ", hints.type ? "" : "--dtype",
-                        hints.type || hints.shape ? "" : " and ", hints.shape ? "" : "--shape")
-              : RawTensor(input.content, hints.type.value_or(Unpacked(partner.type)),
-                          hints.shape.value_or(partner.shape));
+      lacks_hints ? Invalid("needs ", hints.type ? "" : "--dtype",
+                            hints.type || hints.shape ? "" : " and ", hints.shape ? "" : "--shape")
+                  : RawTensor(input.content, hints.type.value_or(Unpacked(partner.type)),
+                              hints.shape.value_or(partner.shape));
   if (tensor.ok()) {
     Tensor fitted = *tensor;
     if (!hints.type) fitted.quantization = partner.quantization;
     return fitted;
   }
   const absl::Status fault =
-      AsRaw(otherwise, is_open ? " it " : " like the other side, ", tensor.status());
+      RawError(format_error, lacks_hints ? " it " : " like the other side, ", tensor.status());
   return {.type = hints.type.value_or(DType::kF32), .fault = Within(input.path, fault)};
 }
 
 }  // namespace
 
-absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& otherwise) {
+absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& format_error) {
   const FileHints& hints = input.hints;
   TensorFile file{.format = "raw bytes",
                   .used_type_hint = hints.type.has_value(),
                   .used_shape_hint = hints.shape.has_value()};
   if (hints.type && hints.shape) {
     const absl::StatusOr<Tensor> tensor = RawTensor(input.content, *hints.type, *hints.shape);
-    if (!tensor.ok()) return AsRaw(otherwise, ", ", tensor.status());
+    if (!tensor.ok()) return RawError(format_error, ", ", tensor.status());
     file.tensors = {*tensor};
     return file;
   }
   Tensor& tensor =
-      file.tensors.emplace_back(FitRawTensor(input, otherwise, Unreadable("", Invalid(""))));
-  tensor.fit = [input, otherwise](const Tensor& partner) {
-    return FitRawTensor(input, otherwise, partner);
+      file.tensors.emplace_back(FitRawTensor(input, format_error, Unreadable("", Invalid(""))));
+  tensor.fit = [input, format_error](const Tensor& partner) {
+    return FitRawTensor(input, format_error, partner);
   };
   return file;
 }

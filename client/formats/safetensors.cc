@@ -1,4 +1,4 @@
-// The safetensors format: an 8-byte length, a JSON header, then every tensor's bytes end to end.
+// A safetensors file has an 8-byte length, a JSON header, and then the tensors' bytes end to end.
 #include <utf8_validity.h>
 
 #include <algorithm>
@@ -24,28 +24,19 @@ struct Entry {
   int64_t begin = 0, end = 0;
 };
 
-uint64_t HeaderLength(std::string_view start) {
-  return LoadAs<uint64_t>(reinterpret_cast<const std::byte*>(start.data()), 0);
+int64_t HeaderLength(std::string_view start) {
+  return LoadAs<int64_t>(reinterpret_cast<const std::byte*>(start.data()), 0);
 }
 
-// Empty for a type that the format lacks.
+// Returns "" for a type that the format lacks.
 std::string SafetensorsName(const TypeInfo& info) {
-  switch (info.type) {
-    case DType::kF8e4m3fn:
-      return "F8_E4M3";
-    case DType::kF8e5m2:
-      return "F8_E5M2";
-    case DType::kF8e4m3fnuz:
-      return "F8_E4M3FNUZ";
-    case DType::kF8e5m2fnuz:
-      return "F8_E5M2FNUZ";
-    case DType::kF8e8m0:
-      return "F8_E8M0";
-    case DType::kF4e2m1x2:
-      return "F4";
-    default:
-      return IsPlain(info.type) || info.type == DType::kC64 ? absl::AsciiStrToUpper(info.name) : "";
-  }
+  if (info.type == DType::kF8e4m3fn) return "F8_E4M3";
+  if (info.type == DType::kF8e5m2) return "F8_E5M2";
+  if (info.type == DType::kF8e4m3fnuz) return "F8_E4M3FNUZ";
+  if (info.type == DType::kF8e5m2fnuz) return "F8_E5M2FNUZ";
+  if (info.type == DType::kF8e8m0) return "F8_E8M0";
+  if (info.type == DType::kF4e2m1x2) return "F4";
+  return IsPlain(info.type) || info.type == DType::kC64 ? absl::AsciiStrToUpper(info.name) : "";
 }
 
 absl::StatusOr<Dims> WholeNumbers(const json& entry, const char* field) {
@@ -134,7 +125,7 @@ absl::Status CheckCoverage(const std::vector<Entry>& all, int64_t available) {
   return absl::OkStatus();
 }
 
-// Puts the tensor at `end`, and moves that on.
+// Returns the header entry that places the tensor at `end`, and advances `end` past it.
 absl::StatusOr<std::string> EntryText(const Tensor& tensor, int64_t& end) {
   TENSORCMP_RETURN_IF_ERROR(tensor.fault);
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(tensor.shape));
@@ -154,15 +145,15 @@ absl::StatusOr<std::string> EntryText(const Tensor& tensor, int64_t& end) {
 bool LooksLikeSafetensors(std::string_view start) {
   if (start.size() < kLengthBytes + 2 || start[kLengthBytes] != '{') return false;
   const char next = start[kLengthBytes + 1];
-  const uint64_t length = HeaderLength(start);
-  return length >= 2 && length < uint64_t{1} << 32 &&
+  const int64_t length = HeaderLength(start);
+  return length >= 2 && length < int64_t{1} << 32 &&
          (next == '"' || next == '}' || absl::ascii_isspace(next));
 }
 
 absl::StatusOr<TensorFile> ReadSafetensors(const Input& input) {
   const Content& content = input.content;
   TENSORCMP_ASSIGN_OR_RETURN(const std::string length_field, content.ReadText(0, kLengthBytes));
-  const auto length = static_cast<int64_t>(HeaderLength(length_field));
+  const int64_t length = HeaderLength(length_field);
   TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its header", length, kMaxHeaderBytes));
   TENSORCMP_ASSIGN_OR_RETURN(const std::string text, content.ReadText(kLengthBytes, length));
   TENSORCMP_ASSIGN_OR_RETURN(std::vector<Entry> entries, ReadEntries(text));
@@ -198,12 +189,7 @@ absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> t
 
     TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Replacing(path));
     TENSORCMP_RETURN_IF_ERROR(out.Append(header));
-    for (const size_t i : order) {
-      const Tensor& tensor = tensors[i];
-      if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
-      TENSORCMP_RETURN_IF_ERROR(
-          AppendElements(out, *tensor.source, tensor.type, *ElementCount(tensor.shape)));
-    }
+    for (const size_t i : order) TENSORCMP_RETURN_IF_ERROR(AppendTensor(out, tensors[i]));
     return out.Commit();
   };
   return Within(path, write());

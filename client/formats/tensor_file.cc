@@ -22,13 +22,13 @@ bool LooksLikeZip(std::string_view start) {
 
 absl::StatusOr<TensorFile> ReadZip(const Input& input) {
   TENSORCMP_ASSIGN_OR_RETURN(const auto zip, Zip::Open(input.path, input.content));
-  return HoldsTorch(*zip) ? ReadTorch(*zip) : ReadNpz(input, *zip);
+  return IsTorchArchive(*zip) ? ReadTorch(*zip) : ReadNpz(input, *zip);
 }
 
 struct Format {
   std::array<std::string_view, 4> extensions;
-  bool (*has_signature)(std::string_view start);     // Null if only the extension tells.
-  absl::StatusOr<TensorFile> (*read)(const Input&);  // Null for raw bytes.
+  bool (*has_signature)(std::string_view start);     // If null, only the extension decides.
+  absl::StatusOr<TensorFile> (*read)(const Input&);  // If null, the file is raw bytes.
 };
 
 constexpr std::array kFormats = {
@@ -42,27 +42,22 @@ constexpr std::array kFormats = {
     Format{{".bin", ".raw", ".dat"}, nullptr, nullptr},
 };
 
-// Files that people mistake for ours.
-struct Lookalike {
-  std::string_view signature;
-  std::string_view message;
-};
-
-constexpr std::array kLookalikes = {
-    Lookalike{"version https://", "it is a Git LFS pointer, not the data; run git lfs pull"},
-    Lookalike{"\x1f\x8b\x08", "it is compressed with gzip; unpack it first"},
-    Lookalike{"\x89HDF", "it is an HDF5 file, which is not supported"},
-    Lookalike{"GGUF", "it is a GGUF file, which is not supported"},
-    Lookalike{"\x80\x04\x95", "it is a plain pickle; save it with torch.save or numpy.savez"},
-};
-
-const Lookalike* FindLookalike(std::string_view start) {
-  const auto* found = std::ranges::find_if(
-      kLookalikes, [&](const Lookalike& each) { return start.starts_with(each.signature); });
-  return found == kLookalikes.end() ? nullptr : found;
+// Recognizes files that people mistake for tensor files. Returns OK for any other.
+absl::Status CheckNotLookalike(std::string_view start) {
+  static constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
+      {"version https://", "it is a Git LFS pointer, not the data; run git lfs pull"},
+      {"\x1f\x8b\x08", "it is compressed with gzip; unpack it first"},
+      {"\x89HDF", "it is an HDF5 file, which is not supported"},
+      {"GGUF", "it is a GGUF file, which is not supported"},
+      {"\x80\x04\x95", "it is a plain pickle; save it with torch.save or numpy.savez"},
+  };
+  for (const auto& [signature, message] : kLookalikes) {
+    if (start.starts_with(signature)) return Invalid(message);
+  }
+  return absl::OkStatus();
 }
 
-// The format that a name's extension stands for, and that extension.
+// Returns the format that the path's extension stands for, and that extension.
 std::pair<const Format*, std::string_view> ByExtension(std::string_view path) {
   for (const Format& format : kFormats) {
     for (const std::string_view extension : format.extensions) {
@@ -95,11 +90,9 @@ absl::StatusOr<TensorFile> ReadFile(const std::string& path, const FileHints& hi
     if (file.ok()) return file;
     cause = file.status();
   }
-  if (const Lookalike* lookalike = FindLookalike(start)) cause = Invalid(lookalike->message);
+  if (absl::Status lookalike = CheckNotLookalike(start); !lookalike.ok()) cause = lookalike;
   const auto [format, extension] = ByExtension(path);
-  if (format == nullptr && cause.ok() && IsJson(path)) {
-    return ReadShardIndex(input);
-  }
+  if (format == nullptr && cause.ok() && IsJson(path)) return ReadShardIndex(input);
   // Raw integers can start like a signature by chance.
   if (format == nullptr || format->read == nullptr) return ReadRaw(input, cause);
   TENSORCMP_RETURN_IF_ERROR(cause);
@@ -109,13 +102,13 @@ absl::StatusOr<TensorFile> ReadFile(const std::string& path, const FileHints& hi
                  " file does; it is truncated or of another format");
 }
 
-// Names the nameless tensor, and puts the path before whatever does not start with one.
-absl::Status Finish(const std::string& path, TensorFile& file) {
+// Names a lone nameless tensor after its file, and puts the path before faults and notes.
+absl::Status AttachPath(const std::string& path, TensorFile& file) {
   const std::string prefix = path + ": ";
-  const bool is_own = file.parts.empty() && !file.is_folder();
+  const bool is_single_file = file.parts.empty() && !file.is_folder();
   std::unordered_set<std::string_view> names;
   struct stat info{};
-  const bool has_origin = is_own && stat(path.c_str(), &info) == 0;
+  const bool has_origin = is_single_file && stat(path.c_str(), &info) == 0;
   for (Tensor& tensor : file.tensors) {
     if (has_origin) tensor.origin = absl::HashOf(info.st_dev, info.st_ino, names.size());
     if (tensor.name.empty() && file.tensors.size() == 1) {
@@ -124,11 +117,11 @@ absl::Status Finish(const std::string& path, TensorFile& file) {
     if (!names.insert(tensor.name).second) {
       return Invalid("it has two tensors named ", Quoted(tensor.name));
     }
-    if (is_own && !tensor.fault.message().starts_with(prefix)) {
+    if (is_single_file && !tensor.fault.message().starts_with(prefix)) {
       tensor.fault = Within(path, tensor.fault);
     }
   }
-  for (std::string& note : file.notes) note.insert(0, is_own ? prefix : "");
+  for (std::string& note : file.notes) note.insert(0, is_single_file ? prefix : "");
   return absl::OkStatus();
 }
 
@@ -151,12 +144,12 @@ bool IsTextTable(std::string_view path) {
   return format != nullptr && format->read == ReadTextTable;
 }
 
-absl::Status UnknownFormat(const Content& content) {
-  const Lookalike* lookalike = FindLookalike(StartOf(content).value_or(""));
-  return Invalid(lookalike != nullptr ? lookalike->message : "it is of no known format");
+absl::Status UnknownFormatError(const Content& content) {
+  TENSORCMP_RETURN_IF_ERROR(CheckNotLookalike(StartOf(content).value_or("")));
+  return Invalid("it is of no known format");
 }
 
-void Absorb(const TensorFile& part, TensorFile& whole) {
+void MergeFileInfo(const TensorFile& part, TensorFile& whole) {
   whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
   whole.parts.insert(whole.parts.end(), part.parts.begin(), part.parts.end());
   whole.used_type_hint |= part.used_type_hint;
@@ -169,7 +162,7 @@ absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHin
   absl::StatusOr<TensorFile> file = std::filesystem::is_directory(path, ignored)
                                         ? ReadFolder(path, hints)
                                         : ReadFile(path, hints);
-  const absl::Status status = file.ok() ? Finish(path, *file) : file.status();
+  const absl::Status status = file.ok() ? AttachPath(path, *file) : file.status();
   if (status.ok()) return file;
   return status.message().starts_with(path + ": ") ? status : Within(path, status);
 }

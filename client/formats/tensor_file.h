@@ -1,4 +1,4 @@
-// Turns a file or a folder into named tensors. Their elements are read when they are compared.
+// A file or folder opens as named tensors, whose elements are read only when they are compared.
 #pragma once
 
 #include <optional>
@@ -9,25 +9,25 @@
 
 namespace tensorcmp {
 
-// What an empty cell of text stands for.
+// Says what an empty cell in a text table stands for.
 enum class EmptyCells : uint8_t { kUnstated, kNan, kNothing };
 
-// For files that do not describe themselves.
+// Hints describe files that do not describe themselves.
 struct FileHints {
   std::optional<DType> type;
   std::optional<Dims> shape;
-  // For text: how many lines come before the table, where the reader is not to decide that.
+  // This many lines precede a text table. If it is unset, the reader decides.
   std::optional<int64_t> skip_lines;
   bool decimal_comma = false;
   EmptyCells empty_cells = EmptyCells::kUnstated;
 };
 
 struct TensorFile {
-  // In the file's order, with unique names. One that cannot be read has a fault.
+  // They are in the file's order and have unique names. One that cannot be read has a fault.
   std::vector<Tensor> tensors;
-  std::vector<std::string> notes;  // What was skipped or guessed.
-  std::string format;              // Such as "safetensors" or "folder".
-  std::vector<std::string> parts;  // The paths of the other files that were read for it.
+  std::vector<std::string> notes;  // These say what was skipped or guessed.
+  std::string format;              // Examples are "safetensors" and "folder".
+  std::vector<std::string> parts;  // These are the paths of the other files that were read for it.
   bool used_type_hint = false;
   bool used_shape_hint = false;
 
@@ -37,11 +37,11 @@ struct TensorFile {
 // Errors, faults and notes start with the path.
 absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHints& hints = {});
 
-// Replaces the file all at once, or leaves it as it was. Names must be unique.
+// Replaces the file atomically, or leaves it as it was. Names must be unique.
 absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> tensors);
 
-// By the path's extension: safetensors, a lone .npy or .bin, or else a folder of NAME.npy or, if
-// `is_raw`, of NAME.bin. It makes the folders that are missing.
+// Writes safetensors or a lone .npy or .bin, as the path's extension says. Any other path gets a
+// folder of NAME.npy, or of NAME.bin if `is_raw`. Missing folders are created.
 absl::Status WriteTensors(const std::string& path, std::span<const Tensor> tensors,
                           bool is_raw = false);
 

@@ -1,4 +1,4 @@
-// A table of numbers as text. One pass finds its shape and type, and the source parses it again.
+// A text table is read twice: one pass finds its shape and type, and its source parses it again.
 #include <algorithm>
 
 #include "absl/numeric/int128.h"
@@ -20,14 +20,14 @@ absl::Status AtLine(int64_t line, const Parts&... parts) {
   return Invalid("line ", line, ": ", parts...);
 }
 
-// As the number parser takes it.
-std::string_view Spelled(Cell& cell, bool decimal_comma) {
+// Returns the cell as the number parser needs it. With `decimal_comma`, it changes the cell.
+std::string_view NormalizeCell(Cell& cell, bool decimal_comma) {
   if (!cell.text.empty() && absl::ascii_isalpha(cell.text[0])) {
     if (absl::EqualsIgnoreCase(cell.text, "true")) return "1";
     if (absl::EqualsIgnoreCase(cell.text, "false")) return "0";
   }
   if (!decimal_comma) return cell.text;
-  // Beside a decimal comma a point groups thousands or is a slip, so it must not pass.
+  // With a decimal comma, a point groups thousands or is a typo. Swapping makes it fail to parse.
   for (char& byte : cell.text) byte = byte == ',' ? '.' : byte == '.' ? ',' : byte;
   return cell.text;
 }
@@ -38,28 +38,28 @@ bool IsFraction(std::string_view text) {
   return text.find_first_of(".eE") != std::string_view::npos && IsNumber(text);
 }
 
-// Whether a cell could be part of a title. A damaged or missing number is not.
+// Returns whether a cell could be part of a title. A damaged or missing number cannot.
 bool IsWord(Cell cell) {
   constexpr std::array kMissing = {"NA", "N/A", "#N/A", "null", "None", "-", "?", ""};
-  const std::string_view text = Spelled(cell, false);
+  const std::string_view text = NormalizeCell(cell, false);
   const auto equals = [&](const char* word) { return absl::EqualsIgnoreCase(text, word); };
   if (IsNumber(text) || std::ranges::any_of(kMissing, equals) || text.starts_with('#'))
     return false;
   const auto* first = std::ranges::find_if(text, absl::ascii_isalnum);
-  // In quotes, as in "2 layers".
+  // A quoted cell may have spaces, as "2 layers" does.
   const size_t space = text.rfind(' ');
   const bool ends_with_word = space < text.size() - 1 && absl::ascii_isalpha(text[space + 1]);
   return first == text.end() || !absl::ascii_isdigit(*first) || ends_with_word;
 }
 
-// What comes before the table.
+// Describes the title or header lines before the table.
 struct Preamble {
   int64_t last_line = 0;
-  int64_t cells = 0;  // In that line, as are the two below.
+  int64_t cells = 0;  // This and the next two describe the last line.
   bool is_half_numbers = false;
   bool starts_empty = false;
-  int64_t first_labelled_line = 0;  // The first such as "loss 1.5".
-  int64_t first_fraction_line = 0;  // The first such as "the final loss is 1.5".
+  int64_t first_labelled_line = 0;  // This is the first line like "loss 1.5".
+  int64_t first_fraction_line = 0;  // This is the first line like "the final loss is 1.5".
 };
 
 // Leading lines are a title or header while they start with a word and are at least half words.
@@ -69,7 +69,7 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
   Preamble preamble;
   Cell cell;
   char skipped = 0;
-  for (bool has_cell = reader.NextFilled(cell, skipped); has_cell;) {
+  for (bool has_cell = reader.NextNonEmpty(cell, skipped); has_cell;) {
     Preamble line{.last_line = cell.line,
                   .starts_empty = skipped != 0,
                   .first_fraction_line = preamble.first_fraction_line};
@@ -81,7 +81,7 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
       if (line.first_fraction_line == 0 && IsFraction(cell.text)) {
         line.first_fraction_line = cell.line;
       }
-      has_cell = reader.NextFilled(cell, skipped);
+      has_cell = reader.NextNonEmpty(cell, skipped);
     } while (has_cell && !cell.starts_line);
     line.is_half_numbers = 2 * words == line.cells;
     if (2 * words < line.cells || (line.is_half_numbers && !starts_with_word)) return preamble;
@@ -94,7 +94,7 @@ absl::StatusOr<Preamble> FindPreamble(const Content& content) {
   return preamble;
 }
 
-// The cells of the table itself.
+// Reads the cells that follow the preamble.
 class TableCells {
  public:
   TableCells(const Content& content, int64_t skipped_lines, const FileHints& hints)
@@ -103,13 +103,13 @@ class TableCells {
         decimal_comma_(hints.decimal_comma),
         are_empty_nan_(hints.empty_cells == EmptyCells::kNan) {}
 
-  // An empty cell that stays so has no number.
+  // `number` is empty for an empty cell, unless the hints make that NaN.
   bool Next() {
     do {
       if (!reader_.Next(cell)) return false;
     } while (cell.line <= skipped_);
     if (are_empty_nan_ && cell.text.empty()) cell.text = "nan", cell.is_empty = false;
-    number = Spelled(cell, decimal_comma_);
+    number = NormalizeCell(cell, decimal_comma_);
     return true;
   }
   bool NextNumber() {
@@ -124,7 +124,7 @@ class TableCells {
     if (cell.text.empty())
       return AtLine(cell.line, "a cell is empty; write nan, or give --empty-cells nan");
     const bool has_comma = !decimal_comma_ && cell.text.find(',') != std::string::npos;
-    Spelled(cell, decimal_comma_);  // Back as it was written.
+    NormalizeCell(cell, decimal_comma_);  // This swaps commas and points back.
     return AtLine(cell.line, Quoted(cell.text), " is not a number",
                   decimal_comma_ ? " with a decimal comma" : "", has_comma ? "; " : "",
                   has_comma ? kCommaRemedy : "");
@@ -139,10 +139,10 @@ class TableCells {
   bool decimal_comma_, are_empty_nan_;
 };
 
-// What the first pass learns.
-class Survey {
+// Makes the first pass, which checks the table and finds its shape and type.
+class TableScan {
  public:
-  explicit Survey(const FileHints& hints) : hints_(hints) {}
+  explicit TableScan(const FileHints& hints) : hints_(hints) {}
 
   absl::Status Run(TableCells cells) {
     while (cells.Next()) {
@@ -183,30 +183,27 @@ class Survey {
     return rows == 1 || columns == 1 ? Dims{count} : Dims{rows, columns};
   }
 
-  // "1,5" on every line.
+  // Returns whether every line looks like "1,5".
   bool may_have_decimal_commas() const {
     return separator_ == ',' && columns == 2 && are_digits_ && !has_signed_second_ && !hints_.shape;
   }
-  // pandas names the columns so by default.
+  // By default, pandas names the columns 0, 1, 2 and so on.
   bool may_start_with_column_numbers() const {
-    return rows > 1 && first_row_counts_ && !are_whole_ && has_cells_;
+    return rows > 1 && first_row_is_indices_ && !are_whole_ && has_delimiters_;
   }
 
   int64_t rows = 0, columns = 0, count = 0, first_line = 0;
-  EmptyCellWatch empties;
-  int64_t minus_zero_line = 0;  // The first that starts with -0.
-  int64_t padded_line = 0;      // The first with a second cell such as 05.
+  EmptyCellTracker empties;
+  int64_t minus_zero_line = 0;  // This is the first line that starts with -0.
+  int64_t padded_line = 0;      // This is the first line with a second cell such as 05.
 
  private:
   absl::Status CheckSeparator(const Cell& cell) {
     if (row_cells_ == 0) return absl::OkStatus();
-
     const char separator = cell.separator == '\t' ? ' ' : cell.separator;
-    has_cells_ |= cell.separator != ' ';
+    has_delimiters_ |= cell.separator != ' ';
     if (separator_ == 0) separator_ = separator;
-    if (separator_ == separator) {
-      return absl::OkStatus();
-    }
+    if (separator_ == separator) return absl::OkStatus();
     if (separator_ != ',' && cell.separator != ',') {
       return AtLine(cell.line, "both semicolons and spaces separate numbers");
     }
@@ -225,7 +222,7 @@ class Survey {
       minus_zero_line = cells.cell.line;
     }
     lowest_ = std::min(lowest_, integer), highest_ = std::max(highest_, integer);
-    if (rows == 1) first_row_counts_ &= is_whole && integer == row_cells_;
+    if (rows == 1) first_row_is_indices_ &= is_whole && integer == row_cells_;
     if (row_cells_ == 1 && is_whole) {
       has_signed_second_ |= !absl::ascii_isdigit(text[0]);
       if (padded_line == 0 && text.size() > 1 && text[0] == '0') padded_line = cells.cell.line;
@@ -248,11 +245,11 @@ class Survey {
 
   const FileHints& hints_;
   int64_t row_line_ = 0, row_cells_ = 0;
-  char separator_ = 0;      // A space for any blank.
-  bool has_cells_ = false;  // Whether anything but spaces separates them, as in a spreadsheet.
+  char separator_ = 0;           // A tab counts as a space.
+  bool has_delimiters_ = false;  // It is set by any separator but a space, as in a spreadsheet.
   absl::int128 lowest_ = 0, highest_ = 0;
-  bool are_digits_ = true;  // As are_whole_, but -0 counts, which no integer type holds.
-  bool are_whole_ = true, has_signed_second_ = false, first_row_counts_ = true;
+  bool are_digits_ = true;  // Unlike are_whole_, this allows -0, which no integer type holds.
+  bool are_whole_ = true, has_signed_second_ = false, first_row_is_indices_ = true;
 };
 
 class TableDecoder final : public Decoder {
@@ -276,22 +273,22 @@ class TableDecoder final : public Decoder {
   DType type_;
 };
 
-// Refuses what could be read in two ways, or notes which way it was.
-absl::Status CheckDoubts(const Preamble& preamble, const Survey& survey, const FileHints& hints,
-                         TensorFile& out) {
-  const bool has_header = preamble.cells == survey.columns;
-  if (survey.may_have_decimal_commas() && !has_header) {
-    if (survey.padded_line != 0) {
-      return AtLine(survey.padded_line, "a zero leads the digits after the comma; ", kCommaRemedy);
+// Refuses a table that could be read in two ways, or notes which way was chosen.
+absl::Status CheckAmbiguities(const Preamble& preamble, const TableScan& scan,
+                              const FileHints& hints, TensorFile& out) {
+  const bool has_header = preamble.cells == scan.columns;
+  if (scan.may_have_decimal_commas() && !has_header) {
+    if (scan.padded_line != 0) {
+      return AtLine(scan.padded_line, "a zero leads the digits after the comma; ", kCommaRemedy);
     }
-    if (survey.minus_zero_line != 0) {
-      return AtLine(survey.minus_zero_line, "-0 comes before the comma; ", kCommaRemedy,
+    if (scan.minus_zero_line != 0) {
+      return AtLine(scan.minus_zero_line, "-0 comes before the comma; ", kCommaRemedy,
                     ", and otherwise --shape");
     }
     out.notes.push_back(absl::StrCat("read as two columns of whole numbers; ", kCommaRemedy));
   }
   if (hints.skip_lines) return absl::OkStatus();
-  if (preamble.starts_empty && preamble.cells + 1 == survey.columns) {
+  if (preamble.starts_empty && preamble.cells + 1 == scan.columns) {
     return AtLine(preamble.last_line, "the first column has no name, so it may be an index and no ",
                   "data; save without it, or give --skip-lines ", preamble.last_line,
                   " to keep it");
@@ -300,41 +297,40 @@ absl::Status CheckDoubts(const Preamble& preamble, const Survey& survey, const F
     return AtLine(preamble.last_line, "it may be a title or a damaged row; give --skip-lines ",
                   preamble.last_line, " for a title");
   }
-  if (!has_header && survey.may_start_with_column_numbers()) {
-    return AtLine(survey.first_line, "it may number the columns or be data; give --skip-lines ",
-                  survey.first_line, " for a header, or --skip-lines ", survey.first_line - 1);
+  if (!has_header && scan.may_start_with_column_numbers()) {
+    return AtLine(scan.first_line, "it may number the columns or be data; give --skip-lines ",
+                  scan.first_line, " for a header, or --skip-lines ", scan.first_line - 1);
   }
   if (preamble.first_fraction_line != 0) {
     return AtLine(preamble.first_fraction_line, "it may be a title or hold a result; give ",
                   "--skip-lines ", preamble.last_line, " for a title");
   }
   if (preamble.last_line > 0) {
-    out.notes.push_back(
-        absl::StrCat("skipped the title or header before line ", survey.first_line));
+    out.notes.push_back(absl::StrCat("skipped the title or header before line ", scan.first_line));
   }
   return absl::OkStatus();
 }
 
 // Refuses the empty cells that could be NaNs. If the only doubt is whether a separator ends each
 // line, the other side's shape can settle it, and so that error is returned in `doubt`.
-absl::Status CheckEmptyCells(const Input& input, const Preamble& preamble, const Survey& survey,
+absl::Status CheckEmptyCells(const Input& input, const Preamble& preamble, const TableScan& scan,
                              absl::Status& doubt, TensorFile& out) {
-  const EmptyCellWatch& empties = survey.empties;
+  const EmptyCellTracker& empties = scan.empties;
   const bool is_txt = absl::EndsWithIgnoreCase(input.path, ".txt");
   if (const int64_t line = empties.spare_tab_line(); line != 0) {
     if (!is_txt || empties.is_rectangular()) return EmptyCellError(line);
     out.notes.push_back(absl::StrCat("took spare tabs, as in line ", line, ", for alignment"));
   }
-  if (input.hints.shape) return absl::OkStatus();  // It says how many numbers there are.
+  if (input.hints.shape) return absl::OkStatus();  // The shape says how many numbers there are.
   if (const int64_t line = empties.empty_row_line(!is_txt); line != 0) {
     if (empties.row_cells() > 1) return EmptyCellError(line);
     return AtLine(line, "a blank line in a single column may stand for NaN; write nan there, or ",
                   "give --empty-cells skip");
   }
   const int64_t line = empties.empty_column_line();
-  if (line == 0 || preamble.cells == survey.columns) return absl::OkStatus();
+  if (line == 0 || preamble.cells == scan.columns) return absl::OkStatus();
   doubt = EmptyCellError(line);
-  const bool has_one = empties.row_cells() == survey.columns + 1;
+  const bool has_one = empties.row_cells() == scan.columns + 1;
   return is_txt && has_one && preamble.cells != empties.row_cells() ? absl::OkStatus() : doubt;
 }
 
@@ -351,29 +347,29 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input) {
   TENSORCMP_ASSIGN_OR_RETURN(const Preamble preamble, hints.skip_lines
                                                           ? Preamble{*hints.skip_lines}
                                                           : FindPreamble(input.content));
-  Survey survey(hints);
-  TENSORCMP_RETURN_IF_ERROR(survey.Run({input.content, preamble.last_line, hints}));
-  if (survey.count == 0 && preamble.first_labelled_line != 0) {
+  TableScan scan(hints);
+  TENSORCMP_RETURN_IF_ERROR(scan.Run({input.content, preamble.last_line, hints}));
+  if (scan.count == 0 && preamble.first_labelled_line != 0) {
     return AtLine(preamble.first_labelled_line,
                   "it has words beside its numbers; save the numbers without their labels");
   }
-  if (survey.count == 0) return absl::NotFoundError("it has no row of numbers");
+  if (scan.count == 0) return absl::NotFoundError("it has no row of numbers");
   TensorFile out{.format = "text",
                  .used_type_hint = hints.type.has_value(),
                  .used_shape_hint = hints.shape.has_value()};
   absl::Status doubt;
-  TENSORCMP_RETURN_IF_ERROR(CheckEmptyCells(input, preamble, survey, doubt, out));
-  TENSORCMP_RETURN_IF_ERROR(CheckDoubts(preamble, survey, hints, out));
-  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(survey.shape()));
-  if (count != survey.count) {
-    return Invalid("it has ", survey.count, " numbers, but the shape ", DimsText(survey.shape()),
+  TENSORCMP_RETURN_IF_ERROR(CheckEmptyCells(input, preamble, scan, doubt, out));
+  TENSORCMP_RETURN_IF_ERROR(CheckAmbiguities(preamble, scan, hints, out));
+  TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(scan.shape()));
+  if (count != scan.count) {
+    return Invalid("it has ", scan.count, " numbers, but the shape ", DimsText(scan.shape()),
                    " needs ", count);
   }
-  const DType type = survey.type();
+  const DType type = scan.type();
   const SharedSource bytes = MakeDecodedSource(input.path, SizeBytes(type, count), [=] {
     return std::make_unique<TableDecoder>(input.content, preamble.last_line, input.hints, type);
   });
-  Tensor tensor{"", type, survey.shape(), MakeSliceSource(bytes, 0, type)};
+  Tensor tensor{"", type, scan.shape(), MakeSliceSource(bytes, 0, type)};
   tensor.fault = Within(input.path, doubt);
   out.tensors = {tensor};
   // Text cannot show an axis of size 1.

@@ -1,5 +1,7 @@
-// What torch.save writes: a pickle of containers, and the bytes of each storage. They are members
-// of a zip archive, or in the format of before PyTorch 1.6 follow each other.
+// torch.save writes a pickle of containers, and the bytes of each storage. They are members of a
+// zip archive, or follow one another in the format that PyTorch used before 1.6.
+#include "client/formats/torch.h"
+
 #include <algorithm>
 #include <unordered_map>
 
@@ -7,14 +9,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "client/formats/readers.h"
-#include "client/formats/torch_script.h"
-#include "client/formats/torch_walker.h"
 
 namespace tensorcmp {
 namespace {
 
 constexpr std::string_view kPickleName = "/data.pkl";
-// A pickled number, after the protocol and perhaps a frame.
+// The old format pickles this magic number after the protocol and perhaps a frame.
 constexpr std::string_view kOldMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 
 using Contents = std::unordered_map<std::string_view, Content>;
@@ -50,21 +50,22 @@ absl::Status NoSuchStorage(std::string_view key) {
   return Invalid("its storage ", Quoted(key), " is not in the file");
 }
 
-bool IsPickle(std::string_view name) {
+bool IsDataPickle(std::string_view name) {
   return name.ends_with(kPickleName) && name.find('/') == name.size() - kPickleName.size();
 }
 
 class TorchArchive {
  public:
   explicit TorchArchive(Zip& zip) : zip_(zip) {
-    const std::string& pickle = *std::ranges::find_if(zip.names(), IsPickle);
+    const std::string& pickle = *std::ranges::find_if(zip.names(), IsDataPickle);
     folder_ = pickle.substr(0, pickle.find('/') + 1);
   }
 
   absl::StatusOr<TensorFile> Read() {
     const std::vector<std::string>& names = zip_.names();
     for (size_t i = 0; i < names.size(); ++i) {
-      if (members_.emplace(names[i], i).second && (!IsPickle(names[i]) || IsOwn(names[i])))
+      if (members_.emplace(names[i], i).second &&
+          (!IsDataPickle(names[i]) || IsKnownMember(names[i])))
         continue;
       return Invalid("it holds several saves, as its member ", Quoted(names[i]),
                      " shows; save each to a file of its own");
@@ -80,7 +81,7 @@ class TorchArchive {
     }
     TENSORCMP_RETURN_IF_ERROR(ReadCode());
     for (size_t i = 0; i < names.size(); ++i) {
-      if (names[i].ends_with('/') || IsOwn(names[i])) continue;
+      if (names[i].ends_with('/') || IsKnownMember(names[i])) continue;
       out_.tensors.push_back(Opaque(std::string(absl::StripPrefix(names[i], folder_)),
                                     zip_.Member(i), Invalid("this member is of no known format")));
     }
@@ -88,9 +89,8 @@ class TorchArchive {
   }
 
  private:
-  // Whether a member is read here, or holds only TorchScript's example inputs or facts about the
-  // writer.
-  bool IsOwn(std::string_view name) const {
+  // Returns whether a member is read here, or holds only example inputs or facts about the writer.
+  bool IsKnownMember(std::string_view name) const {
     static constexpr auto kFirstParts = std::to_array<std::string_view>(
         {"data.pkl", "data", "constants.pkl", "constants", "code", "traced_inputs.pkl",
          "traced_inputs", "byteorder", "version", ".data", ".format_version",
@@ -105,7 +105,7 @@ class TorchArchive {
     return member.ReadText(0, member.size());
   }
 
-  // A pickle's storages are in the folder of its name.
+  // The storages of STEM.pkl are in the folder STEM.
   absl::Status ReadPickle(const std::string& stem, const std::string& prefix) {
     const auto open = [&](std::string_view key, StorageUse use) -> absl::StatusOr<Content> {
       const auto found =
@@ -122,7 +122,7 @@ class TorchArchive {
     return WalkTorchPickle(*root, {open, is_big_endian_}, prefix, out_);
   }
 
-  // All of its numbers become one setting.
+  // Gathers all the numbers in the TorchScript code into one Extra::kSetting tensor.
   absl::Status ReadCode() {
     const auto numbers = std::make_shared<std::vector<double>>();
     int64_t bytes = 0;
@@ -151,7 +151,7 @@ class TorchArchive {
 
 }  // namespace
 
-bool HoldsTorch(const Zip& zip) { return std::ranges::any_of(zip.names(), IsPickle); }
+bool IsTorchArchive(const Zip& zip) { return std::ranges::any_of(zip.names(), IsDataPickle); }
 
 absl::StatusOr<TensorFile> ReadTorch(Zip& zip) { return TorchArchive(zip).Read(); }
 
@@ -160,12 +160,12 @@ bool LooksLikeOldTorch(std::string_view start) {
 }
 
 absl::StatusOr<TensorFile> ReadOldTorch(const Input& input) {
-  // Nothing says where the pickles end. Only the pages that they take up are read.
+  // Nothing says where the pickles end, but only the pages that they occupy are read.
   const int64_t size = std::min(input.content.size(), kMaxHeaderBytes);
   TENSORCMP_ASSIGN_OR_RETURN(const Bytes start, input.content.Read(0, size));
   std::string_view rest = AsText(start, size);
   Pickle pickle;
-  // The signature, the version, facts about the writer, the data, and the storages' keys.
+  // The pickles hold the signature, the version, facts about the writer, the data and storage keys.
   std::array<const PickleValue*, 5> parts{};
   for (const PickleValue*& part : parts) {
     TENSORCMP_ASSIGN_OR_RETURN(part, pickle.Read(rest));

@@ -1,9 +1,8 @@
-#include "client/formats/torch_script.h"
-
 #include <algorithm>
 #include <charconv>
 
 #include "absl/strings/ascii.h"
+#include "client/formats/torch.h"
 
 namespace tensorcmp {
 

@@ -1,18 +1,18 @@
-#include "client/formats/torch_tensor.h"
-
 #include <algorithm>
 
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "client/formats/limits.h"
+#include "client/formats/torch.h"
 #include "client/lib/rearrange.h"
 
 namespace tensorcmp {
 namespace {
 
 using Form = PickleValue::Form;
+using enum PickleValue::ObjectPart;
 
-// Older types have a class of storage. The others are named by the tensor.
+// Older types have a storage class. For newer ones, the tensor names its dtype.
 constexpr auto kTorchTypes = std::to_array<std::pair<std::string_view, DType>>({
     {"DoubleStorage", DType::kF64},
     {"FloatStorage", DType::kF32},
@@ -57,8 +57,7 @@ absl::StatusOr<int64_t> Size(const PickleValue& value) {
 }
 
 absl::StatusOr<Dims> Sizes(const PickleValue& value) {
-  const PickleValue& list =
-      value.FullName() == "torch.Size" ? value[PickleValue::kArguments][0] : value;
+  const PickleValue& list = value.FullName() == "torch.Size" ? value[kArguments][0] : value;
   if (list.form != Form::kSequence) return Invalid("its sizes or strides are not a tuple");
   TENSORCMP_RETURN_IF_ERROR(CheckLimit("axes", std::ssize(list.items), kMaxRank));
   Dims sizes;
@@ -68,14 +67,14 @@ absl::StatusOr<Dims> Sizes(const PickleValue& value) {
   return sizes;
 }
 
-// How many of the storage's elements lie from a view's first to its last.
-absl::StatusOr<int64_t> Reach(const Dims& shape, const Dims& strides, int64_t available) {
-  int64_t reach = 1;
-  for (size_t axis = 0; axis < shape.size() && reach <= available; ++axis) {
+// Returns how many storage elements lie from a view's first element to its last.
+absl::StatusOr<int64_t> ViewExtent(const Dims& shape, const Dims& strides, int64_t available) {
+  int64_t extent = 1;
+  for (size_t axis = 0; axis < shape.size() && extent <= available; ++axis) {
     const bool is_far = strides[axis] > 0 && shape[axis] - 1 > available / strides[axis];
-    reach += is_far ? available : (shape[axis] - 1) * strides[axis];
+    extent += is_far ? available : (shape[axis] - 1) * strides[axis];
   }
-  if (reach <= available) return reach;
+  if (extent <= available) return extent;
   return Invalid("the view ", DimsText(shape), " with the strides ", DimsText(strides),
                  " reaches past the end of its storage");
 }
@@ -91,11 +90,9 @@ absl::StatusOr<Tensor> ReadStorage(const PickleValue& external, const TorchStora
   TENSORCMP_ASSIGN_OR_RETURN(const TorchStorage storage, TorchStorage::Of(external));
   TENSORCMP_ASSIGN_OR_RETURN(const Content content,
                              OpenStorage(storage, StorageUse::kWhole, storages));
-  const SharedSource source = content.Elements(storage.type);
-  return Tensor{"",
-                storage.type,
-                {CountIn(storage.type, content.size())},
-                storages.is_big_endian ? SwapBytes(source, storage.type) : source};
+  SharedSource source = content.Elements(storage.type);
+  if (storages.is_big_endian) source = SwapBytes(source, storage.type);
+  return Tensor{"", storage.type, {CountIn(storage.type, content.size())}, source};
 }
 
 // The arguments start with the storage, the offset, the sizes and the strides.
@@ -110,13 +107,13 @@ absl::StatusOr<Tensor> ReadView(const PickleValue& arguments, std::optional<DTyp
   const DType type = own_type.value_or(storage.type);
   if (count == 0) return ViewTensor(type, shape, {});
 
-  TENSORCMP_ASSIGN_OR_RETURN(const int64_t reach,
-                             Reach(shape, strides, CountIn(type, storage.size_bytes) - offset));
-  const bool is_whole = count >= reach && SizeBytes(type, reach) == storage.size_bytes;
+  TENSORCMP_ASSIGN_OR_RETURN(
+      const int64_t extent, ViewExtent(shape, strides, CountIn(type, storage.size_bytes) - offset));
+  const bool is_whole = count >= extent && SizeBytes(type, extent) == storage.size_bytes;
   TENSORCMP_ASSIGN_OR_RETURN(
       const Content content,
       OpenStorage(storage, is_whole ? StorageUse::kWhole : StorageUse::kPart, storages));
-  if (count > reach) {
+  if (count > extent) {
     TENSORCMP_RETURN_IF_ERROR(CheckLimit("repeated elements", count, kMaxExpandedElements));
   }
   const auto size = static_cast<int>(SizeBytes(type));
@@ -126,13 +123,13 @@ absl::StatusOr<Tensor> ReadView(const PickleValue& arguments, std::optional<DTyp
     return Invalid("it is a view of packed elements, which is not supported");
   }
   SharedSource source = content.Elements(type, offset * size);
-  if (!IsPacked(type)) source = MakeViewSource(source, type, reach, layout);
+  if (!IsPacked(type)) source = MakeViewSource(source, type, extent, layout);
   return Tensor{"", type, shape, storages.is_big_endian ? SwapBytes(source, type) : source};
 }
 
 // A conjugate or negative view shares its storage, and says so in its metadata.
 absl::Status ApplySigns(const PickleValue& metadata, Tensor& tensor) {
-  bool flips[2] = {};  // Of the real and imaginary parts.
+  bool flips[2] = {};  // They apply to the real and the imaginary part.
   for (size_t i = 0; metadata.form == Form::kDict && i < metadata.items.size(); i += 2) {
     const std::string_view key = metadata[i].text;
     if (key != "conj" && key != "neg") return Invalid("it has the unknown property ", Quoted(key));
@@ -174,7 +171,7 @@ absl::StatusOr<Tensor> ReadQuantized(const PickleValue& arguments, const TorchSt
     if (value.FullName() != "torch._utils._rebuild_tensor_v2") {
       return Invalid("its scale or zero point is neither a number nor a tensor");
     }
-    return ReadDense(value[PickleValue::kArguments], false, storages);
+    return ReadDense(value[kArguments], false, storages);
   };
   const PickleValue& scheme = arguments[4];
   Quantization quantization;
@@ -192,26 +189,26 @@ absl::StatusOr<Tensor> ReadQuantized(const PickleValue& arguments, const TorchSt
   return tensor;
 }
 
-absl::StatusOr<Tensor> Rebuild(const PickleValue* maker, const PickleValue* arguments,
+absl::StatusOr<Tensor> Rebuild(const PickleValue* callable, const PickleValue* arguments,
                                const TorchStorages& storages) {
   for (int depth = 0; depth < kMaxNesting; ++depth) {
-    const std::string_view how = absl::StripPrefix((*maker)[1].text, "_rebuild_");
+    const std::string_view how = absl::StripPrefix((*callable)[1].text, "_rebuild_");
     if (how == "tensor" || how == "tensor_v2" || how == "tensor_v3") {
       return ReadDense(*arguments, how == "tensor_v3", storages);
     }
     if (how == "qtensor") return ReadQuantized(*arguments, storages);
     if (how.starts_with("parameter") || how == "device_tensor_from_cpu_tensor") {
-      maker = &(*arguments)[0][PickleValue::kMaker];
-      arguments = &(*arguments)[0][PickleValue::kArguments];
-    } else if (how.starts_with("from_type")) {  // A subclass, or a tensor with attributes.
-      maker = &(*arguments)[0];
-      arguments = &(*arguments)[2];
+      callable = (*arguments)[0].At(kCallable);
+      arguments = (*arguments)[0].At(kArguments);
+    } else if (how.starts_with("from_type")) {  // The tensor is of a subclass, or has attributes.
+      callable = arguments->At(0);
+      arguments = arguments->At(2);
     } else if (how == "sparse_tensor") {
       return Invalid("it is sparse, which is not supported; save it after to_dense()");
     } else if (how == "meta_tensor_no_storage") {
       return Invalid("it was on the meta device, and so has no values");
     } else {
-      return Invalid("it is made by ", Quoted(maker->FullName()), ", which is not supported");
+      return Invalid("it is made by ", Quoted(callable->FullName()), ", which is not supported");
     }
   }
   return CheckLimit("levels of nesting", kMaxNesting + 1, kMaxNesting);
@@ -232,18 +229,18 @@ absl::StatusOr<TorchStorage> TorchStorage::Of(const PickleValue& external) {
 
 bool IsTorchTensor(const PickleValue& value) {
   if (value.form == Form::kExternal) return value[0][0].text == "storage";
-  const PickleValue& maker = value[PickleValue::kMaker];
-  return value.form == Form::kObject && maker.form == Form::kName &&
-         maker[0].text.starts_with("torch") && maker[1].text.starts_with("_rebuild_");
+  const PickleValue& callable = value[kCallable];
+  return value.form == Form::kObject && callable.form == Form::kName &&
+         callable[0].text.starts_with("torch") && callable[1].text.starts_with("_rebuild_");
 }
 
 std::vector<const PickleValue*> TorchAttributes(const PickleValue& tensor) {
   std::vector<const PickleValue*> states;
   const PickleValue* layer = &tensor;
   for (int depth = 0; depth < kMaxNesting && layer->form == Form::kObject; ++depth) {
-    const std::string_view how = (*layer)[PickleValue::kMaker][1].text;
-    const PickleValue& arguments = (*layer)[PickleValue::kArguments];
-    states.push_back(layer->At(PickleValue::kState));
+    const std::string_view how = (*layer)[kCallable][1].text;
+    const PickleValue& arguments = (*layer)[kArguments];
+    states.push_back(layer->At(kState));
     if (how.starts_with("_rebuild_from_type") || how == "_rebuild_parameter_with_state") {
       states.push_back(arguments.At(3));
     }
@@ -256,7 +253,7 @@ std::vector<const PickleValue*> TorchAttributes(const PickleValue& tensor) {
 
 absl::StatusOr<Tensor> ReadTorchTensor(const PickleValue& value, const TorchStorages& storages) {
   if (value.form == Form::kExternal) return ReadStorage(value, storages);
-  return Rebuild(&value[PickleValue::kMaker], &value[PickleValue::kArguments], storages);
+  return Rebuild(value.At(kCallable), value.At(kArguments), storages);
 }
 
 }  // namespace tensorcmp

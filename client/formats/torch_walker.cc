@@ -1,11 +1,10 @@
-#include "client/formats/torch_walker.h"
-
 #include <algorithm>
 #include <unordered_set>
 
 #include "base/text.h"
 #include "client/formats/pickle_numbers.h"
 #include "client/formats/readers.h"
+#include "client/formats/torch.h"
 
 namespace tensorcmp {
 namespace {
@@ -31,7 +30,7 @@ bool IsContainer(const PickleValue& value) {
          value.FullName() == "collections.OrderedDict";
 }
 
-// A whole module's tensors have the names of its state_dict, which lack these.
+// These keys are left out of paths, so that a module's tensors have their state_dict names.
 bool IsModulePart(std::string_view key) {
   return key == "_parameters" || key == "_buffers" || key == "_modules";
 }
@@ -41,17 +40,17 @@ bool IsModule(const PickleValue& object) {
   for (size_t i = 0; state.form == Form::kDict && i < state.items.size(); i += 2) {
     if (IsModulePart(state[i].text)) return true;
   }
-  return object.FullName().starts_with("__torch__");  // TorchScript's.
+  return object.FullName().starts_with("__torch__");  // TorchScript modules are named so.
 }
 
-// Whose attributes are being visited. It decides which numbers are only settings.
+// Says whose attributes are being visited, which decides whether a number is only a setting.
 enum class Owner : uint8_t { kNobody, kTensor, kModule };
 
 struct Place {
   std::string path;
   Owner owner = Owner::kNobody;
 
-  Place Below(std::string_view key) const {
+  Place Child(std::string_view key) const {
     return {absl::StrCat(path, path.empty() ? "" : ".", key.substr(0, kMaxNameBytes + 1)), owner};
   }
 };
@@ -62,7 +61,7 @@ class Walker {
 
   absl::Status Run(const PickleValue& root, const std::string& prefix, TensorFile& out) {
     TENSORCMP_RETURN_IF_ERROR(Visit(root, {prefix}));
-    NameApart();
+    MakeNamesUnique();
     for (Found& each : found_) out.tensors.push_back(std::move(each.tensor));
     if (skipped_count_ > 0) {
       out.notes.push_back("skipped what holds no number: " + QuotedList(skipped_, skipped_count_));
@@ -76,7 +75,7 @@ class Walker {
     Tensor tensor;
   };
 
-  // A value with no number inside is noted as one, however much it holds.
+  // A value with no number inside is noted as skipped once, however much it holds.
   absl::Status Visit(const PickleValue& value, const Place& place) {
     const std::string& path = place.path;
     TENSORCMP_RETURN_IF_ERROR(CheckLimit("values, counting repeats", ++visits_, kMaxPickleSteps));
@@ -87,26 +86,26 @@ class Walker {
     TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in all its names", path_bytes_, kMaxPathBytes));
     const size_t tensors = found_.size(), skipped = skipped_count_;
     ancestors_.push_back(&value);
-    if (!IsLabel(value)) TENSORCMP_RETURN_IF_ERROR(VisitAny(value, place));
+    if (!IsMetadataObject(value)) TENSORCMP_RETURN_IF_ERROR(VisitAny(value, place));
     ancestors_.pop_back();
     if (found_.size() > tensors) return CheckLimit("tensors", std::ssize(found_), kMaxTensors);
     const bool is_empty =
         value.form == Form::kNone || (skipped_count_ == skipped && IsContainer(value));
     ForgetSkippedAfter(skipped);
-    if (!is_empty && skipped_count_++ < kNoted) skipped_.push_back(path);
+    if (!is_empty && skipped_count_++ < kMaxNoted) skipped_.push_back(path);
     return absl::OkStatus();
   }
 
   absl::Status VisitAny(const PickleValue& value, const Place& place) {
     if (IsTorchTensor(value)) {
-      Add(value, place, std::nullopt);
+      Add(value, place, ReadTorchTensor(value, storages_));
       for (const PickleValue* state : TorchAttributes(value)) {
         const Owner owner = std::max(place.owner, Owner::kTensor);
         TENSORCMP_RETURN_IF_ERROR(Visit(*state, {place.path, owner}));
       }
       return absl::OkStatus();
     }
-    if (const PickleValue* objects = NumpyObjects(value)) return Visit(*objects, place);
+    if (const PickleValue* objects = NumpyObjectItems(value)) return Visit(*objects, place);
     std::optional<Tensor> numbers = PickleNumbers::ReadPlain(value, visits_);
     if (numbers && (place.owner == Owner::kModule ||
                     (place.owner == Owner::kTensor && value.form == Form::kBool))) {
@@ -115,26 +114,23 @@ class Walker {
     if (!numbers) numbers = numbers_.ReadNumpy(value);
     if (!numbers) numbers = numbers_.ReadOpaque(value);
     if (!numbers) return VisitInside(value, place);
-    Add(value, place, std::move(numbers));
+    Add(value, place, *std::move(numbers));
     return absl::OkStatus();
   }
 
-  // Without `numbers`, the value is a tensor of PyTorch's.
-  void Add(const PickleValue& value, const Place& place, std::optional<Tensor> numbers) {
-    const absl::StatusOr<Tensor> tensor =
-        numbers ? *std::move(numbers) : ReadTorchTensor(value, storages_);
+  void Add(const PickleValue& value, const Place& place, const absl::StatusOr<Tensor>& tensor) {
     found_.push_back({&value, tensor.value_or(Unreadable("", tensor.status()))});
     found_.back().tensor.name = place.path;
   }
 
   absl::Status VisitInside(const PickleValue& value, const Place& place) {
     for (size_t i = 0; value.form == Form::kSequence && i < value.items.size(); ++i) {
-      TENSORCMP_RETURN_IF_ERROR(Visit(value[i], place.Below(absl::StrCat(i))));
+      TENSORCMP_RETURN_IF_ERROR(Visit(value[i], place.Child(absl::StrCat(i))));
     }
     for (size_t i = 0; value.form == Form::kDict && i < value.items.size(); i += 2) {
       TENSORCMP_RETURN_IF_ERROR(Visit(value[i + 1], IsModulePart(value[i].text)
                                                         ? place
-                                                        : place.Below(KeyText(value[i], i / 2))));
+                                                        : place.Child(KeyText(value[i], i / 2))));
     }
     return value.form == Form::kObject ? VisitObject(value, place) : absl::OkStatus();
   }
@@ -142,10 +138,10 @@ class Walker {
   absl::Status VisitObject(const PickleValue& object, const Place& place) {
     const PickleValue &arguments = object[kArguments], &state = object[kState];
     const size_t first = found_.size();
-    for (const auto part : {kMapped, kListed}) {
+    for (const auto part : {kDictItems, kListItems}) {
       TENSORCMP_RETURN_IF_ERROR(VisitInside(object[part], place));
     }
-    if (object.FullName() == "collections.OrderedDict") {  // Python 2's is a list of pairs.
+    if (object.FullName() == "collections.OrderedDict") {  // Python 2 pickles a list of pairs.
       PickleValue dict{Form::kDict};
       for (const PickleValue* item : arguments[0].items) {
         if (item == nullptr || item->form != Form::kSequence || item->items.size() != 2) continue;
@@ -156,25 +152,25 @@ class Walker {
     } else if (found_.size() == first) {
       TENSORCMP_RETURN_IF_ERROR(Visit(arguments, place));
     } else {
-      TENSORCMP_RETURN_IF_ERROR(VisitRepeats(arguments, place, first));
+      TENSORCMP_RETURN_IF_ERROR(VisitWithoutRepeats(arguments, place, first));
     }
-    visits_ += std::ssize(state.items) / 2;  // For the two searches of its keys.
-    if (!IsContainer(object) && object[kMapped].form == Form::kNone) {
+    visits_ += std::ssize(state.items) / 2;  // Its keys are searched twice.
+    if (!IsContainer(object) && object[kDictItems].form == Form::kNone) {
       return Visit(state, {place.path, IsModule(object) ? Owner::kModule : place.owner});
     }
-    if (state.form != Form::kDict) return VisitRepeats(state, place, first);
+    if (state.form != Form::kDict) return VisitWithoutRepeats(state, place, first);
     // A state_dict keeps its modules' versions in an attribute.
     PickleValue attributes{Form::kDict};
     for (size_t i = 0; i < state.items.size(); i += 2) {
       if (state[i].text == "_metadata") continue;
       attributes.items.insert(attributes.items.end(), {state.items[i], state.items[i + 1]});
     }
-    return VisitRepeats(attributes, place, first);
+    return VisitWithoutRepeats(attributes, place, first);
   }
 
-  // A subclass of dict may repeat its items as arguments and as attributes. Only what is not among
-  // those found from `first` on counts.
-  absl::Status VisitRepeats(const PickleValue& value, const Place& place, size_t first) {
+  // A subclass of dict may repeat its items as arguments and as attributes. This keeps only the
+  // values that are not already in `found_` at `first` or later.
+  absl::Status VisitWithoutRepeats(const PickleValue& value, const Place& place, size_t first) {
     const size_t items_end = found_.size(), skipped = skipped_count_;
     TENSORCMP_RETURN_IF_ERROR(Visit(value, place));
     ForgetSkippedAfter(skipped);
@@ -182,15 +178,14 @@ class Walker {
     std::unordered_set<const PickleValue*> items;
     for (size_t i = first; i < items_end; ++i) items.insert(found_[i].value);
     const auto is_item = [&](const Found& found) { return items.contains(found.value); };
-    found_.erase(
-        std::remove_if(found_.begin() + static_cast<ptrdiff_t>(items_end), found_.end(), is_item),
-        found_.end());
+    const auto added = found_.begin() + static_cast<ptrdiff_t>(items_end);
+    found_.erase(std::remove_if(added, found_.end(), is_item), found_.end());
     return absl::OkStatus();
   }
 
   // An object's items, arguments and attributes share its path, so other numbers may have the
   // name of a tensor, or of each other. Two tensors of one name stay an error.
-  void NameApart() {
+  void MakeNamesUnique() {
     std::unordered_map<std::string, int> uses;
     for (Found& each : found_) {
       if (each.tensor.name.empty() && found_.size() > 1) each.tensor.name = "tensor";
@@ -206,16 +201,16 @@ class Walker {
 
   void ForgetSkippedAfter(size_t count) {
     skipped_count_ = count;
-    skipped_.resize(std::min(count, kNoted));
+    skipped_.resize(std::min(count, kMaxNoted));
   }
 
-  static constexpr size_t kNoted = 10;
+  static constexpr size_t kMaxNoted = 10;
 
   const TorchStorages& storages_;
   PickleNumbers numbers_;
   std::vector<const PickleValue*> ancestors_;
   int64_t visits_ = 0, path_bytes_ = 0;
-  std::vector<std::string> skipped_;  // The first few.
+  std::vector<std::string> skipped_;  // This keeps only the first kMaxNoted.
   size_t skipped_count_ = 0;
   std::vector<Found> found_;
 };

@@ -1,4 +1,4 @@
-// Picks the format that tensors are written in, by the path.
+// The path decides which format tensors are written in.
 #include <filesystem>
 #include <set>
 
@@ -26,15 +26,13 @@ absl::Status WriteOne(const fs::path& path, const Tensor& tensor, bool is_raw) {
     if (!is_raw && IsPacked(tensor.type)) return Invalid(".npy cannot hold a packed type");
     TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Replacing(path));
     if (!is_raw) TENSORCMP_RETURN_IF_ERROR(out.Append(NpyHeader(tensor.type, tensor.shape)));
-    if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
-    TENSORCMP_RETURN_IF_ERROR(
-        AppendElements(out, *tensor.source, tensor.type, CountOf(tensor.shape)));
+    TENSORCMP_RETURN_IF_ERROR(AppendTensor(out, tensor));
     return out.Commit();
   };
   return Within(path.native(), write());
 }
 
-// A slash makes a folder, as it names one when a folder is read.
+// A slash in a name makes a subfolder, just as a subfolder gives a slash when it is read.
 absl::Status CheckStaysInFolder(const std::string& name) {
   for (const std::string_view part : absl::StrSplit(name, '/')) {
     if (!part.empty() && part != "." && part != ".." && !absl::StrContains(part, '\0')) continue;
@@ -44,6 +42,11 @@ absl::Status CheckStaysInFolder(const std::string& name) {
 }
 
 }  // namespace
+
+absl::Status AppendTensor(OutputFile& out, const Tensor& tensor) {
+  if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());
+  return AppendElements(out, *tensor.source, tensor.type, CountOf(tensor.shape));
+}
 
 absl::Status WriteTensors(const std::string& path, std::span<const Tensor> tensors, bool is_raw) {
   std::set<std::string_view> names;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "absl/base/thread_annotations.h"
 #include "base/spool.h"
 #include "client/formats/limits.h"
 #include "core/sources/checked.h"
@@ -13,8 +14,8 @@
 namespace tensorcmp {
 namespace {
 
-// A member of which tensors read only parts. The first read goes through all of it, which checks
-// its CRC. A deflated one is then kept in a spool, since each part would inflate it from its start.
+// Serves a member that tensors read only parts of. The first read goes through all of it to check
+// its CRC. A deflated member is then spooled, since each part would inflate it from its start.
 class SharedMember final : public Source {
  public:
   struct Inflated {
@@ -66,36 +67,36 @@ class SharedMember final : public Source {
   const std::shared_ptr<Inflated> inflated_;
   mutable std::once_flag is_prepared_;
   mutable absl::Status status_;
-  mutable int64_t offset_ = 0;  // In the spool.
+  mutable int64_t offset_ = 0;  // The member starts here in the spool.
 };
 
 // libzip reads through this, so that the archive needs no descriptor of its own.
-struct Feed {
+struct ZipInput {
   Content content;
   int64_t at = 0;
   int64_t last_read = 0;
   absl::Status status;
   zip_error_t error{};
 
-  static zip_int64_t Serve(void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
-    Feed& feed = *static_cast<Feed*>(self);
+  static zip_int64_t Callback(void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+    ZipInput& input = *static_cast<ZipInput*>(self);
     switch (command) {
       case ZIP_SOURCE_READ:
-        return feed.Read(static_cast<std::byte*>(data), size);
+        return input.Read(static_cast<std::byte*>(data), size);
       case ZIP_SOURCE_SEEK: {
-        const zip_int64_t to =
-            zip_source_seek_compute_offset(feed.at, feed.content.size(), data, size, &feed.error);
-        if (to >= 0) feed.at = to;
+        const zip_int64_t to = zip_source_seek_compute_offset(input.at, input.content.size(), data,
+                                                              size, &input.error);
+        if (to >= 0) input.at = to;
         return std::min<zip_int64_t>(to, 0);
       }
       case ZIP_SOURCE_TELL:
-        return feed.at;
+        return input.at;
       case ZIP_SOURCE_STAT:
-        static_cast<zip_stat_t*>(data)->size = feed.content.size();
+        static_cast<zip_stat_t*>(data)->size = input.content.size();
         static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
         return sizeof(zip_stat_t);
       case ZIP_SOURCE_ERROR:
-        return zip_error_to_data(&feed.error, data, size);
+        return zip_error_to_data(&input.error, data, size);
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_SEEKABLE;
       default:
@@ -121,11 +122,11 @@ using OpenMember = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
 
 class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
  public:
-  Archive(std::string path, const Content& content) : path_(std::move(path)), feed_{content} {}
+  Archive(std::string path, const Content& content) : path_(std::move(path)), input_{content} {}
 
   absl::Status ReadDirectory() {
     zip_error_t error{};
-    zip_source_t* source = zip_source_function_create(Feed::Serve, &feed_, &error);
+    zip_source_t* source = zip_source_function_create(ZipInput::Callback, &input_, &error);
     if (source != nullptr) zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
     if (zip_ == nullptr) {
       zip_source_free(source);
@@ -154,10 +155,10 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
       return Invalid("its compression method is ", info.comp_method, "; only deflate is supported");
     }
     const bool is_stored = info.comp_method == ZIP_CM_STORE;
-    if (std::cmp_greater(info.comp_size, feed_.content.size()) ||
+    if (std::cmp_greater(info.comp_size, input_.content.size()) ||
         info.size > info.comp_size * (is_stored ? 1 : kMaxInflation)) {
       return Invalid("it claims ", info.size, " bytes, which its ", info.comp_size,
-                     " in an archive of ", feed_.content.size(), " cannot hold");
+                     " in an archive of ", input_.content.size(), " cannot hold");
     }
     const auto size = static_cast<int64_t>(info.size);
     if (!is_stored)
@@ -166,9 +167,9 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
                                  [=] { return std::make_unique<Inflater>(self, index, size); });
       });
     TENSORCMP_ASSIGN_OR_RETURN(const int64_t offset, size > 0 ? DataOffset(index) : 0);
-    if (size > feed_.content.size() - offset) return Invalid("it runs past the archive's end");
-    Content stored = feed_.content.Part(offset, size);
-    if (info.crc == 0) return stored;  // PyTorch can be told to leave them out.
+    if (size > input_.content.size() - offset) return Invalid("it runs past the archive's end");
+    Content stored = input_.content.Part(offset, size);
+    if (info.crc == 0) return stored;  // PyTorch can be told to omit CRCs.
     return Content(size, [stored, path = path_, crc = info.crc] {
       return MakeCheckedSource(stored.Elements(DType::kU8), DType::kU8, stored.size(), crc, path);
     });
@@ -224,14 +225,14 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
     const OpenMember member(zip_fopen_index(zip_.get(), index, ZIP_FL_COMPRESSED), zip_fclose);
     char first = 0;
     if (member == nullptr || zip_fread(member.get(), &first, 1) != 1) return Damaged();
-    if (feed_.at != feed_.last_read + 1) return absl::InternalError("libzip has read ahead");
-    return feed_.last_read;
+    if (input_.at != input_.last_read + 1) return absl::InternalError("libzip has read ahead");
+    return input_.last_read;
   }
 
   absl::Status Damaged() { return Failure("its zip entry is damaged", zip_get_error(zip_.get())); }
 
   absl::Status Failure(std::string_view what, zip_error_t* error) {
-    if (!feed_.status.ok()) return std::exchange(feed_.status, absl::OkStatus());
+    if (!input_.status.ok()) return std::exchange(input_.status, absl::OkStatus());
     const bool is_known = zip_error_code_zip(error) != ZIP_ER_OK;
     return Invalid(what, ": ", is_known ? zip_error_strerror(error) : "the size is wrong");
   }
@@ -240,10 +241,10 @@ class Archive final : public Zip, public std::enable_shared_from_this<Archive> {
   std::vector<std::string> names_;
   const std::shared_ptr<SharedMember::Inflated> inflated_ =
       std::make_shared<SharedMember::Inflated>();
-  std::mutex mutex_;  // Guards all that follows.
-  std::unordered_map<size_t, std::weak_ptr<const Source>> shared_;
-  Feed feed_;
-  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
+  std::mutex mutex_;
+  std::unordered_map<size_t, std::weak_ptr<const Source>> shared_ ABSL_GUARDED_BY(mutex_);
+  ZipInput input_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_ ABSL_GUARDED_BY(mutex_){nullptr, zip_discard};
 };
 
 }  // namespace

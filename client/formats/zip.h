@@ -1,4 +1,4 @@
-// The members of a zip archive, which .npz and PyTorch's files are.
+// Both .npz files and PyTorch files are zip archives, whose members this reads.
 #pragma once
 
 #include <vector>
@@ -12,11 +12,11 @@ class Zip {
   static absl::StatusOr<std::shared_ptr<Zip>> Open(const std::string& path, const Content& content);
   virtual ~Zip() = default;
 
-  // In the archive's order.
+  // Returns the members' names in the archive's order.
   virtual const std::vector<std::string>& names() const = 0;
   // A stored member is read in place. Reading any member to its end checks its CRC.
   virtual absl::StatusOr<Content> Member(size_t index) = 0;
-  // For views of it. Reading any part checks its CRC, and all the parts together take one pass.
+  // Serves views of a member. Reading any part checks the CRC, in one pass for all the parts.
   virtual absl::StatusOr<Content> MemberForParts(size_t index) = 0;
 };
 

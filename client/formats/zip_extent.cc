@@ -1,11 +1,11 @@
-// Zip readers start from a file's end, so of several archives in one file they see only one.
+// Zip readers start from a file's end, so they see only one of several archives in it.
 #include "client/formats/zip.h"
 #include "kernels/element/decode.h"
 
 namespace tensorcmp {
 namespace {
 
-// The fixed sizes of the records, from PKWARE's APPNOTE.TXT.
+// The records have these fixed sizes, according to PKWARE's APPNOTE.TXT.
 constexpr int64_t kEndBytes = 22, kLocatorBytes = 20, kEnd64Bytes = 56, kEntryBytes = 46;
 constexpr int64_t kLongestComment = 0xFFFF;
 
@@ -14,7 +14,7 @@ uint64_t FieldAt(std::string_view record, size_t offset) {
   return LoadAs<Word>(reinterpret_cast<const std::byte*>(record.data() + offset), 0);
 }
 
-absl::Status NotAlone() {
+absl::Status NotOneArchiveError() {
   return Invalid(
       "it holds several zip archives, or other bytes beside one, as a .distcp file or repeated "
       "saves to one open file do; save each to a file of its own, or all in one call");
@@ -22,7 +22,7 @@ absl::Status NotAlone() {
 
 struct Directory {
   uint64_t offset, size;
-  int64_t end;  // Where it must end: at the first of the end records.
+  int64_t end;  // The directory must end here, where the end records begin.
 };
 
 absl::StatusOr<Directory> FindDirectory(const Content& content) {
@@ -35,13 +35,14 @@ absl::StatusOr<Directory> FindDirectory(const Content& content) {
     return rest.starts_with("PK\x05\x06") && kEndBytes + FieldAt<uint16_t>(rest, 20) == rest.size();
   };
   while (at >= 0 && !ends_file(tail.substr(at))) --at;
-  if (at < 0) return NotAlone();
+  if (at < 0) return NotOneArchiveError();
   if (at < kLocatorBytes || !tail.substr(at - kLocatorBytes).starts_with("PK\x06\x07")) {
     return Directory{FieldAt<uint32_t>(tail, at + 16), FieldAt<uint32_t>(tail, at + 12),
                      tail_start + at};
   }
   const int64_t end64 = tail_start + at - kLocatorBytes - kEnd64Bytes;
-  if (std::cmp_not_equal(FieldAt<uint64_t>(tail, at - kLocatorBytes + 8), end64)) return NotAlone();
+  if (std::cmp_not_equal(FieldAt<uint64_t>(tail, at - kLocatorBytes + 8), end64))
+    return NotOneArchiveError();
   TENSORCMP_ASSIGN_OR_RETURN(const std::string record, content.ReadText(end64, kEnd64Bytes));
   return Directory{FieldAt<uint64_t>(record, 48), FieldAt<uint64_t>(record, 40), end64};
 }
@@ -51,7 +52,7 @@ absl::StatusOr<Directory> FindDirectory(const Content& content) {
 absl::Status CheckIsOneArchive(const Content& content) {
   TENSORCMP_ASSIGN_OR_RETURN(const Directory directory, FindDirectory(content));
   const auto end = static_cast<uint64_t>(directory.end);
-  if (directory.size > end || directory.offset != end - directory.size) return NotAlone();
+  if (directory.size > end || directory.offset != end - directory.size) return NotOneArchiveError();
   if (end == 0) return absl::OkStatus();  // It has no members.
   // An archive that was written after another may count its offsets from the file's start.
   for (auto at = static_cast<int64_t>(directory.offset); at + kEntryBytes <= directory.end;) {
@@ -62,7 +63,7 @@ absl::Status CheckIsOneArchive(const Content& content) {
       at += static_cast<int64_t>(FieldAt<uint16_t>(entry, length));
     }
   }
-  return NotAlone();
+  return NotOneArchiveError();
 }
 
 }  // namespace tensorcmp
