@@ -1,4 +1,4 @@
-// RFC 4180's format, for scripts and spreadsheets.
+// The CSV report follows RFC 4180, and is meant for scripts and spreadsheets.
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -26,8 +26,8 @@ std::string TextCell(std::string_view text) {
   return absl::StrCat(is_safe ? "\"" : "\"'", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
-// Where a spreadsheet splits lines at semicolons, only a line's first cell is protected by its
-// quotes. So the others have no semicolons.
+// Where a spreadsheet splits lines at semicolons, quotes protect only a line's first cell. The
+// later cells therefore get commas in place of semicolons.
 std::string LaterCell(std::string_view text) {
   return text.empty() ? "" : TextCell(absl::StrReplaceAll(text, {{";", ","}}));
 }
@@ -37,8 +37,8 @@ std::string FigureCell(const Figure& figure, const google::protobuf::Message& me
   if (!value) return "";
   const bool is_count = figure.name.ends_with("Count") && std::abs(*value) < 0x1p63;
   if (is_count) return absl::StrCat(static_cast<int64_t>(*value));
-  return std::isinf(*value) && *value < 0 ? "\"'-inf\""
-                                          : Shortest(*value);  // That one would be a formula.
+  // A spreadsheet would take a bare -inf for a formula.
+  return std::isinf(*value) && *value < 0 ? "\"'-inf\"" : Shortest(*value);
 }
 
 std::string RemarksOf(const v1::Summary& summary) {
@@ -46,18 +46,11 @@ std::string RemarksOf(const v1::Summary& summary) {
                              : absl::StrJoin(Remarks(summary), ", ");
 }
 
-std::string TotalRemarks(const Report& head) {
-  Phrases remarks;
-  for (const v1::GateResult& gate : head.total().gates()) remarks.push_back(GateText(gate));
-  for (const std::string& note : head.notes()) remarks.push_back(Printable(note));
-  return absl::StrJoin(remarks, ", ");
-}
-
 bool IsAllAscii(const ReportView& report) {
   const auto is_ascii = [](const std::string& text) {
     return std::ranges::all_of(text, absl::ascii_isascii);
   };
-  bool all = is_ascii(TotalRemarks(report.head()));
+  bool all = std::ranges::all_of(TotalRemarks(report.head()), is_ascii);
   report.ForEach([&](size_t, const v1::Summary& summary) {
     all = all && is_ascii(NameText(summary)) && is_ascii(RemarksOf(summary));
   });
@@ -67,7 +60,7 @@ bool IsAllAscii(const ReportView& report) {
 }  // namespace
 
 absl::Status WriteCsv(const ReportView& report, TextStyle /*style*/, TextSink out) {
-  // Without a BOM, Excel takes a file to be in the system's code page.
+  // Without a BOM, Excel assumes that a file is in the system's code page.
   if (!IsAllAscii(report)) out("\xEF\xBB\xBF");
   const auto add_row = [&](Phrases cells, const auto& cell_of) {
     for (const Figure& figure : Figures()) cells.push_back(cell_of(figure));
@@ -83,7 +76,8 @@ absl::Status WriteCsv(const ReportView& report, TextStyle /*style*/, TextSink ou
         [&](const Figure& figure) { return figure.is_total ? "" : FigureCell(figure, summary); });
   });
   const Report& head = report.head();
-  add_row({"", VerdictText(head.verdict(), {}), "", "", LaterCell(TotalRemarks(head))},
+  const std::string remarks = absl::StrJoin(TotalRemarks(head), ", ");
+  add_row({"", VerdictText(head.verdict(), {}), "", "", LaterCell(remarks)},
           [&](const Figure& figure) {
             return figure.is_total ? FigureCell(figure, head.total()) : "";
           });

@@ -1,10 +1,9 @@
-#include "client/report/details.h"
-
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "client/report/phrases.h"
 #include "client/report/table.h"
+#include "client/report/writers.h"
 #include "core/options/rules.h"
 #include "core/tensor/types.h"
 
@@ -18,12 +17,12 @@ std::string Heading(const v1::Summary& summary, TextStyle style) {
                 TypesText(summary), " ", ShapesText(summary));
 }
 
-// ONE's "tolerance level": the symmetric relative difference in units of fp32's epsilon.
+// ONE's "tolerance level" is the symmetric relative difference in units of fp32's epsilon.
 std::string ToleranceLevel(double symmetric_difference) {
   return std::isnan(symmetric_difference) ? "-" : NumberText(symmetric_difference / kNnfwEpsilon);
 }
 
-std::string Place(const v1::Element& element) {
+std::string ElementText(const v1::Element& element) {
   return StrCat("at ", DimsText(element.index()), ": actual ", Printable(element.actual_text()),
                 ", expected ", Printable(element.expected_text()));
 }
@@ -42,10 +41,10 @@ std::string RuleText(const v1::Options& options) {
   return text;
 }
 
-// Labelled lines under a heading.
-class Block {
+// Writes labelled lines under a heading.
+class DetailBlock {
  public:
-  Block(const std::string& heading, TextSink out) : out_(out) { out_(heading + "\n"); }
+  DetailBlock(const std::string& heading, TextSink out) : out_(out) { out_(heading + "\n"); }
 
   void Add(std::string_view label, std::string_view line) const {
     if (!line.empty()) out_(absl::StrFormat("  %-11s %s\n", label, line));
@@ -58,7 +57,7 @@ class Block {
   TextSink out_;
 };
 
-void AddExtrema(const v1::Summary& summary, Block& block) {
+void AddExtrema(const v1::Summary& summary, DetailBlock& block) {
   if (!summary.has_max_abs() || summary.max_abs().value() == 0) return;
   if (summary.has_worst()) {
     // At 1 or less this element matches, and the tensor failed for another reason.
@@ -67,14 +66,15 @@ void AddExtrema(const v1::Summary& summary, Block& block) {
         std::isinf(ratio)
             ? "past the allowance"
             : StrCat(NumberText(ratio), ratio > 1 ? " times" : " of", " the allowance");
-    block.Add(ratio > 1 ? "worst" : "nearest", StrCat(size, " ", Place(summary.worst())));
+    block.Add(ratio > 1 ? "worst" : "nearest", StrCat(size, " ", ElementText(summary.worst())));
   }
   if (summary.options().rule() == v1::RULE_NNFW) {
     const v1::Element& element = summary.max_sym_rel();
     block.Add("maxSymRel", StrCat(NumberText(element.value()), " (tolerance level ",
-                                  ToleranceLevel(element.value()), ") ", Place(element)));
+                                  ToleranceLevel(element.value()), ") ", ElementText(element)));
   }
-  block.Add("maxAbs", StrCat(NumberText(summary.max_abs().value()), " ", Place(summary.max_abs())));
+  block.Add("maxAbs",
+            StrCat(NumberText(summary.max_abs().value()), " ", ElementText(summary.max_abs())));
 }
 
 Phrases LogitsTexts(const v1::Summary& summary) {
@@ -89,11 +89,11 @@ Phrases LogitsTexts(const v1::Summary& summary) {
 Phrases BaselineTexts(const v1::Summary& summary, std::initializer_list<std::string_view> errors) {
   Phrases texts = FigureTexts(summary, errors);
   if (!texts.empty()) absl::StrAppend(&texts.back(), " (", BaselineMetricName(summary), ")");
-  std::ranges::copy(FigureTexts(summary, {"fillCount"}), std::back_inserter(texts));
+  AppendAll(texts, FigureTexts(summary, {"fillCount"}));
   return texts;
 }
 
-void AddMetrics(const v1::Summary& summary, Block& block) {
+void AddMetrics(const v1::Summary& summary, DetailBlock& block) {
   block.Add("errors", FigureTexts(summary, {"mae", "rms", "maxRel", "maxUlp", "maxSteps",
                                             "meanMismatchError"}));
   block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
@@ -102,10 +102,9 @@ void AddMetrics(const v1::Summary& summary, Block& block) {
   block.Add("baseline", BaselineTexts(summary, {"actualError", "baselineError", "errorLimit"}));
 }
 
-// "[0, 16] to [3, 31]"
-template <class Place>
-std::string BoxText(const Place& place) {
-  return StrCat(DimsText(place.first_index()), " to ", DimsText(place.last_index()));
+// Returns text such as "[0, 16] to [3, 31]".
+std::string BoxText(const auto& box) {
+  return StrCat(DimsText(box.first_index()), " to ", DimsText(box.last_index()));
 }
 
 std::string LimitText(double limit) {
@@ -114,7 +113,7 @@ std::string LimitText(double limit) {
   return is_long ? StrCat(" within 2^", std::ilogb(limit)) : " within " + NumberText(limit);
 }
 
-// The limits of the bins in which half, 99% and all of the errors have come.
+// Lists the limits of the bins that cover half, 99% and all of the errors.
 std::string HistogramText(const v1::Summary& summary) {
   Phrases parts;
   double seen = 0, reached = 0;
@@ -129,7 +128,7 @@ std::string HistogramText(const v1::Summary& summary) {
   return absl::StrJoin(parts, ", ");
 }
 
-void AddDiagnosis(const v1::Summary& summary, Block& block) {
+void AddDiagnosis(const v1::Summary& summary, DetailBlock& block) {
   const v1::Diagnosis& diagnosis = summary.diagnosis();
   std::string_view label = "why";
   for (const v1::Finding& finding : diagnosis.findings()) {
@@ -140,16 +139,16 @@ void AddDiagnosis(const v1::Summary& summary, Block& block) {
   }
   block.Add("left out", Printable(diagnosis.omitted()));
   if (!diagnosis.first_index().empty()) block.Add("where", BoxText(diagnosis));
-  if (HasOwnOutliers(summary)) {
+  if (HasDistinctOutliers(summary)) {
     block.Add("outliers", StrCat(CountText(diagnosis.outliers().count()), " far above the noise, ",
                                  BoxText(diagnosis.outliers())));
   }
   block.Add(ErrorUnit(summary), HistogramText(summary));
-  block.Add("passes with", PassingText(summary));
+  block.Add("passes with", PassingTolerances(summary));
 }
 
 void AddMismatches(const ReportView& report, size_t index, const v1::Summary& summary,
-                   int64_t most_listed, Block& block) {
+                   int64_t most_listed, DetailBlock& block) {
   const bool is_nnfw = summary.options().rule() == v1::RULE_NNFW;
   int64_t listed = 0;
   const auto add_rows = [&](AddTableRow add) {
@@ -177,28 +176,24 @@ void AddMismatches(const ReportView& report, size_t index, const v1::Summary& su
   }
 }
 
-}  // namespace
-
 std::string PassLine(const v1::Summary& summary, TextStyle style) {
   Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError"});
-  const auto add = [&](const Phrases& more) {
-    parts.insert(parts.end(), more.begin(), more.end());
-  };
-  add(BaselineTexts(summary, {"actualError", "errorLimit"}));
+  AppendAll(parts, BaselineTexts(summary, {"actualError", "errorLimit"}));
   if (summary.element_count() == 0) parts.emplace_back("no elements");
   if (summary.has_worst())
-    add({StrCat("worst ", NumberText(summary.worst().value()), " of the allowance")});
-  if (summary.mismatch_count() > 0) add({StrCat(MismatchText(summary), " mismatch")});
-  if (summary.options().has_atol_rms()) add({"atol " + NumberText(summary.options().atol())});
-  add(LogitsTexts(summary));
-  add(LeftOutTexts(summary));
-  add(NonFiniteTexts(summary));
-  if (!summary.actual_name().empty()) add({ActualNameText(summary)});
-  for (const v1::GateResult& gate : summary.gates()) add({GateText(gate)});
+    parts.push_back(StrCat("worst ", NumberText(summary.worst().value()), " of the allowance"));
+  if (summary.mismatch_count() > 0) parts.push_back(MismatchText(summary) + " mismatch");
+  if (summary.options().has_atol_rms())
+    parts.push_back("atol " + NumberText(summary.options().atol()));
+  AppendAll(parts, LogitsTexts(summary));
+  AppendAll(parts, UnjudgedTexts(summary));
+  AppendAll(parts, NonFiniteTexts(summary));
+  if (!summary.actual_name().empty()) parts.push_back(ActualNameText(summary));
+  for (const v1::GateResult& gate : summary.gates()) parts.push_back(GateText(gate));
   std::string line = StrCat(Heading(summary, style), "  ", RuleOf(summary.options()).name, ": ",
                             absl::StrJoin(parts, ", "));
   for (const int warning : summary.warnings()) {
-    absl::StrAppend(&line, "  (warning: ", WarningText(static_cast<v1::Warning>(warning)), ")");
+    absl::StrAppend(&line, "  (warning: ", WarningText(warning), ")");
   }
   for (const std::string& fallback : summary.fallbacks()) {
     absl::StrAppend(&line, "  (fallback: ", Printable(fallback), ")");
@@ -206,27 +201,24 @@ std::string PassLine(const v1::Summary& summary, TextStyle style) {
   return line + "\n";
 }
 
-void WriteFailure(const ReportView& report, size_t index, TextStyle style, TextSink out,
-                  int64_t most_listed) {
-  const std::shared_ptr<const v1::Summary> loaded = report.summary(index);
-  const v1::Summary& summary = *loaded;
-  Block block(Heading(summary, style), out);
+}  // namespace
+
+void WriteDetails(const ReportView& report, size_t index, const v1::Summary& summary,
+                  TextStyle style, TextSink out, int64_t most_listed) {
+  if (summary.verdict() == v1::VERDICT_PASS) return out(PassLine(summary, style));
+  DetailBlock block(Heading(summary, style), out);
   block.Add("error", Printable(summary.error().message()));
   if (!summary.actual_name().empty()) block.Add("name", ActualNameText(summary));
   if (summary.has_element_count()) block.Add("rule", RuleText(summary.options()));
-  for (const int reason : summary.reasons()) {
-    block.Add("reason", ReasonText(static_cast<v1::Reason>(reason), summary));
-  }
+  for (const int reason : summary.reasons()) block.Add("reason", ReasonText(reason, summary));
   for (const v1::GateResult& gate : summary.gates()) block.Add("gate", GateText(gate));
   if (summary.mismatch_count() > 0) block.Add("mismatches", MismatchText(summary));
-  block.Add("not judged", LeftOutTexts(summary));
+  block.Add("not judged", UnjudgedTexts(summary));
   block.Add("non-finite", NonFiniteTexts(summary));
   if (summary.has_diagnosis()) AddDiagnosis(summary, block);
   AddExtrema(summary, block);
   AddMetrics(summary, block);
-  for (const int warning : summary.warnings()) {
-    block.Add("warning", WarningText(static_cast<v1::Warning>(warning)));
-  }
+  for (const int warning : summary.warnings()) block.Add("warning", WarningText(warning));
   for (const std::string& fallback : summary.fallbacks())
     block.Add("fallback", Printable(fallback));
   AddMismatches(report, index, summary, most_listed, block);

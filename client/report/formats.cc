@@ -7,7 +7,7 @@ namespace {
 constexpr ReportFormat kText{"text", WriteText}, kJson{"json", WriteJson},
     kJunit{"junit", WriteJunit}, kCsv{"csv", WriteCsv}, kHtml{"html", WriteHtml, true};
 
-// Of a report in memory, only the JSON can fail.
+// For a report in memory, only the JSON format can fail.
 absl::StatusOr<std::string> Render(const ReportFormat& format, const Report& report,
                                    TextStyle style = {}) {
   std::string text;

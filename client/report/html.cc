@@ -1,4 +1,4 @@
-// One page that needs no network. The script in page/ draws it from the data that this file makes.
+// The HTML report is one offline page. The script in page/ draws it from the data made here.
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
@@ -6,11 +6,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "client/report/writers.h"
 #include "core/summary/figures.h"
-#include "core/tensor/types.h"
 #include "page_parts.h"
 
 namespace tensorcmp {
@@ -18,12 +16,12 @@ namespace {
 
 using Json = nlohmann::json;
 
-// These keep the page small enough for a browser. Every other tensor has only its row.
+// These keep the page small enough for a browser. The remaining tensors get only a table row.
 constexpr size_t kMostInDetail = 300;
 constexpr int64_t kMostListed = 1000;
 
-// One digit in base 36 for each share, over the largest. Only a share of 0 gives the digit 0.
-Json Shades(const std::vector<double>& shares) {
+// Encodes each share, relative to the largest, as one base-36 digit. Only 0 gives the digit 0.
+Json EncodeShades(const std::vector<double>& shares) {
   const double top = shares.empty() ? 0 : std::ranges::max(shares);
   std::string digits;
   for (const double share : shares) {
@@ -33,7 +31,8 @@ Json Shades(const std::vector<double>& shares) {
   return {{"top", top}, {"digits", digits}};
 }
 
-// How many of `size` indices the bin at `position` has. A saved report may hold any numbers.
+// Returns how many of `size` indices the bin at `position` covers. It clamps, since a saved report
+// may hold any numbers.
 double BinLength(int64_t size, int64_t bin_size, int64_t position) {
   const auto whole = static_cast<double>(bin_size);
   return std::clamp(static_cast<double>(size) - whole * static_cast<double>(position), 1.0,
@@ -51,7 +50,7 @@ Json HeatMap(const v1::HeatMap& map, const v1::Summary& summary, const std::stri
     shares.push_back(static_cast<double>(count) / BinLength(rows, map.cell_rows(), cell / width) /
                      BinLength(columns, map.cell_columns(), cell % width));
   }
-  Json json = Shades(shares);
+  Json json = EncodeShades(shares);
   json.update({{"title", title},
                {"width", width},
                {"rows", rows},
@@ -69,7 +68,7 @@ Json Diagnosis(const v1::Summary& summary) {
   if (diagnosis.has_heat_map()) {
     maps.push_back(HeatMap(diagnosis.heat_map(), summary, "Mismatches: " + MismatchText(summary)));
   }
-  if (HasOwnOutliers(summary) && diagnosis.outliers().has_heat_map()) {
+  if (HasDistinctOutliers(summary) && diagnosis.outliers().has_heat_map()) {
     maps.push_back(HeatMap(diagnosis.outliers().heat_map(), summary,
                            "Far above the noise: " + CountText(diagnosis.outliers().count())));
   }
@@ -84,20 +83,19 @@ Json Diagnosis(const v1::Summary& summary) {
       shares.push_back(static_cast<double>(count) /
                        BinLength(dims[axis], along.bin_size(), std::ssize(shares)));
     }
-    axes.push_back({{"axis", axis}, {"size", dims[axis]}, {"digits", Shades(shares)["digits"]}});
+    axes.push_back(
+        {{"axis", axis}, {"size", dims[axis]}, {"digits", EncodeShades(shares)["digits"]}});
   }
   return {{"findings", findings},
           {"maps", maps},
           {"bins", bins},
           {"axes", axes},
           {"unit", ErrorUnit(summary)},
-          {"passing", PassingText(summary)},
+          {"passing", PassingTolerances(summary)},
           {"omitted", Printable(diagnosis.omitted())}};
 }
 
-Json Row(const ReportView& report, size_t index, bool is_detailed) {
-  const std::shared_ptr<const v1::Summary> loaded = report.summary(index);
-  const v1::Summary& summary = *loaded;
+Json Row(const ReportView& report, size_t index, const v1::Summary& summary, bool is_detailed) {
   Json row = {{"name", NameText(summary)},
               {"verdict", VerdictText(summary.verdict(), {})},
               {"type", TypesText(summary)},
@@ -113,17 +111,13 @@ Json Row(const ReportView& report, size_t index, bool is_detailed) {
     return row;
   }
   std::string text;
-  if (summary.verdict() == v1::VERDICT_PASS) {
-    text = PassLine(summary, {});
-  } else {
-    WriteFailure(report, index, {}, [&](std::string_view piece) { text += piece; }, kMostListed);
-  }
+  WriteDetails(report, index, summary, {}, [&](auto piece) { text += piece; }, kMostListed);
   row["text"] = text;
   if (summary.has_diagnosis()) row["diagnosis"] = Diagnosis(summary);
   return row;
 }
 
-// Failures with figures come first, since the others' rows say all that there is to say.
+// Ranks failures with figures highest, since the table rows say all there is about the others.
 std::pair<int, double> Severity(const v1::Summary& summary) {
   if (summary.verdict() != v1::VERDICT_PASS && !summary.has_element_count()) return {0, 0};
   const bool has_new_non_finite = summary.actual_nan_count() > summary.expected_nan_count() ||
@@ -139,7 +133,7 @@ std::vector<size_t> Positions(const ReportView& report) {
   return positions;
 }
 
-std::set<size_t> Worst(const ReportView& report) {
+std::set<size_t> WorstTensors(const ReportView& report) {
   std::vector<std::pair<int, double>> severities;
   report.ForEach([&](size_t, const v1::Summary& each) { severities.push_back(Severity(each)); });
   std::vector<size_t> worst = Positions(report);
@@ -157,7 +151,7 @@ std::vector<size_t> RowOrder(const ReportView& report) {
   return order;
 }
 
-// With no "<", nothing in it can end its element.
+// Escapes "<", so that nothing in the JSON can close its <script> element.
 std::string ScriptText(const Json& json) {
   return absl::StrReplaceAll(json.dump(), {{"<", "\\u003c"}});
 }
@@ -167,26 +161,26 @@ std::string ScriptText(const Json& json) {
 absl::Status WriteHtml(const ReportView& report, TextStyle /*style*/, TextSink out) {
   const v1::Total& total = report.head().total();
   const std::vector<size_t> order = RowOrder(report);
-  std::set<size_t> detailed = Worst(report);
-  Json leads = Json::array(), notes = Json::array();
-  const auto lead = [&](std::optional<size_t> index, const std::string& text) {
+  std::set<size_t> detailed = WorstTensors(report);
+  Json highlights = Json::array(), notes = TotalRemarks(report.head());
+  const auto highlight = [&](std::optional<size_t> index, const std::string& text) {
     if (!index) return;
     detailed.insert(*index);
-    leads.push_back({{"row", std::ranges::find(order, *index) - order.begin()}, {"text", text}});
+    highlights.push_back(
+        {{"row", std::ranges::find(order, *index) - order.begin()}, {"text", text}});
   };
-  const auto [first, jump] = FindLeads(report);
-  lead(first, FirstFailureText(total));
-  lead(jump, JumpText(total));
-  for (const v1::GateResult& gate : total.gates()) notes.push_back(GateText(gate));
-  for (const std::string& note : report.head().notes()) notes.push_back(Printable(note));
+  const auto [first, jump] = FindHighlights(report);
+  highlight(first, FirstFailureText(total));
+  highlight(jump, JumpText(total));
 
   const std::pair<std::string_view, std::string_view> page = absl::StrSplit(kPageHtml, "/*DATA*/");
   out(absl::StrReplaceAll(page.first, {{"/*STYLE*/", kPageStyle}}));
   out(absl::StrCat(R"({"verdict":)", ScriptText(VerdictText(report.head().verdict(), {})),
-                   R"(,"leads":)", ScriptText(leads), R"(,"notes":)", ScriptText(notes),
+                   R"(,"leads":)", ScriptText(highlights), R"(,"notes":)", ScriptText(notes),
                    R"(,"rows":[)"));
   for (const char* separator = ""; const size_t index : order) {
-    out(std::exchange(separator, ",") + ScriptText(Row(report, index, detailed.contains(index))));
+    const Json row = Row(report, index, *report.summary(index), detailed.contains(index));
+    out(std::exchange(separator, ",") + ScriptText(row));
   }
   out("]}" + absl::StrReplaceAll(page.second, {{"/*SCRIPT*/", kPageScript}}));
   return absl::OkStatus();

@@ -1,5 +1,5 @@
-// Protobuf's JSON mapping. Protobuf prints only whole messages, so a report is printed in parts,
-// and their lists are joined into the text that the whole would have had.
+// The JSON report uses protobuf's mapping. Protobuf prints only whole messages, so the report is
+// printed in parts, whose lists are joined into the text that the whole would have had.
 #include <google/protobuf/util/json_util.h>
 
 #include "client/report/writers.h"

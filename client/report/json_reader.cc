@@ -17,7 +17,7 @@ namespace tensorcmp {
 namespace {
 
 constexpr size_t kPieceBytes = 256 << 10;
-// Of one item, or of all that lies outside the lists.
+// This limits one list item, and also all the text outside the lists.
 constexpr size_t kMaxPartBytes = 64 << 20;
 constexpr int kMaxDepth = 64;
 
@@ -26,7 +26,7 @@ class JsonReportReader {
   explicit JsonReportReader(Results& results) : results_(results) {}
 
   absl::Status Feed(std::string_view text) {
-    for (const char c : text) TENSORCMP_RETURN_IF_ERROR(Take(c));
+    for (const char c : text) TENSORCMP_RETURN_IF_ERROR(TakeChar(c));
     if (text_.size() <= kMaxPartBytes) return absl::OkStatus();
     return Invalid("a part of it is larger than the limit of 64 MiB");
   }
@@ -55,14 +55,14 @@ class JsonReportReader {
   }
 
  private:
-  // One of the long lists.
+  // Tracks one of the two long lists.
   struct List {
     std::string_view opening;
     int depth;
-    size_t start = 0;  // Where its items begin in the text, or 0 outside it.
+    size_t start = 0;  // Its items begin here in `text_`. It is 0 outside the list.
   };
 
-  absl::Status Take(char c) {
+  absl::Status TakeChar(char c) {
     if (c == '\0') {
       return Invalid("it has zero bytes, so it is binary or UTF-16; a report is JSON in UTF-8");
     }
@@ -114,7 +114,7 @@ class JsonReportReader {
     return absl::OkStatus();
   }
 
-  // Takes the list's items so far out of the text.
+  // Removes the list's items so far from the text, and parses them into `piece`.
   absl::Status Cut(const List& list, google::protobuf::Message& piece) {
     const std::string json =
         absl::StrCat("{", list.opening, std::string_view(text_).substr(list.start), "]}");
@@ -124,7 +124,7 @@ class JsonReportReader {
                     : Parse(json, piece);
   }
 
-  // What is only unknown is held back, since a newer format version would explain it.
+  // An error about unknown fields is deferred, since a newer format version would explain it.
   absl::Status Parse(std::string_view json, google::protobuf::Message& message) {
     using google::protobuf::util::JsonStringToMessage;
     absl::Status known = JsonStringToMessage(json, &message);
@@ -149,7 +149,7 @@ class JsonReportReader {
   }
 
   Results& results_;
-  std::string text_;  // What has not been cut out.
+  std::string text_;  // This holds what has not been cut out.
   bool is_in_string_ = false, is_escaped_ = false;
   int depth_ = 0;
   List summaries_{R"("summaries":[)", 2}, mismatches_{R"("mismatches":[)", 4};

@@ -1,4 +1,4 @@
-// Reads a saved JSON report in little memory.
+// A saved JSON report is read in pieces, so that it takes little memory.
 #pragma once
 
 #include <google/protobuf/io/zero_copy_stream.h>
@@ -7,7 +7,7 @@
 
 namespace tensorcmp {
 
-// It refuses a report that is newer than this version, or not whole. `results` is empty.
+// Fills the empty `results`. Refuses a report that is incomplete or newer than this version.
 absl::Status ReadJsonReport(google::protobuf::io::ZeroCopyInputStream& json, Results& results);
 
 }  // namespace tensorcmp

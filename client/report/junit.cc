@@ -1,4 +1,4 @@
-// The XML that test runners and CI systems read.
+// Test runners and CI systems read the JUnit XML report.
 #include <algorithm>
 #include <map>
 
@@ -6,7 +6,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
-#include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "client/report/writers.h"
 
@@ -15,8 +14,8 @@ namespace {
 
 using absl::StrCat;
 
-// For text that is printable. XML cannot hold the last two characters in any form.
-std::string Escaped(std::string_view text) {
+// `text` must already be printable. XML cannot hold U+FFFE and U+FFFF in any form.
+std::string EscapeXml(std::string_view text) {
   return absl::StrReplaceAll(text, {{"&", "&amp;"},
                                     {"<", "&lt;"},
                                     {">", "&gt;"},
@@ -39,10 +38,10 @@ void WriteCase(const TestCase& test, absl::FunctionRef<void(TextSink)> write_det
                TextSink out) {
   const bool passed = test.verdict == v1::VERDICT_PASS;
   const char* tag = passed ? "system-out" : test.verdict == v1::VERDICT_FAIL ? "failure" : "error";
-  out(StrCat("    <testcase classname=\"", test.group, "\" name=\"", Escaped(test.name), "\" ",
+  out(StrCat("    <testcase classname=\"", test.group, "\" name=\"", EscapeXml(test.name), "\" ",
              TimeAttribute(test.seconds), ">\n      <", tag,
-             passed ? "" : StrCat(" message=\"", Escaped(test.message), "\""), ">"));
-  write_details([&](std::string_view text) { out(Escaped(text)); });
+             passed ? "" : StrCat(" message=\"", EscapeXml(test.message), "\""), ">"));
+  write_details([&](std::string_view text) { out(EscapeXml(text)); });
   out(StrCat("</", tag, ">\n    </testcase>\n"));
 }
 
@@ -55,8 +54,8 @@ std::string Causes(const v1::Summary& summary) {
   return absl::StrJoin(causes, ", ");
 }
 
-// Tensors are compared together, so none has a time of its own. Each gets this share of the run's.
-double Weight(const v1::Summary& summary) {
+// Tensors are compared together, so each is given a share of the run's time by this weight.
+double TimeWeight(const v1::Summary& summary) {
   return 1 + std::max(0.0, static_cast<double>(summary.element_count()));
 }
 
@@ -72,7 +71,7 @@ absl::Status WriteJunit(const ReportView& report, TextStyle /*style*/, TextSink 
   double weight = 0;
   report.ForEach([&](size_t, const v1::Summary& summary) {
     ++counts[summary.verdict()];
-    weight += Weight(summary);
+    weight += TimeWeight(summary);
   });
   for (const v1::GateResult& gate : gates) ++counts[VerdictOf(gate)];
   const std::string suite =
@@ -82,13 +81,10 @@ absl::Status WriteJunit(const ReportView& report, TextStyle /*style*/, TextSink 
   out(StrCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", suite, ">\n  <testsuite ",
              suite, ">\n"));
   report.ForEach([&](size_t index, const v1::Summary& summary) {
-    const auto write_details = [&](TextSink details) {
-      if (summary.verdict() == v1::VERDICT_PASS) return details(PassLine(summary, {}));
-      WriteFailure(report, index, {}, details);
-    };
-    WriteCase({"tensorcmp", NameText(summary), summary.verdict(),
-               report.seconds() * Weight(summary) / weight, Causes(summary)},
-              write_details, out);
+    WriteCase(
+        {"tensorcmp", NameText(summary), summary.verdict(),
+         report.seconds() * TimeWeight(summary) / weight, Causes(summary)},
+        [&](TextSink details) { WriteDetails(report, index, summary, {}, details); }, out);
   });
   for (const v1::GateResult& gate : gates) {
     WriteCase(
@@ -96,7 +92,7 @@ absl::Status WriteJunit(const ReportView& report, TextStyle /*style*/, TextSink 
         [&](TextSink details) { details(GateText(gate)); }, out);
   }
   if (!report.head().notes().empty()) {
-    out(StrCat("    <system-err>", Escaped(NoteLines(report.head())), "</system-err>\n"));
+    out(StrCat("    <system-err>", EscapeXml(NoteLines(report.head())), "</system-err>\n"));
   }
   out("  </testsuite>\n</testsuites>\n");
   return absl::OkStatus();

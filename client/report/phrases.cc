@@ -6,7 +6,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "base/text.h"
 #include "core/options/rules.h"
 #include "core/sources/literal.h"
 #include "core/summary/figures.h"
@@ -15,11 +14,13 @@
 namespace tensorcmp {
 namespace {
 
+using absl::StrCat;
+
 std::string SideType(v1::DataType type, bool is_quantized) {
   return (is_quantized ? "scaled " : "") + TypeName(type);
 }
 
-// To three digits, and never below the value.
+// Formats `value` with three digits, rounding up.
 std::string RoundedUp(double value) {
   std::string text = absl::StrFormat("%.3g", value);
   if (*ParseReal(text) >= value) return text;
@@ -28,33 +29,40 @@ std::string RoundedUp(double value) {
 }
 
 std::string LayerText(const v1::Layer& layer) {
-  return layer.name().empty() ? absl::StrCat("#", layer.pair_id()) : Printable(layer.name());
+  return layer.name().empty() ? StrCat("#", layer.pair_id()) : Printable(layer.name());
 }
 
 std::string Versus(const std::string& actual, const std::string& expected) {
   if (actual.empty() || actual == expected) return expected;
-  return expected.empty() ? actual : absl::StrCat(actual, " vs ", expected);
+  return expected.empty() ? actual : StrCat(actual, " vs ", expected);
 }
 
-std::string VacuousText(const v1::Summary& summary) {
+std::string ToleranceExceedsDataText(const v1::Summary& summary) {
   const v1::Options& options = summary.options();
   const v1::Metrics& metrics = summary.metrics();
   if (options.rule() == v1::RULE_DOT_PRODUCT) {
-    return absl::StrCat("a ", TypeName(options.accumulator()),
-                        " accumulator's limits hide errors as large as the data (relativeL2 ",
-                        NumberText(metrics.relative_l2()),
-                        "); if the kernel sums in f32, name that accumulator");
+    return StrCat("a ", TypeName(options.accumulator()),
+                  " accumulator's limits hide errors as large as the data (relativeL2 ",
+                  NumberText(metrics.relative_l2()),
+                  "); if the kernel sums in f32, name that accumulator");
   }
   if (const v1::Swallowed& swallowed = summary.swallowed(); summary.has_swallowed()) {
-    return absl::StrCat("the step at ", DimsText(swallowed.index()), " is ",
-                        NumberText(swallowed.step()),
-                        ", so large that the values under its scale are lost; check that scale, or "
-                        "set steps or atol");
+    return StrCat("the step at ", DimsText(swallowed.index()), " is ", NumberText(swallowed.step()),
+                  ", so large that the values under its scale are lost; check that scale, or "
+                  "set steps or atol");
   }
-  return absl::StrCat("the default atol of ", Shortest(options.atol()),
-                      " hides errors that are large for this data (rms ", NumberText(metrics.rms()),
-                      ", expectedRms ", NumberText(metrics.expected_rms()),
-                      "); if they are harmless, set atol");
+  return StrCat("the default atol of ", Shortest(options.atol()),
+                " hides errors that are large for this data (rms ", NumberText(metrics.rms()),
+                ", expectedRms ", NumberText(metrics.expected_rms()),
+                "); if they are harmless, set atol");
+}
+
+// Returns a few words for a table, where WarningText would be too long.
+std::string WarningLabel(int warning) {
+  if (warning == v1::WARNING_NARROWER_ACTUAL) return "default rtol";
+  if (warning == v1::WARNING_ATOL_EXCEEDS_DATA) return "atol exceeds data";
+  if (warning == v1::WARNING_BASELINE_IS_FAR) return "baseline is far off";
+  return StrCat("warning ", warning);
 }
 
 }  // namespace
@@ -69,22 +77,21 @@ Phrases FigureTexts(const google::protobuf::Message& message,
   Phrases texts;
   for (const std::string_view name : names) {
     if (const std::optional<double> value = FindFigure(name)->In(message)) {
-      texts.push_back(absl::StrCat(name.substr(name.find('.') + 1), " ", NumberText(*value)));
+      texts.push_back(StrCat(name.substr(name.find('.') + 1), " ", NumberText(*value)));
     }
   }
   return texts;
 }
 
 std::string VerdictText(v1::Verdict verdict, TextStyle style) {
-  const auto [word, colour] = verdict == v1::VERDICT_PASS ? std::pair<const char*, int>("PASS", 32)
-                              : verdict == v1::VERDICT_FAIL
-                                  ? std::pair<const char*, int>("FAIL", 31)
-                                  : std::pair<const char*, int>("ERROR", 33);
-  return style.colour ? absl::StrCat("\x1b[1;", colour, "m", word, "\x1b[0m") : word;
+  const auto [word, colour] = verdict == v1::VERDICT_PASS   ? std::make_pair("PASS", 32)
+                              : verdict == v1::VERDICT_FAIL ? std::make_pair("FAIL", 31)
+                                                            : std::make_pair("ERROR", 33);
+  return style.colour ? StrCat("\x1b[1;", colour, "m", word, "\x1b[0m") : word;
 }
 
 std::string NameText(const v1::Summary& summary) {
-  return summary.name().empty() ? absl::StrCat("#", summary.pair_id()) : Printable(summary.name());
+  return summary.name().empty() ? StrCat("#", summary.pair_id()) : Printable(summary.name());
 }
 
 std::string TypesText(const v1::Summary& summary) {
@@ -100,7 +107,7 @@ std::string ShapesText(const v1::Summary& summary) {
 Phrases NonFiniteTexts(const v1::Summary& summary) {
   Phrases texts;
   const auto add = [&](int64_t count, const char* what) {
-    if (count > 0) texts.push_back(absl::StrCat(CountText(count), what));
+    if (count > 0) texts.push_back(StrCat(CountText(count), what));
   };
   add(summary.actual_nan_count(), " NaN in actual");
   add(summary.actual_inf_count(), " inf in actual");
@@ -109,7 +116,7 @@ Phrases NonFiniteTexts(const v1::Summary& summary) {
   return texts;
 }
 
-Phrases LeftOutTexts(const v1::Summary& summary) {
+Phrases UnjudgedTexts(const v1::Summary& summary) {
   Phrases texts;
   if (summary.has_masked_count()) texts.push_back(CountText(summary.masked_count()) + " masked");
   if (const int64_t unchecked = summary.dot_product().unchecked_count(); unchecked > 0) {
@@ -119,25 +126,12 @@ Phrases LeftOutTexts(const v1::Summary& summary) {
 }
 
 std::string GateText(const v1::GateResult& gate) {
-  return absl::StrCat(
-      Printable(gate.gate()), gate.passed() ? " holds" : " fails", " (",
-      gate.has_value() ? absl::StrFormat("%.10g", gate.value()) : "no such figure here", ")");
+  return StrCat(Printable(gate.gate()), gate.passed() ? " holds" : " fails", " (",
+                gate.has_value() ? absl::StrFormat("%.10g", gate.value()) : "no such figure here",
+                ")");
 }
 
-std::string WarningLabel(v1::Warning warning) {
-  switch (warning) {
-    case v1::WARNING_NARROWER_ACTUAL:
-      return "default rtol";
-    case v1::WARNING_ATOL_EXCEEDS_DATA:
-      return "atol exceeds data";
-    case v1::WARNING_BASELINE_IS_FAR:
-      return "baseline is far off";
-    default:
-      return absl::StrCat("warning ", warning);
-  }
-}
-
-std::string WarningText(v1::Warning warning) {
+std::string WarningText(int warning) {
   switch (warning) {
     case v1::WARNING_NARROWER_ACTUAL:
       return "default rtol comes from actual's narrower type; set rtol to choose it yourself";
@@ -150,7 +144,7 @@ std::string WarningText(v1::Warning warning) {
   }
 }
 
-std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
+std::string ReasonText(int reason, const v1::Summary& summary) {
   switch (reason) {
     case v1::REASON_MISMATCH:
     case v1::REASON_GATE:
@@ -161,10 +155,10 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
       return "the types differ";
     case v1::REASON_MISSING:
       if (!summary.has_shape() && !summary.has_actual_shape()) return "missing from both sides";
-      return absl::StrCat("missing from ", summary.has_shape() ? "actual" : "expected",
-                          summary.nearest_name().empty()
-                              ? ""
-                              : " (nearest: " + Quoted(summary.nearest_name()) + ")");
+      return StrCat("missing from ", summary.has_shape() ? "actual" : "expected",
+                    summary.nearest_name().empty()
+                        ? ""
+                        : " (nearest: " + Quoted(summary.nearest_name()) + ")");
     case v1::REASON_EMPTY:
       return summary.masked_count() > 0 && ComparedCount(summary) == 0
                  ? "every element is masked"
@@ -176,15 +170,15 @@ std::string ReasonText(v1::Reason reason, const v1::Summary& summary) {
     case v1::REASON_VARIANCE:
       return "the errors are too large as a whole (varianceRatio is over 1)";
     case v1::REASON_BASELINE:
-      return absl::StrCat(
-          BaselineMetricName(summary), " is ",
-          summary.baseline().has_actual_error() ? NumberText(summary.baseline().actual_error())
-                                                : "out of range",
-          ", and the baseline's is ", NumberText(summary.baseline().baseline_error()));
+      return StrCat(BaselineMetricName(summary), " is ",
+                    summary.baseline().has_actual_error()
+                        ? NumberText(summary.baseline().actual_error())
+                        : "out of range",
+                    ", and the baseline's is ", NumberText(summary.baseline().baseline_error()));
     case v1::REASON_TOLERANCE_EXCEEDS_DATA:
-      return VacuousText(summary);
+      return ToleranceExceedsDataText(summary);
     default:
-      return absl::StrCat("reason ", reason);
+      return StrCat("reason ", reason);
   }
 }
 
@@ -206,29 +200,33 @@ Phrases Remarks(const v1::Summary& summary) {
     notes.push_back(
         absl::AsciiStrToLower(absl::StripPrefix(v1::Cause_Name(findings[0].cause()), "CAUSE_")));
   }
-  for (const int reason : summary.reasons()) {
-    notes.push_back(ReasonText(static_cast<v1::Reason>(reason), summary));
-  }
+  for (const int reason : summary.reasons()) notes.push_back(ReasonText(reason, summary));
   std::erase(notes, "");
   for (const v1::GateResult& gate : summary.gates()) {
     if (!gate.passed()) notes.push_back(GateText(gate));
   }
-  std::ranges::copy(NonFiniteTexts(summary), std::back_inserter(notes));
-  std::ranges::copy(LeftOutTexts(summary), std::back_inserter(notes));
-  for (const int warning : summary.warnings())
-    notes.push_back(WarningLabel(static_cast<v1::Warning>(warning)));
+  AppendAll(notes, NonFiniteTexts(summary));
+  AppendAll(notes, UnjudgedTexts(summary));
+  for (const int warning : summary.warnings()) notes.push_back(WarningLabel(warning));
   if (!summary.fallbacks().empty()) notes.emplace_back("fallback");
   if (!summary.actual_name().empty()) notes.push_back(ActualNameText(summary));
   return notes;
+}
+
+Phrases TotalRemarks(const Report& head) {
+  Phrases remarks;
+  for (const v1::GateResult& gate : head.total().gates()) remarks.push_back(GateText(gate));
+  for (const std::string& note : head.notes()) remarks.push_back(Printable(note));
+  return remarks;
 }
 
 std::string ErrorUnit(const v1::Summary& summary) {
   return summary.actual_quantized() || summary.expected_quantized() ? "steps" : "ULPs";
 }
 
-std::string PassingText(const v1::Summary& summary) {
+std::string PassingTolerances(const v1::Summary& summary) {
   const v1::Diagnosis& d = summary.diagnosis();
-  // A gate would still fail.
+  // With any other reason, such as a gate, a wider tolerance would still fail.
   if (summary.reasons_size() != 1 || summary.reasons(0) != v1::REASON_MISMATCH) return "";
   Phrases choices;
   if (d.has_passing_atol()) choices.push_back("atol " + RoundedUp(d.passing_atol()));
@@ -241,40 +239,41 @@ std::string PassingText(const v1::Summary& summary) {
   return absl::StrJoin(choices, ", or with ");
 }
 
-bool HasOwnOutliers(const v1::Summary& summary) {
+bool HasDistinctOutliers(const v1::Summary& summary) {
   const v1::Diagnosis& d = summary.diagnosis();
   return d.has_outliers() && (!std::ranges::equal(d.first_index(), d.outliers().first_index()) ||
                               !std::ranges::equal(d.last_index(), d.outliers().last_index()) ||
                               d.outliers().count() < summary.mismatch_count() / 2);
 }
 
-std::array<std::optional<size_t>, 2> FindLeads(const ReportView& report) {
+std::array<std::optional<size_t>, 2> FindHighlights(const ReportView& report) {
   const v1::Total& total = report.head().total();
   const std::array layers = {&total.first_failure(), &total.largest_jump().layer()};
   std::array<std::optional<size_t>, 2> found;
-  for (size_t lead = 0; lead < layers.size(); ++lead) {
-    const v1::Layer& layer = *layers[lead];
-    for (size_t i = 0; layer.has_pair_id() && !found[lead] && i < report.size(); ++i) {
+  for (size_t which = 0; which < layers.size(); ++which) {
+    const v1::Layer& layer = *layers[which];
+    for (size_t i = 0; layer.has_pair_id() && !found[which] && i < report.size(); ++i) {
       const std::shared_ptr<const v1::Summary> summary = report.summary(i);
-      if (summary->pair_id() == layer.pair_id() && summary->name() == layer.name()) found[lead] = i;
+      if (summary->pair_id() == layer.pair_id() && summary->name() == layer.name())
+        found[which] = i;
     }
   }
   return found;
 }
 
 std::string FirstFailureText(const v1::Total& total) {
-  return absl::StrCat("first failure", total.in_name_order() ? " (by name)" : "", ": ",
-                      LayerText(total.first_failure()));
+  return StrCat("first failure", total.in_name_order() ? " (by name)" : "", ": ",
+                LayerText(total.first_failure()));
 }
 
 std::string JumpText(const v1::Total& total) {
   const v1::Jump& jump = total.largest_jump();
   const std::string change =
-      std::isinf(jump.after()) ? "the error becomes infinite or NaN"
-                               : absl::StrCat("relativeL2 goes from ", NumberText(jump.before()),
-                                              " to ", NumberText(jump.after()),
-                                              jump.over_baseline() ? " times the baseline's" : "");
-  return absl::StrCat("largest jump: ", LayerText(jump.layer()), ", where ", change);
+      std::isinf(jump.after())
+          ? "the error becomes infinite or NaN"
+          : StrCat("relativeL2 goes from ", NumberText(jump.before()), " to ",
+                   NumberText(jump.after()), jump.over_baseline() ? " times the baseline's" : "");
+  return StrCat("largest jump: ", LayerText(jump.layer()), ", where ", change);
 }
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// The forms that a report is printed in.
+// A report can be printed in any of these formats.
 #pragma once
 
 #include <span>
@@ -12,32 +12,32 @@ struct TextStyle {
   bool colour = false;
 };
 
-// For people. A lone pass is one line; several tensors give a table, the failures and the total.
+// A lone pass is one line. Several tensors give a table, the failures and the total.
 std::string TextReport(const Report& report, TextStyle style = {});
 
-// A line for each of the report's notes, which TextReport leaves out.
+// Returns a line for each of the report's notes, which TextReport leaves out.
 std::string NoteLines(const Report& report);
 
-// Protobuf's JSON mapping: what grpcurl prints for Compare.
+// Uses protobuf's JSON mapping, which is what grpcurl prints for Compare.
 absl::StatusOr<std::string> JsonReport(const Report& report);
-// Reads that again. It refuses a report that is newer than this version, or not whole.
+// Reads JsonReport's output. Refuses a report that is incomplete or newer than this version.
 absl::StatusOr<Report> ParseJsonReport(std::string_view json);
 
-// A test case for each tensor, and one for each gate on the total.
+// Writes a test case for each tensor, and one for each gate on the total.
 std::string JunitReport(const Report& report);
 
-// A row for each tensor and one for the total, with a column for each figure.
+// Writes a row for each tensor and one for the total, with a column for each figure.
 std::string CsvReport(const Report& report);
 
-// One page that needs no network: a table, a chart, and the worst tensors' details.
+// Writes one page that needs no network, with a table, a chart and the worst tensors' details.
 std::string HtmlReport(const Report& report);
 
 // Takes a report's text, a piece at a time. No piece splits a character.
 using TextSink = absl::FunctionRef<void(std::string_view)>;
 
-// The same forms, written in little memory.
+// Streams one of the formats above, in little memory.
 struct ReportFormat {
-  // After an error, the text is not the whole report.
+  // After an error, the text is incomplete.
   absl::Status Write(const ReportView& report, TextStyle style, TextSink out) const;
 
   std::string_view name;
@@ -45,7 +45,7 @@ struct ReportFormat {
   bool wants_diagnoses = false;
 };
 
-// Text comes first.
+// The text format comes first.
 std::span<const ReportFormat> ReportFormats();
 
 }  // namespace tensorcmp

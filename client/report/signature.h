@@ -1,4 +1,4 @@
-// Tells our own saved reports from other files.
+// A file's first bytes tell a saved tensorcmp report from any other file.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace tensorcmp {
 
-// How much of a file's start that takes.
+// LooksLikeReport needs this many bytes from the start of a file.
 inline constexpr int64_t kReportSignatureBytes = 512;
 
 inline bool LooksLikeReport(std::string_view start) {

@@ -7,10 +7,10 @@
 namespace tensorcmp {
 namespace {
 
-// A longer cell pushes the rest of its own row aside, and pads no other.
+// A longer cell pushes the rest of its own row aside, and does not widen the column.
 constexpr size_t kWidestColumn = 120;
 
-// Characters, not bytes, and without the escape sequences that colour them.
+// Counts characters rather than bytes, and skips colour escape sequences.
 size_t Width(std::string_view text) {
   size_t width = 0;
   for (size_t i = 0; i < text.size(); ++i) {

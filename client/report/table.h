@@ -1,4 +1,4 @@
-// Lines up text in columns.
+// The text report and `tensorcmp inspect` line up their tables with this.
 #pragma once
 
 #include <string>
@@ -12,9 +12,8 @@ namespace tensorcmp {
 using TableRow = std::vector<std::string>;
 using AddTableRow = absl::FunctionRef<void(const TableRow&)>;
 
-// `alignment` has one letter for each column: 'l' or 'r', the side that it is aligned to. A column
-// that is empty below its heading is left out. No row is kept, so `add_rows` is called twice. The
-// lines have no newline.
+// `alignment` has 'l' or 'r' for each column. A column that is empty below its heading is left out.
+// No row is kept, so `add_rows` is called twice. The lines have no newline.
 void WriteTable(std::string_view alignment, const TableRow& heading,
                 absl::FunctionRef<void(AddTableRow)> add_rows,
                 absl::FunctionRef<void(std::string_view)> take_line);

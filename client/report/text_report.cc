@@ -1,10 +1,8 @@
-#include <algorithm>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "base/text.h"
-#include "client/report/details.h"
 #include "client/report/phrases.h"
 #include "client/report/table.h"
 #include "client/report/writers.h"
@@ -23,7 +21,7 @@ std::string RoundedFigure(const v1::Summary& summary, std::string_view figure) {
   return value ? NumberText(*value) : "";
 }
 
-// Only where it follows the data.
+// Shows atol only where it is derived from the data.
 std::string AtolCell(const v1::Options& options) {
   return options.has_atol_rms() && options.has_atol() ? NumberText(options.atol()) : "";
 }
@@ -47,25 +45,23 @@ void WriteOverview(const ReportView& report, TextStyle style, TextSink out) {
              {"", "tensor", "type", "shape", "mismatches", "atol", "worst", "maxAbs", "maxSteps",
               "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"},
              add_rows, [&](std::string_view line) { out(StrCat(line, "\n")); });
-  for (const int warning : warnings) {
-    out(StrCat("warning: ", WarningText(static_cast<v1::Warning>(warning)), "\n"));
-  }
+  for (const int warning : warnings) out(StrCat("warning: ", WarningText(warning), "\n"));
   for (const std::string& fallback : fallbacks)
     out(StrCat("fallback: ", Printable(fallback), "\n"));
 }
 
 void WriteFailures(const ReportView& report, TextStyle style, TextSink out) {
   int64_t failures = 0, left_out = 0;
-  const auto leads = FindLeads(report);
+  const auto highlights = FindHighlights(report);
   report.ForEach([&](size_t index, const v1::Summary& summary) {
     // For a pair with no figures, the table has already said all there is.
     const bool has_details = summary.has_error() || summary.has_element_count();
     if (summary.verdict() == v1::VERDICT_PASS || !has_details) return;
     const bool asked_for = summary.options().listing_case() != v1::Options::LISTING_NOT_SET;
-    const bool is_lead = index == leads[0] || index == leads[1];
-    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail || is_lead) {
+    const bool is_highlight = index == highlights[0] || index == highlights[1];
+    if (summary.has_error() || asked_for || ++failures <= kFailuresInDetail || is_highlight) {
       out("\n");
-      WriteFailure(report, index, style, out);
+      WriteDetails(report, index, summary, style, out);
     } else {
       ++left_out;
     }
@@ -74,11 +70,6 @@ void WriteFailures(const ReportView& report, TextStyle style, TextSink out) {
     out(StrCat("\n", CountText(left_out),
                " more failed; --list-mismatches N shows every one in detail\n"));
   }
-}
-
-std::string Leads(const v1::Total& total) {
-  return StrCat(total.has_first_failure() ? FirstFailureText(total) + "\n" : "",
-                total.has_largest_jump() ? JumpText(total) + "\n" : "");
 }
 
 std::string TotalLine(const ReportView& view, TextStyle style) {
@@ -110,14 +101,14 @@ std::string NoteLines(const Report& report) {
 
 absl::Status WriteText(const ReportView& report, TextStyle style, TextSink out) {
   const v1::Total& total = report.head().total();
-  if (report.size() != 1) {
+  if (report.size() == 1) {
+    WriteDetails(report, 0, *report.summary(0), style, out);
+  } else {
     WriteOverview(report, style, out);
     WriteFailures(report, style, out);
-    out("\n" + Leads(total));
-  } else if (const auto only = report.summary(0); only->verdict() == v1::VERDICT_PASS) {
-    out(PassLine(*only, style));
-  } else {
-    WriteFailure(report, 0, style, out);
+    out("\n");
+    if (total.has_first_failure()) out(FirstFailureText(total) + "\n");
+    if (total.has_largest_jump()) out(JumpText(total) + "\n");
   }
   if (report.size() != 1 || !total.gates().empty()) out(TotalLine(report, style));
   return absl::OkStatus();
