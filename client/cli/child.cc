@@ -19,13 +19,13 @@ namespace {
 // The child has a process group of its own, which a terminal's Ctrl-C would not reach.
 std::atomic<pid_t> running_group = 0;
 
-void EndWithChild(int number) {
+void KillChildAndExit(int number) {
   if (const pid_t group = running_group; group > 0) kill(-group, SIGKILL);
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
 
-absl::StatusOr<pid_t> Start(std::span<const std::string> arguments, const std::string& log) {
+absl::StatusOr<pid_t> Spawn(std::span<const std::string> arguments, const std::string& log) {
   std::vector<char*> pointers;
   for (const std::string& argument : arguments)
     pointers.push_back(const_cast<char*>(argument.c_str()));
@@ -53,13 +53,14 @@ absl::StatusOr<pid_t> Start(std::span<const std::string> arguments, const std::s
 absl::Status RunChild(std::span<const std::string> arguments, const std::string& log,
                       Duration limit) {
   for (const int number : {SIGHUP, SIGINT, SIGTERM}) {
-    if (std::signal(number, EndWithChild) == SIG_IGN) std::signal(number, SIG_IGN);  // As by nohup.
+    if (std::signal(number, KillChildAndExit) == SIG_IGN)
+      std::signal(number, SIG_IGN);  // nohup ignores SIGHUP.
   }
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, there would be no status to wait for.
-  TENSORCMP_ASSIGN_OR_RETURN(const pid_t child, Start(arguments, log));
+  TENSORCMP_ASSIGN_OR_RETURN(const pid_t child, Spawn(arguments, log));
   running_group = child;
   const auto deadline = std::chrono::steady_clock::now() + limit;
-  // Until it is reaped, no other group can take its number.
+  // The child is not reaped yet, so that no other process group can take its id before the kill.
   siginfo_t end{};
   while (waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0 &&
          std::chrono::steady_clock::now() < deadline) {

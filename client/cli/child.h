@@ -1,4 +1,4 @@
-// Runs another program to its end.
+// The fuzz command runs other programs through this.
 #pragma once
 
 #include <span>
@@ -8,8 +8,8 @@
 
 namespace tensorcmp {
 
-// OK only if it exits with status 0 within the limit. It reads nothing, and what it prints goes to
-// the file `log`. Whatever it has started ends with it, and it ends with this process.
+// Returns OK only if the program exits with 0 within `limit`. It reads nothing, and prints to the
+// file `log`. Whatever it has started ends with it, and it ends with this process.
 absl::Status RunChild(std::span<const std::string> arguments, const std::string& log,
                       Duration limit);
 

@@ -1,6 +1,5 @@
-#include "client/cli/compare.h"
-
 #include "base/text.h"
+#include "client/cli/commands.h"
 #include "client/cli/progress.h"
 #include "core/options/options.h"
 #include "core/options/rules.h"
@@ -9,7 +8,7 @@
 namespace tensorcmp {
 namespace {
 
-// With what the other flags imply.
+// Returns the command's options, with those that its other flags imply.
 v1::Options OptionsOf(const CompareCommand& command) {
   v1::Options options = command.options;
   if (command.output.wants_diagnoses()) options.set_explain(true);
@@ -40,7 +39,7 @@ absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command
   return MakeLocalClient(std::move(backend));
 }
 
-void NoteIdleMasks(Pairing& pairing) {
+void NoteUnusedMasks(Pairing& pairing) {
   const auto has_mask = [](const TensorPair& pair) { return pair.mask.has_value(); };
   const auto masked = std::ranges::find_if(pairing.left_out, has_mask);
   if (masked == pairing.left_out.end() || std::ranges::any_of(pairing.pairs, has_mask)) return;
@@ -55,7 +54,7 @@ absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, Result
     TENSORCMP_ASSIGN_OR_RETURN(options,
                                ApplyPolicy(**command.policy, options, has_baseline, pairing));
   }
-  NoteIdleMasks(pairing);
+  NoteUnusedMasks(pairing);
   TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, MakeClient(command));
   ProgressBar bar;
   const absl::Status status = client->CompareInto(
@@ -75,7 +74,7 @@ std::vector<std::string> CompareCommand::NamedPaths() const {
 }
 
 absl::Status CheckFlags(const CompareCommand& command) {
-  if (command.policy) return command.policy->status();  // It completes the flags.
+  if (command.policy) return command.policy->status();  // The policy completes the flags.
   const v1::Options options = OptionsOf(command);
   if (options.rule() == v1::RULE_UNSPECIFIED &&
       (options.has_factor() || options.baseline_metric() != v1::BASELINE_METRIC_UNSPECIFIED)) {
@@ -104,14 +103,14 @@ absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
   std::vector<std::string> inputs = command.NamedPaths();
   const absl::Status flags = CheckFlags(command);
   absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, [&](const std::string& part) {
-    if (IsAmong(part, command.output.files)) inputs.push_back(part);
+    if (IsReportFile(part, command.output.files)) inputs.push_back(part);
   });
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, inputs));
   TENSORCMP_RETURN_IF_ERROR(flags);
   TENSORCMP_RETURN_IF_ERROR(pairing.status());
   Results results(Results::Storage::kOnDisk);
   TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, *std::move(pairing), results));
-  return Deliver(results, command.output);
+  return OutputReport(results, command.output);
 }
 
 }  // namespace tensorcmp

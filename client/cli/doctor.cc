@@ -1,9 +1,8 @@
-#include "client/cli/doctor.h"
-
 #include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "client/cli/commands.h"
 #include "client/remote/probe.h"
 #include "client/remote/routed_pair.h"
 
@@ -12,22 +11,18 @@ namespace {
 
 using absl::StrCat;
 
-class Checklist {
- public:
-  static void Say(std::string_view label, std::string_view text) {
-    std::cout << absl::StrFormat("%-6s  %s\n", label, Printable(text)) << std::flush;
-  }
+void PrintLine(std::string_view label, std::string_view text) {
+  std::cout << absl::StrFormat("%-6s  %s\n", label, Printable(text)) << std::flush;
+}
 
+struct Checklist {
   void Add(std::string_view what, const absl::Status& status) {
-    Say(status.ok() ? "ok" : "FAIL", what);
-    if (!status.ok()) Say("", status.message());
-    all_work_ &= status.ok();
+    PrintLine(status.ok() ? "ok" : "FAIL", what);
+    if (!status.ok()) PrintLine("", status.message());
+    all_passed &= status.ok();
   }
 
-  ExitStatus status() const { return all_work_ ? kPassed : kFailed; }
-
- private:
-  bool all_work_ = true;
+  bool all_passed = true;
 };
 
 std::string GpuText(const std::string& uuid, const std::string& name) {
@@ -35,11 +30,11 @@ std::string GpuText(const std::string& uuid, const std::string& name) {
 }
 
 void DescribeServer(const std::string& address, const v1::GetServerInfoResponse& server) {
-  Checklist::Say("server",
-                 StrCat(address, ": version ", server.version(), ", backend ", server.backend(),
-                        " (", server.hardware(), "), ", server.free_slot_count(), " of ",
-                        server.limits().slot_count(), " slots free"));
-  for (const v1::GpuInfo& gpu : server.gpus()) Checklist::Say("", GpuText(gpu.uuid(), gpu.name()));
+  PrintLine("server",
+            StrCat(address, ": version ", server.version(), ", backend ", server.backend(), " (",
+                   server.hardware(), "), ", server.free_slot_count(), " of ",
+                   server.limits().slot_count(), " slots free"));
+  for (const v1::GpuInfo& gpu : server.gpus()) PrintLine("", GpuText(gpu.uuid(), gpu.name()));
 }
 
 void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Checklist& checklist) {
@@ -51,7 +46,7 @@ void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Che
                       "; install a driver for CUDA 13, give this container the GPU (--gpus), "
                       "and check CUDA_VISIBLE_DEVICES")));
     const absl::Status offered = CheckServerOffers(v1::ROUTE_DEVICE_HANDLE, server);
-    if (!offered.ok()) Checklist::Say("", offered.message());
+    if (!offered.ok()) PrintLine("", offered.message());
     return;
   }
   for (int gpu = 0; gpu < std::ssize(*gpus); ++gpu) {
@@ -87,7 +82,7 @@ absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOpt
     checklist.Add("file range in " + folder, probe.TryFileRange(folder));
   }
   TryHandles(probe, *server, checklist);
-  return checklist.status();
+  return checklist.all_passed ? kPassed : kFailed;
 }
 
 }  // namespace tensorcmp

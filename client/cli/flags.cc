@@ -30,7 +30,7 @@ constexpr std::string_view kExamples = R"(Examples:
 
 Exit status: 0 if everything passed, 1 if something failed, 2 if something could not be compared.)";
 
-// The flags of one group of the table of options, after those that name their files.
+// Adds the flags in `first`, which name files, and then those of one group of options.
 void AddOptionFlags(CLI::App& app, const std::string& heading, OptionGroup group,
                     CompareCommand& command, const std::vector<Flag>& first = {}) {
   AddFlags(app, heading, first);
@@ -127,7 +127,7 @@ void AddPairingFlags(CLI::App& app, InputFlags& flags) {
   app.get_option("--by-position")->excludes("--rename", "--name-map");
 }
 
-void AddPlaceFlags(CLI::App& app, CompareCommand& command) {
+void AddBackendFlags(CLI::App& app, CompareCommand& command) {
   const std::vector<std::string> backends = {"auto", "cuda", "cpu"};
   AddFlags(app, "Where it runs",
            {
@@ -158,7 +158,7 @@ std::vector<Flag> ReportFlags(OutputFlags& output) {
   return flags;
 }
 
-// Those that compare and fuzz share, after the rules'.
+// Adds the flags that compare and fuzz share, which follow those of the rules.
 void AddCommonFlags(CLI::App& app, CompareCommand& command) {
   InputFlags& inputs = command.inputs;
   AddOptionFlags(
@@ -171,7 +171,7 @@ void AddCommonFlags(CLI::App& app, CompareCommand& command) {
       });
   AddPairingFlags(app, inputs);
   AddFileFlags(app, inputs);
-  AddPlaceFlags(app, command);
+  AddBackendFlags(app, command);
   AddOptionFlags(app, "Output", OptionGroup::kOutput, command);
   AddFlags(app, "Output", ReportFlags(command.output));
 }

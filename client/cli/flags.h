@@ -1,12 +1,7 @@
-// The flags of the commands that work on files.
+// These functions define the flags of the commands that work on files.
 #pragma once
 
-#include "client/cli/fuzz.h"
-#include "client/cli/inspect.h"
-
-namespace CLI {  // NOLINT(readability-identifier-naming)
-class App;
-}
+#include "client/cli/commands.h"
 
 namespace tensorcmp {
 

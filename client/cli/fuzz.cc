@@ -1,5 +1,3 @@
-#include "client/cli/fuzz.h"
-
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -7,8 +5,10 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "client/cli/child.h"
+#include "client/cli/commands.h"
 #include "client/cli/words.h"
 #include "client/formats/content.h"
+#include "client/report/phrases.h"
 #include "core/tensor/roles.h"
 
 namespace tensorcmp {
@@ -23,7 +23,7 @@ absl::Status FolderError(const fs::path& path, const std::error_code& error) {
                : absl::OkStatus();
 }
 
-// One that nothing was in before, so that no earlier output can pass and none is lost.
+// The folder is always new, so that no earlier output can pass for this run's, or be overwritten.
 absl::StatusOr<fs::path> MakeNewFolder(const fs::path& parent, uint64_t seed) {
   std::error_code error;
   fs::create_directories(parent, error);
@@ -35,7 +35,7 @@ absl::StatusOr<fs::path> MakeNewFolder(const fs::path& parent, uint64_t seed) {
   }
 }
 
-// The last line that a command printed, ready to end a message.
+// Returns the last line that a command printed, as a suffix for a message.
 std::string LastLine(const std::string& log) {
   const absl::StatusOr<Content> content = Content::OfFile(log);
   if (!content.ok()) return "";
@@ -88,18 +88,13 @@ class Fuzzer {
 
   const Results& results() const { return all_; }
 
-  std::string LastWords() const {
-    return StrCat("\n",
-                  verdict() == v1::VERDICT_PASS   ? "PASS"
-                  : verdict() == v1::VERDICT_FAIL ? "FAIL"
-                                                  : "ERROR",
-                  "  ", CountText(passed_), " of ", CountText(ran_), ran_ == 1 ? " seed" : " seeds",
-                  " passed\n");
+  std::string TotalLine() const {
+    return StrCat("\n", VerdictText(verdict(), {}), "  ", CountText(passed_), " of ",
+                  CountText(ran_), ran_ == 1 ? " seed" : " seeds", " passed\n");
   }
 
  private:
   v1::Verdict verdict() const { return all_.head().verdict(); }
-  bool prints_text() const { return command_.compare.output.format == ReportFormats().data(); }
 
   absl::Status WriteInputs(const fs::path& folder, uint64_t seed) const {
     GenerateCommand generate = command_.generate;
@@ -110,7 +105,7 @@ class Fuzzer {
   }
 
   absl::Status RunSide(Role side, const fs::path& folder, uint64_t seed) const {
-    // Absolute, since a command may change its working folder.
+    // The paths are absolute, since a command may change its working folder.
     const fs::path in = fs::absolute(folder / "inputs"),
                    out = fs::absolute(folder / kRoleNames[side]);
     std::error_code error;
@@ -134,13 +129,13 @@ class Fuzzer {
             StrCat("the command for ", kRoleNames[side], " ", status.message(), LastLine(log))};
   }
 
-  // An error is this program's own. The commands' are in the report.
+  // Returns an error only for this program's own failures. The commands' go into the report.
   absl::StatusOr<Report> Compare(const fs::path& folder, uint64_t seed) const {
     CompareCommand compare = command_.compare;
     TENSORCMP_RETURN_IF_ERROR(WriteInputs(folder / "inputs", seed));
     for (const Role side : kSides) {
       const absl::Status status = RunSide(side, folder, seed);
-      // Again, since the command may have written to them.
+      // The inputs are written again, since the command may have changed them.
       TENSORCMP_RETURN_IF_ERROR(WriteInputs(folder / "inputs", seed));
       if (!status.ok()) return FailureReport(status);
       compare.inputs.paths[side] = folder / kRoleNames[side];
@@ -163,9 +158,10 @@ class Fuzzer {
     Words lines;
     if (keeps) lines.push_back("kept in " + Printable(folder.native()));
     if (!passed) lines.push_back("to repeat it: " + RepeatCommand(command_.command_line, seed));
-    if (prints_text()) TENSORCMP_RETURN_IF_ERROR(Print(*report, seed, lines));
+    const bool prints_text = command_.compare.output.is_text();
+    if (prints_text) TENSORCMP_RETURN_IF_ERROR(Print(*report, seed, lines));
     ++ran_, passed_ += passed ? 1 : 0;
-    Merge(*std::move(report), StrCat("seed ", seed, ": "), prints_text() ? Words() : lines);
+    Merge(*std::move(report), StrCat("seed ", seed, ": "), prints_text ? Words() : lines);
     return absl::OkStatus();
   }
 
@@ -200,7 +196,7 @@ class Fuzzer {
       gate.set_gate(prefix + gate.gate());
       *head.mutable_total()->add_gates() = std::move(gate);
     }
-    if (ran_ == 1) *head.mutable_notes() = report.notes();  // The others' would say the same.
+    if (ran_ == 1) *head.mutable_notes() = report.notes();  // Later seeds would repeat them.
     for (const std::string& note : notes) head.add_notes(prefix + note);
   }
 
@@ -218,8 +214,7 @@ absl::StatusOr<ExitStatus> RunFuzz(const FuzzCommand& command) {
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(output.files, command.compare.NamedPaths()));
   Fuzzer fuzzer(command);
   TENSORCMP_RETURN_IF_ERROR(fuzzer.Run());
-  return Deliver(fuzzer.results(), output,
-                 output.format == ReportFormats().data() ? fuzzer.LastWords() : "");
+  return OutputReport(fuzzer.results(), output, output.is_text() ? fuzzer.TotalLine() : "");
 }
 
 }  // namespace tensorcmp

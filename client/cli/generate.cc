@@ -1,5 +1,4 @@
-#include "client/cli/generate.h"
-
+#include "client/cli/commands.h"
 #include "client/formats/tensor_file.h"
 
 namespace tensorcmp {

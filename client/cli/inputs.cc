@@ -12,8 +12,11 @@ namespace {
 
 using Files = std::array<TensorFile, kMask>;
 
-// A hint that no file needed and that a file contradicts would be ignored in silence, and then,
-// say, bf16 bits saved as u16 would be compared as integers.
+// Returns what the flags for one role's file start with, such as "--actual-".
+std::string FlagPrefix(int role) { return absl::StrCat("--", kRoleNames[role], "-"); }
+
+// Refuses a hint that no file needed and that a file contradicts. If it were ignored, bf16 bits
+// saved as u16, for example, would be compared as integers.
 absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile> files,
                              std::string_view prefix) {
   const bool type_unused = hints.type && std::ranges::none_of(files, &TensorFile::used_type_hint);
@@ -33,11 +36,11 @@ absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile>
   return absl::OkStatus();
 }
 
-absl::StatusOr<Files> OpenFiles(const InputFlags& flags, const NotePart& note_part) {
+absl::StatusOr<Files> OpenFiles(const InputFlags& flags, const PartCallback& on_part) {
   Files files;
   for (int role = 0; role < std::ssize(files); ++role) {
     if (!flags.paths[role]) continue;
-    // A baseline was written as actual was.
+    // A baseline is written the same way as actual, so it takes actual's hints.
     const int side = role == kBaseline ? kActual : role;
     const FileHints &own = flags.own[side].hints, &shared = flags.shared.hints;
     const FileHints hints{
@@ -46,18 +49,18 @@ absl::StatusOr<Files> OpenFiles(const InputFlags& flags, const NotePart& note_pa
         own.decimal_comma || shared.decimal_comma,
         own.empty_cells != EmptyCells::kUnstated ? own.empty_cells : shared.empty_cells};
     TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(*flags.paths[role], hints));
-    std::ranges::for_each(std::exchange(files[role].parts, {}), note_part);
+    std::ranges::for_each(std::exchange(files[role].parts, {}), on_part);
     if (role > kExpected) {
       std::erase_if(files[role].tensors, [](const Tensor& t) { return t.extra == Extra::kOpaque; });
     }
     if (role == side)
-      TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, PrefixOf(role)));
+      TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, FlagPrefix(role)));
   }
   TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(flags.shared.hints, files, "--"));
   return files;
 }
 
-// A flag that changed nothing would leave integers to be compared as they are.
+// Refuses a flag that changed nothing, since integers would then be compared unscaled.
 absl::Status CheckUsed(ScaleFlags flags, ScaleUse use, std::string_view prefix) {
   if (std::exchange(flags.unpack, std::nullopt) && !use.unpacked) {
     return Invalid(prefix, "unpack finds no u8 tensor");
@@ -74,22 +77,22 @@ absl::Status ScaleFiles(const InputFlags& flags, Files& files) {
   for (const Role side : kSides) {
     const ScaleFlags& own = flags.own[side].scales;
     TENSORCMP_ASSIGN_OR_RETURN(const ScaleUse use,
-                               ApplyScales(own.Over(flags.shared.scales), files[side]));
-    TENSORCMP_RETURN_IF_ERROR(CheckUsed(own, use, PrefixOf(side)));
+                               ApplyScales(own.WithDefaults(flags.shared.scales), files[side]));
+    TENSORCMP_RETURN_IF_ERROR(CheckUsed(own, use, FlagPrefix(side)));
     any = {any.scaled || use.scaled, any.unpacked || use.unpacked};
   }
   return CheckUsed(flags.shared.scales, any, "--");
 }
 
-absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, const NotePart& note_part) {
+absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, const PartCallback& on_part) {
   const std::optional<std::string>& path = flags.paths[kMask];
   if (!path) return flags.mask_shape ? Invalid("--mask-shape needs --mask FILE") : absl::OkStatus();
   TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
-  std::ranges::for_each(masks.parts, note_part);
+  std::ranges::for_each(masks.parts, on_part);
   return AttachMasks(masks, pairing.AllPairs(), pairing.notes);
 }
 
-// Such a pair could never fail. A tensor that is permuted is not compared with itself.
+// A tensor that is compared with itself could never fail, unless it is permuted first.
 void RefuseSameFiles(const InputFlags& flags, Pairing& pairing) {
   const Dims& order = flags.pairing.permutation;
   for (TensorPair& pair : pairing.pairs) {
@@ -105,8 +108,6 @@ void RefuseSameFiles(const InputFlags& flags, Pairing& pairing) {
 
 }  // namespace
 
-std::string PrefixOf(int role) { return absl::StrCat("--", kRoleNames[role], "-"); }
-
 std::vector<std::string> InputFlags::NamedPaths() const {
   std::vector<std::optional<std::string>> all(paths.begin(), paths.end());
   all.push_back(name_map);
@@ -120,8 +121,8 @@ std::vector<std::string> InputFlags::NamedPaths() const {
   return named;
 }
 
-absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const NotePart& note_part) {
-  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, note_part));
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const PartCallback& on_part) {
+  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, on_part));
   TENSORCMP_RETURN_IF_ERROR(ScaleFiles(flags, files));
   std::vector<std::string> notes;
   for (int role = 0; role < std::ssize(files); ++role) {
@@ -144,7 +145,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const NotePart& note_
                     files[kBound].tensors, options, files[kBaseline].tensors));
   RefuseSameFiles(flags, pairing);
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
-  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, note_part));
+  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, on_part));
   return pairing;
 }
 

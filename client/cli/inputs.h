@@ -1,4 +1,4 @@
-// From the files that `tensorcmp compare` is given to the pairs that it compares.
+// This turns the files that `tensorcmp compare` is given into the pairs that it compares.
 #pragma once
 
 #include "client/cli/scales.h"
@@ -14,21 +14,18 @@ struct InputFlags {
 
   std::array<std::optional<std::string>, kTensorRoles> paths;
   ForFile shared;
-  std::array<ForFile, kTensorRoles> own;  // From --actual-dtype and the like.
+  std::array<ForFile, kTensorRoles> own;  // Flags such as --actual-dtype set these.
   std::optional<Dims> mask_shape;
   std::optional<std::string> name_map;
   PairingOptions pairing;
 
-  // Whatever may be the path of a file to be read.
+  // Returns every argument that may be the path of an input file.
   std::vector<std::string> NamedPaths() const;
 };
 
-// What the flags for one role's file start with, such as "--actual-".
-std::string PrefixOf(int role);
+// Receives each file that is read through a folder or an index, even if OpenPairs then fails.
+using PartCallback = std::function<void(const std::string& path)>;
 
-// Told each file that is read through a folder or an index, even if the pairs then fail to open.
-using NotePart = std::function<void(const std::string& path)>;
-
-absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const NotePart& note_part);
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const PartCallback& on_part);
 
 }  // namespace tensorcmp

@@ -1,11 +1,8 @@
-#include "client/cli/inspect.h"
-
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_join.h"
 #include "base/text.h"
-#include "client/report/phrases.h"
+#include "client/cli/commands.h"
 #include "client/report/table.h"
 
 namespace tensorcmp {

@@ -1,4 +1,4 @@
-// tensorcmp: picks the command, and turns every failure into one line and exit status 2.
+// The tensorcmp program picks the command, and turns any failure into one line and exit status 2.
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -9,23 +9,21 @@
 #include "absl/strings/strip.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "client/cli/doctor.h"
 #include "client/cli/flags.h"
-#include "client/lib/client.h"
 
 namespace tensorcmp {
 namespace {
 
-int RefuseWith(const absl::Status& failure) {
+int ReportFailure(const absl::Status& failure) {
   std::cerr << "tensorcmp: " << Printable(failure.message()) << '\n';
-  // The failure is what the user must hear of, even if it cannot be saved.
+  // The user must see the original failure, even if saving it fails too.
   SaveToReportFiles(WholeReportView(FailureReport(failure))).IgnoreError();
   return kCouldNotCompare;
 }
 
-int Refuse(std::string_view reason) { return RefuseWith(Invalid(reason)); }
+int ReportInvalid(std::string_view reason) { return ReportFailure(Invalid(reason)); }
 
-// Reading a mapped page that has left its file raises SIGBUS.
+// Reading a mapped page past the end of a file that has shrunk raises SIGBUS.
 void OnFileShrank(int /*signal*/) {
   static constexpr char kLine[] =
       "tensorcmp: a file shrank or became unreadable while it was compared\n";
@@ -35,10 +33,10 @@ void OnFileShrank(int /*signal*/) {
 
 // Only the command that is named gets its flags, since adding them is most of the start-up time.
 template <class Command>
-CLI::App* AddCommand(CLI::App& app, const char* name, const char* help,
-                     void (*add_flags)(CLI::App&, Command&), Command& command) {
+void AddCommand(CLI::App& app, const char* name, const char* help,
+                void (*add_flags)(CLI::App&, Command&), Command& command) {
   CLI::App* added = app.add_subcommand(name, help);
-  return added->preparse_callback(
+  added->preparse_callback(
       [added, add_flags, &command](size_t /*arguments*/) { add_flags(*added, command); });
 }
 
@@ -56,22 +54,18 @@ int Main(int argc, char** argv) {
   app.footer("Examples:\n  tensorcmp compare out.npy ref.npy\n  tensorcmp compare --help");
   app.require_subcommand(0, 1);
 
-  CompareCommand command;
-  const CLI::App* compare = AddCommand(
-      app, "compare", "Compare the tensors in two files or folders.", AddCompareFlags, command);
-  InspectCommand inspect_command;
-  const CLI::App* inspect = AddCommand(app, "inspect", "List the tensors in a file or folder.",
-                                       AddInspectFlags, inspect_command);
-  ShowCommand show_command;
-  const CLI::App* show =
-      AddCommand(app, "show", "Print a saved report, in any format.", AddShowFlags, show_command);
-  GenerateCommand generate_command;
-  const CLI::App* generate = AddCommand(app, "generate", "Write seeded random tensors.",
-                                        AddGenerateFlags, generate_command);
-  FuzzCommand fuzz_command{.command_line = words};
-  const CLI::App* fuzz = AddCommand(
-      app, "fuzz", "Run two commands on the same random inputs, and compare their outputs.",
-      AddFuzzFlags, fuzz_command);
+  CompareCommand compare;
+  AddCommand(app, "compare", "Compare the tensors in two files or folders.", AddCompareFlags,
+             compare);
+  InspectCommand inspect;
+  AddCommand(app, "inspect", "List the tensors in a file or folder.", AddInspectFlags, inspect);
+  ShowCommand show;
+  AddCommand(app, "show", "Print a saved report, in any format.", AddShowFlags, show);
+  GenerateCommand generate;
+  AddCommand(app, "generate", "Write seeded random tensors.", AddGenerateFlags, generate);
+  FuzzCommand fuzz{.command_line = words};
+  AddCommand(app, "fuzz", "Run two commands on the same random inputs, and compare their outputs.",
+             AddFuzzFlags, fuzz);
   const std::string default_address = "127.0.0.1:50051";
   ServerFlags server;
   CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
@@ -91,7 +85,8 @@ int Main(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return Refuse(absl::StripPrefix(error.what(), "tensorcmp: "));  // Some start with our name.
+    return ReportInvalid(
+        absl::StripPrefix(error.what(), "tensorcmp: "));  // Some start with our name.
   }
 
   KeepFreedMemory();
@@ -99,12 +94,12 @@ int Main(int argc, char** argv) {
   // Whatever gRPC would log also comes back as a status.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   const auto run = [&]() -> absl::StatusOr<ExitStatus> {
-    if (compare->parsed()) return RunCompare(command);
-    if (inspect->parsed()) return RunInspect(inspect_command);
-    if (show->parsed()) return RunShow(show_command);
-    if (fuzz->parsed()) return RunFuzz(fuzz_command);
-    if (generate->parsed()) {
-      TENSORCMP_RETURN_IF_ERROR(RunGenerate(generate_command));
+    if (app.got_subcommand("compare")) return RunCompare(compare);
+    if (app.got_subcommand("inspect")) return RunInspect(inspect);
+    if (app.got_subcommand("show")) return RunShow(show);
+    if (app.got_subcommand("fuzz")) return RunFuzz(fuzz);
+    if (app.got_subcommand("generate")) {
+      TENSORCMP_RETURN_IF_ERROR(RunGenerate(generate));
       return kPassed;
     }
     if (!health->parsed() && !doctor->parsed()) {
@@ -118,12 +113,12 @@ int Main(int argc, char** argv) {
     return kPassed;
   };
   const absl::StatusOr<ExitStatus> status = run();
-  return status.ok() ? *status : RefuseWith(status.status());
+  return status.ok() ? *status : ReportFailure(status.status());
 }
 
 }  // namespace
 }  // namespace tensorcmp
 
 int main(int argc, char** argv) {
-  return tensorcmp::RunMain(tensorcmp::Main, argc, argv, tensorcmp::Refuse);
+  return tensorcmp::RunMain(tensorcmp::Main, argc, argv, tensorcmp::ReportInvalid);
 }

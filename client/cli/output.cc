@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "client/cli/commands.h"
 #include "client/cli/progress.h"
 #include "client/formats/content.h"
 #include "client/report/json_reader.h"
@@ -48,8 +47,8 @@ TextStyle TerminalStyle() {
   return {IsCapableTerminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == '\0')};
 }
 
-absl::StatusOr<ExitStatus> Deliver(const ReportView& report, const OutputFlags& flags,
-                                   std::string_view text) {
+absl::StatusOr<ExitStatus> OutputReport(const ReportView& report, const OutputFlags& flags,
+                                        std::string_view text) {
   // The files come first, since a closed pipe ends the process.
   const absl::Status saved = SaveToReportFiles(report);
   if (text.empty()) {
@@ -68,7 +67,7 @@ absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command) {
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, {&command.path, 1}));
   Results results(Results::Storage::kOnDisk);
   TENSORCMP_RETURN_IF_ERROR(Within(command.path, ReadReport(command.path, results)));
-  return Deliver(results, command.output);
+  return OutputReport(results, command.output);
 }
 
 }  // namespace tensorcmp

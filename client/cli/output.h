@@ -1,7 +1,7 @@
-// Prints and saves a report, for `tensorcmp compare` and `tensorcmp show`.
+// These functions print and save a report, for compare, fuzz and show.
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/cli/report_files.h"
@@ -14,23 +14,16 @@ struct OutputFlags {
   const ReportFormat* format = ReportFormats().data();
   std::vector<ReportFile> files;
 
+  bool is_text() const { return format == ReportFormats().data(); }
   bool wants_diagnoses() const;
 };
 
 absl::Status PrintText(std::string_view text);
-
 TextStyle TerminalStyle();
 
-// The files have been claimed. It prints `text` in the report's place, unless it is empty. An error
-// is the reason for exit status 2.
-absl::StatusOr<ExitStatus> Deliver(const ReportView& report, const OutputFlags& flags,
-                                   std::string_view text = {});
-
-struct ShowCommand {
-  std::string path;
-  OutputFlags output;
-};
-
-absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command);
+// Saves the report to the files, which must have been claimed, and prints it, or `text` in its
+// place if that is not empty. An error leads to exit status 2.
+absl::StatusOr<ExitStatus> OutputReport(const ReportView& report, const OutputFlags& flags,
+                                        std::string_view text = {});
 
 }  // namespace tensorcmp

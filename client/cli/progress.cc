@@ -1,7 +1,5 @@
 #include "client/cli/progress.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 #include <iostream>
 #include <string>
@@ -13,7 +11,6 @@
 namespace tensorcmp {
 namespace {
 
-constexpr std::chrono::milliseconds kFirstDraw{300}, kRedraw{100};
 constexpr int kBarWidth = 30;
 constexpr std::string_view kClearLine = "\r\x1b[K";
 
@@ -23,9 +20,6 @@ bool IsCapableTerminal(int descriptor) {
   const char* terminal = std::getenv("TERM");
   return isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
-
-ProgressBar::ProgressBar()
-    : enabled_(IsCapableTerminal(STDERR_FILENO)), next_draw_(start_ + kFirstDraw) {}
 
 void ProgressBar::Show(int64_t done, int64_t total) {
   const Clock::time_point now = Clock::now();

@@ -13,11 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// One process runs one command, which may end anywhere.
-std::vector<ReportFile>& Claimed() {
-  static std::vector<ReportFile> files;
-  return files;
-}
+// This is global because a process runs one command, which may fail at any point.
+std::vector<ReportFile> claimed_files;
 
 bool AreSameFile(const fs::path& a, const fs::path& b) {
   std::error_code ignored;
@@ -28,7 +25,7 @@ bool AreSameFile(const fs::path& a, const fs::path& b) {
   return whole(a) == whole(b);
 }
 
-// Such as a pipe or /dev/stdout, which cannot be replaced and must be written only once.
+// A stream, such as a pipe or /dev/stdout, cannot be replaced and must be written only once.
 bool IsStream(const std::string& path) {
   std::error_code ignored;
   return fs::exists(path, ignored) &&
@@ -36,7 +33,7 @@ bool IsStream(const std::string& path) {
           AreSameFile(path, "/dev/stderr"));
 }
 
-absl::Status Replace(const ReportView& report, const ReportFile& to) {
+absl::Status ReplaceFile(const ReportView& report, const ReportFile& to) {
   constexpr size_t kWriteBytes = 256 << 10;
   TENSORCMP_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Replacing(to.path));
   std::string unwritten;
@@ -55,8 +52,8 @@ absl::Status WriteReport(const ReportView& report, const ReportFile& to) {
   if (std::error_code ignored; fs::path(to.path).has_parent_path()) {
     fs::create_directories(fs::path(to.path).parent_path(), ignored);
   }
-  if (!IsStream(to.path) && Replace(report, to).ok()) return absl::OkStatus();
-  // Nothing can be renamed onto a file that is mounted into a container by itself.
+  if (!IsStream(to.path) && ReplaceFile(report, to).ok()) return absl::OkStatus();
+  // A file that is bind-mounted into a container cannot be replaced, so it is written in place.
   std::ofstream file(to.path, std::ios::binary);
   if (file) {
     TENSORCMP_RETURN_IF_ERROR(
@@ -66,9 +63,8 @@ absl::Status WriteReport(const ReportView& report, const ReportFile& to) {
 }
 
 void ClaimOne(const ReportFile& file) {
-  const auto is_same = [&](const ReportFile& other) { return other.path == file.path; };
-  if (std::ranges::any_of(Claimed(), is_same)) return;
-  Claimed().push_back(file);
+  if (std::ranges::count(claimed_files, file.path, &ReportFile::path) > 0) return;
+  claimed_files.push_back(file);
   if (IsStream(file.path)) return;
   const absl::Status unfinished = absl::AbortedError(
       "the run did not finish: it is still going, or a signal or a lost input has ended it");
@@ -107,7 +103,7 @@ void ClaimReportFilesEarly(std::span<const std::string> arguments) {
   }
 }
 
-bool IsAmong(const std::string& path, std::span<const ReportFile> files) {
+bool IsReportFile(const std::string& path, std::span<const ReportFile> files) {
   return std::ranges::any_of(files, [&](const auto& file) { return AreSameFile(file.path, path); });
 }
 
@@ -127,8 +123,8 @@ absl::Status ClaimReportFiles(std::span<const ReportFile> files,
 
 absl::Status SaveToReportFiles(const ReportView& report) {
   absl::Status status;
-  for (const ReportFile& file : Claimed()) status.Update(WriteReport(report, file));
-  Claimed().clear();
+  for (const ReportFile& file : claimed_files) status.Update(WriteReport(report, file));
+  claimed_files.clear();
   return status;
 }
 

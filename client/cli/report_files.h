@@ -1,10 +1,9 @@
-// The files that --json and its like name. However a run ends, they never keep an earlier verdict:
-// from the moment that they are claimed, they say that the run has not finished.
+// Flags such as --json name report files. However a run ends, they never keep an earlier verdict:
+// claiming a file writes a report into it which says that the run has not finished.
 #pragma once
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "client/report/report.h"
 
@@ -15,20 +14,20 @@ struct ReportFile {
   const ReportFormat* format;
 };
 
-// Before the flags are parsed, it is not known what the inputs are. So this claims only the files
-// that do not exist or hold one of our reports, and that no other argument names.
+// Runs before the flags are parsed, when the inputs are not yet known. It therefore claims only
+// files that do not exist or hold one of our reports, and that no other argument names.
 void ClaimReportFilesEarly(std::span<const std::string> arguments);
 
-bool IsAmong(const std::string& path, std::span<const ReportFile> files);
+bool IsReportFile(const std::string& path, std::span<const ReportFile> files);
 
-// Fails if one of the files is another of them, or one of `inputs`.
+// Fails if two of the files are the same, or if one is among `inputs`.
 absl::Status ClaimReportFiles(std::span<const ReportFile> files,
                               std::span<const std::string> inputs);
 
-// Gives the report to the claimed files, and lets go of them.
+// Writes the report to the claimed files, and releases them.
 absl::Status SaveToReportFiles(const ReportView& report);
 
-// A report that only says why there is none.
+// Returns a report that only says why the comparison has no result.
 Report FailureReport(const absl::Status& failure);
 
 }  // namespace tensorcmp

@@ -14,15 +14,15 @@
 namespace tensorcmp {
 namespace {
 
-// The types that quantizers store. Token IDs and masks in the same file are then left alone.
+// Accepts only the types that quantizers store, so that token IDs and masks are left alone.
 bool IsQuantizable(const Tensor& tensor) {
   const TypeInfo& info = Info(tensor.type);
   return (tensor.fault.ok() || tensor.fit) && !tensor.is_extra() && info.kind != Kind::kBool &&
          info.bits <= (info.kind == Kind::kFloat ? 8 : 32);
 }
 
-// One flag's values, by the name of the tensor that each belongs to.
-class Lookup {
+// Finds one flag's value for each tensor, by the tensor's name.
+class ScaleLookup {
  public:
   // A pattern is "*_scale", or "*_packed=*_scale" where it replaces the name's end.
   absl::Status Open(const std::string& text, const FileHints& hints, TensorFile& file) {
@@ -31,9 +31,9 @@ class Lookup {
       only_ = ScalarTensor(number);
     } else if (text.starts_with('*')) {
       const size_t sign = text.find("=*");
-      end_ = sign == std::string::npos ? "" : text.substr(1, sign - 1);
-      new_end_ = text.substr(sign == std::string::npos ? 1 : sign + 2);
-      if (end_ == new_end_) return Invalid(Quoted(text), " needs a suffix, as in '*_scale'");
+      suffix_ = sign == std::string::npos ? "" : text.substr(1, sign - 1);
+      new_suffix_ = text.substr(sign == std::string::npos ? 1 : sign + 2);
+      if (suffix_ == new_suffix_) return Invalid(Quoted(text), " needs a suffix, as in '*_scale'");
       is_own_file_ = true;
       for (const Tensor& tensor : file.tensors) by_name_.emplace(tensor.name, tensor);
     } else {
@@ -48,11 +48,11 @@ class Lookup {
     return absl::OkStatus();
   }
 
-  // Adds to `taken` the name of a tensor that it finds in the same file.
-  std::optional<Tensor> For(std::string_view name, std::set<std::string>& taken) const {
+  // If the value is a tensor in the same file, its name is added to `taken`.
+  std::optional<Tensor> Find(std::string_view name, std::set<std::string>& taken) const {
     if (only_) return only_;
-    if (!absl::ConsumeSuffix(&name, end_)) return std::nullopt;
-    const auto found = by_name_.find(absl::StrCat(name, new_end_));
+    if (!absl::ConsumeSuffix(&name, suffix_)) return std::nullopt;
+    const auto found = by_name_.find(absl::StrCat(name, new_suffix_));
     if (found == by_name_.end()) return std::nullopt;
     if (is_own_file_) taken.insert(found->first);
     return found->second;
@@ -61,11 +61,11 @@ class Lookup {
  private:
   std::optional<Tensor> only_;
   std::unordered_map<std::string, Tensor> by_name_;
-  std::string end_, new_end_;
+  std::string suffix_, new_suffix_;
   bool is_own_file_ = false;
 };
 
-absl::StatusOr<double> OnlyValue(const Tensor& tensor) {
+absl::StatusOr<double> ReadGlobalScale(const Tensor& tensor) {
   TENSORCMP_RETURN_IF_ERROR(tensor.fault);
   if (CountOf(tensor.shape) != 1 || IsComplex(tensor.type)) {
     return Invalid("its global scale must be one real number, not ", Info(tensor.type).name, " ",
@@ -82,7 +82,7 @@ class Scaler {
   // Returns whether any tensor got a scale.
   absl::StatusOr<bool> Run() {
     const auto open = [&](const char* what, const std::optional<std::string>& text,
-                          const FileHints& hints, Lookup& lookup) {
+                          const FileHints& hints, ScaleLookup& lookup) {
       return text ? Within(what, lookup.Open(*text, hints, file_)) : absl::OkStatus();
     };
     TENSORCMP_RETURN_IF_ERROR(
@@ -93,10 +93,10 @@ class Scaler {
     bool has_scaled = false;
     for (Tensor& tensor : file_.tensors) {
       if (!IsQuantizable(tensor) || tensor.quantization != nullptr) continue;
-      const std::optional<Tensor> scale = scales_.For(tensor.name, taken_);
+      const std::optional<Tensor> scale = scales_.Find(tensor.name, taken_);
       if (!scale) continue;
       has_scaled = true;
-      const absl::StatusOr<Quantization> quantization = Describe(tensor.name, *scale);
+      const absl::StatusOr<Quantization> quantization = MakeQuantization(tensor.name, *scale);
       if (quantization.ok()) {
         tensor.quantization = std::make_shared<Quantization>(*quantization);
       } else {
@@ -117,16 +117,16 @@ class Scaler {
   }
 
  private:
-  absl::StatusOr<Quantization> Describe(const std::string& name, const Tensor& scale) {
+  absl::StatusOr<Quantization> MakeQuantization(const std::string& name, const Tensor& scale) {
     Quantization q{
-        scale, zero_points_.For(name, taken_), {flags_.axis, flags_.block.value_or(Dims{})}};
-    const std::optional<Tensor> global = global_scales_.For(name, taken_);
+        scale, zero_points_.Find(name, taken_), {flags_.axis, flags_.block.value_or(Dims{})}};
+    const std::optional<Tensor> global = global_scales_.Find(name, taken_);
     // Symmetric tensors often have no zero point in a file where others do.
     if (flags_.zero_point && !q.zero_point) without_zero_point_.push_back(name);
     has_zero_point_ |= q.zero_point.has_value();
     if (flags_.global_scale && !global) return Invalid("it has a scale, but no global scale");
     if (global) {
-      TENSORCMP_ASSIGN_OR_RETURN(q.global_scale, OnlyValue(*global));
+      TENSORCMP_ASSIGN_OR_RETURN(q.global_scale, ReadGlobalScale(*global));
     }
     if (flags_.scale_type && scale.fault.ok() && Unpacked(scale.type) != *flags_.scale_type) {
       TENSORCMP_ASSIGN_OR_RETURN(q.scale, Reinterpret(scale, *flags_.scale_type));
@@ -136,13 +136,13 @@ class Scaler {
 
   const ScaleFlags& flags_;
   TensorFile& file_;
-  Lookup scales_, zero_points_, global_scales_;
+  ScaleLookup scales_, zero_points_, global_scales_;
   std::set<std::string> taken_;
   std::vector<std::string> without_zero_point_;
   bool has_zero_point_ = false;
 };
 
-// Returns whether any tensor was.
+// Returns whether any tensor was unpacked.
 absl::StatusOr<bool> Unpack(DType type, TensorFile& file) {
   const auto* packed = std::ranges::find_if(kTypes, [&](const TypeInfo& info) {
     return IsPacked(info.type) && info.unpacked == Unpacked(type);
@@ -161,7 +161,7 @@ absl::StatusOr<bool> Unpack(DType type, TensorFile& file) {
 
 }  // namespace
 
-ScaleFlags ScaleFlags::Over(const ScaleFlags& shared) const {
+ScaleFlags ScaleFlags::WithDefaults(const ScaleFlags& shared) const {
   const auto pick = [&](auto flag) { return (this->*flag ? *this : shared).*flag; };
   using F = ScaleFlags;
   return {pick(&F::scale), pick(&F::zero_point), pick(&F::global_scale), pick(&F::axis),

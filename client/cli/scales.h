@@ -1,4 +1,4 @@
-// Gives a file's quantized tensors the scales that the flags name.
+// Flags give the scales of a file's quantized tensors.
 #pragma once
 
 #include "client/formats/tensor_file.h"
@@ -15,15 +15,15 @@ struct ScaleFlags {
   std::optional<DType> unpack;
 
   bool operator==(const ScaleFlags&) const = default;
-  // With those of `shared` in place of the ones that are not set.
-  ScaleFlags Over(const ScaleFlags& shared) const;
+  // Returns these flags, with each unset one taken from `shared`.
+  ScaleFlags WithDefaults(const ScaleFlags& shared) const;
 };
 
 struct ScaleUse {
-  bool scaled = false, unpacked = false;  // Whether any tensor was.
+  bool scaled = false, unpacked = false;  // Each says whether that happened to any tensor.
 };
 
-// Tensors that serve as scales leave the file's list.
+// Removes the tensors that serve as scales from the file's list.
 absl::StatusOr<ScaleUse> ApplyScales(const ScaleFlags& flags, TensorFile& file);
 
 }  // namespace tensorcmp

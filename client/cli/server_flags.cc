@@ -10,7 +10,7 @@ namespace tensorcmp {
 void ServerFlags::AddTo(CLI::App& app, const std::string& default_text) {
   RemoteOptions unused;
   std::vector<Flag> flags = RemoteFlags(unused);
-  // They are stored later, over the variables, which are read only if a server is used.
+  // Options applies them later, over the environment, which is read only if a server is used.
   for (Flag& flag : flags) {
     flag.store = [this, name = flag.name](std::string_view text) {
       if (first_given_.empty()) first_given_ = "--" + name;

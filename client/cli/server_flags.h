@@ -1,4 +1,4 @@
-// The flags that name a server and say how to reach it, which several commands share.
+// Several commands share these flags, which name a server and say how to reach it.
 #pragma once
 
 #include <optional>
@@ -18,16 +18,16 @@ class ServerFlags {
   // `default_text` says what happens with neither --server nor TENSORCMP_SERVER.
   void AddTo(CLI::App& app, const std::string& default_text);
 
-  // From --server, or else TENSORCMP_SERVER.
+  // Returns --server, or else TENSORCMP_SERVER.
   std::optional<std::string> Address() const;
-  // The environment's, changed by the flags.
+  // Returns the environment's options, overridden by the flags.
   absl::StatusOr<RemoteOptions> Options() const;
-  // The first of these flags that was given, if any.
+  // Returns the first of these flags that was given, or "".
   const std::string& first_given() const { return first_given_; }
 
  private:
   std::optional<std::string> address_;
-  std::vector<std::pair<std::string, std::string>> given_;  // Each flag's name and text.
+  std::vector<std::pair<std::string, std::string>> given_;  // These are flag names and values.
   std::string first_given_;
 };
 

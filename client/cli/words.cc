@@ -1,7 +1,6 @@
 #include "client/cli/words.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -13,7 +12,7 @@
 namespace tensorcmp {
 namespace {
 
-std::string InQuotes(const std::string& word) {
+std::string ShellQuote(const std::string& word) {
   const auto is_plain = [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("_-./=:,+@%", c);
   };
@@ -56,7 +55,7 @@ absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view text) {
 
 std::string JoinWords(std::span<const std::string> words) {
   return absl::StrJoin(words, " ",
-                       [](std::string* out, const auto& word) { *out += InQuotes(word); });
+                       [](std::string* out, const auto& word) { *out += ShellQuote(word); });
 }
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// Between a command as one text and its arguments, with a shell's quotes and none of its powers.
+// Commands are split and joined with a shell's quoting rules, but with no other shell feature.
 #pragma once
 
 #include <span>
@@ -9,10 +9,10 @@
 
 namespace tensorcmp {
 
-// There is at least one word. It refuses what only a shell could do, such as a pipe.
+// Returns at least one word. Refuses what only a shell could do, such as a pipe.
 absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view text);
 
-// One printable line, which bash reads as exactly these words.
+// Returns one printable line, which bash reads as exactly these words.
 std::string JoinWords(std::span<const std::string> words);
 
 }  // namespace tensorcmp
