@@ -1,13 +1,12 @@
-// The program that embeds us may have told its threads to flush subnormal numbers to zero, or to
-// round in another direction.
+// The host program may have changed the rounding mode, or may flush subnormal numbers to zero.
 #pragma once
 
 #include <cfenv>
 
 namespace tensorcmp {
 
-// Gives this thread IEEE 754's default arithmetic while it lives. Every way into the library that
-// reads, computes or prints a number needs one.
+// Sets IEEE 754's default arithmetic on this thread while it lives. Every entry point of the
+// library that reads, computes or prints a number needs one.
 class DefaultArithmetic {
  public:
   DefaultArithmetic() {

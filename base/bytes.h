@@ -1,4 +1,4 @@
-// Bytes, with what keeps them alive.
+// Pairs a pointer to bytes with the owner that keeps them alive.
 #pragma once
 
 #include <cstddef>
@@ -8,10 +8,10 @@
 
 namespace tensorcmp {
 
-// Keeps memory alive.
+// A lease keeps memory alive for as long as a copy of it exists.
 using Lease = std::shared_ptr<const void>;
 
-// They may be at any alignment.
+// The data may have any alignment.
 struct Bytes {
   const std::byte* data = nullptr;
   Lease lease;

@@ -6,7 +6,7 @@
 
 namespace tensorcmp {
 
-absl::StatusOr<Duration> ParseDuration(std::string_view text, Duration least) {
+absl::StatusOr<Duration> ParseDuration(std::string_view text, Duration minimum) {
   // gRPC counts milliseconds in an int.
   constexpr Duration kLongest = std::chrono::days(20);
   std::string written(absl::StripAsciiWhitespace(text));
@@ -17,8 +17,8 @@ absl::StatusOr<Duration> ParseDuration(std::string_view text, Duration least) {
   if (!absl::ParseDuration(written, &parsed)) {
     return Invalid(Quoted(text), " is not a time such as 500ms, 30s or 2m");
   }
-  if (parsed < absl::FromChrono(least) || parsed > absl::FromChrono(kLongest)) {
-    return Invalid(Quoted(text), " is not between ", DurationText(least), " and ",
+  if (parsed < absl::FromChrono(minimum) || parsed > absl::FromChrono(kLongest)) {
+    return Invalid(Quoted(text), " is not between ", DurationText(minimum), " and ",
                    DurationText(kLongest));
   }
   return absl::ToChronoMilliseconds(parsed);

@@ -1,4 +1,4 @@
-// Spans of time, as people write them in flags.
+// Parses and prints durations in the form that flags use.
 #pragma once
 
 #include <chrono>
@@ -11,8 +11,8 @@ namespace tensorcmp {
 
 using Duration = std::chrono::milliseconds;
 
-// Takes "500ms", "1m30s" or a number of seconds, from `least` up to 20 days.
-absl::StatusOr<Duration> ParseDuration(std::string_view text, Duration least = {});
+// Accepts "500ms", "1m30s" or a number of seconds, from `minimum` up to 20 days.
+absl::StatusOr<Duration> ParseDuration(std::string_view text, Duration minimum = {});
 
 std::string DurationText(Duration duration);
 

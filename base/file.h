@@ -1,4 +1,4 @@
-// An open file.
+// Reads and maps ranges of open files.
 #pragma once
 
 #include <memory>
@@ -10,10 +10,10 @@
 
 namespace tensorcmp {
 
-// Fewer bytes than this are quicker to copy.
+// A range smaller than this is quicker to copy than to map.
 inline constexpr int64_t kWorthMapping = 128 << 10;
 
-// Closes a file descriptor.
+// Owns a file descriptor, and closes it on destruction.
 class FileDescriptor {
  public:
   explicit FileDescriptor(int number) : number_(number) {}
@@ -33,25 +33,25 @@ class FileDescriptor {
   int number_;
 };
 
-// errno as a status.
+// Returns the current errno as a status.
 absl::Status LastError();
-// For a file that ends before byte `needed`.
+// Returns the error for a file that ends before byte `needed`.
 absl::Status Truncated(int64_t needed);
 
 class File {
  public:
-  // Only regular files, since a tensor may be read out of order or twice.
+  // Accepts only regular files, since a tensor may be read out of order or twice.
   static absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& path);
-  // The same for the result of an open call that has just been made.
+  // Does the same with the result of an open call. If that call failed, errno must still say why.
   static absl::StatusOr<std::shared_ptr<const File>> Adopt(const std::string& path,
                                                            FileDescriptor descriptor);
-  // Says what a file with this st_mode is, unless it is a regular one.
+  // Fails with the kind of file that this st_mode describes, unless it is a regular file.
   static absl::Status CheckRegular(unsigned mode);
   File(std::string path, FileDescriptor descriptor)
       : path_(std::move(path)), descriptor_(std::move(descriptor)) {}
 
   const std::string& path() const { return path_; }
-  // These two are as they were when it was opened.
+  // The size and the time are recorded when the file is opened.
   int64_t size() const { return size_; }
   int64_t modified_nanos() const { return modified_nanos_; }
 

@@ -1,4 +1,4 @@
-// A flag of either program, and the ways to store its text. flag_group.h adds flags to a parser.
+// Defines the flags of both programs and their value parsers. flag_group.h hands them to CLI11.
 #pragma once
 
 #include <functional>
@@ -17,13 +17,13 @@ struct Flag {
   enum Kind : uint8_t { kValue, kRepeated, kSwitch };
   using Store = std::function<absl::Status(std::string_view text)>;
 
-  // The prefix, and then the name in capitals.
+  // Returns the flag's environment variable: the prefix, followed by the name in capitals.
   std::string VariableName(std::string_view prefix) const;
   // Stores that environment variable, if it is set. Commas in it stand for repeating the flag.
   absl::Status StoreVariable(std::string_view prefix) const;
 
-  std::string name;  // Without the leading dashes.
-  std::string form;  // What the help shows in the value's place.
+  std::string name;  // It has no leading dashes.
+  std::string form;  // The help shows this in place of the value.
   std::string help;
   Store store;  // A switch is given "true" or "false".
   Kind kind = kValue;
@@ -35,18 +35,18 @@ absl::StatusOr<bool> ParseSwitch(std::string_view text);
 // An empty value is refused, since "$UNSET" must not turn a protection off.
 absl::StatusOr<std::string> ParseText(std::string_view text);
 
-template <class Integer, Integer kLeast = 0, Integer kMost = std::numeric_limits<Integer>::max()>
+template <class Integer, Integer kMin = 0, Integer kMax = std::numeric_limits<Integer>::max()>
 absl::StatusOr<Integer> ParseWhole(std::string_view text) {
-  if (Integer n = 0; absl::SimpleAtoi(text, &n) && n >= kLeast && n <= kMost) return n;
-  return Invalid(Quoted(text), " is not a whole number from ", kLeast, " to ", kMost);
+  if (Integer n = 0; absl::SimpleAtoi(text, &n) && n >= kMin && n <= kMax) return n;
+  return Invalid(Quoted(text), " is not a whole number from ", kMin, " to ", kMax);
 }
 
-template <int kLeastMillis>
+template <int kMinMillis>
 absl::StatusOr<Duration> ParseTime(std::string_view text) {
-  return ParseDuration(text, Duration(kLeastMillis));
+  return ParseDuration(text, Duration(kMinMillis));
 }
 
-// Stores what `parse` makes of the text. The target must outlive the flag.
+// Returns a function that parses text into `target`, which must outlive the flag.
 template <class Target, class Parse>
 Flag::Store Assign(Target& target, Parse parse) {
   return [&target, parse](std::string_view text) -> absl::Status {
@@ -62,7 +62,7 @@ Flag::Store Append(std::vector<Item>& target, Parse parse) {
   };
 }
 
-// A flag whose value is one of the names. `choose` gets its position.
+// Returns a flag whose value must be one of `choices`. `choose` receives the value's index.
 Flag ChoiceFlag(std::string name, const std::vector<std::string>& choices, std::string help,
                 const std::function<void(size_t)>& choose);
 Flag SwitchFlag(std::string name, std::string help, bool& target);

@@ -7,7 +7,7 @@
 
 namespace tensorcmp {
 
-// They go under one heading of the help. An empty heading keeps them out of it.
+// Lists the flags under one heading of the help. An empty heading hides them.
 inline void AddFlags(CLI::App& app, const std::string& heading, const std::vector<Flag>& flags) {
   for (const Flag& flag : flags) {
     const std::string name = "--" + flag.name;

@@ -1,4 +1,4 @@
-// An optional value that takes only a pointer's room while it is absent.
+// HeapOptional holds an optional value in the space of one pointer while the value is absent.
 #pragma once
 
 #include <memory>
@@ -26,7 +26,7 @@ class HeapOptional {
   }
   HeapOptional(HeapOptional&&) noexcept = default;
   HeapOptional& operator=(HeapOptional other) noexcept {
-    // A reference to the value stays good, as it does with std::optional.
+    // References to the value stay valid, as they do with std::optional.
     if (value_ && other) {
       *value_ = std::move(*other);
     } else {

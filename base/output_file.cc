@@ -9,7 +9,7 @@
 namespace tensorcmp {
 namespace {
 
-std::string DraftIn(const std::filesystem::path& folder) {
+std::string TempPathIn(const std::filesystem::path& folder) {
   std::random_device random;
   return folder / absl::StrCat(".tensorcmp-", absl::Hex(random()), absl::Hex(random()));
 }
@@ -29,22 +29,22 @@ absl::StatusOr<OutputFile> OutputFile::Replacing(const std::filesystem::path& pa
   std::error_code error;
   const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot find its folder");
-  std::string draft = DraftIn(target.parent_path());
-  FileDescriptor descriptor = Create(draft, 0666);
+  std::string temp_path = TempPathIn(target.parent_path());
+  FileDescriptor descriptor = Create(temp_path, 0666);
   if (descriptor.get() < 0) return LastError();
   // A file that was private must stay so.
   if (struct stat old{}; stat(target.c_str(), &old) == 0)
     fchmod(descriptor.get(), old.st_mode & 0777);
-  return OutputFile(std::move(descriptor), Draft(new std::string(std::move(draft))), target);
+  return OutputFile(std::move(descriptor), TempPath(new std::string(std::move(temp_path))), target);
 }
 
 absl::StatusOr<OutputFile> OutputFile::Temporary() {
   std::error_code error;
   const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
   if (error) return Invalid(error.message());
-  const std::string draft = DraftIn(folder);
-  FileDescriptor descriptor = Create(draft, 0600);
-  if (descriptor.get() < 0 || unlink(draft.c_str()) != 0) return LastError();
+  const std::string temp_path = TempPathIn(folder);
+  FileDescriptor descriptor = Create(temp_path, 0600);
+  if (descriptor.get() < 0 || unlink(temp_path.c_str()) != 0) return LastError();
   return OutputFile(std::move(descriptor), nullptr, folder);
 }
 
@@ -58,7 +58,7 @@ absl::Status OutputFile::Append(std::string_view bytes) {
 }
 
 absl::Status OutputFile::Commit() {
-  if (fsync(descriptor_.get()) != 0 || rename(draft_->c_str(), target_.c_str()) != 0) {
+  if (fsync(descriptor_.get()) != 0 || rename(temp_path_->c_str(), target_.c_str()) != 0) {
     return LastError();
   }
   return absl::OkStatus();

@@ -1,4 +1,4 @@
-// A file that is being written, and that nobody sees until it is whole.
+// Writes a file that stays invisible to others until it is complete.
 #pragma once
 
 #include <filesystem>
@@ -9,29 +9,31 @@ namespace tensorcmp {
 
 class OutputFile {
  public:
-  // Whatever is at `path` stays as it is until Commit. A link is followed.
+  // Leaves whatever is at `path` untouched until Commit. It follows a symbolic link.
   static absl::StatusOr<OutputFile> Replacing(const std::filesystem::path& path);
-  // It is in TMPDIR, has no name, and takes up space only while it is open or mapped.
+  // Creates an unnamed file in TMPDIR, which takes up space only while it is open or mapped.
   static absl::StatusOr<OutputFile> Temporary();
 
   absl::Status Append(std::string_view bytes);
-  // For reading what has been appended.
+  // The descriptor can read back what has been appended.
   const FileDescriptor& descriptor() const { return descriptor_; }
 
-  // The last call.
+  // Syncs the file and moves it into place. No other call may follow.
   absl::Status Commit();
 
  private:
   struct Remove {
     void operator()(std::string* path) const;
   };
-  using Draft = std::unique_ptr<std::string, Remove>;
+  using TempPath = std::unique_ptr<std::string, Remove>;
 
-  OutputFile(FileDescriptor descriptor, Draft draft, std::string target)
-      : descriptor_(std::move(descriptor)), draft_(std::move(draft)), target_(std::move(target)) {}
+  OutputFile(FileDescriptor descriptor, TempPath temp_path, std::string target)
+      : descriptor_(std::move(descriptor)),
+        temp_path_(std::move(temp_path)),
+        target_(std::move(target)) {}
 
   FileDescriptor descriptor_;
-  Draft draft_;
+  TempPath temp_path_;
   std::string target_;
 };
 

@@ -1,4 +1,4 @@
-// Set-up that the executables share.
+// Configures the process in ways that the executables share.
 #pragma once
 
 #include <string_view>
@@ -12,8 +12,7 @@ void KeepFreedMemory();
 // Gives what the allocator has kept back to the kernel.
 void ReleaseFreedMemory();
 
-// Raises the limit on open files as far as is allowed. The usual 1,024 is less than a farm's
-// connections.
+// Raises the limit on open files to its maximum, since a farm has more than 1,024 connections.
 void AllowManyOpenFiles();
 
 // Returns the exit status of `run`, or that of `refuse` for the text of an exception. With the

@@ -5,11 +5,11 @@
 namespace tensorcmp {
 
 int64_t Spool::Append(std::string_view bytes) {
-  constexpr size_t kLongestTail = 4 << 20;
+  constexpr size_t kMaxTailBytes = 4 << 20;
   const std::scoped_lock lock(mutex_);
   const int64_t offset = written_ + std::ssize(tail_);
   tail_.append(bytes);
-  if (can_write_ && tail_.size() >= kLongestTail) can_write_ = WriteTail().ok();
+  if (can_write_ && tail_.size() >= kMaxTailBytes) can_write_ = WriteTail().ok();
   return offset;
 }
 

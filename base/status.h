@@ -1,4 +1,4 @@
-// Early returns for absl::Status and absl::StatusOr.
+// Provides early returns and error helpers for absl::Status and absl::StatusOr.
 #pragma once
 
 #include <utility>
@@ -30,7 +30,7 @@ absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
-// The same status, with "context: " before its message.
+// Returns the status with "context: " before its message.
 inline absl::Status Within(std::string_view context, const absl::Status& status) {
   return status.ok() ? status
                      : absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));

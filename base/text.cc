@@ -7,12 +7,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
 namespace tensorcmp {
 namespace {
 
-// The character that valid UTF-8 starts with, if it breaks a line or sets the direction. Else 0.
-unsigned LayoutControl(std::string_view text) {
+// Returns the first code point of valid UTF-8 if it breaks a line or sets the direction, or else 0.
+unsigned LeadingLayoutControl(std::string_view text) {
   if (!text.starts_with('\xE2')) return 0;
   const unsigned code = 0x2000U | (text[1] & 0x3FU) << 6 | (text[2] & 0x3FU);
   return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
@@ -30,7 +31,7 @@ std::string Printable(std::string_view text) {
       absl::StrAppendFormat(&shown, "\\x%02x", byte);
     } else if (byte == 0xC2 && static_cast<unsigned char>(text[i + 1]) < 0xA0) {  // C1 controls.
       absl::StrAppendFormat(&shown, "\\u%04x", static_cast<unsigned char>(text[++i]));
-    } else if (const unsigned control = LayoutControl(text.substr(i)); control != 0) {
+    } else if (const unsigned control = LeadingLayoutControl(text.substr(i)); control != 0) {
       absl::StrAppendFormat(&shown, "\\u%04x", control);
       i += 2;
     } else {
@@ -48,16 +49,14 @@ std::string Quoted(std::string_view text) {
 std::string QuotedList(std::span<const std::string> texts, size_t total) {
   constexpr size_t kShown = 10;
   total = std::max(total, texts.size());
-  std::string list;
-  for (const std::string& text : texts.first(std::min(texts.size(), kShown))) {
-    list += (list.empty() ? "" : ", ") + Quoted(text);
-  }
+  const auto quote = [](std::string* out, const std::string& text) { *out += Quoted(text); };
+  std::string list = absl::StrJoin(texts.first(std::min(texts.size(), kShown)), ", ", quote);
   if (total > kShown) absl::StrAppendFormat(&list, " and %d more", total - kShown);
   return list;
 }
 
-std::string_view CutUtf8(std::string_view text, size_t most_bytes) {
-  return text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, most_bytes)));
+std::string_view CutUtf8(std::string_view text, size_t max_bytes) {
+  return text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, max_bytes)));
 }
 
 bool NaturalLess(const std::string& a, const std::string& b) {
@@ -65,7 +64,7 @@ bool NaturalLess(const std::string& a, const std::string& b) {
 }
 
 std::string NumberText(double value) {
-  if (std::isnan(value)) return "nan";  // Whatever its sign bit.
+  if (std::isnan(value)) return "nan";  // The sign bit is ignored.
   const double from_one = std::abs(std::abs(value) - 1);
   const bool near_one = from_one > 0 && from_one < 0.01;
   const int digits =
