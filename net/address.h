@@ -1,4 +1,4 @@
-// The addresses that the server listens on and that clients call.
+// Parses the addresses that the server listens on and that clients call.
 #pragma once
 
 #include <string>
@@ -15,17 +15,17 @@ inline constexpr std::string_view kUnixPrefix = "unix:";
 // too large, and read a bare number as an IP address.
 absl::Status CheckAddress(std::string_view address);
 
-// One address, or several of one kind with commas between them.
+// Parses one address, or a comma-separated list of addresses of one kind.
 absl::StatusOr<std::vector<std::string>> ParseAddresses(std::string_view list);
 
 inline bool IsUnix(std::string_view address) { return address.starts_with(kUnixPrefix); }
 
-// Without the port, or the brackets of an IPv6 address.
+// Strips the port, and the brackets of an IPv6 address.
 std::string HostOf(std::string_view address);
 
 std::string WithPort(std::string_view address, int port);
 
-// Whether it is a Unix socket or on loopback, judging by its text alone.
+// Returns whether the address is a Unix socket or on loopback, judging by its text alone.
 bool IsLocal(std::string_view address);
 
 }  // namespace tensorcmp

@@ -12,7 +12,7 @@ using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::io::CodedInputStream;
 
-// Of the types that our messages have.
+// Handles only the field types that our messages use.
 WireType WireTypeFor(const FieldDescriptor& field) {
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING) return WireType::kLength;
   return field.type() == FieldDescriptor::TYPE_DOUBLE ? WireType::kFixed64 : WireType::kVarint;
@@ -23,22 +23,21 @@ class EntryCounter {
  public:
   explicit EntryCounter(CodedInputStream& input) : input_(input) {}
 
-  bool is_over() const { return entries_ > kMaxMessageEntries; }
+  bool exceeds_limit() const { return entries_ > kMaxMessageEntries; }
 
-  // Returns false if the bytes are malformed or the count is over.
+  // Returns false if the bytes are malformed or the count exceeds the limit.
   bool Walk(const Descriptor& type) {
     while (const uint32_t tag = input_.ReadTag()) {
       const FieldDescriptor* field = type.FindFieldByNumber(FieldNumberOf(tag));
-      const WireType form = WireTypeOf(tag);
-      const bool has_length = form == WireType::kLength;
-      // A field in the wrong form is kept as an unknown one.
+      const WireType wire_type = WireTypeOf(tag);
+      const bool has_length = wire_type == WireType::kLength;
+      // The parser keeps a field with the wrong wire type as an unknown field.
       const bool is_plain = field != nullptr && !field->is_repeated() &&
-                            field->message_type() == nullptr && form == WireTypeFor(*field);
+                            field->message_type() == nullptr && wire_type == WireTypeFor(*field);
       entries_ += is_plain ? 0 : 1;
-      if (is_over()) return false;
-      if (!(has_length && field != nullptr ? Enter(*field) : SkipValue(input_, form))) {
-        return false;
-      }
+      if (exceeds_limit()) return false;
+      const bool is_nested = has_length && field != nullptr;
+      if (!(is_nested ? Enter(*field) : SkipValue(input_, wire_type))) return false;
     }
     return input_.ConsumedEntireMessage();
   }
@@ -49,7 +48,7 @@ class EntryCounter {
     if (!input_.ReadVarintSizeAsInt(&size)) return false;
     if (field.message_type() == nullptr) {
       if (field.is_packable()) entries_ += size;  // Each byte may be a number.
-      return !is_over() && input_.Skip(size);
+      return !exceeds_limit() && input_.Skip(size);
     }
     const auto [outer, depth_left] = input_.IncrementRecursionDepthAndPushLimit(size);
     return depth_left >= 0 && Walk(*field.message_type()) &&
@@ -67,13 +66,13 @@ absl::Status CheckEntryCount(google::protobuf::io::ZeroCopyInputStream& bytes,
   CodedInputStream input(&bytes);
   EntryCounter counter(input);
   if (counter.Walk(type)) return absl::OkStatus();
-  if (!counter.is_over()) return Malformed(type);
+  if (!counter.exceeds_limit()) return MalformedError(type);
   return absl::ResourceExhaustedError(
       absl::StrCat("a message has more than the limit of ", kMaxMessageEntries,
                    " entries (pairs, values, axes and the like); send values as data, or stream"));
 }
 
-absl::Status Malformed(const Descriptor& type) {
+absl::Status MalformedError(const Descriptor& type) {
   return Invalid("a message is not a ", type.full_name(), ", or has text that is not UTF-8");
 }
 

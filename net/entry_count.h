@@ -12,6 +12,6 @@ namespace tensorcmp {
 absl::Status CheckEntryCount(google::protobuf::io::ZeroCopyInputStream& bytes,
                              const google::protobuf::Descriptor& type);
 
-absl::Status Malformed(const google::protobuf::Descriptor& type);
+absl::Status MalformedError(const google::protobuf::Descriptor& type);
 
 }  // namespace tensorcmp

@@ -1,20 +1,20 @@
-// The gRPC metadata that the server and its clients agree on.
+// Names the gRPC metadata that the server and its clients agree on.
 #pragma once
 
 namespace tensorcmp {
 
-// From the client: the prefix, and then the token.
+// The client sends the prefix, followed by its token.
 inline constexpr char kAuthorizationHeader[] = "authorization";
 inline constexpr char kBearerPrefix[] = "Bearer ";
 
-// From the client: the milliseconds after which a stream with nothing to say sends a Heartbeat.
+// The client asks for a Heartbeat whenever its stream has been quiet for this many milliseconds.
 inline constexpr char kHeartbeatHeader[] = "tensorcmp-heartbeat-ms";
 
-// From the server, as soon as a comparing call has a slot: the boot ID of its machine.
+// The server sends its machine's boot ID as soon as a comparing call has a slot.
 inline constexpr char kAdmittedHeader[] = "tensorcmp-machine";
 
-// Comes with every status of Compare and CompareStream that the server itself sends, as opposed to
-// those that gRPC makes up for a lost connection. The call's handles are then closed.
+// The server adds this to every status of Compare and CompareStream, which tells them from those
+// that gRPC makes up for a lost connection. It means that the call's handles are closed.
 inline constexpr char kReleasedTrailer[] = "tensorcmp-released";
 
 }  // namespace tensorcmp

@@ -5,7 +5,7 @@
 
 namespace tensorcmp {
 
-v1::Placement OwnPlacement() {
+v1::Placement CurrentPlacement() {
   v1::Placement placement;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> *placement.mutable_boot_id();
   std::error_code unknown;

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kMaxTokenBytes = 4096;  // gRPC may refuse more than 8 KiB of metadata.
 constexpr int64_t kMaxFileBytes = 4 << 20;
 
-absl::StatusOr<std::string> ReadWhole(const std::string& path) {
+absl::StatusOr<std::string> ReadSecretFile(const std::string& path) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, File::Open(path));
   if (file->size() > kMaxFileBytes) return Invalid("it is larger than the limit of 4 MiB");
   TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes, file->Copy(0, file->size()));
@@ -33,7 +33,7 @@ template <class Object, class Decode>
 absl::StatusOr<Owned<Object>> ReadPem(const std::string& path, std::string& pem,
                                       std::string_view kind, Decode decode,
                                       void (*release)(Object*)) {
-  const absl::StatusOr<std::string> content = ReadWhole(path);
+  const absl::StatusOr<std::string> content = ReadSecretFile(path);
   if (!content.ok()) return Within(Quoted(path), content.status());
   pem = *content;
   const Owned<BIO> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_vfree);
@@ -65,7 +65,7 @@ absl::StatusOr<std::string> ParseToken(std::string_view content) {
 }
 
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
-  absl::StatusOr<std::string> token = ReadWhole(path);
+  absl::StatusOr<std::string> token = ReadSecretFile(path);
   if (token.ok()) token = ParseToken(*token);
   return token.ok() ? token : Within("the token file " + Quoted(path), token.status());
 }

@@ -1,4 +1,4 @@
-// Tokens, keys and certificates, read from their files and checked before gRPC sees them.
+// Reads tokens, keys and certificates from their files, and checks them before gRPC sees them.
 #pragma once
 
 #include <string>
@@ -8,19 +8,19 @@
 
 namespace tensorcmp {
 
-// One word of printable ASCII, less a UTF-8 byte order mark and the space around it. No error
-// quotes it.
+// Strips a UTF-8 byte order mark and surrounding space. The rest must be one word of printable
+// ASCII. No error message quotes the token.
 absl::StatusOr<std::string> ParseToken(std::string_view content);
 absl::StatusOr<std::string> ReadToken(const std::string& path);
 
-// Its time does not tell how much of a guess was right.
+// Compares in constant time, so that timing does not reveal how much of a guess was right.
 bool SameSecret(std::string_view a, std::string_view b);
 
-// Paths, or the PEM text that they hold. Any may be empty.
+// Holds either the files' paths or their PEM text. Any field may be empty.
 struct TlsFiles {
-  std::string certificate;  // This side's, followed by any intermediate ones.
+  std::string certificate;  // This side's certificate comes before any intermediate ones.
   std::string key;
-  std::string authority;  // The certificates that may sign the other side's.
+  std::string authority;  // These certificates may sign the other side's.
 
   bool operator==(const TlsFiles&) const = default;
 };

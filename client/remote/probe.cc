@@ -109,7 +109,7 @@ absl::Status Probe::TryFileRange(const std::string& folder) const {
 }
 
 absl::Status Probe::TryHandle(int gpu) const {
-  const v1::Placement own = OwnPlacement();
+  const v1::Placement own = CurrentPlacement();
   absl::Status shared = CheckServerShares(gpu, server_);
   if (!shared.ok() && !Differ(own.boot_id(), server_.placement().boot_id())) return shared;
   absl::Status status =
