@@ -7,8 +7,8 @@ find_package(spdlog CONFIG REQUIRED)
 
 add_library(tensorcmp_server STATIC)
 tensorcmp_add_unit(tensorcmp_server calls
-  access.cc call.cc certificates.cc info.cc listeners.cc read_buffers.cc receive.cc server.cc
-  server_stream.cc service.cc)
+  access.cc call.cc certificates.cc info.cc read_buffers.cc receive.cc server.cc server_stream.cc
+  service.cc)
 tensorcmp_add_unit(tensorcmp_server insight log.cc metrics.cc record.cc)
 tensorcmp_export_headers(tensorcmp_server)
 target_link_libraries(tensorcmp_server

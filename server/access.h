@@ -6,7 +6,7 @@
 
 namespace tensorcmp {
 
-// `peer` is as gRPC gives it, such as "ipv4:127.0.0.1:4711".
+// `peer` is in gRPC's form, such as "ipv4:127.0.0.1:4711".
 Access AccessFor(std::string_view peer, const Backend& backend, const Settings& settings);
 
 }  // namespace tensorcmp

@@ -6,12 +6,6 @@
 #include "net/entry_count.h"
 
 namespace tensorcmp {
-namespace {
-
-// A batch keeps its messages alive, so this is part of what a slot costs.
-constexpr size_t kUnflushedBytes = 4 << 20;
-
-}  // namespace
 
 grpc::ByteBuffer Serialize(const google::protobuf::Message& message) {
   const grpc::Slice bytes(message.SerializeAsString());
@@ -34,12 +28,14 @@ absl::Status Call::Compare() {
 }
 
 absl::Status Call::CompareStream() {
+  // A batch keeps its messages alive, so this limit is part of a slot's memory cost.
+  constexpr size_t kMaxUnflushedBytes = 4 << 20;
   Comparison comparison(backend_,
                         {[this](const auto& response) { return Respond(response); }, BeforeBatch()},
                         access_);
   const absl::Status unfinished = absl::AbortedError("the stream ended without finish");
   while (true) {
-    if (!stream_.HasInput() || unflushed_bytes_ >= kUnflushedBytes) {
+    if (!stream_.HasInput() || unflushed_bytes_ >= kMaxUnflushedBytes) {
       unflushed_bytes_ = 0;
       TENSORCMP_RETURN_IF_ERROR(comparison.Flush());
     }
@@ -55,14 +51,14 @@ absl::Status Call::Read(google::protobuf::Message& message, const absl::Status& 
   TENSORCMP_ASSIGN_OR_RETURN(std::optional<grpc::ByteBuffer> bytes, stream_.Take());
   if (!bytes) return if_none;
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  if (!bytes->Valid()) return Malformed(type);
+  if (!bytes->Valid()) return MalformedError(type);
   unflushed_bytes_ += bytes->Length();
   {
     grpc::ProtoBufferReader reader(&*bytes);
     TENSORCMP_RETURN_IF_ERROR(CheckEntryCount(reader, type));
   }
   grpc::ProtoBufferReader reader(&*bytes);
-  return message.ParseFromZeroCopyStream(&reader) ? absl::OkStatus() : Malformed(type);
+  return message.ParseFromZeroCopyStream(&reader) ? absl::OkStatus() : MalformedError(type);
 }
 
 absl::Status Call::Send(const google::protobuf::Message& message) {

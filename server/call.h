@@ -1,4 +1,4 @@
-// The work of one admitted Compare or CompareStream call, on a thread of its own.
+// Runs one admitted Compare or CompareStream call, on a thread of its own.
 #pragma once
 
 #include "core/pass/comparison.h"
@@ -7,7 +7,7 @@
 
 namespace tensorcmp {
 
-// The arguments must outlive it. When a method returns, the call's kernels have ended and its
+// The arguments must outlive the call. When a method returns, the call's kernels have ended and its
 // handles are closed.
 class Call {
  public:
@@ -22,7 +22,7 @@ class Call {
   absl::Status CompareStream();
 
  private:
-  // `if_none` is the result if the client has sent its last message.
+  // Returns `if_none` if the client has already sent its last message.
   absl::Status Read(google::protobuf::Message& message, const absl::Status& if_none);
   absl::Status Send(const google::protobuf::Message& message);
   absl::Status Respond(const v1::CompareStreamResponse& response);

@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<Certificates>> Certificates::Watch(const TlsFiles
   }
   self->credentials_ = tls::TlsServerCredentials(options);
   self->watcher_ = std::jthread([own = self.get(), paths, pem](const std::stop_token& stop) {
-    own->Follow(paths, pem, stop);
+    own->ReloadOnChange(paths, pem, stop);
   });
   return self;
 }
@@ -32,8 +32,8 @@ absl::Status Certificates::Use(const TlsFiles& pem) {
       std::vector<grpc::experimental::IdentityKeyOrSignerCertPair>{{pem.key, pem.certificate}});
 }
 
-void Certificates::Follow(const TlsFiles& paths, const TlsFiles& first,
-                          const std::stop_token& stop) {
+void Certificates::ReloadOnChange(const TlsFiles& paths, const TlsFiles& first,
+                                  const std::stop_token& stop) {
   constexpr std::chrono::seconds kInterval{1};
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -41,7 +41,7 @@ void Certificates::Follow(const TlsFiles& paths, const TlsFiles& first,
   absl::StatusOr<TlsFiles> previous = first, handled = first;
   while (!never.wait_for(lock, stop, kInterval, [&stop] { return stop.stop_requested(); })) {
     const absl::StatusOr<TlsFiles> now = ReadTlsFiles(paths);
-    // Files that differ between two looks may still be being written.
+    // Files that differ between two polls may still be being written.
     if (std::exchange(previous, now) != now || std::exchange(handled, now) == now) continue;
     const absl::Status status = now.ok() ? Use(*now) : now.status();
     if (status.ok()) {

@@ -1,4 +1,4 @@
-// The server's TLS credentials, which follow their files.
+// Provides the server's TLS credentials, and reloads them when their files change.
 #pragma once
 
 #include <grpcpp/security/server_credentials.h>
@@ -16,7 +16,7 @@ namespace tensorcmp {
 // keeps the last good ones while they are missing, half written or do not belong together.
 class Certificates {
  public:
-  // The certificate's path is set. With an authority, callers need a certificate too.
+  // `paths` must name a certificate. If it names an authority, callers need a certificate too.
   static absl::StatusOr<std::unique_ptr<Certificates>> Watch(const TlsFiles& paths);
 
   const std::shared_ptr<grpc::ServerCredentials>& credentials() const { return credentials_; }
@@ -25,7 +25,7 @@ class Certificates {
   using Provider = grpc::experimental::InMemoryCertificateProvider;
 
   absl::Status Use(const TlsFiles& pem);
-  void Follow(const TlsFiles& paths, const TlsFiles& first, const std::stop_token& stop);
+  void ReloadOnChange(const TlsFiles& paths, const TlsFiles& first, const std::stop_token& stop);
 
   std::shared_ptr<Provider> provider_ = std::make_shared<Provider>();
   std::shared_ptr<grpc::ServerCredentials> credentials_;

@@ -13,7 +13,7 @@ Examples:
   tensorcmp-server --listen unix:/run/tensorcmp.sock --backend cuda
   tensorcmp-server --listen 0.0.0.0:50051 --token-file token --metrics-listen 0.0.0.0:9464)";
 
-// What must be read once all the flags are known.
+// These paths are opened once all the flags are known.
 struct Paths {
   std::vector<std::string> folders;
   std::string token;

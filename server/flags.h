@@ -1,4 +1,4 @@
-// The server's flags, and the environment variables that stand in for them.
+// Parses the server's flags, and the environment variables that stand in for them.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ struct Flags {
   Settings settings;
 };
 
-// Also reads the files that they name. Empty if it has printed the help or the version.
+// Also reads the files that the flags name. Returns nullopt after printing the help or the version.
 absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, char** argv);
 
 }  // namespace tensorcmp

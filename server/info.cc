@@ -7,16 +7,6 @@
 namespace tensorcmp {
 namespace {
 
-void AddGpus(v1::GetServerInfoResponse& info) {
-  const std::span<const Gpu> gpus = VisibleGpus().value_or(std::span<const Gpu>());
-  for (const Gpu& gpu : gpus) {
-    v1::GpuInfo& entry = *info.add_gpus();
-    entry.set_uuid(gpu.uuid);
-    entry.set_name(gpu.name);
-    entry.set_memory_bytes(gpu.memory_bytes);
-  }
-}
-
 void AddRoutes(const Access& access, v1::GetServerInfoResponse& info) {
   const auto add = [&](v1::Route route, const absl::Status& status) {
     v1::RouteInfo& entry = *info.add_routes();
@@ -36,12 +26,19 @@ void AddRoutes(const Access& access, v1::GetServerInfoResponse& info) {
 
 v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& access,
                                          const Slots& slots, const Settings& settings) {
-  static const v1::Placement placement = OwnPlacement();
+  static const v1::Placement placement = CurrentPlacement();
   v1::GetServerInfoResponse info;
   info.set_version(TENSORCMP_VERSION);
   info.set_backend(backend.name());
   info.set_hardware(backend.description());
-  if (backend.name() == "cuda") AddGpus(info);
+  if (backend.name() == "cuda") {
+    for (const Gpu& gpu : VisibleGpus().value_or(std::span<const Gpu>())) {
+      v1::GpuInfo& entry = *info.add_gpus();
+      entry.set_uuid(gpu.uuid);
+      entry.set_name(gpu.name);
+      entry.set_memory_bytes(gpu.memory_bytes);
+    }
+  }
   AddRoutes(access, info);
   v1::Limits& limits = *info.mutable_limits();
   limits.set_max_message_bytes(kMaxMessageBytes);

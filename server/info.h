@@ -1,4 +1,4 @@
-// The answer to GetServerInfo.
+// Builds the response to GetServerInfo.
 #pragma once
 
 #include "core/sources/operand.h"
@@ -8,7 +8,7 @@
 
 namespace tensorcmp {
 
-// `access` is the caller's.
+// `access` says which routes this caller may use.
 v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& access,
                                          const Slots& slots, const Settings& settings);
 

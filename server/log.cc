@@ -20,28 +20,28 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr size_t kWaitingLines = 8192;
-constexpr size_t kLongestText = 2000;
+constexpr size_t kMaxQueuedLines = 8192;
+constexpr size_t kMaxTextBytes = 2000;
 
 struct Output {
-  LogLevel least;
+  LogLevel min_level;
   bool json;
   std::shared_ptr<spdlog::details::thread_pool> writer;
   std::shared_ptr<spdlog::logger> logger;
 };
 
-// Null in a program that embeds the server. It is never destroyed, as threads log until the end.
+// This is null when the server is embedded. It is never destroyed, as threads log until the end.
 Output* output = nullptr;
 
-std::string Shown(std::string_view text) { return Printable(text.substr(0, kLongestText)); }
+std::string Sanitized(std::string_view text) { return Printable(text.substr(0, kMaxTextBytes)); }
 
-Json ToJson(const std::string& text) { return Shown(text); }
+Json ToJson(const std::string& text) { return Sanitized(text); }
 Json ToJson(auto number) { return number; }
 
 class GrpcSink final : public absl::LogSink {
  public:
   void Send(const absl::LogEntry& entry) override {
-    if (TakeTracerLine(entry.text_message())) return;
+    if (ConsumeTracerLine(entry.text_message())) return;
     if (entry.log_severity() < absl::LogSeverity::kWarning) return;
     Log(LogLevel::kWarning, absl::StrCat("gRPC: ", entry.text_message()));
   }
@@ -50,12 +50,12 @@ class GrpcSink final : public absl::LogSink {
 }  // namespace
 
 void Log(LogLevel level, std::string_view message, const LogFields& fields) {
-  if (output == nullptr || level < output->least) return;
+  if (output == nullptr || level < output->min_level) return;
   const std::string time =
       absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone());
   const std::string_view level_name = kLogLevelNames[static_cast<size_t>(level)];
-  Json object = {{"time", time}, {"level", level_name}, {"message", Shown(message)}};
-  std::string text = absl::StrCat(time, " ", level_name, " ", Shown(message));
+  Json object = {{"time", time}, {"level", level_name}, {"message", Sanitized(message)}};
+  std::string text = absl::StrCat(time, " ", level_name, " ", Sanitized(message));
   for (const auto& [key, value] : fields) {
     object[key] = std::visit([](const auto& held) { return ToJson(held); }, value);
     // Text is quoted as in JSON, so that it cannot pass for further fields.
@@ -64,14 +64,14 @@ void Log(LogLevel level, std::string_view message, const LogFields& fields) {
   output->logger->log(spdlog::level::info, output->json ? object.dump() : text);
 }
 
-void StartLog(LogLevel least, bool json) {
-  auto writer = std::make_shared<spdlog::details::thread_pool>(kWaitingLines, 1);
+void StartLog(LogLevel min_level, bool json) {
+  auto writer = std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1);
   auto logger =
       std::make_shared<spdlog::async_logger>("", std::make_shared<spdlog::sinks::stderr_sink_st>(),
                                              writer, spdlog::async_overflow_policy::overrun_oldest);
   logger->set_pattern("%v");
-  logger->set_error_handler([](const std::string&) {});  // There is nowhere else to say it.
-  output = new Output{least, json, std::move(writer), std::move(logger)};
+  logger->set_error_handler([](const std::string&) {});  // There is nowhere to report errors.
+  output = new Output{min_level, json, std::move(writer), std::move(logger)};
 
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);

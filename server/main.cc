@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kCannotServe = 2;
 
-// Make it before any thread starts, so that only Next sees the signals.
+// Construct this before any thread starts, so that only Next sees the signals.
 class StopSignals {
  public:
   StopSignals() {
@@ -26,7 +26,7 @@ class StopSignals {
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
-  // Negative if none comes in that time.
+  // Returns the next signal, or a negative number if none comes in time.
   int Next(int seconds) const {
     const timespec longest{.tv_sec = seconds};
     return sigtimedwait(&signals_, nullptr, &longest);
@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Backend>> ChooseBackend(const std::string& choice
       choice == "cpu" ? MakeCpuBackend() : MakeCudaBackend(0, Claim::kAllNow);
   why = choice == "auto" ? "a usable GPU was found" : "asked for with --backend";
   if (choice == "cuda" && absl::IsUnavailable(backend.status())) {
-    // The test beside a sidecar may have all the memory for now.
+    // The test that runs beside a sidecar may be holding all the GPU memory for now.
     Log(LogLevel::kWarning, absl::StrCat(backend.status().message(), "; each call will try again"));
     backend = MakeCudaBackend(0, Claim::kOnFirstUse);
   }
@@ -57,7 +57,7 @@ absl::StatusOr<std::unique_ptr<Backend>> ChooseBackend(const std::string& choice
 }
 
 // A hung kernel, or a write to a frozen client, would keep the server from shutting down.
-void ExitSoonWhateverHappens(int exit_status) {
+void StartExitWatchdog(int exit_status) {
   std::thread([exit_status] {
     std::this_thread::sleep_for(std::chrono::seconds(7));
     _exit(exit_status);
@@ -86,7 +86,7 @@ absl::Status Serve(Flags flags, const StopSignals& signals) {
   if (!server->Drain([&] { return backend->is_dead() || signals.Next(0) == SIGINT; })) {
     Log(LogLevel::kWarning, "ending the calls that are still under way");
   }
-  ExitSoonWhateverHappens(backend->is_dead() ? kCannotServe : 0);
+  StartExitWatchdog(backend->is_dead() ? kCannotServe : 0);
   return backend->is_dead() ? DeadGpuError() : absl::OkStatus();
 }
 
@@ -97,7 +97,7 @@ int Refuse(std::string_view reason) {
 
 int Main(int argc, char** argv) {
   const StopSignals signals;
-  std::signal(SIGPIPE, SIG_IGN);  // The log's reader may go first.
+  std::signal(SIGPIPE, SIG_IGN);  // The log's reader may exit first.
   absl::StatusOr<std::optional<Flags>> parsed = ParseFlags(argc, argv);
   if (!parsed.ok()) return Refuse(parsed.status().message());
   if (!parsed->has_value()) return 0;

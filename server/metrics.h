@@ -1,4 +1,4 @@
-// The server's Prometheus metrics.
+// Counts and serves the server's Prometheus metrics.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ class Exposer;
 
 namespace tensorcmp {
 
-// Any thread may use it. The arguments must outlive it.
+// The class is thread-safe. The constructor's arguments must outlive it.
 class Metrics {
  public:
   Metrics(Backend& backend, const Slots& slots);
@@ -22,7 +22,7 @@ class Metrics {
   // Serves /metrics at HOST:PORT, and returns that with the chosen port in place of a port 0.
   absl::StatusOr<std::string> Serve(const std::string& address);
 
-  // Counted as they happen, since one call may last for minutes.
+  // Pairs and bytes are counted as they go by, since one call may last for minutes.
   void CountPair(v1::Verdict verdict);
   void CountBytes(const BytesByRoute& bytes);
   void CountCall(const CallRecord& call);

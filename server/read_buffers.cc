@@ -7,7 +7,7 @@ namespace {
 
 namespace engine = grpc_event_engine::experimental;
 
-// A listener's settings, with another quota.
+// Forwards a listener's settings, but replaces its resource quota.
 class ConfigWithQuota final : public engine::EndpointConfig {
  public:
   ConfigWithQuota(const EndpointConfig& config, const grpc::ResourceQuota& quota)
@@ -26,7 +26,7 @@ class ConfigWithQuota final : public engine::EndpointConfig {
   const grpc::ResourceQuota& quota_;
 };
 
-// gRPC's own engine, except that its listeners get that quota.
+// Forwards to gRPC's default engine, but gives its listeners the quota.
 class EngineWithQuota final : public engine::EventEngine {
  public:
   explicit EngineWithQuota(std::shared_ptr<grpc::ResourceQuota> quota) : quota_(std::move(quota)) {}
@@ -35,33 +35,33 @@ class EngineWithQuota final : public engine::EventEngine {
       Listener::AcceptCallback on_accept, absl::AnyInvocable<void(absl::Status)> on_shutdown,
       const engine::EndpointConfig& config,
       std::unique_ptr<engine::MemoryAllocatorFactory> allocators) override {
-    return own_->CreateListener(std::move(on_accept), std::move(on_shutdown),
-                                ConfigWithQuota(config, *quota_), std::move(allocators));
+    return default_->CreateListener(std::move(on_accept), std::move(on_shutdown),
+                                    ConfigWithQuota(config, *quota_), std::move(allocators));
   }
 
   ConnectionHandle Connect(OnConnectCallback on_connect, const ResolvedAddress& address,
                            const engine::EndpointConfig& config, engine::MemoryAllocator allocator,
                            Duration timeout) override {
-    return own_->Connect(std::move(on_connect), address, config, std::move(allocator), timeout);
+    return default_->Connect(std::move(on_connect), address, config, std::move(allocator), timeout);
   }
-  bool CancelConnect(ConnectionHandle handle) override { return own_->CancelConnect(handle); }
-  bool IsWorkerThread() override { return own_->IsWorkerThread(); }
+  bool CancelConnect(ConnectionHandle handle) override { return default_->CancelConnect(handle); }
+  bool IsWorkerThread() override { return default_->IsWorkerThread(); }
   absl::StatusOr<std::unique_ptr<DNSResolver>> GetDNSResolver(
       const DNSResolver::ResolverOptions& options) override {
-    return own_->GetDNSResolver(options);
+    return default_->GetDNSResolver(options);
   }
-  void Run(Closure* closure) override { own_->Run(closure); }
-  void Run(absl::AnyInvocable<void()> closure) override { own_->Run(std::move(closure)); }
+  void Run(Closure* closure) override { default_->Run(closure); }
+  void Run(absl::AnyInvocable<void()> closure) override { default_->Run(std::move(closure)); }
   TaskHandle RunAfter(Duration delay, Closure* closure) override {
-    return own_->RunAfter(delay, closure);
+    return default_->RunAfter(delay, closure);
   }
   TaskHandle RunAfter(Duration delay, absl::AnyInvocable<void()> closure) override {
-    return own_->RunAfter(delay, std::move(closure));
+    return default_->RunAfter(delay, std::move(closure));
   }
-  bool Cancel(TaskHandle handle) override { return own_->Cancel(handle); }
+  bool Cancel(TaskHandle handle) override { return default_->Cancel(handle); }
 
  private:
-  const std::shared_ptr<EventEngine> own_ = engine::GetDefaultEventEngine();
+  const std::shared_ptr<EventEngine> default_ = engine::GetDefaultEventEngine();
   const std::shared_ptr<grpc::ResourceQuota> quota_;
 };
 
@@ -71,9 +71,9 @@ void ReadBuffers::AttachTo(grpc::ServerBuilder& builder) {
   builder.SetEventEngine(std::make_shared<EngineWithQuota>(quota_));
 }
 
-void ReadBuffers::ReleaseIfMany() {
-  constexpr size_t kMostIdleBytes = 64 << 20;
-  if (idle_bytes_ >= kMostIdleBytes) Release();
+void ReadBuffers::ReleaseIfManyIdle() {
+  constexpr size_t kMaxIdleBytes = 64 << 20;
+  if (idle_bytes_ >= kMaxIdleBytes) Release();
 }
 
 void ReadBuffers::Release() {

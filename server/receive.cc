@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -22,8 +23,8 @@ struct PendingRead : grpc_completion_queue_functor {
 };
 
 struct PendingReads {
-  std::mutex mutex;  // Guards the map, and the refusal of each read in it.
-  std::unordered_map<uintptr_t, std::unique_ptr<PendingRead>> by_address;
+  std::mutex mutex;  // It also guards the refusal of each read in the map.
+  std::unordered_map<uintptr_t, std::unique_ptr<PendingRead>> by_address ABSL_GUARDED_BY(mutex);
 };
 
 // It is never destroyed, since gRPC's threads may outlive main.
@@ -81,7 +82,7 @@ void StartReceiving(grpc::ServerContextBase& context, std::function<void(Receive
 void TraceFailedReads() { grpc_tracer_set_enabled("op_failure", 1); }
 
 // Operation failed: tag=0x5632, error=RESOURCE_EXHAUSTED:SERVER: Received message ... {stream_id:1}
-bool TakeTracerLine(std::string_view line) {
+bool ConsumeTracerLine(std::string_view line) {
   if (!absl::ConsumePrefix(&line, "Operation failed: tag=")) return false;
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(line, ", error=RESOURCE_EXHAUSTED:SERVER: ");

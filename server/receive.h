@@ -16,16 +16,16 @@
 
 namespace tensorcmp {
 
-// The next message, or nothing after the client's last. An error has ended the call.
+// Holds the next message, or nullopt after the client's last. An error means that the call is over.
 using Received = absl::StatusOr<std::optional<grpc::ByteBuffer>>;
 
 // A call may have one read under way. `done` runs on one of gRPC's threads, perhaps after the
 // context is gone.
 void StartReceiving(grpc::ServerContextBase& context, std::function<void(Received)> done);
 
-// Turns the tracer on. Every line that gRPC logs must then go to TakeTracerLine.
+// Turns the tracer on. Every line that gRPC logs must then go to ConsumeTracerLine.
 void TraceFailedReads();
 // Returns whether the line was the tracer's, and so is not for the log.
-bool TakeTracerLine(std::string_view line);
+bool ConsumeTracerLine(std::string_view line);
 
 }  // namespace tensorcmp

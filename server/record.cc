@@ -14,7 +14,7 @@ void CallRecord::Add(const v1::Summary& summary) {
   const bool all_passed =
       pairs_by_verdict[v1::VERDICT_FAIL] + pairs_by_verdict[v1::VERDICT_ERROR] == 0;
   if (all_passed && summary.verdict() != v1::VERDICT_PASS) {
-    first_bad_name = CutUtf8(summary.name(), 200);
+    first_not_passed_name = CutUtf8(summary.name(), 200);
   }
   ++pairs_by_verdict[summary.verdict()];
 }
@@ -35,7 +35,7 @@ void LogCall(const CallRecord& call) {
     const int64_t pairs = sum(call.pairs_by_verdict);
     const int64_t bad = pairs - call.pairs_by_verdict[v1::VERDICT_PASS];
     fields.insert(fields.end(), {{"pairs", pairs}, {"not_passed", bad}});
-    if (bad > 0) fields.emplace_back("first_not_passed", call.first_bad_name);
+    if (bad > 0) fields.emplace_back("first_not_passed", call.first_not_passed_name);
     fields.emplace_back("bytes", sum(call.bytes_by_route));
   }
   fields.emplace_back("seconds", std::round(call.seconds * 1e6) / 1e6);

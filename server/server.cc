@@ -3,20 +3,44 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_builder.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <thread>
 
 #include "absl/strings/str_join.h"
+#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "grpc/health/v1/health.pb.h"
 #include "net/address.h"
-#include "server/listeners.h"
 
 namespace tensorcmp {
 namespace {
 
 constexpr Duration kLastBatchWait = std::chrono::seconds(3), kLastBytesWait{100};
+
+bool SocketIsServed(std::string_view path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const FileDescriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0));
+  return probe.get() >= 0 &&
+         connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+// Rejects an address that is malformed, in use, or open to the network without permission.
+absl::Status CheckCanListen(std::string_view address, const Settings& settings) {
+  TENSORCMP_RETURN_IF_ERROR(Within("cannot listen", CheckAddress(address)));
+  // gRPC would replace a live socket, and leave its server unreachable.
+  if (IsUnix(address) && SocketIsServed(address.substr(kUnixPrefix.size()))) {
+    return Invalid("cannot listen on ", Printable(address), ": another process already does");
+  }
+  const bool is_protected = !settings.tls.certificate.empty() || !settings.token.empty();
+  if (IsLocal(address) || is_protected || settings.allow_insecure) return absl::OkStatus();
+  return Invalid("will not listen on ", Printable(address),
+                 ", where anyone on the network could call: give --token-file, or --tls-cert and "
+                 "--tls-key, or else --allow-insecure");
+}
 
 void Configure(grpc::ServerBuilder& builder, const Settings& settings) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
@@ -25,10 +49,10 @@ void Configure(grpc::ServerBuilder& builder, const Settings& settings) {
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   // A second server on the same port must fail, not silently share its calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // A fixed window. Left to itself, gRPC buffers ever more for a stream that is read slowly.
+  // The window is fixed. Left to itself, gRPC buffers ever more for a stream that is read slowly.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, int{kWindowBytes});
-  // Nothing serves these records, which take memory for each connection.
+  // Nothing serves channelz, whose records take memory for each connection.
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // Other clients than ours may ping to notice a frozen server.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);

@@ -1,4 +1,4 @@
-// The listening server: the comparison service, health, reflection and metrics.
+// Runs the listening server: the comparison service, health checks, reflection and metrics.
 #pragma once
 
 #include <grpcpp/server.h>
@@ -27,7 +27,7 @@ class Server {
 
   // Gives memory back to the system, unless a call is under way.
   void ReleaseMemoryIfIdle();
-  // With the chosen port in place of a port 0.
+  // These return the bound addresses, with the chosen port in place of a port 0.
   const std::vector<std::string>& addresses() const { return addresses_; }
   const std::string& metrics_address() const { return metrics_address_; }
 
@@ -35,7 +35,7 @@ class Server {
   bool AwaitIdle(Duration longest, const std::function<bool()>& give_up) const;
 
   Service service_;
-  std::unique_ptr<Certificates> certificates_;  // Null without TLS.
+  std::unique_ptr<Certificates> certificates_;  // It is null without TLS.
   std::unique_ptr<grpc::Server> server_;
   std::vector<std::string> addresses_;
   std::string metrics_address_;

@@ -8,7 +8,7 @@ constexpr size_t kInboxBytes = 4 << 20;
 constexpr size_t kProgressBytes = 64 << 10;
 
 // A small message may keep a whole network buffer alive.
-size_t Weight(const grpc::ByteBuffer& message) { return message.Length() + (8 << 10); }
+size_t MemoryCost(const grpc::ByteBuffer& message) { return message.Length() + (8 << 10); }
 
 }  // namespace
 
@@ -19,9 +19,6 @@ std::shared_ptr<ServerStream> ServerStream::Make(grpc::CallbackServerContext& co
   return stream;
 }
 
-ServerStream::ServerStream(grpc::CallbackServerContext& context, Options options)
-    : context_(context), options_(std::move(options)) {}
-
 Received ServerStream::Take() {
   ReadIfRoom();
   Lock lock(mutex_);
@@ -31,10 +28,10 @@ Received ServerStream::Take() {
   grpc::ByteBuffer message;
   message.Swap(&inbox_.front());
   inbox_.pop_front();
-  inbox_weight_ -= Weight(message);
+  inbox_cost_ -= MemoryCost(message);
   received_bytes_ += message.Length();
   bytes_since_progress_ += message.Length();
-  if (bytes_since_progress_ >= kProgressBytes) NoteProgress();
+  if (bytes_since_progress_ >= kProgressBytes) ResetIdleTimer();
   lock.unlock();
   ReadIfRoom();
   return message;
@@ -51,21 +48,21 @@ absl::Status ServerStream::Write(const grpc::ByteBuffer& message) {
   TENSORCMP_RETURN_IF_ERROR(Await(lock, is_sent, "read its responses"));
   StartSending(lock, message);
   TENSORCMP_RETURN_IF_ERROR(Await(lock, is_sent, "read its responses"));
-  NoteProgress();
+  ResetIdleTimer();
   return absl::OkStatus();
 }
 
 absl::Status ServerStream::KeepAlive() {
   Lock lock(mutex_);
-  BeatIfDue(lock);
-  return Interruption();
+  SendHeartbeatIfDue(lock);
+  return CheckInterrupted();
 }
 
 absl::Status ServerStream::CauseOfCancel() {
   Lock lock(mutex_);
   // OnCancel may come before the read that failed has ended.
   changed_.wait_for(lock, std::chrono::seconds(1), [this] { return !reading_; });
-  return read_failure_.ok() ? Interruption() : read_failure_;
+  return read_failure_.ok() ? CheckInterrupted() : read_failure_;
 }
 
 void ServerStream::End(const grpc::Status& status) {
@@ -89,11 +86,11 @@ void ServerStream::End(const grpc::Status& status) {
   Finish(status);
 }
 
-absl::Status ServerStream::Await(Lock& lock, const std::function<bool()>& holds,
+absl::Status ServerStream::Await(Lock& lock, const std::function<bool()>& is_ready,
                                  std::string_view client_should) {
   while (true) {
-    TENSORCMP_RETURN_IF_ERROR(Interruption());
-    if (holds()) return absl::OkStatus();
+    TENSORCMP_RETURN_IF_ERROR(CheckInterrupted());
+    if (is_ready()) return absl::OkStatus();
     if (waited_ >= options_.idle_timeout) {
       return absl::DeadlineExceededError(
           absl::StrCat("the server waited ", DurationText(options_.idle_timeout),
@@ -102,29 +99,29 @@ absl::Status ServerStream::Await(Lock& lock, const std::function<bool()>& holds,
     const Clock::time_point start = Clock::now();
     const bool was_writing = writing_;
     changed_.wait_until(lock, options_.server_stop,
-                        std::min(start + options_.idle_timeout - waited_, NextBeat()),
-                        [&] { return holds() || cancelled_ || writing_ != was_writing; });
+                        std::min(start + options_.idle_timeout - waited_, NextHeartbeatTime()),
+                        [&] { return is_ready() || cancelled_ || writing_ != was_writing; });
     waited_ += Clock::now() - start;
-    BeatIfDue(lock);
+    SendHeartbeatIfDue(lock);
   }
 }
 
-void ServerStream::BeatIfDue(Lock& lock) {
-  if (!cancelled_ && Clock::now() >= NextBeat()) StartSending(lock, options_.heartbeat);
+void ServerStream::SendHeartbeatIfDue(Lock& lock) {
+  if (!cancelled_ && Clock::now() >= NextHeartbeatTime()) StartSending(lock, options_.heartbeat);
 }
 
-ServerStream::Clock::time_point ServerStream::NextBeat() const {
+ServerStream::Clock::time_point ServerStream::NextHeartbeatTime() const {
   return options_.heartbeat_interval && !writing_ ? last_sent_ + *options_.heartbeat_interval
                                                   : Clock::time_point::max();
 }
 
-absl::Status ServerStream::Interruption() const {
+absl::Status ServerStream::CheckInterrupted() const {
   if (cancelled_) return absl::CancelledError("the call was cancelled");
   if (!options_.server_stop.stop_requested()) return absl::OkStatus();
   return absl::UnavailableError("the server stopped before the call had ended; try again");
 }
 
-void ServerStream::NoteProgress() {
+void ServerStream::ResetIdleTimer() {
   waited_ = {};
   bytes_since_progress_ = 0;
 }
@@ -141,7 +138,7 @@ void ServerStream::ReadIfRoom() {
   const std::scoped_lock starting(start_mutex_);
   {
     const std::scoped_lock lock(mutex_);
-    if (ended_ || input_ended_ || reading_ || inbox_weight_ >= kInboxBytes) return;
+    if (ended_ || input_ended_ || reading_ || inbox_cost_ >= kInboxBytes) return;
     reading_ = true;
   }
   StartReceiving(context_, [self = shared_from_this()](Received received) {
@@ -157,7 +154,7 @@ void ServerStream::OnReceived(Received received) {
     cancelled_ |= !received.ok();
     input_ended_ = !received.ok() || !received->has_value();
     if (!input_ended_) {
-      inbox_weight_ += Weight(**received);
+      inbox_cost_ += MemoryCost(**received);
       inbox_.emplace_back().Swap(&**received);
     }
   }
@@ -183,7 +180,7 @@ void ServerStream::OnCancel() {
 }
 
 void ServerStream::OnDone() {
-  options_.presence.reset();
+  options_.call_token.reset();
   const std::shared_ptr<ServerStream> last = std::move(self_);
 }
 

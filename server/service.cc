@@ -29,7 +29,7 @@ std::string PathOf(std::string_view method) {
   return absl::StrCat("/", v1::ComparisonService::service_full_name(), "/", method);
 }
 
-// It answers without reading the request, which has no fields.
+// Answers without reading the request, which has no fields.
 class InfoReply final : public grpc::ServerGenericBidiReactor {
  public:
   InfoReply(const v1::GetServerInfoResponse& info, const grpc::Status& status)
@@ -71,7 +71,7 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
   const Method* method = FindMethod(context->method());
   ServerStream::Options options{.idle_timeout = settings_.idle_timeout,
                                 .server_stop = stop_.get_token(),
-                                .presence = presence_};
+                                .call_token = call_token_};
   if (method != nullptr && method->work == &Call::CompareStream) AddHeartbeat(*context, options);
   const std::shared_ptr<ServerStream> stream = ServerStream::Make(*context, std::move(options));
   CallRecord record{std::string(method != nullptr ? method->name : "unknown"), context->peer()};
@@ -82,26 +82,26 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
   if (!slot.ok()) {
     // Our own clients, which ask for heartbeats, send nothing until they have a slot.
     if (Header(*context, kHeartbeatHeader).empty()) {
-      read_buffers_.ReleaseIfMany();
-      read_buffers_.NoteCall(kWindowBytes);
+      read_buffers_.ReleaseIfManyIdle();
+      read_buffers_.RecordCall(kWindowBytes);
     }
-    stream->End(Conclude(slot.status(), *context, record));
+    stream->End(RecordCallEnd(slot.status(), *context, record));
     return stream.get();
   }
-  static const std::string machine = OwnPlacement().boot_id();
+  static const std::string machine = CurrentPlacement().boot_id();
   context->AddInitialMetadata(kAdmittedHeader, machine);
   std::thread([this, context, stream, method, record, slot = *std::move(slot)]() mutable {
     const TraceRange range("tensorcmp call");
-    read_buffers_.ReleaseIfMany();
+    read_buffers_.ReleaseIfManyIdle();
     stream->Accept();
     Call call(*stream, backend_, AccessFor(record.peer, backend_, settings_), metrics_, record);
     absl::Status status = (call.*method->work)();
     if (absl::IsCancelled(status)) status = stream->CauseOfCancel();
-    read_buffers_.NoteCall(stream->received_bytes());
+    read_buffers_.RecordCall(stream->received_bytes());
     slot.reset();
     record.refusal = RefusalOf(status);
     // After this the service may be gone.
-    stream->End(Conclude(status, *context, record));
+    stream->End(RecordCallEnd(status, *context, record));
   }).detach();
   return stream.get();
 }
@@ -113,7 +113,7 @@ grpc::ServerGenericBidiReactor* Service::AnswerInfo(grpc::ServerContextBase& con
   if (status.ok()) {
     info = DescribeServer(backend_, AccessFor(record.peer, backend_, settings_), slots_, settings_);
   }
-  return new InfoReply(info, Conclude(status, context, record));
+  return new InfoReply(info, RecordCallEnd(status, context, record));
 }
 
 absl::Status Service::CheckToken(const grpc::ServerContextBase& context, CallRecord& record) const {
@@ -146,21 +146,15 @@ absl::StatusOr<Slots::Slot> Service::Admit(const grpc::ServerContextBase& contex
       absl::StrCat("all ", slots_.count(), " slots are in use; try again, or raise --slots"));
 }
 
-Refusal Service::RefusalOf(const absl::Status& admitted_calls_end) const {
-  switch (admitted_calls_end.code()) {
-    case absl::StatusCode::kResourceExhausted:
-      return Refusal::kLimit;
-    case absl::StatusCode::kDeadlineExceeded:
-      return Refusal::kStalled;
-    case absl::StatusCode::kUnavailable:
-      return stop_.stop_requested() ? Refusal::kStopping : Refusal::kGpuMemory;
-    default:
-      return Refusal::kNone;
-  }
+Refusal Service::RefusalOf(const absl::Status& final_status) const {
+  if (absl::IsResourceExhausted(final_status)) return Refusal::kLimit;
+  if (absl::IsDeadlineExceeded(final_status)) return Refusal::kStalled;
+  if (!absl::IsUnavailable(final_status)) return Refusal::kNone;
+  return stop_.stop_requested() ? Refusal::kStopping : Refusal::kGpuMemory;
 }
 
-grpc::Status Service::Conclude(const absl::Status& status, grpc::ServerContextBase& context,
-                               CallRecord& record) {
+grpc::Status Service::RecordCallEnd(const absl::Status& status, grpc::ServerContextBase& context,
+                                    CallRecord& record) {
   record.status = status;
   record.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - record.start).count();

@@ -1,4 +1,4 @@
-// The gRPC methods: who is let in, and what is recorded of each call.
+// Implements the gRPC methods: it admits or refuses each call, and records the outcome.
 #pragma once
 
 #include <atomic>
@@ -29,10 +29,10 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
       grpc::GenericCallbackServerContext* context) override;
 
   void RefuseNewCalls() { is_stopping_ = true; }
-  // Each ends as UNAVAILABLE, after the batch that it is running.
+  // Ends each call with UNAVAILABLE, after the batch that it is running.
   void StopCalls() { stop_.request_stop(); }
-  // Whether every call that got a slot has sent its status.
-  bool is_idle() const { return presence_.use_count() == 1; }
+  // Returns whether every call that got a slot has sent its status.
+  bool is_idle() const { return call_token_.use_count() == 1; }
 
   const Settings& settings() const { return settings_; }
   Metrics& metrics() { return metrics_; }
@@ -43,10 +43,10 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
   // Both note a refusal in the record.
   absl::Status CheckToken(const grpc::ServerContextBase& context, CallRecord& record) const;
   absl::StatusOr<Slots::Slot> Admit(const grpc::ServerContextBase& context, CallRecord& record);
-  Refusal RefusalOf(const absl::Status& admitted_calls_end) const;
-  // The last step of every call, once its kernels have ended and its handles are closed.
-  grpc::Status Conclude(const absl::Status& status, grpc::ServerContextBase& context,
-                        CallRecord& record);
+  Refusal RefusalOf(const absl::Status& final_status) const;  // The call was admitted.
+  // Logs and counts a call. Its kernels must have ended and its handles must be closed.
+  grpc::Status RecordCallEnd(const absl::Status& status, grpc::ServerContextBase& context,
+                             CallRecord& record);
 
   Backend& backend_;
   const Settings settings_;
@@ -55,7 +55,7 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
   ReadBuffers read_buffers_;
   std::atomic<bool> is_stopping_ = false;
   std::stop_source stop_;
-  const std::shared_ptr<void> presence_ = std::make_shared<int>();  // Each call has a copy.
+  const std::shared_ptr<void> call_token_ = std::make_shared<int>();  // Each call has a copy.
 };
 
 }  // namespace tensorcmp

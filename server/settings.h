@@ -1,4 +1,4 @@
-// What a server is told at start-up.
+// Holds the settings that a server is given at start-up.
 #pragma once
 
 #include <functional>
@@ -18,14 +18,14 @@ struct Settings {
   // Clients find new servers only when they connect again.
   Duration max_connection_age = std::chrono::minutes(5);
 
-  TlsFiles tls;       // Paths. With an authority, callers need a certificate too.
+  TlsFiles tls;       // These are paths. With an authority, callers need a certificate too.
   std::string token;  // If empty, callers need none.
   bool allow_insecure = false;
   std::string metrics_address;  // If empty, metrics are not served.
 
-  // Why the backend is the one it is, for callers who wonder where the GPU went.
+  // This tells callers why the backend was chosen, in case they expected a GPU.
   std::string backend_reason = "it was chosen";
-  // Called, perhaps more than once and from any thread, after a call has left the GPU unusable.
+  // This runs after a call has left the GPU unusable, on any thread and perhaps more than once.
   std::function<void()> on_dead_gpu = [] {};
 };
 

@@ -6,17 +6,17 @@
 
 namespace tensorcmp {
 
-// Any thread may use it. It must outlive the slots that it gives out.
+// The class is thread-safe. It must outlive the slots that it gives out.
 class Slots {
  public:
-  struct GiveBack {
+  struct Releaser {
     void operator()(Slots* slots) const { ++slots->free_; }
   };
-  using Slot = std::unique_ptr<Slots, GiveBack>;
+  using Slot = std::unique_ptr<Slots, Releaser>;
 
   explicit Slots(int count) : count_(count), free_(count) {}
 
-  // Never waits. Null if all are in use.
+  // Returns null at once if all slots are in use.
   Slot Take() {
     for (int free = free_; free > 0;) {
       if (free_.compare_exchange_weak(free, free - 1)) return Slot(this);
