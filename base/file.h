@@ -13,7 +13,6 @@ namespace tensorcmp {
 // A range smaller than this is quicker to copy than to map.
 inline constexpr int64_t kWorthMapping = 128 << 10;
 
-// Owns a file descriptor, and closes it on destruction.
 class FileDescriptor {
  public:
   explicit FileDescriptor(int number) : number_(number) {}

@@ -9,7 +9,6 @@ namespace tensorcmp {
 // page faults of getting it again halve a stream's rate.
 void KeepFreedMemory();
 
-// Gives what the allocator has kept back to the kernel.
 void ReleaseFreedMemory();
 
 // Raises the limit on open files to its maximum, since a farm has more than 1,024 connections.

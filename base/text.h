@@ -9,8 +9,7 @@
 
 namespace tensorcmp {
 
-// Returns valid UTF-8 on one line, with every control character escaped, so that the text cannot
-// steer a terminal or reorder the text around it.
+// Escapes invalid UTF-8 and all controls, which could steer a terminal, or break or reorder a line.
 std::string Printable(std::string_view text);
 // Returns the printable text in quotes, truncated if it is long.
 std::string Quoted(std::string_view text);
