@@ -7,8 +7,7 @@
 
 namespace tensorcmp {
 
-// The arguments must outlive the call. When a method returns, the call's kernels have ended and its
-// handles are closed.
+// The arguments must outlive it. A method returns only once its kernels end and its handles close.
 class Call {
  public:
   Call(ServerStream& stream, Backend& backend, Access access, Metrics& metrics, CallRecord& record)

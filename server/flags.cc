@@ -21,9 +21,7 @@ struct Paths {
 
 std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
   Settings& s = flags.settings;
-  const auto by_default = [](Duration time) {
-    return absl::StrCat(" (", DurationText(time), ").");
-  };
+  const auto by_default = [](Duration time) { return " (" + DurationText(time) + ")."; };
   const std::vector<std::string> backends = {"auto", "cuda", "cpu"};
   return {
       {"listen", "HOST:PORT|unix:PATH",

@@ -32,7 +32,8 @@ v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& a
   info.set_backend(backend.name());
   info.set_hardware(backend.description());
   if (backend.name() == "cuda") {
-    for (const Gpu& gpu : VisibleGpus().value_or(std::span<const Gpu>())) {
+    const std::span<const Gpu> gpus = VisibleGpus().value_or(std::span<const Gpu>());
+    for (const Gpu& gpu : gpus) {
       v1::GpuInfo& entry = *info.add_gpus();
       entry.set_uuid(gpu.uuid);
       entry.set_name(gpu.name);

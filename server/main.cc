@@ -16,25 +16,21 @@ namespace {
 
 constexpr int kCannotServe = 2;
 
-// Construct this before any thread starts, so that only Next sees the signals.
-class StopSignals {
- public:
-  StopSignals() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGINT);
-    sigaddset(&signals_, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  }
+// Call this before any thread starts, so that only NextSignal sees the signals.
+sigset_t BlockStopSignals() {
+  sigset_t signals{};
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
 
-  // Returns the next signal, or a negative number if none comes in time.
-  int Next(int seconds) const {
-    const timespec longest{.tv_sec = seconds};
-    return sigtimedwait(&signals_, nullptr, &longest);
-  }
-
- private:
-  sigset_t signals_{};
-};
+// Returns a negative number if no signal comes in time.
+int NextSignal(const sigset_t& signals, int seconds) {
+  const timespec longest{.tv_sec = seconds};
+  return sigtimedwait(&signals, nullptr, &longest);
+}
 
 absl::StatusOr<std::unique_ptr<Backend>> ChooseBackend(const std::string& choice,
                                                        std::string& why) {
@@ -64,7 +60,7 @@ void StartExitWatchdog(int exit_status) {
   }).detach();
 }
 
-absl::Status Serve(Flags flags, const StopSignals& signals) {
+absl::Status Serve(Flags flags, const sigset_t& signals) {
   Settings& settings = flags.settings;
   settings.on_dead_gpu = [] { kill(getpid(), SIGTERM); };
   TENSORCMP_ASSIGN_OR_RETURN(const auto backend,
@@ -76,14 +72,14 @@ absl::Status Serve(Flags flags, const StopSignals& signals) {
   for (const std::string& address : server->addresses()) {
     Log(LogLevel::kInfo, "listening on " + address);
   }
-  while (!backend->is_dead() && signals.Next(1) < 0) {
+  while (!backend->is_dead() && NextSignal(signals, 1) < 0) {
     backend->Probe();
     server->ReleaseMemoryIfIdle();
   }
 
   Log(LogLevel::kInfo, "stopping");
   // A supervisor may repeat SIGTERM, but a person who presses Ctrl-C again has waited enough.
-  if (!server->Drain([&] { return backend->is_dead() || signals.Next(0) == SIGINT; })) {
+  if (!server->Drain([&] { return backend->is_dead() || NextSignal(signals, 0) == SIGINT; })) {
     Log(LogLevel::kWarning, "ending the calls that are still under way");
   }
   StartExitWatchdog(backend->is_dead() ? kCannotServe : 0);
@@ -96,7 +92,7 @@ int Refuse(std::string_view reason) {
 }
 
 int Main(int argc, char** argv) {
-  const StopSignals signals;
+  const sigset_t signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);  // The log's reader may exit first.
   absl::StatusOr<std::optional<Flags>> parsed = ParseFlags(argc, argv);
   if (!parsed.ok()) return Refuse(parsed.status().message());

@@ -19,8 +19,7 @@ namespace tensorcmp {
 // Holds the next message, or nullopt after the client's last. An error means that the call is over.
 using Received = absl::StatusOr<std::optional<grpc::ByteBuffer>>;
 
-// A call may have one read under way. `done` runs on one of gRPC's threads, perhaps after the
-// context is gone.
+// A call may have one read under way. `done` runs on a gRPC thread, and may outlive the context.
 void StartReceiving(grpc::ServerContextBase& context, std::function<void(Received)> done);
 
 // Turns the tracer on. Every line that gRPC logs must then go to ConsumeTracerLine.

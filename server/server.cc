@@ -83,10 +83,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
     TENSORCMP_RETURN_IF_ERROR(CheckCanListen(addresses[i], service.settings()));
     // A Unix socket never leaves the machine, and its file's mode says who may use it.
     const bool is_plain = IsUnix(addresses[i]) || server->certificates_ == nullptr;
-    builder.AddListeningPort(
-        addresses[i],
-        is_plain ? grpc::InsecureServerCredentials() : server->certificates_->credentials(),
-        &ports[i]);
+    const auto credentials =
+        is_plain ? grpc::InsecureServerCredentials() : server->certificates_->credentials();
+    builder.AddListeningPort(addresses[i], credentials, &ports[i]);
   }
   if (const std::string& address = service.settings().metrics_address; !address.empty()) {
     TENSORCMP_ASSIGN_OR_RETURN(server->metrics_address_, service.metrics().Serve(address));
@@ -99,8 +98,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::vector<std::str
   server->server_->GetHealthCheckService()->SetServingStatus(
       v1::ComparisonService::service_full_name(), true);
   for (size_t i = 0; i < addresses.size(); ++i) {
-    server->addresses_.push_back(IsUnix(addresses[i]) ? addresses[i]
-                                                      : WithPort(addresses[i], ports[i]));
+    const std::string& address = addresses[i];
+    server->addresses_.push_back(IsUnix(address) ? address : WithPort(address, ports[i]));
   }
   return server;
 }

@@ -25,7 +25,6 @@ class Server {
   // drain timeout came first, or `give_up` returned true.
   bool Drain(const std::function<bool()>& give_up = [] { return false; });
 
-  // Gives memory back to the system, unless a call is under way.
   void ReleaseMemoryIfIdle();
   // These return the bound addresses, with the chosen port in place of a port 0.
   const std::vector<std::string>& addresses() const { return addresses_; }

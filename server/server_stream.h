@@ -51,7 +51,6 @@ class ServerStream final : public grpc::ServerGenericBidiReactor,
   absl::Status KeepAlive();
   // Explains a CANCELLED from another method, whose real cause may be a message that gRPC refused.
   absl::Status CauseOfCancel();
-  // Returns the total size of the messages taken so far.
   size_t received_bytes() const { return received_bytes_; }
   // Sends the status. No other call may follow.
   void End(const grpc::Status& status);
@@ -88,9 +87,10 @@ class ServerStream final : public grpc::ServerGenericBidiReactor,
   grpc::ByteBuffer outgoing_ ABSL_GUARDED_BY(mutex_);
   std::deque<grpc::ByteBuffer> inbox_ ABSL_GUARDED_BY(mutex_);
   size_t inbox_cost_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool reading_ ABSL_GUARDED_BY(mutex_) = false, writing_ ABSL_GUARDED_BY(mutex_) = false,
-                input_ended_ ABSL_GUARDED_BY(mutex_) = false,
-                cancelled_ ABSL_GUARDED_BY(mutex_) = false;
+  bool reading_ ABSL_GUARDED_BY(mutex_) = false;
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool input_ended_ ABSL_GUARDED_BY(mutex_) = false;
+  bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status read_failure_ ABSL_GUARDED_BY(mutex_);
   std::optional<grpc::Status> status_after_write_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point last_sent_ ABSL_GUARDED_BY(mutex_) = Clock::now();
