@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "absl/base/thread_annotations.h"
 #include "core/sources/strided.h"
 #include "core/sources/unpacked.h"
 
@@ -44,16 +45,16 @@ class LazySource final : public Source {
       : count_(count), make_(std::move(make)) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
-    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, MadeFor(first + count));
+    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, SourceForRead(first + count));
     return source->Read(first, count);
   }
   absl::StatusOr<Bytes> ReadOn(Backend& backend, int64_t first, int64_t count) const override {
-    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, MadeFor(first + count));
+    TENSORCMP_ASSIGN_OR_RETURN(const SharedSource source, SourceForRead(first + count));
     return source->ReadOn(backend, first, count);
   }
 
  private:
-  absl::StatusOr<SharedSource> MadeFor(int64_t end) const {
+  absl::StatusOr<SharedSource> SourceForRead(int64_t end) const {
     const std::scoped_lock lock(mutex_);
     if (made_ == nullptr) {
       TENSORCMP_ASSIGN_OR_RETURN(made_, make_());
@@ -63,8 +64,8 @@ class LazySource final : public Source {
 
   int64_t count_;
   std::function<absl::StatusOr<SharedSource>()> make_;
-  mutable std::mutex mutex_;  // Guards the pointer.
-  mutable SharedSource made_;
+  mutable std::mutex mutex_;
+  mutable SharedSource made_ ABSL_GUARDED_BY(mutex_);
 };
 
 class ChangedSource final : public Source {
@@ -87,9 +88,9 @@ class ChangedSource final : public Source {
   std::function<void(std::byte*, int64_t)> change_;
 };
 
-constexpr int64_t kMostInMemory = 4 << 20;
+constexpr int64_t kMaxInMemoryBytes = 4 << 20;
 
-absl::StatusOr<Bytes> Spill(const Source& source, DType type, int64_t count) {
+absl::StatusOr<Bytes> SpillToFile(const Source& source, DType type, int64_t count) {
   TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Temporary());
   TENSORCMP_RETURN_IF_ERROR(
       AppendElements(out, UnpackedSource(source, type), Unpacked(type), count));
@@ -116,12 +117,12 @@ absl::Status AppendElements(OutputFile& out, const Source& source, DType type, i
   return absl::OkStatus();
 }
 
-absl::StatusOr<Bytes> MapWhole(const Source& source, DType type, int64_t count) {
+absl::StatusOr<Bytes> MapAllElements(const Source& source, DType type, int64_t count) {
   const bool maps = source.is_mappable() && source.memory().is_host() && !IsPacked(type);
-  if (maps || SizeBytes(Unpacked(type), count) <= kMostInMemory) {
+  if (maps || SizeBytes(Unpacked(type), count) <= kMaxInMemoryBytes) {
     return UnpackedSource(source, type).Read(0, count);
   }
-  absl::StatusOr<Bytes> bytes = Spill(source, type, count);
+  absl::StatusOr<Bytes> bytes = SpillToFile(source, type, count);
   return bytes.ok() ? bytes : Within("copying it to a temporary file in TMPDIR", bytes.status());
 }
 
@@ -134,13 +135,13 @@ SharedSource MakeViewSource(SharedSource whole, DType type, int64_t count, const
   for (int axis = 0; axis < layout.rank; ++axis) view_count *= layout.axes[axis].size;
   // A Layout has room for every rank, and a checkpoint may hold many thousands of views.
   const std::vector axes(layout.axes.begin(), layout.axes.begin() + layout.rank);
-  return MakeLazySource(view_count,
-                        [=, size = layout.element_bytes]() -> absl::StatusOr<SharedSource> {
-                          Layout own{size, static_cast<int>(axes.size())};
-                          std::ranges::copy(axes, own.axes.begin());
-                          TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, MapWhole(*whole, type, count));
-                          return MakeStridedSource(Unpacked(type), own, std::move(bytes));
-                        });
+  const auto make = [=, size = layout.element_bytes]() -> absl::StatusOr<SharedSource> {
+    Layout own{size, static_cast<int>(axes.size())};
+    std::ranges::copy(axes, own.axes.begin());
+    TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, MapAllElements(*whole, type, count));
+    return MakeStridedSource(Unpacked(type), own, std::move(bytes));
+  };
+  return MakeLazySource(view_count, make);
 }
 
 SharedSource MakeChangedSource(SharedSource source, DType type,

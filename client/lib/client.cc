@@ -13,15 +13,15 @@
 namespace tensorcmp {
 namespace {
 
-// Whether the pair can go to Client::Run as it is.
-bool IsReady(const TensorPair& pair) {
+// Returns whether the pair can go to Client::Run unchanged.
+bool NeedsNoPreparation(const TensorPair& pair) {
   return std::ranges::all_of(pair.operands(), [](const Tensor* tensor) {
     return tensor == nullptr || (tensor->fault.ok() && tensor->quantization == nullptr);
   });
 }
 
 // Returns the pair's error, if it has one.
-std::optional<v1::Error> MakeReady(TensorPair& pair) {
+std::optional<v1::Error> PrepareOperands(TensorPair& pair) {
   const auto error = [&](int role, const absl::Status& status, v1::ErrorReason reason) {
     return PairError(pair.name, kRoleNames[role], status, reason);
   };
@@ -36,22 +36,21 @@ std::optional<v1::Error> MakeReady(TensorPair& pair) {
     if (!tensor || tensor->quantization == nullptr) continue;
     absl::StatusOr<Tensor> flat = FlattenScales(*tensor);
     if (!flat.ok()) return error(side, flat.status(), v1::ERROR_REASON_OPERAND);
-    if (!GoesInHeader(tensor->quantization->scale)) tensor = *std::move(flat);
+    if (!FitsInHeader(tensor->quantization->scale)) tensor = *std::move(flat);
   }
   return std::nullopt;
 }
 
-// Answers the pairs that have a fault, and returns the others. Those that had to change are in
-// `changed`.
+// Answers the pairs that have a fault and returns the rest. Modified copies are kept in `changed`.
 std::vector<Job> MakeJobs(std::span<const TensorPair> pairs, std::deque<TensorPair>& changed,
                           Results& results) {
   std::vector<Job> jobs;
   jobs.reserve(pairs.size());
   for (int64_t id = 0; id < std::ssize(pairs); ++id) {
     Job job{&pairs[id], id};
-    if (IsReady(*job.pair)) {
+    if (NeedsNoPreparation(*job.pair)) {
       jobs.push_back(job);
-    } else if (std::optional<v1::Error> error = MakeReady(changed.emplace_back(*job.pair))) {
+    } else if (std::optional<v1::Error> error = PrepareOperands(changed.emplace_back(*job.pair))) {
       changed.pop_back();
       v1::Summary summary;
       summary.set_pair_id(id);
@@ -91,7 +90,6 @@ absl::Status Client::CompareInto(Results& results, std::span<const TensorPair> p
       if (tensor->wait)
         TENSORCMP_RETURN_IF_ERROR(Within("tensor " + Quoted(pair.name), tensor->wait()));
     }
-
     total += pair.ComparedCount();
   }
   const Advance advance = [&](int64_t elements) {

@@ -1,4 +1,4 @@
-// The C++ library: one interface for comparing in this process and through a server.
+// Declares the C++ library's one interface for comparing in this process and through a server.
 #pragma once
 
 #include <functional>
@@ -14,11 +14,11 @@ namespace tensorcmp {
 
 struct Job;
 
-// Told now and then, on the calling thread, how many of all the pairs' elements are under way.
-// It may throw, to give the comparison up.
+// This is called now and then, on the calling thread, with how many of all the pairs' elements are
+// under way. It may throw to cancel the comparison.
 using Progress = std::function<void(int64_t done, int64_t total)>;
 
-// Two dense arrays of one shape, in host memory.
+// Points to two dense arrays of one shape, in host memory.
 struct DensePair {
   DType actual_type, expected_type;
   const std::byte *actual, *expected;
@@ -35,27 +35,27 @@ class Client {
   absl::StatusOr<Report> Compare(std::span<const TensorPair> pairs, const v1::Options& options = {},
                                  const Progress& progress = {});
 
-  // The same for a report that may be too large for memory. `results` is empty.
+  // Works like Compare, for a report that may be too large for memory. `results` must be empty.
   absl::Status CompareInto(Results& results, std::span<const TensorPair> pairs,
                            const v1::Options& options = {}, const Progress& progress = {});
 
-  // A short cut for assertions on many small tensors, whose summaries cost more than their
+  // This is a fast path for assertions on many small tensors, whose summaries cost more than their
   // elements. True means that Compare would pass. False means nothing: call Compare.
   virtual bool SurelyPasses(std::span<const DensePair> /*pairs*/, const v1::Options& /*options*/) {
     return false;
   }
 
-  // Told how many more elements are under way.
+  // Run calls this with the number of further elements that are under way.
   using Advance = std::function<void(int64_t elements)>;
 
  protected:
-  // Answers every job. Their tensors are sound, and their scales are small or flat.
+  // Answers every job. Their tensors have no faults, and their scales are small or flattened.
   virtual absl::Status Run(std::span<const Job> jobs, const v1::Options& options,
                            const Advance& advance, Results& results) = 0;
 };
 
-// Whether a scale or zero point is small enough to be sent whole, ahead of the elements.
-inline bool GoesInHeader(const Tensor& scale) { return CountOf(scale.shape) <= 1 << 16; }
+// Returns whether a scale or zero point is small enough to be sent whole, ahead of the elements.
+inline bool FitsInHeader(const Tensor& scale) { return CountOf(scale.shape) <= 1 << 16; }
 
 // Compares in this process, by default wherever each pair's operands are.
 std::unique_ptr<Client> MakeLocalClient(std::shared_ptr<Backend> backend = MakeAutoBackend());
@@ -66,11 +66,11 @@ std::unique_ptr<Client> MakeLocalClient(std::shared_ptr<Backend> backend = MakeA
 std::unique_ptr<Client> MakeRemoteClient(const std::string& address,
                                          const RemoteOptions& options = {});
 
-// Of any one of the servers.
+// Asks any one of the servers at `address`.
 absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const std::string& address,
                                                         const RemoteOptions& options = {});
 
-// OK if a server at `address` answers its health check as serving.
+// Returns OK if a server at `address` answers its health check as serving.
 absl::Status CheckHealth(const std::string& address, const RemoteOptions& options = {});
 
 }  // namespace tensorcmp

@@ -26,8 +26,8 @@ absl::StatusOr<bool> HaveSameBytes(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-void DropLoneSettings(Role side, std::vector<Tensor>& own, std::span<const Tensor> other,
-                      std::vector<std::string>& notes) {
+void DropOneSidedSettings(Role side, std::vector<Tensor>& own, std::span<const Tensor> other,
+                          std::vector<std::string>& notes) {
   if (std::ranges::none_of(own, IsSetting) || std::ranges::any_of(other, IsSetting)) return;
   std::unordered_set<std::string_view> partners;
   for (const Tensor& tensor : other) partners.insert(tensor.name);
@@ -44,7 +44,7 @@ void DropLoneSettings(Role side, std::vector<Tensor>& own, std::span<const Tenso
                    " has settings beside its tensors, so they are left out: ", QuotedList(names)));
 }
 
-absl::Status SettleOpaquePairs(Pairing& pairing) {
+absl::Status CompareOpaquePairs(Pairing& pairing) {
   std::vector<TensorPair> kept;
   kept.reserve(pairing.pairs.size());
   std::vector<std::string> same;

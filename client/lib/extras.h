@@ -5,11 +5,11 @@
 
 namespace tensorcmp {
 
-// Takes the side's settings out of its tensors, if the other side has none.
-void DropLoneSettings(Role side, std::vector<Tensor>& own, std::span<const Tensor> other,
-                      std::vector<std::string>& notes);
+// Removes the settings from `own` if the other side has none.
+void DropOneSidedSettings(Role side, std::vector<Tensor>& own, std::span<const Tensor> other,
+                          std::vector<std::string>& notes);
 
-// Leaves out the opaque pairs whose bytes are the same, and tells the others how to go on.
-absl::Status SettleOpaquePairs(Pairing& pairing);
+// Leaves out the opaque pairs whose bytes are equal, and adds advice to the others' faults.
+absl::Status CompareOpaquePairs(Pairing& pairing);
 
 }  // namespace tensorcmp

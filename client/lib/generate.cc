@@ -17,9 +17,9 @@
 namespace tensorcmp {
 namespace {
 
-using Arguments = std::vector<std::string_view>;  // None, or two.
+using Arguments = std::vector<std::string_view>;  // There are none, or two.
 
-// The logarithm from steps that IEEE 754 defines to the bit, which the system's is not.
+// Uses only operations that IEEE 754 defines to the bit, since std::log varies between systems.
 double Logarithm(double value) {
   int exponent = 0;
   double fraction = std::frexp(value, &exponent);
@@ -30,7 +30,7 @@ double Logarithm(double value) {
   return 2 * t * series + exponent * 0.6931471805599453;
 }
 
-// Marsaglia's polar method.
+// Uses Marsaglia's polar method.
 double StandardNormal(uint64_t random) {
   for (;; random = SplitMix64(random + 2)) {
     const double u = 2 * ToUnitInterval(SplitMix64(random)) - 1,
@@ -60,18 +60,19 @@ uint64_t FloatBits(DType type, double value) {
   return type == DType::kF64 ? BitCast<uint64_t>(value) : RoundToFloat(type, value);
 }
 
-double Largest(DType type) {
+double LargestFinite(DType type) {
   uint64_t bits = (uint64_t{1} << (Info(type).code_bits - 1)) - 1;
   if (Info(type).has_infinity()) bits = FloatBits(type, kInfinity);
   while (!std::isfinite(ValueOf(type, bits))) --bits;
   return ValueOf(type, bits);
 }
 
-// The nearest value that the type has, and never an infinity.
-std::function<uint64_t(double)> Rounder(DType type) {
+// Returns a function that rounds to the type's nearest value, and never to an infinity.
+std::function<uint64_t(double)> MakeRounder(DType type) {
   if (IsFloat(type)) {
-    return
-        [type, top = Largest(type)](double x) { return FloatBits(type, std::clamp(x, -top, top)); };
+    return [type, top = LargestFinite(type)](double x) {
+      return FloatBits(type, std::clamp(x, -top, top));
+    };
   }
   return [type, range = RangeOf(type)](double x) {
     const absl::int128 whole(std::round(std::clamp(x, -0x1p65, 0x1p65)));
@@ -79,8 +80,8 @@ std::function<uint64_t(double)> Rounder(DType type) {
   };
 }
 
-absl::StatusOr<std::array<double, 2>> TwoNumbers(const Arguments& given, double first,
-                                                 double second) {
+absl::StatusOr<std::array<double, 2>> ParseTwoNumbers(const Arguments& given, double first,
+                                                      double second) {
   std::array numbers = {first, second};
   for (size_t i = 0; i < given.size(); ++i) {
     numbers[i] = ParseReal(given[i]).value_or(kInfinity);
@@ -90,7 +91,7 @@ absl::StatusOr<std::array<double, 2>> TwoNumbers(const Arguments& given, double 
 }
 
 absl::StatusOr<Recipe> RandomBools(DType type, const Arguments& /*none*/) {
-  return [round = Rounder(type)](int64_t, uint64_t random) {
+  return [round = MakeRounder(type)](int64_t, uint64_t random) {
     return round(static_cast<double>(random >> 63));
   };
 }
@@ -103,9 +104,10 @@ absl::StatusOr<Recipe> Normal(DType type, const Arguments& given) {
     usual_mean = Info(type).kind == Kind::kSigned ? -0.5 : (values - 1) / 2;
     usual_deviation = values / 10;
   }
-  TENSORCMP_ASSIGN_OR_RETURN(const auto numbers, TwoNumbers(given, usual_mean, usual_deviation));
+  TENSORCMP_ASSIGN_OR_RETURN(const auto numbers,
+                             ParseTwoNumbers(given, usual_mean, usual_deviation));
   if (numbers[1] < 0) return Invalid("the standard deviation is negative");
-  return [numbers, round = Rounder(type)](int64_t, uint64_t random) {
+  return [numbers, round = MakeRounder(type)](int64_t, uint64_t random) {
     return round(numbers[0] + numbers[1] * StandardNormal(random));
   };
 }
@@ -113,12 +115,12 @@ absl::StatusOr<Recipe> Normal(DType type, const Arguments& given) {
 absl::StatusOr<Recipe> Uniform(DType type, const Arguments& given) {
   absl::Status backwards = Invalid("the lowest value is above the highest");
   if (IsFloat(type)) {
-    TENSORCMP_ASSIGN_OR_RETURN(const auto ends, TwoNumbers(given, 0, 1));
+    TENSORCMP_ASSIGN_OR_RETURN(const auto ends, ParseTwoNumbers(given, 0, 1));
     if (ends[0] > ends[1]) return backwards;
-    if (std::max(-ends[0], ends[1]) > Largest(type)) {
-      return Invalid(Info(type).name, " holds nothing beyond ", Shortest(Largest(type)));
+    if (std::max(-ends[0], ends[1]) > LargestFinite(type)) {
+      return Invalid(Info(type).name, " holds nothing beyond ", Shortest(LargestFinite(type)));
     }
-    return [ends, round = Rounder(type)](int64_t, uint64_t random) {
+    return [ends, round = MakeRounder(type)](int64_t, uint64_t random) {
       const double unit = ToUnitInterval(random);
       return round(std::clamp(ends[0] * (1 - unit) + ends[1] * unit, ends[0], ends[1]));
     };
@@ -157,7 +159,7 @@ absl::StatusOr<Recipe> Special(DType type, const Arguments& /*none*/) {
   if (IsFloat(type)) {
     const double normal = std::ldexp(1, info.min_exponent),
                  epsilon = std::ldexp(1, -info.fraction_bits);
-    for (const double size : {0.0, 1.0, normal * epsilon, normal, 1 + epsilon, Largest(type),
+    for (const double size : {0.0, 1.0, normal * epsilon, normal, 1 + epsilon, LargestFinite(type),
                               info.has_infinity() ? kInfinity : 0}) {
       add(FloatBits(type, size)), add(FloatBits(type, -size));
     }
@@ -169,7 +171,7 @@ absl::StatusOr<Recipe> Special(DType type, const Arguments& /*none*/) {
       if (value >= low) add(IntegerBits(type, value));
     }
   }
-  // Each comes once, and then they are mixed, so that two inputs meet in every combination.
+  // Each value comes once, and then at random, so that two inputs meet in every combination.
   return [codes](int64_t index, uint64_t random) {
     return codes[index < std::ssize(codes) ? index : random % codes.size()];
   };

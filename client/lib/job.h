@@ -1,4 +1,4 @@
-// One pair of a comparison, as a client takes it on.
+// A job is one pair of a comparison, together with its position in the report.
 #pragma once
 
 #include "client/lib/results.h"
@@ -11,14 +11,14 @@ struct Job {
   // Marks every tensor that exists as streamed.
   v1::Pair Header() const;
   LocalSources Sources() const;
-  // Adds what only the client knows to the summary, and hands it over.
+  // Adds what only the client knows to the summary, and stores it in `results`.
   void Answer(v1::Summary summary, Results& results) const;
 
   const TensorPair* pair;
-  int64_t id;  // Its position in the report.
+  int64_t id;
 };
 
-// A message's text must be UTF-8, and a file's name need not be.
+// Escapes a name that is not UTF-8, as a file's may be, since protobuf strings must be UTF-8.
 std::string AsUtf8(const std::string& name);
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// Decides which of a file's masks serves which pair.
+// Assigns a file's masks to pairs.
 #pragma once
 
 #include "client/lib/tensor.h"
@@ -6,14 +6,14 @@
 namespace tensorcmp {
 
 struct Masks {
-  std::string path;  // For messages.
+  std::string path;  // It is used in messages.
   std::vector<Tensor> tensors;
-  std::vector<std::string> notes, parts;  // As in a TensorFile.
+  std::vector<std::string> notes, parts;  // These mean the same as in TensorFile.
 };
 
-// A mask serves the pair that has its name, or else the one whose actual has. A lone mask that has
-// the name of none serves them all, so pass the pairs that are left out too: Pairing::AllPairs.
-// The other pairs keep what they had. It notes the masks that are left over, and fails if all are.
+// A mask goes to the pair with its name, or else to the one whose actual has that name. A single
+// mask that matches no pair goes to all, so include the left-out pairs (Pairing::AllPairs). Other
+// pairs keep their masks. Unused masks get a note, and it is an error if all are unused.
 absl::Status AttachMasks(const Masks& masks, std::span<TensorPair* const> pairs,
                          std::vector<std::string>& notes);
 

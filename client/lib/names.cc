@@ -40,7 +40,7 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row[b.size()];
 }
 
-bool EndsEarlier(std::string_view a, std::string_view b) {
+bool ReversedLess(std::string_view a, std::string_view b) {
   return std::ranges::lexicographical_compare(a | std::views::reverse, b | std::views::reverse);
 }
 
@@ -103,7 +103,7 @@ std::vector<std::string> NearestNames(std::span<const std::string> names,
   const ptrdiff_t reach = std::max<ptrdiff_t>(kComparisons / (std::ssize(names) + 1) / 4, 1);
   std::vector<std::string_view> by_start(candidates.begin(), candidates.end()), by_end = by_start;
   std::ranges::sort(by_start);
-  std::ranges::sort(by_end, EndsEarlier);
+  std::ranges::sort(by_end, ReversedLess);
   std::vector<std::string> nearest;
   for (const std::string_view name : names) {
     std::pair<size_t, std::string_view> best{SIZE_MAX, ""};
@@ -115,7 +115,7 @@ std::vector<std::string> NearestNames(std::span<const std::string> names,
       }
     };
     try_around(by_start, std::less());
-    try_around(by_end, EndsEarlier);
+    try_around(by_end, ReversedLess);
     nearest.emplace_back(best.second);
   }
   return nearest;

@@ -5,17 +5,17 @@
 
 namespace tensorcmp {
 
-// The tensors' new names, which are unique, or none if there is no map and no rename. It notes the
-// entries and renames that changed nothing.
+// Returns the tensors' new names, which are unique, or none if there is no map and no rename. It
+// adds a note for the map entries and renames that changed nothing.
 absl::StatusOr<std::vector<std::string>> RenameAll(std::span<const Tensor> tensors,
                                                    const PairingOptions& options,
                                                    std::vector<std::string>& notes);
 
-// "PATTERN=REPLACEMENT".
+// Parses "PATTERN=REPLACEMENT".
 absl::StatusOr<Rename> ParseRename(std::string_view text);
 
-// For each name, the candidate that is fewest edits away, or "" if there are none. Among very many,
-// only those that start or end most like it are tried.
+// Returns, for each name, the candidate that is fewest edits away, or "" if there are none. Among
+// very many candidates, it tries only those that start or end most like the name.
 std::vector<std::string> NearestNames(std::span<const std::string> names,
                                       std::span<const std::string> candidates);
 

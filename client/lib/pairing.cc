@@ -20,7 +20,7 @@ namespace {
 using Pairs = std::vector<TensorPair>;
 using Tensors = std::span<const Tensor>;
 
-// `names`, if there are any, are those under which actual's tensors pair up.
+// If `names` is not empty, actual's tensors pair up under those names.
 Pairs Match(std::vector<Tensor> actual, std::span<const std::string> names,
             std::vector<Tensor> expected, bool by_position) {
   Pairs pairs;
@@ -42,8 +42,8 @@ Pairs Match(std::vector<Tensor> actual, std::span<const std::string> names,
   return pairs;
 }
 
-// A lone tensor serves a lone pair whatever its name, unless that is the name of one left out.
-bool ServesLonePair(Tensors tensors, const Pairing& pairing) {
+// A single tensor goes to a single pair whatever its name, unless it names a pair that is left out.
+bool AppliesToOnlyPair(Tensors tensors, const Pairing& pairing) {
   if (tensors.size() != 1 || pairing.pairs.size() != 1) return false;
   const std::string& name = tensors[0].name;
   return std::ranges::none_of(pairing.left_out, [&](const TensorPair& pair) {
@@ -51,8 +51,8 @@ bool ServesLonePair(Tensors tensors, const Pairing& pairing) {
   });
 }
 
-void AddThirds(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
-  const bool serves_lone_pair = ServesLonePair(tensors, pairing);
+void AttachByRole(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
+  const bool applies_to_only_pair = AppliesToOnlyPair(tensors, pairing);
   std::unordered_map<std::string_view, const Tensor*> by_name;
   for (const Tensor& tensor : tensors) by_name.emplace(tensor.name, &tensor);
   for (TensorPair& pair : pairing.pairs) {
@@ -61,7 +61,7 @@ void AddThirds(Role role, Tensors tensors, bool by_position, Pairing& pairing) {
                            (by_position || !by_name.contains(pair.name)) &&
                            by_name.contains(pair.actual_name);
     const auto found = by_name.find(as_actual ? pair.actual_name : pair.name);
-    if (serves_lone_pair) {
+    if (applies_to_only_pair) {
       pair.tensor(role) = tensors[0];
     } else if (found != by_name.end()) {
       pair.tensor(role) = *found->second;
@@ -77,7 +77,7 @@ void FitToPartner(HeapOptional<Tensor>& tensor, const HeapOptional<Tensor>& part
   tensor = std::move(fitted);
 }
 
-// Completes the tensors whose files left something open.
+// Completes the tensors whose files left the type or shape open.
 void FitAll(TensorPair& pair, const Dims& permutation) {
   // Each side is described in the other's order of axes.
   const auto reordered = [&](HeapOptional<Tensor> tensor, bool inverse) {
@@ -93,7 +93,7 @@ void FitAll(TensorPair& pair, const Dims& permutation) {
   if ((pair.actual && pair.actual->fit) || (pair.expected && pair.expected->fit)) {
     const HeapOptional<Tensor> actual = pair.actual, expected = pair.expected;
     FitToPartner(pair.actual, reordered(expected, true));
-    // Two texts must not swap their shapes.
+    // Two text files must not swap their shapes.
     const bool are_texts =
         actual && actual->fit && actual->fault.ok() && expected && expected->fault.ok();
     FitToPartner(pair.expected, reordered(are_texts ? pair.actual : actual, false));
@@ -108,8 +108,8 @@ class Pairer {
 
   absl::StatusOr<Pairing> Run(std::vector<Tensor> actual, std::vector<Tensor> expected,
                               Tensors bounds, Tensors baselines) {
-    DropLoneSettings(kActual, actual, expected, out_.notes);
-    DropLoneSettings(kExpected, expected, actual, out_.notes);
+    DropOneSidedSettings(kActual, actual, expected, out_.notes);
+    DropOneSidedSettings(kExpected, expected, actual, out_.notes);
     TENSORCMP_ASSIGN_OR_RETURN(const std::vector<std::string> names,
                                RenameAll(actual, options_, out_.notes));
     if (actual.size() == 1) lone_[kActual] = {names.empty() ? actual[0].name : names[0], actual[0]};
@@ -117,19 +117,22 @@ class Pairer {
     pairs_ = Match(std::move(actual), names, std::move(expected), options_.by_position);
     if (pairs_.empty()) return Invalid("there are no tensors to compare");
     TENSORCMP_RETURN_IF_ERROR(Filter());
-    TENSORCMP_RETURN_IF_ERROR(SettleOpaquePairs(out_));
+    TENSORCMP_RETURN_IF_ERROR(CompareOpaquePairs(out_));
     TENSORCMP_RETURN_IF_ERROR(HandleMissing());
-    AddThirds(kBound, bounds, options_.by_position, out_);
-    AddThirds(kBaseline, baselines, options_.by_position, out_);
+    AttachByRole(kBound, bounds, options_.by_position, out_);
+    AttachByRole(kBaseline, baselines, options_.by_position, out_);
     TENSORCMP_RETURN_IF_ERROR(Rearrange());
     return std::move(out_);
   }
 
  private:
+  static bool MatchesAny(std::span<const std::string> patterns, const std::string& name) {
+    return std::ranges::any_of(patterns, [&](const auto& p) { return MatchesGlob(p, name); });
+  }
+
   bool IsWanted(const std::string& name) const {
-    const auto matches = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
-    return (options_.include.empty() || std::ranges::any_of(options_.include, matches)) &&
-           std::ranges::none_of(options_.exclude, matches);
+    return (options_.include.empty() || MatchesAny(options_.include, name)) &&
+           !MatchesAny(options_.exclude, name);
   }
 
   void LeaveOut(absl::FunctionRef<bool(const TensorPair&)> is_left_out) {
@@ -137,19 +140,15 @@ class Pairer {
     std::erase_if(pairs_, is_left_out);
   }
 
-  // A lone tensor meets the other side's only one, or the only one that the filters leave.
+  // Pairs a side's only tensor with the other side's only one, or the only one the filters leave.
   void PairLoneTensor() {
     for (const Role lone : kSides) {
       const auto other = lone == kActual ? &TensorPair::expected : &TensorPair::actual;
-      const auto is_candidate = [&](const TensorPair& pair) {
-        return (pair.*other).has_value() && IsWanted(pair.name);
-      };
+      const auto is_candidate = [&](const TensorPair& p) { return p.*other && IsWanted(p.name); };
       if (!lone_[lone]) continue;
-      const std::string& name = lone_[lone]->first;
-      const auto excludes = [&](const std::string& pattern) { return MatchesGlob(pattern, name); };
-      const auto is_whole = [](const TensorPair& pair) { return pair.actual && pair.expected; };
-      if (std::ranges::any_of(options_.exclude, excludes) ||
-          std::ranges::any_of(pairs_, is_whole) ||
+      const auto has_both_sides = [](const TensorPair& p) { return p.actual && p.expected; };
+      if (MatchesAny(options_.exclude, lone_[lone]->first) ||
+          std::ranges::any_of(pairs_, has_both_sides) ||
           std::ranges::count_if(pairs_, is_candidate) != 1) {
         return;
       }
@@ -161,18 +160,17 @@ class Pairer {
   }
 
   absl::Status Filter() {
-    const auto is_idle = [&](const std::string& pattern) {
-      return std::ranges::none_of(pairs_,
-                                  [&](const auto& p) { return MatchesGlob(pattern, p.name); });
+    const auto matches_nothing = [&](const std::string& pattern) {
+      return std::ranges::none_of(pairs_, [&](auto& p) { return MatchesGlob(pattern, p.name); });
     };
     for (const std::string& pattern : options_.include) {
-      if (!is_idle(pattern)) continue;
+      if (!matches_nothing(pattern)) continue;
       std::vector<std::string> names;
       for (const TensorPair& pair : pairs_) names.push_back(pair.name);
       return Invalid("no name matches ", Quoted(pattern), "; the names are ", QuotedList(names));
     }
     for (const std::string& pattern : options_.exclude) {
-      if (is_idle(pattern)) out_.notes.push_back("no name matches " + Quoted(pattern));
+      if (matches_nothing(pattern)) out_.notes.push_back("no name matches " + Quoted(pattern));
     }
     if (options_.pair_lone_tensors && !options_.by_position) PairLoneTensor();
     LeaveOut([&](const TensorPair& pair) { return !IsWanted(pair.name); });
@@ -181,13 +179,12 @@ class Pairer {
 
   absl::Status HandleMissing() {
     for (const Role side : kSides) {
-      const auto own = side == kActual ? &TensorPair::actual : &TensorPair::expected;
-      const auto other = side == kActual ? &TensorPair::expected : &TensorPair::actual;
+      const Role other = side == kActual ? kExpected : kActual;
       std::vector<std::string> unpartnered, spare, all;
-      for (const TensorPair& pair : pairs_) {
-        if (!(pair.*other)) unpartnered.push_back(pair.name);
-        if (!(pair.*own)) spare.push_back(pair.name);
-        if (pair.*other) all.push_back(pair.name);
+      for (TensorPair& pair : pairs_) {
+        if (!pair.tensor(other)) unpartnered.push_back(pair.name);
+        if (pair.tensor(other)) all.push_back(pair.name);
+        if (!pair.tensor(side)) spare.push_back(pair.name);
       }
       if (unpartnered.empty()) continue;
       if (options_.allow_missing) {
@@ -198,7 +195,7 @@ class Pairer {
       const std::vector<std::string> nearest =
           NearestNames(unpartnered, spare.empty() ? all : spare);
       for (size_t next = 0; TensorPair& pair : pairs_) {
-        if (!(pair.*other)) pair.nearest_name = nearest[next++];
+        if (!pair.tensor(other)) pair.nearest_name = nearest[next++];
       }
     }
     if (!options_.allow_missing) return absl::OkStatus();
@@ -240,7 +237,7 @@ class Pairer {
   }
 
   const PairingOptions& options_;
-  // A side's only tensor, with the name under which it pairs up.
+  // If a side has only one tensor, this holds it and the name under which it pairs up.
   std::array<std::optional<std::pair<std::string, Tensor>>, 2> lone_;
   Pairing out_;
   Pairs& pairs_ = out_.pairs;

@@ -8,13 +8,12 @@
 
 namespace tensorcmp {
 
-// A pattern is tried only on the names that hold a piece of its plain text: the one that the
-// fewest other patterns have.
+// A pattern is tried only on the names that contain its rarest piece of literal text.
 class PatternIndex {
  public:
   explicit PatternIndex(std::vector<std::string> patterns);
 
-  // Their positions, in rising order. A match is as for MatchesGlob.
+  // Returns the indices of the patterns that match as in MatchesGlob, in ascending order.
   std::vector<size_t> Matching(const std::string& name) const;
 
  private:

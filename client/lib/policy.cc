@@ -41,7 +41,7 @@ absl::StatusOr<v1::Options> TakeTotalGates(v1::Options& options) {
   return request;
 }
 
-// An operand that no pair uses would leave the check that the user meant undone.
+// Fails if no pair uses an operand that was given, since the intended check would not run.
 absl::Status DropUnused(Role role, std::span<TensorPair> pairs) {
   bool was_given = false, is_used = false;
   for (TensorPair& pair : pairs) {
@@ -54,10 +54,10 @@ absl::Status DropUnused(Role role, std::span<TensorPair> pairs) {
   return Invalid("it leaves no tensor under a rule that uses the ", kRoleNames[role]);
 }
 
-// Which of a policy's sections match which pairs, with those that are left out.
+// Records which of a policy's sections match which pairs, including the left-out pairs.
 struct Matches {
   Matches(const Policy& policy, std::span<TensorPair* const> pairs)
-      : pairs_of(policy.by_name.size()), sections_of(pairs.size()) {
+      : pairs_by_section(policy.by_name.size()), sections_by_pair(pairs.size()) {
     std::vector<std::string> patterns;
     std::vector<size_t> owners;
     for (size_t section = 0; section < policy.by_name.size(); ++section) {
@@ -70,19 +70,19 @@ struct Matches {
       for (const size_t pattern : index.Matching(pairs[i]->name)) {
         used_patterns.insert(patterns[pattern]);
         const size_t section = owners[pattern];
-        if (!sections_of[i].empty() && sections_of[i].back() == section) continue;
-        sections_of[i].push_back(section);
-        pairs_of[section].push_back(pairs[i]);
+        if (!sections_by_pair[i].empty() && sections_by_pair[i].back() == section) continue;
+        sections_by_pair[i].push_back(section);
+        pairs_by_section[section].push_back(pairs[i]);
       }
     }
   }
 
-  std::vector<std::vector<TensorPair*>> pairs_of;  // By section.
-  std::vector<std::vector<size_t>> sections_of;    // By pair, in the policy's order.
+  std::vector<std::vector<TensorPair*>> pairs_by_section;
+  std::vector<std::vector<size_t>> sections_by_pair;  // Each list is in the policy's order.
   std::unordered_set<std::string> used_patterns;
 };
 
-// The top of a policy yields to the masks that the pairs came with.
+// A policy's top-level masks yield to those that the pairs came with.
 absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer,
                         std::span<TensorPair* const> pairs, Pairing& pairing) {
   if (!layer.masks) return absl::OkStatus();
@@ -100,18 +100,17 @@ absl::Status ApplyMasks(const Policy& policy, const Policy::Layer& layer,
 
 absl::Status CheckPatterns(const Policy& policy, const Policy::Layer& layer, const Matches& matches,
                            Pairing& pairing) {
-  std::vector<std::string> idle = layer.patterns;
-  std::erase_if(idle,
-                [&](const std::string& each) { return matches.used_patterns.contains(each); });
+  std::vector<std::string> unmatched = layer.patterns;
+  std::erase_if(unmatched, [&](auto& each) { return matches.used_patterns.contains(each); });
   const std::string start = absl::StrCat(policy.path, ": line ", layer.line, ": no name matches ");
-  if (idle.empty() || idle.size() < layer.patterns.size()) {
-    for (const std::string& pattern : idle) pairing.notes.push_back(start + Quoted(pattern));
+  if (unmatched.empty() || unmatched.size() < layer.patterns.size()) {
+    for (const std::string& pattern : unmatched) pairing.notes.push_back(start + Quoted(pattern));
     return absl::OkStatus();
   }
   if (layer.is_optional) return absl::OkStatus();
   std::vector<std::string> names;
   for (const TensorPair* pair : pairing.AllPairs()) names.push_back(pair->name);
-  return Invalid(start, QuotedList(idle),
+  return Invalid(start, QuotedList(unmatched),
                  ", so the section would check nothing; correct it, or add optional = true. "
                  "The names are ",
                  QuotedList(names));
@@ -148,21 +147,22 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
     if (pair.options) continue;
     v1::Options& options = pair.options.emplace(for_all);
     std::vector<int64_t> lines;
-    for (const size_t section : matches.sections_of[i]) {
+    for (const size_t section : matches.sections_by_pair[i]) {
       Overlay(policy.by_name[section], options), lines.push_back(policy.by_name[section].line);
     }
-    const absl::Status sound = CheckOptions(options, !request.require().empty()).status();
-    if (sound.ok()) continue;
+    const absl::Status checked = CheckOptions(options, !request.require().empty()).status();
+    if (checked.ok()) continue;
     return Within(absl::StrCat(policy.path, ": ", lines.empty() ? "its top" : "line ",
                                absl::StrJoin(lines, " and "), ", for tensor ", Quoted(pair.name)),
-                  sound);
+                  checked);
   }
   for (const Role role : {kBound, kBaseline}) {
     TENSORCMP_RETURN_IF_ERROR(Within(policy.path, DropUnused(role, pairing.pairs)));
   }
   TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.for_all, all, pairing));
   for (size_t i = 0; i < policy.by_name.size(); ++i) {
-    TENSORCMP_RETURN_IF_ERROR(ApplyMasks(policy, policy.by_name[i], matches.pairs_of[i], pairing));
+    TENSORCMP_RETURN_IF_ERROR(
+        ApplyMasks(policy, policy.by_name[i], matches.pairs_by_section[i], pairing));
   }
   return request;
 }

@@ -1,4 +1,4 @@
-// Options and gates for a whole run, by the tensors' names.
+// A policy sets the options and gates of a whole run by the tensors' names.
 #pragma once
 
 #include "client/lib/masks.h"
@@ -7,14 +7,14 @@
 namespace tensorcmp {
 
 struct Policy {
-  // Some options, which replace those of the layers before it. Gates add up.
+  // A layer's options replace those of the layers before it, except that gates accumulate.
   struct Layer {
     v1::Options options;
     std::vector<const google::protobuf::FieldDescriptor*> given;  // A switch may be given as false.
     std::vector<std::string> patterns;  // A layer without any matches every name.
-    bool is_optional = false;           // Whether its patterns may all match nothing.
+    bool is_optional = false;           // If set, its patterns may all match nothing.
     int64_t line = 0;
-    // ParsePolicy leaves only their path, which is empty to take masks away. ReadPolicy opens them.
+    // ParsePolicy sets only their path, which is empty to remove masks. ReadPolicy opens them.
     std::optional<Masks> masks;
     std::optional<Dims> mask_shape;
   };
@@ -23,7 +23,6 @@ struct Policy {
   Layer for_all;
   std::vector<Layer> by_name;
 
-  // The files of its masks.
   std::vector<std::string> MaskPaths() const;
 };
 

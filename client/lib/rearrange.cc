@@ -23,8 +23,7 @@ Dims Reordered(const Dims& dims, const Dims& order) {
   return result;
 }
 
-// Replaces the scale, and a zero point that has the scale's blocks, with change(blocks, tensor).
-// It gives the result the hints that hints_of(blocks) returns.
+// Applies `change` to the scale and to a zero point of its shape. `hints_of` gives the new hints.
 template <class Change, class HintsOf>
 absl::StatusOr<Tensor> ChangeScales(Tensor tensor, const Change& change, const HintsOf& hints_of) {
   if (tensor.quantization == nullptr || CountOf(tensor.shape) == 0) return tensor;
@@ -51,7 +50,8 @@ absl::StatusOr<Tensor> Flatten(const Blocks& blocks, Tensor grid) {
   const int64_t count = -(-CountOf(blocks.shape) >> blocks.Shift());
   if (!blocks.is_flat()) {
     grid.source = MakeLazySource(count, [blocks, grid]() -> absl::StatusOr<SharedSource> {
-      TENSORCMP_ASSIGN_OR_RETURN(Bytes all, MapWhole(*grid.source, grid.type, CountOf(grid.shape)));
+      TENSORCMP_ASSIGN_OR_RETURN(Bytes all,
+                                 MapAllElements(*grid.source, grid.type, CountOf(grid.shape)));
       return MakeSpreadSource(blocks, Unpacked(grid.type), std::move(all));
     });
     grid.type = Unpacked(grid.type);

@@ -1,4 +1,4 @@
-// How a client reaches its servers, and how long it keeps trying.
+// Configures how a client reaches its servers, and how long it keeps trying.
 #pragma once
 
 #include <functional>
@@ -14,7 +14,7 @@ namespace tensorcmp {
 void PrintWaitNotice(std::string_view line);
 
 struct RemoteOptions {
-  // The defaults, changed by the environment variables of RemoteFlags.
+  // Returns the defaults, overridden by the environment variables of RemoteFlags.
   static absl::StatusOr<RemoteOptions> FromEnvironment();
 
   // Lets the server read tensors that are in files by itself. It must allow their folders.
@@ -25,29 +25,28 @@ struct RemoteOptions {
   // Device copies live until their call ends, so past this much the other pairs get a new call.
   int64_t copy_bytes_per_call = 256 << 20;
 
-  // For a whole Compare.
+  // This limits a whole Compare.
   std::optional<Duration> timeout;
-  // How long to wait in all, between two answers, for servers that are busy or away. By default it
-  // is the timeout, or else a minute since a server last said that it was busy; and an address that
-  // has only ever refused connections is an error at once.
+  // This limits the total wait, between two answers, for servers that are busy or away. By default
+  // it is the timeout, or else a minute since a server last said that it was busy; and an address
+  // that has only ever refused connections is an error at once.
   std::optional<Duration> patience;
   // A server that sends not even a heartbeat for this long counts as lost.
   Duration silence = std::chrono::seconds(30);
-  // The most calls that one Compare has under way.
+  // One Compare has at most this many calls under way.
   int streams = 4;
 
-  // For TCP addresses. Any of the files or the name turns it on too.
+  // This applies to TCP addresses. Setting any of the files or the name turns it on too.
   bool tls = false;
-  TlsFiles tls_files;    // Paths. With no authority, the system's are trusted.
-  std::string tls_name;  // That the server's certificate must have. By default, the first host.
+  TlsFiles tls_files;    // These are paths. With no authority, the system's are trusted.
+  std::string tls_name;  // The server's certificate must have it. It defaults to the first host.
   std::string token_file;
 
-  // Called on the comparing thread, now and then during a long wait, with a line that says why.
+  // During a long wait, the comparing thread calls this now and then with a line that says why.
   std::function<void(std::string_view line)> on_wait = PrintWaitNotice;
 };
 
-// The command's flags for these options. Python takes them as arguments, and both from variables
-// that start with the prefix.
+// These flags are also Python's arguments and, after the prefix, environment variables.
 std::vector<Flag> RemoteFlags(RemoteOptions& options);
 inline constexpr std::string_view kRemoteVariablePrefix = "TENSORCMP_";
 

@@ -32,7 +32,7 @@ void Results::AddMismatches(size_t index, Mismatches mismatches) {
   if (mismatches.empty()) return;
   if (spool_ == nullptr) {
     const std::scoped_lock lock(mutex_);
-    return MoveToEnd(mismatches, *Held(index).mutable_mismatches());
+    return MoveToEnd(mismatches, *SummaryAt(index).mutable_mismatches());
   }
   v1::MismatchBatch batch;
   batch.mutable_mismatches()->Swap(&mismatches);
@@ -43,7 +43,7 @@ void Results::AddMismatches(size_t index, Mismatches mismatches) {
 
 void Results::DropMismatches(size_t index) {
   const std::scoped_lock lock(mutex_);
-  spool_ == nullptr ? Held(index).clear_mismatches() : StoredAt(index).batches.clear();
+  spool_ == nullptr ? SummaryAt(index).clear_mismatches() : StoredAt(index).batches.clear();
 }
 
 void Results::Put(size_t index, v1::Summary summary) {
@@ -55,7 +55,7 @@ void Results::Put(size_t index, v1::Summary summary) {
     StoredAt(index).summary = extent;
     return;
   }
-  v1::Summary& held = Held(index);
+  v1::Summary& held = SummaryAt(index);
   summary.mutable_mismatches()->Swap(held.mutable_mismatches());
   held.Swap(&summary);
 }
@@ -97,7 +97,7 @@ void Results::ForEachBatch(size_t index, absl::FunctionRef<void(const Mismatches
   }
 }
 
-v1::Summary& Results::Held(size_t index) {
+v1::Summary& Results::SummaryAt(size_t index) {
   while (std::cmp_less_equal(report_.summaries_size(), index)) report_.add_summaries();
   return *report_.mutable_summaries(static_cast<int>(index));
 }

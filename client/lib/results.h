@@ -1,4 +1,4 @@
-// A report that is taken in as its parts arrive, and that need not fit in memory.
+// Collects a report as its parts arrive. The report need not fit in memory.
 #pragma once
 
 #include <memory>
@@ -14,22 +14,22 @@ class Spool;
 
 using Mismatches = google::protobuf::RepeatedPtrField<v1::Element>;
 
-// What the report formats read. They may go through it several times.
+// The report formats read a report through this interface, possibly several times.
 class ReportView {
  public:
   virtual ~ReportView() = default;
 
-  // For the verdict, the total and the notes. It may have no summaries.
+  // Returns the verdict, the total and the notes. The summaries may be absent.
   virtual const Report& head() const = 0;
   virtual size_t size() const = 0;
-  // It may lack its mismatches.
+  // The summary may lack its mismatches.
   virtual std::shared_ptr<const v1::Summary> summary(size_t index) const = 0;
   // Gives a summary's listed mismatches in order, in batches that are not empty.
   virtual void ForEachBatch(size_t index,
                             absl::FunctionRef<void(const Mismatches&)> visit) const = 0;
   // An error means that something was missing from what the calls above gave.
   virtual absl::Status status() const { return absl::OkStatus(); }
-  // How long the comparison took, or 0 if that is not known.
+  // Returns how long the comparison took, or 0 if that is not known.
   virtual double seconds() const { return 0; }
 
   void ForEach(absl::FunctionRef<void(size_t index, const v1::Summary&)> visit) const {
@@ -51,28 +51,27 @@ class WholeReportView final : public ReportView {
   const Report& report_;
 };
 
-// Pairs may come in any order, and different ones from different threads. Read it after that.
+// Pairs may arrive in any order, and different pairs from different threads. Read it afterwards.
 class Results final : public ReportView {
  public:
-  // On disk, summaries and mismatches take about 100 bytes of memory for each pair, and the rest
-  // goes to a temporary file.
+  // kOnDisk keeps about 100 bytes in memory for each pair, and the rest in a temporary file.
   enum class Storage : uint8_t { kInMemory, kOnDisk };
 
   explicit Results(Storage storage);
   ~Results() override;
 
-  // These go before those in the pair's summary, which must not have come yet.
+  // Call this before Put. These mismatches are listed ahead of those in the pair's summary.
   void AddMismatches(size_t index, Mismatches mismatches);
-  // For a pair that is begun again.
+  // Call this when a pair is started again.
   void DropMismatches(size_t index);
   // A summary with an error drops the earlier mismatches.
   void Put(size_t index, v1::Summary summary);
-  // `change` leaves the mismatches alone.
+  // `change` must leave the mismatches alone.
   void Change(size_t index, absl::FunctionRef<void(v1::Summary&)> change);
   // Works out the verdict and the total.
   void Conclude(std::span<const Gate> total_gates);
 
-  // In memory, this is the whole report.
+  // With kInMemory, this is the whole report.
   Report& mutable_head() { return report_; }
   void set_seconds(double seconds) { seconds_ = seconds; }
 
@@ -92,14 +91,14 @@ class Results final : public ReportView {
     std::vector<Extent> batches;
   };
 
-  // The mutex is held for these two, which make room as needed.
-  v1::Summary& Held(size_t index);
+  // These two add entries as needed. The caller holds the mutex.
+  v1::Summary& SummaryAt(size_t index);
   Stored& StoredAt(size_t index);
   Extent Store(const google::protobuf::Message& message);
   void Load(Extent extent, google::protobuf::Message& message) const;
 
-  const std::unique_ptr<Spool> spool_;  // Null in memory.
-  std::mutex mutex_;                    // Guards the next two while pairs come.
+  const std::unique_ptr<Spool> spool_;  // It is null with kInMemory.
+  std::mutex mutex_;                    // It guards the next two only until every pair has arrived.
   Report report_;
   std::vector<Stored> stored_;
   mutable absl::Status status_;

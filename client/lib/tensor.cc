@@ -6,14 +6,14 @@
 namespace tensorcmp {
 namespace {
 
-// The offsets from element 0 of a tensor's lowest and highest bytes.
+// Holds the offsets, from element 0, of a tensor's lowest and highest bytes.
 struct Extent {
   int64_t low = 0;
   int64_t high = 0;
 };
 
-// Fills in the strides of a dense tensor. The shape has elements.
-absl::StatusOr<Extent> Measure(View& view) {
+// Also fills in the strides of a dense tensor. The shape must not be empty of elements.
+absl::StatusOr<Extent> MeasureExtent(View& view) {
   if (view.data == nullptr) return Invalid("the tensor has elements, but its address is null");
   if (view.byte_strides.empty()) view.byte_strides = DenseStrides(view.shape, SizeBytes(view.type));
   if (view.byte_strides.size() != view.shape.size()) {
@@ -44,7 +44,7 @@ absl::StatusOr<Memory> LocateAll(const std::byte* origin, const Extent& extent) 
   return memory;
 }
 
-// `wait` is empty for memory that CUDA has no part in.
+// `wait` is empty for memory that CUDA does not manage.
 absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(view.shape));
   if (count == 0) return ViewTensor(view.type, std::move(view.shape), {});
@@ -54,7 +54,7 @@ absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
     if (!view.byte_strides.empty()) return Invalid("a packed tensor cannot have strides");
     view.type = DType::kU8, view.shape = {SizeBytes(type, count)};
   }
-  TENSORCMP_ASSIGN_OR_RETURN(const Extent extent, Measure(view));
+  TENSORCMP_ASSIGN_OR_RETURN(const Extent extent, MeasureExtent(view));
   const auto* origin = static_cast<const std::byte*>(view.data);
   TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, wait ? LocateAll(origin, extent) : Memory{});
   const Layout layout =

@@ -1,4 +1,4 @@
-// Tensors and pairs of them, as the client takes them.
+// Defines the tensors and pairs that the client takes.
 #pragma once
 
 #include <functional>
@@ -17,14 +17,13 @@ namespace tensorcmp {
 
 struct Quantization;
 
-// What a file holds beside its tensors. Pairing leaves these out only where nothing can hide.
+// Marks what a file holds beside its tensors. Pairing drops these only if no difference can hide.
 enum class Extra : uint8_t {
   kNone,
-  // Bytes that cannot be read as numbers. It has a fault, and also those bytes as u8. Both sides
-  // must have the same ones.
+  // The bytes are not numbers, and must match exactly. The tensor has them as u8, and a fault.
   kOpaque,
-  // A number such as a module's `eps`, which a file of weights would not have. It is compared
-  // unless the other side has no settings at all.
+  // The value is a number such as a module's `eps`, which a file of weights would not have. It is
+  // compared unless the other side has no settings at all.
   kSetting,
 };
 
@@ -36,13 +35,13 @@ struct Tensor {
   // If set, a client calls it before reading, to wait until the elements have been written.
   std::function<absl::Status()> wait;
   std::shared_ptr<const Quantization> quantization;
-  // Why it cannot be read, if it cannot. It then needs no source, and its pair is an error.
+  // An error says why the tensor cannot be read. It then needs no source, and its pair is an error.
   absl::Status fault;
-  // Set where its file leaves the type or shape open. Pairing replaces the tensor with what this
-  // makes of its partner. A fault of kNotFound there means that it has none.
+  // This is set if the file leaves the type or shape open. Pairing replaces the tensor with
+  // fit(partner), and passes a tensor whose fault is kNotFound if there is no partner.
   std::function<Tensor(const Tensor& partner)> fit;
   Extra extra = Extra::kNone;
-  // The same for one tensor of one file, by whatever path it was opened. 0 if it has no file.
+  // This identifies a tensor within a file, whatever path opened it. It is 0 if there is no file.
   uint64_t origin = 0;
 
   bool is_extra() const { return extra != Extra::kNone; }
@@ -56,24 +55,24 @@ struct Quantization {
   double global_scale = 1;
 };
 
-// One f64, for a scale or a zero point.
+// Returns one f64, for use as a scale or a zero point.
 Tensor ScalarTensor(double value);
 
-// A copy in host memory, with its scales, which nothing else can write to.
+// Copies the tensor and its scales into host memory that nothing else can write to.
 absl::StatusOr<Tensor> CopyToHost(const Tensor& tensor);
 
 // Views dense, row-major elements in host memory, which must stay alive and unchanged while they
 // are compared. Fails unless the bytes are exactly those of the type and shape.
 absl::StatusOr<Tensor> ViewTensor(DType type, Dims shape, std::span<const std::byte> bytes);
 
-// Elements in memory, which must stay unchanged while they are compared.
+// Describes elements in memory, which must stay unchanged while they are compared.
 struct View {
   DType type = DType::kF32;
   Dims shape;
-  const void* data = nullptr;  // Element 0, at any alignment.
-  Dims
-      byte_strides;  // One for each axis, or none for dense and row-major, as packed types must be.
-  Lease owner;       // Keeps the memory alive. Without it, the caller must.
+  const void* data = nullptr;  // It points to element 0, at any alignment.
+  // There is one for each axis, or none if dense and row-major, as packed types must be.
+  Dims byte_strides;
+  Lease owner;  // Keeps the memory alive. Without it, the caller must.
 };
 
 absl::StatusOr<Tensor> ViewHostTensor(View view);
@@ -88,7 +87,7 @@ struct TensorPair {
   // A pair with only one of these two fails with REASON_MISSING.
   HeapOptional<Tensor> actual;
   HeapOptional<Tensor> expected;
-  // For the dot-product rule.
+  // The dot-product rule needs this.
   HeapOptional<Tensor> bound;
   // If set, these replace the request's options whole.
   HeapOptional<v1::Options> options;
@@ -97,18 +96,17 @@ struct TensorPair {
   std::string actual_name;
   std::string nearest_name;
 
-  // For the baseline rule: a known-good run at actual's precision.
+  // The baseline rule needs this known-good run at actual's precision.
   HeapOptional<Tensor> baseline;
-  // True, or 1, where elements count. It is broadcast to expected's shape.
+  // The mask is true, or 1, where elements count. It is broadcast to expected's shape.
   HeapOptional<Tensor> mask;
 
-  // The role is below kTensorRoles.
+  // `role` must be below kTensorRoles.
   HeapOptional<Tensor>& tensor(int role);
-
-  // Null where it has none.
+  // An operand that the pair lacks is null.
   ByRole<const Tensor*> operands() const;
 
-  // The elements in each operand, or 0 if a side is missing or the shapes differ.
+  // Returns the element count of each operand, or 0 if a side is missing or the shapes differ.
   int64_t ComparedCount() const;
 };
 
