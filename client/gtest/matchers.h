@@ -1,4 +1,4 @@
-// A GoogleTest matcher that compares tensors in host or GPU memory, and prints the report.
+// This GoogleTest matcher compares tensors in host or GPU memory, and prints the report.
 //
 //   EXPECT_THAT(output, MatchesTensor(reference));
 //   EXPECT_THAT(OnGpu(pointer, {8, 4096}, stream), MatchesTensor(OnHost(reference, {8, 4096})));
@@ -16,7 +16,7 @@
 
 namespace tensorcmp {
 
-// The element type of a C++ type. For others, such as __half, give ViewGpuTensor the DType.
+// Maps a C++ type to its DType. For other types, such as __half, give ViewGpuTensor the DType.
 template <class T>
 constexpr DType DTypeOf() {
   constexpr bool kIsComplex =
@@ -29,10 +29,8 @@ constexpr DType DTypeOf() {
                          : std::is_same_v<T, bool> ? Kind::kBool
                          : std::is_signed_v<T>     ? Kind::kSigned
                                                    : Kind::kUnsigned;
-  return std::ranges::find_if(
-             kTypes,
-             [](const TypeInfo& info) { return info.kind == kKind && info.bits == 8 * sizeof(T); })
-      ->type;
+  const auto fits = [](const TypeInfo& t) { return t.kind == kKind && t.bits == 8 * sizeof(T); };
+  return std::ranges::find_if(kTypes, fits)->type;
 }
 
 // These view memory that must outlive the assertion.
@@ -62,21 +60,21 @@ class TensorMatcher {
   TensorMatcher(absl::StatusOr<Tensor> expected, v1::Options options)
       : expected_(std::move(expected)), options_(std::move(options)) {}
 
-  // For the dot-product rule.
+  // Supplies the bound for the dot-product rule.
   template <class Bound>
   TensorMatcher WithBound(const Bound& bound) && {
     bound_ = AsTensor(bound);
     return std::move(*this);
   }
 
-  // True, or 1, where elements count. It is broadcast to expected's shape.
+  // The mask is true, or 1, where elements count. It is broadcast to expected's shape.
   template <class Mask>
   TensorMatcher WithMask(const Mask& mask) && {
     mask_ = AsTensor(mask);
     return std::move(*this);
   }
 
-  // In place of this process. The client must outlive the assertion.
+  // Compares through this client instead of in this process. It must outlive the assertion.
   TensorMatcher Through(Client& client) && {
     client_ = &client;
     return std::move(*this);
@@ -87,7 +85,7 @@ class TensorMatcher {
     const absl::StatusOr<Report> report = Compare(AsTensor(actual));
     const std::string text =
         report.ok() ? TextReport(*report) : std::string(report.status().message());
-    // Merely not matching would pass under Not.
+    // Returning false alone would let the assertion pass under Not.
     if (!report.ok() || report->verdict() == v1::VERDICT_ERROR) {
       ADD_FAILURE() << "the tensors could not be compared: " << text;
       return false;
@@ -114,7 +112,8 @@ class TensorMatcher {
   }
 
   absl::StatusOr<Report> Compare(const absl::StatusOr<Tensor>& actual) const {
-    static Client* const local = MakeLocalClient().release();  // CUDA is gone before it would be.
+    // The client is never destroyed, since CUDA shuts down before static destructors run.
+    static Client* const local = MakeLocalClient().release();
     TensorPair pair{.name = "tensor"};
     TENSORCMP_ASSIGN_OR_RETURN(pair.actual, actual);
     TENSORCMP_ASSIGN_OR_RETURN(pair.expected, expected_);
