@@ -14,13 +14,13 @@ ClientStream::Owner ClientStream::Open(std::shared_ptr<Channel> channel, Duratio
   stream->channel_->Authorize(stream->context_);
   stream->context_.AddMetadata(kHeartbeatHeader, std::to_string(heartbeat.count()));
   stream->channel_->stub->async()->CompareStream(&stream->context_, stream.get());
-  stream->AddHold();  // Until Close, since writes start outside gRPC's reactions.
+  stream->AddHold();  // Close removes it. Writes start outside gRPC's reactions.
   stream->StartRead(&stream->response_);
   stream->StartCall();
   return stream;
 }
 
-void ClientStream::Drop::operator()(ClientStream* stream) const {
+void ClientStream::Deleter::operator()(ClientStream* stream) const {
   {
     std::unique_lock lock(stream->mutex_);
     const auto is_done = [stream] { return stream->status_.has_value(); };
@@ -48,7 +48,7 @@ bool ClientStream::Write() {
   return true;
 }
 
-ClientStream::Ending ClientStream::Close(Duration longest) {
+ClientStream::FinalStatus ClientStream::Close(Duration longest) {
   const auto end =
       std::chrono::steady_clock::now() + std::min<Duration>(longest, std::chrono::years(1));
   std::unique_lock lock(mutex_);
@@ -60,8 +60,8 @@ ClientStream::Ending ClientStream::Close(Duration longest) {
   RemoveHold();
   lock.lock();
   changed_.wait_until(lock, end, [this] { return status_ || is_abandoned_; });
-  Ending ending{status_.value_or(grpc::Status::CANCELLED),
-                status_ && context_.GetServerTrailingMetadata().contains(kReleasedTrailer)};
+  FinalStatus ending{status_.value_or(grpc::Status::CANCELLED),
+                     status_ && context_.GetServerTrailingMetadata().contains(kReleasedTrailer)};
   on_response_ = nullptr;
   const bool is_open = !status_;
   lock.unlock();
@@ -76,7 +76,7 @@ void ClientStream::Abandon() {
   changed_.notify_all();
 }
 
-bool ClientStream::TakeSignOfLife() {
+bool ClientStream::ConsumeActivity() {
   const std::scoped_lock lock(mutex_);
   return has_heard_.exchange(false) || (has_read_all_ && !is_writing_ && !is_closing_);
 }

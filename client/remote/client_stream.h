@@ -1,4 +1,4 @@
-// The transport of one CompareStream call, as waits that another thread can always end.
+// Wraps one CompareStream call's transport in waits that another thread can always end.
 #pragma once
 
 #include <grpcpp/support/client_callback.h>
@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <functional>
 
+#include "absl/base/thread_annotations.h"
 #include "client/remote/connection.h"
 
 namespace tensorcmp {
@@ -14,40 +15,38 @@ namespace tensorcmp {
 // A cancel does not end a write that is stuck in a frozen server's full socket, so gRPC's
 // synchronous API could hang for ever. Here such a call is left to free itself if it ever ends.
 //
-// One thread writes and waits, and any other may look or call Abandon.
+// One thread writes and waits, and any other may call ConsumeActivity or Abandon.
 class ClientStream final
     : public grpc::ClientBidiReactor<v1::CompareStreamRequest, v1::CompareStreamResponse> {
  public:
-  struct Drop {
+  struct Deleter {
     void operator()(ClientStream* stream) const;
   };
-  using Owner = std::unique_ptr<ClientStream, Drop>;
+  using Owner = std::unique_ptr<ClientStream, Deleter>;
 
-  struct Ending {
+  struct FinalStatus {
     grpc::Status status;
-    bool is_from_server = false;  // And not made up for a lost connection.
+    bool is_from_server = false;  // It is false if gRPC made the status up for a lost connection.
   };
 
   // It runs on gRPC's threads, for one response at a time, and never after Close has returned.
   using OnResponse = std::function<void(v1::CompareStreamResponse&)>;
 
-  // Starts the call.
   static Owner Open(std::shared_ptr<Channel> channel, Duration heartbeat, OnResponse on_response);
 
-  // Waits until the server has given the call a slot, and returns its machine. Empty if refused.
+  // Waits for a slot. Returns the server's machine, or nullopt if the call is refused.
   std::optional<std::string> AwaitAdmission();
-  // For the next Write. It may hold an earlier message, whose memory can be used again.
+  // Returns the message for the next Write. It may hold an earlier one, whose memory is reused.
   v1::CompareStreamRequest& request() { return requests_[writes_ % requests_.size()]; }
   // Waits for the previous write, and starts this one. Returns false if the call is over.
   bool Write();
   // Half-closes, and waits for the status. Call it once.
-  Ending Close(Duration longest = Duration::max());
+  FinalStatus Close(Duration longest = Duration::max());
 
   // Cancels the call, and ends every wait.
   void Abandon();
-  // Whether the server has said anything since the last time, or has ended the call and is not
-  // being waited for.
-  bool TakeSignOfLife();
+  // Returns whether the server has sent anything since the last check, or owes us nothing more.
+  bool ConsumeActivity();
 
   void OnReadInitialMetadataDone(bool ok) override;
   void OnReadDone(bool ok) override;
@@ -64,13 +63,17 @@ class ClientStream final
   v1::CompareStreamResponse response_;
   std::atomic<bool> has_heard_ = false, has_read_all_ = false;
 
-  std::mutex mutex_;  // Guards all that follows.
+  std::mutex mutex_;
   std::condition_variable changed_;
-  bool has_headers_ = false, is_writing_ = false, write_failed_ = false;
-  bool is_closing_ = false, is_abandoned_ = false, is_orphan_ = false;
-  std::optional<std::string> machine_;
-  std::optional<grpc::Status> status_;
-  OnResponse on_response_;
+  bool has_headers_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool write_failed_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_closing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_abandoned_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_orphan_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<std::string> machine_ ABSL_GUARDED_BY(mutex_);
+  std::optional<grpc::Status> status_ ABSL_GUARDED_BY(mutex_);
+  OnResponse on_response_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensorcmp

@@ -16,18 +16,18 @@
 namespace tensorcmp {
 namespace {
 
-using Clock = std::chrono::system_clock;  // The only one that gRPC takes.
+using Clock = std::chrono::system_clock;  // gRPC takes no other clock.
 
 constexpr std::chrono::seconds kConnectTimeout{4};
-// Rarely, since a thousand waiting clients on one machine must leave it time for its server.
-constexpr Duration kStopCheck{1000};
+// Checks are rare, since a thousand waiting clients on one machine must leave its server some CPU.
+constexpr Duration kStopCheckInterval{1000};
 // Without this wait, every short-lived client would call the server that is quickest to connect.
-constexpr Duration kOthersConnect{10};
+constexpr Duration kWaitForOtherServers{10};
 
 constexpr char kServiceConfig[] = R"({"loadBalancingConfig": [{"round_robin": {}}],
     "healthCheckConfig": {"serviceName": "tensorcmp.v1.ComparisonService"}})";
 
-bool MayBeMany(std::string_view address) {
+bool MayHaveManyServers(std::string_view address) {
   return absl::StrContains(address, ',') || !IsLocal(address);
 }
 
@@ -92,9 +92,8 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::MakeChannel() const {
   }
   const absl::StatusOr<std::string> target = MakeTarget(addresses);
   if (!target.ok()) return Unavailable(target.status().message());
-  return std::make_shared<Channel>(
-      Channel{.channel = grpc::CreateCustomChannel(*target, credentials, arguments),
-              .token = std::move(token)});
+  auto channel = grpc::CreateCustomChannel(*target, credentials, arguments);
+  return std::make_shared<Channel>(Channel{.channel = channel, .token = std::move(token)});
 }
 
 absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token& stop) {
@@ -115,11 +114,11 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token&
       if (!stop.stop_requested()) has_been_slow_ = true;
       return Unavailable(absl::StrCat("no answer in ", kConnectTimeout.count(), " seconds"));
     }
-    opened->channel->WaitForStateChange(state, Clock::now() + kStopCheck);
+    opened->channel->WaitForStateChange(state, Clock::now() + kStopCheckInterval);
   }
   if (state != GRPC_CHANNEL_READY) return opened;
   has_reached_server_ = true;
-  if (!was_ready && MayBeMany(address_)) std::this_thread::sleep_for(kOthersConnect);
+  if (!was_ready && MayHaveManyServers(address_)) std::this_thread::sleep_for(kWaitForOtherServers);
   return opened;
 }
 
@@ -148,7 +147,7 @@ absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_to
   grpc::Status status = AskForInfo(*channel, options_.silence, stop, info);
   // This takes a turn of the round robin. If it always took just one before a comparison, every
   // second server of an even pool would get none.
-  if (status.ok() && MayBeMany(address_) && std::random_device()() % 2 == 0) {
+  if (status.ok() && MayHaveManyServers(address_) && std::random_device()() % 2 == 0) {
     status = AskForInfo(*channel, options_.silence, stop, info);
   }
   if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
@@ -161,19 +160,14 @@ absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_to
 
 absl::Status Connection::FromGrpc(const grpc::Status& status) {
   const std::string message = Printable(status.error_message());
-  switch (status.error_code()) {
-    case grpc::StatusCode::OK:
-      return absl::OkStatus();
-    case grpc::StatusCode::INVALID_ARGUMENT:
-      return Invalid(message);
-    case grpc::StatusCode::UNAVAILABLE:
-      if (IsUnix(address_) && SaysQueueIsFull(message)) {
-        has_been_slow_ = true;
-        return Unavailable("too many clients are connecting to it");
-      }
-      return Unavailable(message + Advice(message));
-    default:
-      break;
+  if (status.ok()) return absl::OkStatus();
+  if (status.error_code() == grpc::INVALID_ARGUMENT) return Invalid(message);
+  if (status.error_code() == grpc::UNAVAILABLE) {
+    if (!IsUnix(address_) || !SaysQueueIsFull(message)) {
+      return Unavailable(message + ConnectionAdvice(message));
+    }
+    has_been_slow_ = true;
+    return Unavailable("too many clients are connecting to it");
   }
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   return {code, absl::StrCat("the call to ", Printable(address_), " ended with ",
@@ -181,7 +175,7 @@ absl::Status Connection::FromGrpc(const grpc::Status& status) {
 }
 
 // A side that dislikes the other's TLS just hangs up, so gRPC cannot give the cause.
-std::string Connection::Advice(std::string_view reason) const {
+std::string Connection::ConnectionAdvice(std::string_view reason) const {
   if (absl::StrContains(reason, "backend unhealthy")) return "; it is not serving";
   const bool hung_up = absl::StrContains(reason, "backends failing") &&
                        !absl::StrContains(reason, "Connection refused") &&

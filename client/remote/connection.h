@@ -1,4 +1,4 @@
-// The channel to a client's servers, and gRPC's statuses in the user's terms.
+// Manages the channel to a client's servers, and translates gRPC's statuses for the user.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -10,6 +10,7 @@
 #include <stop_token>
 #include <string>
 
+#include "absl/base/thread_annotations.h"
 #include "client/lib/remote_options.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 
@@ -24,7 +25,7 @@ struct Channel {
   std::string token;
 };
 
-// Any thread may use it.
+// The class is thread-safe.
 class Connection {
  public:
   Connection(std::string address, RemoteOptions options)
@@ -33,15 +34,15 @@ class Connection {
   // Checks the address and the credentials, and waits a few seconds for the first attempts to
   // connect. If those failed, the call that follows gets gRPC's reason.
   absl::StatusOr<std::shared_ptr<Channel>> Open(const std::stop_token& stop = {});
-  // Has the next Open start afresh. A channel goes on choosing a server that froze after it
-  // connected, while a new one never gets so far with it.
+  // Makes the next Open start afresh. An old channel keeps choosing a server that froze after it
+  // connected, while a new one never finishes connecting to it.
   void Discard(const std::shared_ptr<Channel>& channel);
 
   absl::Status CheckHealth();
   absl::StatusOr<v1::GetServerInfoResponse> GetInfo(const std::stop_token& stop = {});
 
-  // Whether a server has ever been ready, or has been slow to connect as a crowded one is. If not,
-  // the address or the credentials are probably wrong.
+  // Returns whether a server has ever been ready, or has been slow to connect as a crowded one is.
+  // If not, the address or the credentials are probably wrong.
   bool may_have_server() const { return has_reached_server_ || has_been_slow_; }
   const RemoteOptions& options() const { return options_; }
   absl::Status FromGrpc(const grpc::Status& status);
@@ -49,13 +50,13 @@ class Connection {
 
  private:
   absl::StatusOr<std::shared_ptr<Channel>> MakeChannel() const;
-  std::string Advice(std::string_view reason) const;
+  std::string ConnectionAdvice(std::string_view reason) const;
 
   const std::string address_;
   const RemoteOptions options_;
   std::atomic<bool> has_reached_server_ = false, has_been_slow_ = false;
-  std::mutex mutex_;  // Guards the pointer.
-  std::shared_ptr<Channel> current_;
+  std::mutex mutex_;
+  std::shared_ptr<Channel> current_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensorcmp

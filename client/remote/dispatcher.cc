@@ -11,16 +11,16 @@ namespace {
 // Clients that only wait wake rarely, since a thousand of them may share one machine.
 constexpr Duration kWatchInterval{50}, kIdleWatchInterval{500};
 constexpr Duration kDefaultPatience = std::chrono::minutes(1);
-// Pauses double up to the usual one, and beyond that only with the length of the wait.
+// Pauses double up to kUsualPause, and grow beyond that only with the length of the wait.
 constexpr Duration kFirstPause{10}, kUsualPause{500}, kLongestPause{5000};
 constexpr Duration kFirstNotice = std::chrono::seconds(2), kNextNotice = std::chrono::seconds(30);
-// Less than this does not pay for another call.
+// Fewer bytes than this do not pay for another call.
 constexpr int64_t kWorkerBytes = 16 << 20;
 // Short calls let a stopping server finish, and let waiting clients have their turn.
 constexpr int64_t kCallBytes = 256 << 20;
 constexpr size_t kCallPairs = 1 << 16;
 
-// Whether the call might succeed on another server, or on this one after a restart.
+// Returns whether the call might succeed on another server, or on this one after a restart.
 bool IsRetryable(const grpc::Status& status) {
   constexpr std::array kCodes = {grpc::UNAVAILABLE, grpc::INTERNAL, grpc::CANCELLED, grpc::UNKNOWN,
                                  grpc::DEADLINE_EXCEEDED};
@@ -45,7 +45,7 @@ absl::Status Dispatcher::Run(const Client::Advance& advance) {
   for (bool is_running = true; is_running;) {
     is_running = Watch();
     std::unique_lock lock(mutex_);
-    // A server that is full or away should meet one call of ours, not several.
+    // A server that is full or away should get one call from us, not several.
     const bool may_add = wants_more_workers_;
     const absl::Status failure = last_failure_;
     const std::optional<std::string> notice = TakeWaitNotice();
@@ -69,7 +69,8 @@ int Dispatcher::WorkersWanted() {
   int64_t bytes = 0;
   for (const RoutedPair& routed : queue_.pairs()) {
     // These are read in place, as fast in one call as in several.
-    if (routed.Takes(v1::ROUTE_DEVICE_HANDLE) || routed.Takes(v1::ROUTE_FILE_RANGE)) return 1;
+    if (routed.UsesRoute(v1::ROUTE_DEVICE_HANDLE) || routed.UsesRoute(v1::ROUTE_FILE_RANGE))
+      return 1;
     for (const Tensor* tensor : routed.pair().operands()) {
       if (tensor == nullptr || routed.pair().ComparedCount() == 0) continue;
       bytes += std::min(SizeBytes(tensor->type, CountOf(tensor->shape)), kCallBytes);
@@ -102,12 +103,11 @@ void Dispatcher::RunWorker() {
     std::vector<size_t> taken = {*first};
     size_t answered = 0;
     const absl::Status status = Call(taken, answered);
-    const bool has_progressed = answered > 0;
-    queue_.Settle(taken);
-    if (has_progressed) longest_pause = kFirstPause;
+    queue_.RequeueUnanswered(taken);
+    if (answered > 0) longest_pause = kFirstPause;
 
     std::unique_lock lock(mutex_);
-    if (has_progressed) waited_ = last_busy_ = last_notice_ = {};
+    if (answered > 0) waited_ = last_busy_ = last_notice_ = {};
     if (stop_.stop_requested()) return;
     if (!status.ok() && (!absl::IsUnavailable(status) || !MayWait())) {
       lock.unlock();
@@ -115,7 +115,7 @@ void Dispatcher::RunWorker() {
     }
     last_failure_ = status;
     if (status.ok()) continue;
-    // At random, so that refused clients do not come back together.
+    // The pause is random, so that refused clients do not come back together.
     std::random_device random;
     const Duration pause = longest_pause * std::uniform_int_distribution(50, 100)(random) / 100;
     changed_.wait_for(lock, stop_.get_token(), pause, [this] { return !queue_.HasWaiting(); });
@@ -149,9 +149,9 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
       ++admitted_calls_;
       wants_more_workers_ = true;
     });
-    Fill(call, *machine, taken);
+    SendPairs(call, *machine, taken);
   }
-  ClientStream::Ending ending = call.Finish();
+  ClientStream::FinalStatus ending = call.Finish();
   answered = call.answered_pairs();
   if (call.was_silent()) connection_.Discard(channel);
   if (!IsRetryable(ending.status)) return connection_.FromGrpc(ending.status);
@@ -163,7 +163,7 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
   const bool is_refusal =
       !machine || (ending.is_from_server && ending.status.error_code() == grpc::UNAVAILABLE);
   if (is_refusal || stop_.stop_requested()) return failure;
-  const absl::Status loss = queue_.NoteLoss(std::span(taken).subspan(answered));
+  const absl::Status loss = queue_.RecordServerLoss(std::span(taken).subspan(answered));
   if (!loss.ok()) Fail(Within(absl::StrCat(loss.message(), "; the last time"), failure));
   return failure;
 }
@@ -171,7 +171,9 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
 // With handles there is one worker, so no other is using a pair.
 absl::Status Dispatcher::AdaptToServer() {
   if (has_adapted_) return absl::OkStatus();
-  const auto by_handle = [](const RoutedPair& each) { return each.Takes(v1::ROUTE_DEVICE_HANDLE); };
+  const auto by_handle = [](const RoutedPair& each) {
+    return each.UsesRoute(v1::ROUTE_DEVICE_HANDLE);
+  };
   if (std::ranges::any_of(queue_.pairs(), by_handle)) {
     TENSORCMP_ASSIGN_OR_RETURN(const auto server, connection_.GetInfo(stop_.get_token()));
     for (RoutedPair& routed : queue_.pairs()) routed.AdaptTo(server);
@@ -180,7 +182,8 @@ absl::Status Dispatcher::AdaptToServer() {
   return absl::OkStatus();
 }
 
-void Dispatcher::Fill(StreamCall& call, const std::string& machine, std::vector<size_t>& taken) {
+void Dispatcher::SendPairs(StreamCall& call, const std::string& machine,
+                           std::vector<size_t>& taken) {
   while (true) {
     call.Send(taken.back(), queue_.pairs()[taken.back()].Prepare(machine));
     const bool is_full = taken.size() == kCallPairs || call.streamed_bytes() >= kCallBytes ||

@@ -5,6 +5,7 @@
 #include <future>
 #include <set>
 
+#include "absl/base/thread_annotations.h"
 #include "client/remote/pair_queue.h"
 #include "client/remote/stream_call.h"
 
@@ -17,7 +18,7 @@ class Dispatcher {
   // The arguments must outlive it.
   Dispatcher(Connection& connection, const v1::Options& options, PairQueue& queue)
       : connection_(connection), options_(options), queue_(queue) {}
-  // Gives up the calls that are under way.
+  // Cancels the calls that are under way.
   ~Dispatcher();
 
   absl::Status Run(const Client::Advance& advance);
@@ -28,13 +29,12 @@ class Dispatcher {
   int WorkersWanted();
   void StartWorker();
   void RunWorker();
-  // Makes one call, starting with the pair in `taken`. An error ends the comparison, unless it is
-  // UNAVAILABLE.
+  // Makes one call, starting with the pair in `taken`. Any error but UNAVAILABLE is final.
   absl::Status Call(std::vector<size_t>& taken, size_t& answered);
   absl::Status AdaptToServer();
-  void Fill(StreamCall& call, const std::string& machine, std::vector<size_t>& taken);
+  void SendPairs(StreamCall& call, const std::string& machine, std::vector<size_t>& taken);
   bool MayWait();
-  // The line for on_wait, if it is time for one.
+  // Returns the line for on_wait, if one is due.
   std::optional<std::string> TakeWaitNotice();
   // Waits a moment and looks at every call. Returns false once no worker is left.
   bool Watch();
@@ -49,16 +49,19 @@ class Dispatcher {
   std::vector<std::future<void>> workers_;
   Clock::time_point last_watch_ = Clock::now();
 
-  std::mutex mutex_;  // Guards all that follows.
+  std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::set<StreamCall*> calls_;
-  int running_workers_ = 0;
-  int admitted_calls_ = 0;
-  bool wants_more_workers_ = false;
-  Duration waited_{};  // With no call admitted, since the last summary.
+  std::set<StreamCall*> calls_ ABSL_GUARDED_BY(mutex_);
+  int running_workers_ ABSL_GUARDED_BY(mutex_) = 0;
+  int admitted_calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool wants_more_workers_ ABSL_GUARDED_BY(mutex_) = false;
+  // No call has been admitted for this long since the last summary.
+  Duration waited_ ABSL_GUARDED_BY(mutex_) = {};
   // These two are points in that wait.
-  Duration last_busy_{}, last_notice_{};
-  absl::Status last_failure_, failure_;
+  Duration last_busy_ ABSL_GUARDED_BY(mutex_) = {};
+  Duration last_notice_ ABSL_GUARDED_BY(mutex_) = {};
+  absl::Status last_failure_ ABSL_GUARDED_BY(mutex_);
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensorcmp

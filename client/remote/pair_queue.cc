@@ -37,7 +37,7 @@ void PairQueue::Answer(size_t pair, v1::Summary summary) {
   answered_elements_ += routed.pair().ComparedCount();
 }
 
-void PairQueue::Settle(std::span<const size_t> taken) {
+void PairQueue::RequeueUnanswered(std::span<const size_t> taken) {
   const std::scoped_lock lock(mutex_);
   for (const size_t pair : taken) {
     if (is_answered_[pair]) continue;
@@ -46,7 +46,7 @@ void PairQueue::Settle(std::span<const size_t> taken) {
   }
 }
 
-absl::Status PairQueue::NoteLoss(std::span<const size_t> pairs) {
+absl::Status PairQueue::RecordServerLoss(std::span<const size_t> pairs) {
   const std::scoped_lock lock(mutex_);
   for (const size_t pair : pairs) {
     if (++losses_[pair] < kMaxLosses) continue;

@@ -1,4 +1,4 @@
-// Which of a comparison's pairs are still to be sent, and where the others' results go.
+// Tracks which of a comparison's pairs are still to be sent, and stores the others' results.
 #pragma once
 
 #include <mutex>
@@ -6,41 +6,41 @@
 #include <set>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "client/remote/routed_pair.h"
 
 namespace tensorcmp {
 
-// Every pair is waiting, taken by one call, or answered, so none is lost or doubled. Any thread may
-// use it, and the call that has taken a pair may change its routes.
+// Every pair is waiting, taken by one call, or answered, so none is lost or doubled. The class is
+// thread-safe, and the call that has taken a pair may change its routes.
 class PairQueue {
  public:
-  // The jobs' pairs and `results` must outlive it.
+  // The jobs' pairs and `results` must outlive the queue.
   PairQueue(std::span<const Job> jobs, const RemoteOptions& options, Results& results);
 
   std::span<RoutedPair> pairs() { return pairs_; }
   bool HasWaiting() const;
-  // The first pair that is waiting.
+  // Takes the first pair that is waiting.
   std::optional<size_t> Take();
   // These two are for a taken pair. It stays unanswered if it should try another route.
   void AddMismatches(size_t pair, Mismatches mismatches);
   void Answer(size_t pair, v1::Summary summary);
-  // A call has ended, and those of its pairs that are unanswered wait again.
-  void Settle(std::span<const size_t> taken);
+  void RequeueUnanswered(std::span<const size_t> taken);
   // Notes that a server was lost while it had these taken pairs. A pair may be what kills its
   // servers, so this fails once one has seen a few losses.
-  absl::Status NoteLoss(std::span<const size_t> pairs);
+  absl::Status RecordServerLoss(std::span<const size_t> pairs);
 
   int64_t answered_elements() const;
 
  private:
   std::vector<RoutedPair> pairs_;
   Results& results_;
-  mutable std::mutex mutex_;  // Guards all that follows.
-  size_t next_ = 0;           // The first that has never been taken.
-  std::set<size_t> returned_;
-  std::vector<uint8_t> losses_;
-  std::vector<bool> is_answered_;
-  int64_t answered_elements_ = 0;
+  mutable std::mutex mutex_;
+  size_t next_ ABSL_GUARDED_BY(mutex_) = 0;  // This is the first pair that was never taken.
+  std::set<size_t> returned_ ABSL_GUARDED_BY(mutex_);
+  std::vector<uint8_t> losses_ ABSL_GUARDED_BY(mutex_);
+  std::vector<bool> is_answered_ ABSL_GUARDED_BY(mutex_);
+  int64_t answered_elements_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tensorcmp

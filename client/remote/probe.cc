@@ -10,7 +10,6 @@
 #include "absl/strings/strip.h"
 #include "client/remote/routed_pair.h"
 #include "core/sources/file.h"
-#include "core/tensor/roles.h"
 #include "net/placement.h"
 
 namespace tensorcmp {
@@ -19,9 +18,9 @@ namespace {
 constexpr int64_t kCount = 1 << 14;
 constexpr int64_t kHalfBytes = kCount * sizeof(float);
 
-// Actual and then expected, which differ in one element. It is random so that stale bytes show.
-struct Sample {
-  Sample() : values(2 * kCount), wrong(std::random_device()() % kCount) {
+// Holds actual and then expected, which differ in one element. It is random, so stale bytes show.
+struct ProbeData {
+  ProbeData() : values(2 * kCount), wrong(std::random_device()() % kCount) {
     std::iota(values.begin(), values.begin() + kCount, 0.0F);
     std::iota(values.begin() + kCount, values.end(), 0.0F);
     values[wrong] += 1;
@@ -63,14 +62,14 @@ struct Sample {
   int64_t wrong;
 };
 
-bool Differ(const std::string& a, const std::string& b) {
+bool AreKnownToDiffer(const std::string& a, const std::string& b) {
   return !a.empty() && !b.empty() && a != b;
 }
 
 }  // namespace
 
 absl::Status TryInProcess(Memory memory) {
-  return Sample().CheckIn(memory, *MakeLocalClient(), v1::ROUTE_IN_PROCESS);
+  return ProbeData().CheckIn(memory, *MakeLocalClient(), v1::ROUTE_IN_PROCESS);
 }
 
 Probe::Probe(std::string address, RemoteOptions options, v1::GetServerInfoResponse server)
@@ -80,7 +79,7 @@ Probe::Probe(std::string address, RemoteOptions options, v1::GetServerInfoRespon
 }
 
 absl::Status Probe::TryStream() const {
-  return Sample().CheckIn({}, *MakeRemoteClient(address_, options_), v1::ROUTE_STREAM);
+  return ProbeData().CheckIn({}, *MakeRemoteClient(address_, options_), v1::ROUTE_STREAM);
 }
 
 absl::Status Probe::TryFileRange(const std::string& folder) const {
@@ -94,7 +93,7 @@ absl::Status Probe::TryFileRange(const std::string& folder) const {
         "; mount the volume at the same path on both sides, or name a writable folder with --dir"));
   }
   const absl::Cleanup remove = [&path] { unlink(path.c_str()); };
-  const Sample sample;
+  const ProbeData sample;
   // The server may be another user, so the file gets the mode that most programs' files have.
   if (fchmod(descriptor.get(), 0644) != 0 ||
       write(descriptor.get(), sample.bytes(), 2 * kHalfBytes) != 2 * kHalfBytes) {
@@ -110,28 +109,27 @@ absl::Status Probe::TryFileRange(const std::string& folder) const {
 
 absl::Status Probe::TryHandle(int gpu) const {
   const v1::Placement own = CurrentPlacement();
-  absl::Status shared = CheckServerShares(gpu, server_);
-  if (!shared.ok() && !Differ(own.boot_id(), server_.placement().boot_id())) return shared;
+  absl::Status shared = CheckServerSharesGpu(gpu, server_);
+  if (!shared.ok() && !AreKnownToDiffer(own.boot_id(), server_.placement().boot_id()))
+    return shared;
   absl::Status status =
-      Sample().CheckIn({gpu}, *MakeRemoteClient(address_, options_), v1::ROUTE_DEVICE_HANDLE);
+      ProbeData().CheckIn({gpu}, *MakeRemoteClient(address_, options_), v1::ROUTE_DEVICE_HANDLE);
   const std::string advice = PlacementAdvice(own, server_.placement());
   if (advice.empty() || absl::IsUnavailable(status)) return status;
   return Within(advice + ". The try ended with", status);
 }
 
 std::string PlacementAdvice(const v1::Placement& client, const v1::Placement& server) {
-  if (Differ(client.boot_id(), server.boot_id())) {
+  if (AreKnownToDiffer(client.boot_id(), server.boot_id())) {
     return "the server is on another machine; run it beside the test, or stream";
   }
-  if (Differ(client.pid_namespace(), server.pid_namespace())) {
+  if (AreKnownToDiffer(client.pid_namespace(), server.pid_namespace())) {
     return "the two are in separate PID namespaces; share one, with docker run --pid "
-           "container:NAME "
-           "or a pod's shareProcessNamespace";
+           "container:NAME or a pod's shareProcessNamespace";
   }
-  if (Differ(client.ipc_namespace(), server.ipc_namespace())) {
+  if (AreKnownToDiffer(client.ipc_namespace(), server.ipc_namespace())) {
     return "the two are in separate IPC namespaces; share one, with docker run --ipc "
-           "container:NAME "
-           "or by using one pod";
+           "container:NAME or by using one pod";
   }
   return "";
 }

@@ -24,7 +24,7 @@ class Probe {
 // Compares memory on this GPU, or in the host, without a server.
 absl::Status TryInProcess(Memory memory);
 
-// What keeps two processes from sharing handles, and the cure. Empty if nothing is known to.
+// Says what keeps two processes from sharing handles, and the cure. It is empty if none is known.
 std::string PlacementAdvice(const v1::Placement& client, const v1::Placement& server);
 
 }  // namespace tensorcmp

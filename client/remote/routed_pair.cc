@@ -1,7 +1,5 @@
 #include "client/remote/routed_pair.h"
 
-#include <algorithm>
-
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "core/pass/pair_run.h"
@@ -15,7 +13,7 @@ absl::Status CheckServerOffers(v1::Route route, const v1::GetServerInfoResponse&
   return found->available() ? absl::OkStatus() : absl::FailedPreconditionError(found->reason());
 }
 
-absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server) {
+absl::Status CheckServerSharesGpu(int gpu, const v1::GetServerInfoResponse& server) {
   TENSORCMP_RETURN_IF_ERROR(CheckServerOffers(v1::ROUTE_DEVICE_HANDLE, server));
   TENSORCMP_ASSIGN_OR_RETURN(const std::span<const Gpu> own, VisibleGpus());
   std::vector<std::string> uuids;
@@ -34,8 +32,8 @@ void RoutedPair::AdaptTo(const v1::GetServerInfoResponse& server) {
   for (int role = 0; role < kRoleCount; ++role) {
     if (routes_[role] != v1::ROUTE_DEVICE_HANDLE) continue;
     const int gpu = pair().operands()[role]->source->memory().gpu;
-    const absl::Status shared = CheckServerShares(gpu, server);
-    if (!shared.ok()) FallBack(role, RouteOfBytes(Query(role)), shared);
+    const absl::Status shared = CheckServerSharesGpu(gpu, server);
+    if (!shared.ok()) FallBack(role, FirstByValueRoute(Query(role)), shared);
   }
 }
 
@@ -45,7 +43,7 @@ PreparedPair RoutedPair::Prepare(const std::string& machine) {
   PreparedPair prepared{job_.Header()};
   for (int role = 0; role < kRoleCount; ++role) {
     if (has_moved && routes_[role] != v1::ROUTE_UNSPECIFIED && RowOf(routes_[role]).is_reference) {
-      FallBack(role, RouteOfBytes(Query(role)),
+      FallBack(role, FirstByValueRoute(Query(role)),
                absl::UnavailableError("the pair had to go to a server on another machine"));
     }
     while (routes_[role] != v1::ROUTE_UNSPECIFIED) {
@@ -71,14 +69,13 @@ PreparedPair RoutedPair::Prepare(const std::string& machine) {
 void RoutedPair::PrepareStreamedMask(PreparedPair& prepared) const {
   const Tensor& mask = *pair().mask;
   const Dims& shape = pair().expected->shape;
-  absl::StatusOr<std::shared_ptr<const Source>> source = mask.source;
-  if (absl::Status fits = CheckMask(mask.type, mask.shape, shape); !fits.ok()) {
-    source = std::move(fits);
-  } else {
+  const absl::Status fits = CheckMask(mask.type, mask.shape, shape);
+  if (fits.ok()) {
     prepared.header.mutable_mask()->set_dtype(v1::DATA_TYPE_BOOL);
     *prepared.header.mutable_mask()->mutable_shape() = prepared.header.expected().shape();
-    source = MakeMaskSource(mask.source, mask.type, mask.shape, shape);
   }
+  absl::StatusOr<std::shared_ptr<const Source>> source =
+      fits.ok() ? MakeMaskSource(mask.source, mask.type, mask.shape, shape) : fits;
   if (source.ok()) {
     prepared.mask = {mask.name, DType::kBool, shape, *std::move(source)};
   } else if (!prepared.refusal) {

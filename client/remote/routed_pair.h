@@ -11,16 +11,14 @@
 
 namespace tensorcmp {
 
-// A pair, ready for one call.
 struct PreparedPair {
   v1::Pair header;
-  std::vector<Lease> held;  // The GPU memory that the header names.
+  std::vector<Lease> held;  // These keep alive the GPU memory that the header names.
   int64_t copied_bytes = 0;
-  std::optional<Tensor> mask;        // If it is streamed: bool, and of the pair's shape.
-  std::optional<v1::Error> refusal;  // Set if an operand has no route left.
+  std::optional<Tensor> mask;        // A streamed mask is bool, and has the pair's shape.
+  std::optional<v1::Error> refusal;  // It is set if an operand has no route left.
 };
 
-// Keeps each operand's current row of the table of routes.
 class RoutedPair {
  public:
   // The job's pair must outlive it.
@@ -28,14 +26,13 @@ class RoutedPair {
 
   const Job& job() const { return job_; }
   const TensorPair& pair() const { return *job_.pair; }
-  bool Takes(v1::Route route) const { return std::ranges::count(routes_, route) > 0; }
+  bool UsesRoute(v1::Route route) const { return std::ranges::count(routes_, route) > 0; }
   // Falls back to a stream for the operands whose handles this server could not open.
   void AdaptTo(const v1::GetServerInfoResponse& server);
   // Exports and copies what the current routes need, falling back where that fails. Handles and
   // paths mean something on one machine alone, so a second `machine` gets streams.
   PreparedPair Prepare(const std::string& machine);
-  // If the server could not open a handle, moves that operand to its next route. Returns whether
-  // the pair should be sent again.
+  // Moves an operand whose handle the server could not open to its next route. True means resend.
   bool Reroute(const v1::Summary& summary);
   // Adds what only the client knows of the routes.
   void Annotate(v1::Summary& summary) const;
@@ -46,17 +43,16 @@ class RoutedPair {
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 
   Job job_;
-  std::optional<size_t> machine_;  // A hash of its ID.
+  std::optional<size_t> machine_;  // It is a hash of the machine's ID.
   bool may_fall_back_, wants_file_ranges_;
   ByRole<v1::Route> routes_{};
   std::vector<std::string> fallbacks_;
   HeapOptional<v1::Error> refusal_;
 };
 
-// OK if the server would take this caller's handle to memory on the GPU with this ordinal.
-absl::Status CheckServerShares(int gpu, const v1::GetServerInfoResponse& server);
+// Returns OK if the server would take this caller's handle to memory on the GPU with this ordinal.
+absl::Status CheckServerSharesGpu(int gpu, const v1::GetServerInfoResponse& server);
 
-// OK if the server offers the route to this caller.
 absl::Status CheckServerOffers(v1::Route route, const v1::GetServerInfoResponse& server);
 
 }  // namespace tensorcmp

@@ -10,27 +10,27 @@ namespace tensorcmp {
 namespace {
 
 bool IsSmallScale(const RouteQuery& operand) {
-  return operand.role >= kTensorRoles && GoesInHeader(operand.tensor());
+  return operand.role >= kTensorRoles && FitsInHeader(operand.tensor());
 }
 
 // A pair that is answered from its header needs no bytes at all.
-bool IsRead(const RouteQuery& operand) {
+bool NeedsBytes(const RouteQuery& operand) {
   return operand.pair.ComparedCount() > 0 && !IsSmallScale(operand);
 }
 
 bool IsOnGpu(const RouteQuery& operand) {
-  return IsRead(operand) && !operand.tensor().source->memory().is_host();
+  return NeedsBytes(operand) && !operand.tensor().source->memory().is_host();
 }
 
 // A stream takes a byte of the mask for each element, so a small one that is broadcast goes whole.
-bool FitsHeader(const RouteQuery& operand) {
+bool GoesInline(const RouteQuery& operand) {
   if (operand.role != kMask) return IsSmallScale(operand);
   const int64_t size = SizeBytes(operand.tensor().type, CountOf(operand.tensor().shape));
   return size <= 4 << 20 && size < operand.pair.ComparedCount();
 }
 
 bool MayGoByRange(const RouteQuery& operand) {
-  return operand.wants_file_ranges && IsRead(operand) && !IsOnGpu(operand) &&
+  return operand.wants_file_ranges && NeedsBytes(operand) && !IsOnGpu(operand) &&
          (operand.role < kTensorRoles || operand.tensor().source->FileRangeFrom(0).ok());
 }
 
@@ -95,7 +95,7 @@ absl::Status PrepareRange(const Tensor& tensor, PreparedOperand out) {
 constexpr auto kRoutes = std::to_array<RouteRow>({
     {v1::ROUTE_DEVICE_HANDLE, IsOnGpu, PrepareHandle, true, v1::ERROR_REASON_DEVICE_HANDLE},
     {v1::ROUTE_DEVICE_COPY, IsOnGpu, PrepareCopy, true, v1::ERROR_REASON_DEVICE_HANDLE},
-    {v1::ROUTE_INLINE, FitsHeader, PrepareInline, false, v1::ERROR_REASON_READ},
+    {v1::ROUTE_INLINE, GoesInline, PrepareInline, false, v1::ERROR_REASON_READ},
     {v1::ROUTE_FILE_RANGE, MayGoByRange, PrepareRange, true, v1::ERROR_REASON_FILE_RANGE},
     {v1::ROUTE_STREAM, [](const RouteQuery&) { return true; },
      [](const Tensor&, PreparedOperand) { return absl::OkStatus(); }, false, v1::ERROR_REASON_READ},
@@ -113,11 +113,9 @@ v1::Route NextRoute(const RouteQuery& operand, v1::Route after) {
   return row->route;
 }
 
-v1::Route RouteOfBytes(const RouteQuery& operand) {
-  return std::ranges::find_if(
-             kRoutes,
-             [&](const RouteRow& row) { return !row.is_reference && row.applies(operand); })
-      ->route;
+v1::Route FirstByValueRoute(const RouteQuery& operand) {
+  const auto fits = [&](const RouteRow& row) { return !row.is_reference && row.applies(operand); };
+  return std::ranges::find_if(kRoutes, fits)->route;
 }
 
 }  // namespace tensorcmp

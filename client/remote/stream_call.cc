@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
-#include <mutex>
 
 #include "core/pass/pair_run.h"
 #include "core/pass/rms_pass.h"
@@ -13,11 +11,10 @@ namespace tensorcmp {
 namespace {
 
 constexpr int64_t kChunkBytes = 1 << 20;
-
 constexpr std::chrono::seconds kGiveUpWait{5};
 
-void HoldForEver(std::vector<Lease> leases) {
-  static std::mutex mutex;  // Guards the list.
+void LeakLeases(std::vector<Lease> leases) {
+  static std::mutex mutex;
   static auto* const held = new std::vector<std::vector<Lease>>;
   const std::scoped_lock lock(mutex);
   held->push_back(std::move(leases));
@@ -39,7 +36,6 @@ std::optional<std::string> StreamCall::Begin(const v1::Options& options) {
 }
 
 void StreamCall::Send(size_t pair, PreparedPair prepared) {
-  const v1::Pair& header = prepared.header;
   held_.insert(held_.end(), prepared.held.begin(), prepared.held.end());
   holds_memory_ = !held_.empty();
   copied_bytes_ += prepared.copied_bytes;
@@ -48,12 +44,12 @@ void StreamCall::Send(size_t pair, PreparedPair prepared) {
     unanswered_.push_back({pair, prepared.refusal});
   }
   ++sent_pairs_;
-  *stream_->request().mutable_header() = header;
+  *stream_->request().mutable_header() = prepared.header;
   Write();
   const TensorPair& tensors = queue_.pairs()[pair].pair();
   const int64_t count = tensors.ComparedCount();
   if (!prepared.refusal && count > 0 &&
-      std::ranges::any_of(OperandsOf(header), &v1::Operand::has_streamed)) {
+      std::ranges::any_of(OperandsOf(prepared.header), &v1::Operand::has_streamed)) {
     SendChunks(tensors, prepared, count);
   }
 }
@@ -73,7 +69,7 @@ void StreamCall::SendChunks(const TensorPair& pair, const PreparedPair& prepared
 
 bool StreamCall::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header,
                            int64_t count, bool is_for_rms) {
-  Streamed streamed{operands};
+  StreamedOperands streamed{operands};
   int64_t tile_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
     if (!OperandsOf(header)[role]->has_streamed() || (is_for_rms && !IsReadForRms(role))) {
@@ -87,7 +83,7 @@ bool StreamCall::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair
     tile_bytes += streamed.types.Bytes(role, kTileElements);
   }
   if (tile_bytes == 0) return true;
-  // A power of two, so that the server can use every chunk where it lies.
+  // The size is a power of two, so that the server can use every chunk in place.
   const auto largest =
       static_cast<int64_t>(std::bit_floor<uint64_t>(kChunkBytes / tile_bytes)) * kTileElements;
   for (int64_t first = 0; first < count && is_open(); first += largest) {
@@ -103,7 +99,7 @@ bool StreamCall::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair
   return true;
 }
 
-bool StreamCall::FillChunk(const Streamed& streamed, std::string_view name, int64_t first,
+bool StreamCall::FillChunk(const StreamedOperands& streamed, std::string_view name, int64_t first,
                            int64_t count) {
   v1::Chunk& chunk = *stream_->request().mutable_chunk();
   chunk.set_first_element(first);
@@ -127,21 +123,20 @@ bool StreamCall::FillChunk(const Streamed& streamed, std::string_view name, int6
   return true;
 }
 
-ClientStream::Ending StreamCall::Finish() {
+ClientStream::FinalStatus StreamCall::Finish() {
   stream_->request().mutable_finish()->set_pair_count(static_cast<int64_t>(sent_pairs_));
   Write();
-  ClientStream::Ending ending = End(Duration::max());
+  ClientStream::FinalStatus ending = End(Duration::max());
   const std::scoped_lock lock(mutex_);
-  if (is_garbled_ || (ending.status.ok() && (!has_outcome_ || !unanswered_.empty()))) {
+  if (is_out_of_order_ || (ending.status.ok() && (!has_outcome_ || !unanswered_.empty()))) {
     ending.status = {grpc::StatusCode::DATA_LOSS, "its summaries are not those of the pairs sent"};
   }
   return ending;
 }
 
-// A cancel would hide the server's status, so with handles out the sender gets time to half-close
-// and hear it.
+// A cancel would hide the server's status, so with handles open the sender gets time to receive it.
 void StreamCall::Watch(Duration elapsed) {
-  quiet_for_ = stream_->TakeSignOfLife() ? Duration() : quiet_for_ + elapsed;
+  quiet_for_ = stream_->ConsumeActivity() ? Duration() : quiet_for_ + elapsed;
   if (quiet_for_ >= silence_) was_silent_ = true;
   const bool is_stopped = stop_.stop_requested();
   if (is_stopped) stopped_for_ += elapsed;
@@ -150,10 +145,10 @@ void StreamCall::Watch(Duration elapsed) {
   }
 }
 
-ClientStream::Ending StreamCall::End(Duration longest) {
+ClientStream::FinalStatus StreamCall::End(Duration longest) {
   has_ended_ = true;
-  ClientStream::Ending ending = stream_->Close(longest);
-  if (!ending.is_from_server && !held_.empty()) HoldForEver(std::move(held_));
+  ClientStream::FinalStatus ending = stream_->Close(longest);
+  if (!ending.is_from_server && !held_.empty()) LeakLeases(std::move(held_));
   held_.clear();
   return ending;
 }
@@ -164,8 +159,9 @@ void StreamCall::Receive(v1::CompareStreamResponse& response) {
   if (!response.has_summary() && !response.has_mismatch_batch()) return;
   const int64_t id =
       response.has_summary() ? response.summary().pair_id() : response.mismatch_batch().pair_id();
-  is_garbled_ |= unanswered_.empty() || queue_.pairs()[unanswered_.front().pair].job().id != id;
-  if (is_garbled_) return;
+  is_out_of_order_ |=
+      unanswered_.empty() || queue_.pairs()[unanswered_.front().pair].job().id != id;
+  if (is_out_of_order_) return;
   const auto& [pair, own_error] = unanswered_.front();
   if (response.has_mismatch_batch()) {
     return queue_.AddMismatches(

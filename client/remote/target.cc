@@ -11,7 +11,7 @@
 namespace tensorcmp {
 namespace {
 
-// A list has one family, so IPv4 addresses are written as IPv6 ones. gRPC turns them back.
+// A gRPC list has one address family, so IPv4 addresses are written as IPv6. gRPC turns them back.
 void Resolve(const std::string& address, std::set<std::string>& found) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;

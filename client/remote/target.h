@@ -8,7 +8,7 @@
 
 namespace tensorcmp {
 
-// `addresses` are from ParseAddresses. gRPC resolves a lone name itself, again and again. Its lists
+// `addresses` come from ParseAddresses. gRPC resolves a single name itself, repeatedly. Its lists
 // take no names, so those are resolved here, and left out if that fails.
 absl::StatusOr<std::string> MakeTarget(std::span<const std::string> addresses);
 
