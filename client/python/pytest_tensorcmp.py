@@ -1,4 +1,4 @@
-"""The `golden_tensors` fixture.
+"""Provides the `golden_tensors` fixture.
 
 pytest loads this in every run. So it imports tensorcmp only when used, and avoids the names
 `golden` and `--update-goldens`, which other plugins have.
@@ -14,7 +14,7 @@ from urllib.parse import quote
 import pytest
 
 _UPDATED = "tensorcmp updated"
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,7 +41,7 @@ class Golden:
         self._used: set[str] = set()
 
     def path(self, name: str = "") -> Path:
-        """goldens/MODULE/TEST.safetensors beside the test's file, with ~NAME after TEST."""
+        """Returns goldens/MODULE/TEST[~NAME].safetensors, beside the test's file."""
         # The test's ID would not do, since pytest-xdist may add a group's name to it.
         nodes = self._request.node.listchain()
         module = self._request.path
@@ -51,8 +51,8 @@ class Golden:
             for part in [test.replace("::", ".", 1 if self._request.cls else 0), name]
             if part
         )
-        if len(stem) > _LONGEST_NAME:
-            stem = stem[: _LONGEST_NAME - 16] + hashlib.sha256(stem.encode()).hexdigest()[:16]
+        if len(stem) > _MAX_NAME_LENGTH:
+            stem = stem[: _MAX_NAME_LENGTH - 16] + hashlib.sha256(stem.encode()).hexdigest()[:16]
         return module.parent / "goldens" / module.stem / f"{stem}.safetensors"
 
     def __call__(self, value: Any, name: str = "", **options: Any) -> None:

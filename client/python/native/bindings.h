@@ -1,4 +1,4 @@
-// The parts of the module tensorcmp._native. tensorcmp/_native.pyi describes it to Python.
+// Declares the parts of the module tensorcmp._native, which tensorcmp/_native.pyi describes.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -29,10 +29,10 @@ T OrRaise(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// From the columns that tensorcmp/_plain.py describes. The caller keeps their memory alive.
+// Reads the columns that tensorcmp/_plain.py describes. The caller keeps their memory alive.
 std::vector<DensePair> ToDensePairs(const nb::tuple& columns);
 
-// From keyword arguments that are named as the message's fields. None leaves a field unset.
+// Converts keyword arguments that are named as the message's fields. None leaves a field unset.
 v1::Options ToOptions(const nb::dict& arguments);
 
 nb::object WrapReport(Report report);

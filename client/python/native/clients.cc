@@ -37,35 +37,24 @@ ClientHolder MakeRemote(const std::string& address, bool fallback, const nb::tup
   return {MakeRemoteClient(address, options)};
 }
 
-// Lets Ctrl-C, test runners' alarms and other threads' forks through, a few times a second.
-class SignalCheck {
- public:
-  explicit SignalCheck(const WithoutGil& released) : released_(&released) {}
-
-  void operator()(int64_t /*done*/, int64_t /*total*/) {
-    if (Clock::now() - last_ < std::chrono::milliseconds(100)) return;
-    released_->Pause([] {
-      if (PyErr_CheckSignals() != 0) nb::raise_python_error();
-    });
-    last_ = Clock::now();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  const WithoutGil* released_;
-  Clock::time_point last_ = Clock::now();
-};
-
 using MaybeTensor = std::optional<Tensor>;
 using PairTuple = std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor,
                              std::optional<nb::dict>, MaybeTensor, MaybeTensor>;
 
 nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
                const v1::Options& options, std::span<const std::string> notes = {}) {
+  using Clock = std::chrono::steady_clock;
   Report report = OrRaise([&] {
     const WithoutGil released;
-    return self.client->Compare(pairs, options, SignalCheck(released));
+    // Lets Ctrl-C, test runners' alarms and other threads' forks through, a few times a second.
+    const auto check_signals = [&, last = Clock::now()](int64_t, int64_t) mutable {
+      if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+      released.Pause([] {
+        if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+      });
+      last = Clock::now();
+    };
+    return self.client->Compare(pairs, options, check_signals);
   }());
   for (const std::string& note : notes) report.add_notes(Printable(note));
   return WrapReport(std::move(report));

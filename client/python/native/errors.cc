@@ -1,4 +1,4 @@
-// Statuses as exceptions.
+// Raises statuses as Python exceptions.
 #include "base/text.h"
 #include "client/python/native/bindings.h"
 
@@ -29,9 +29,9 @@ void BindErrors(nb::module_& module) {
 }
 
 void Raise(const absl::Status& status) {
-  const bool may_pass = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+  const bool is_retryable = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
   const nb::handle type = absl::IsInvalidArgument(status) ? invalid_class
-                          : may_pass                      ? unavailable_class
+                          : is_retryable                  ? unavailable_class
                                                           : error_class;
   PyErr_SetString(type.ptr(), Printable(status.message()).c_str());
   nb::raise_python_error();

@@ -68,7 +68,7 @@ nb::object FieldValue(const Message& parent, const pb::FieldDescriptor& field) {
   nb::list items;
   const int count = reflection.FieldSize(*parent.message, &field);
   for (int i = 0; i < count; ++i) items.append(ItemValue(parent, field, i));
-  // Shapes and coordinates, which index an array only as tuples.
+  // These are shapes and coordinates, which can index an array only as tuples.
   if (field.cpp_type() == pb::FieldDescriptor::CPPTYPE_INT64) return nb::tuple(items);
   return items;
 }

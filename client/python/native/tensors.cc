@@ -1,4 +1,4 @@
-// Memory that Python objects own, as tensors.
+// Wraps memory that Python objects own as tensors.
 #include <dlpack/dlpack.h>
 
 #include <bit>
@@ -12,7 +12,7 @@ namespace tensorcmp::python {
 namespace {
 
 // The last copy may be dropped on any thread.
-Lease Hold(nb::object owner) {
+Lease LeaseObject(nb::object owner) {
   return {owner.release().ptr(), [](PyObject* object) {
             const nb::gil_scoped_acquire gil;
             Py_DECREF(object);
@@ -22,7 +22,7 @@ Lease Hold(nb::object owner) {
 View MakeView(std::string_view type, Dims shape, Dims byte_strides, uintptr_t address,
               nb::object owner) {
   return {OrRaise(ParseType(type)), std::move(shape), std::bit_cast<const void*>(address),
-          std::move(byte_strides), Hold(std::move(owner))};
+          std::move(byte_strides), LeaseObject(std::move(owner))};
 }
 
 Tensor OnHost(std::string_view type, Dims shape, Dims byte_strides, uintptr_t address,
@@ -70,7 +70,7 @@ nb::list ReadFile(const nb::bytes& path) {
   return named;
 }
 
-// The name, the type, the shape and the bytes.
+// Returns the name, the type, the shape and the bytes.
 nb::tuple GenerateInput(std::string_view text, uint64_t seed) {
   const Tensor tensor = Generate(OrRaise(ParseInputSpec(text)), seed);
   const int64_t count = CountOf(tensor.shape);
@@ -94,39 +94,24 @@ void WriteFile(const nb::bytes& path, const std::vector<std::tuple<std::string, 
   if (!status.ok()) Raise(status);
 }
 
-// As NumPy and ml_dtypes name it.
+// Returns the name that NumPy and ml_dtypes have for the type.
 std::string DlpackTypeName(DLDataType type) {
   if (type.lanes != 1) return absl::StrCat("a vector of ", type.lanes, " lanes");
   // Producers differ in whether they pack these.
   if (type.bits < 8) return absl::StrCat("of ", type.bits, " bits through DLPack");
-  switch (type.code) {
-    case kDLInt:
-      return absl::StrCat("int", type.bits);
-    case kDLUInt:
-      return absl::StrCat("uint", type.bits);
-    case kDLFloat:
-      return absl::StrCat("float", type.bits);
-    case kDLBfloat:
-      return absl::StrCat("bfloat", type.bits);
-    case kDLComplex:
-      return absl::StrCat("complex", type.bits);
-    case kDLBool:
-      return type.bits == 8 ? "bool" : absl::StrCat("bool", type.bits);
-    case kDLFloat8_e4m3fn:
-      return "float8_e4m3fn";
-    case kDLFloat8_e5m2:
-      return "float8_e5m2";
-    case kDLFloat8_e4m3fnuz:
-      return "float8_e4m3fnuz";
-    case kDLFloat8_e5m2fnuz:
-      return "float8_e5m2fnuz";
-    case kDLFloat8_e4m3b11fnuz:
-      return "float8_e4m3b11fnuz";
-    case kDLFloat8_e8m0fnu:
-      return "float8_e8m0fnu";
-    default:
-      return absl::StrCat("DLPack type ", type.code, " of ", type.bits, " bits");
-  }
+  if (type.code == kDLInt) return absl::StrCat("int", type.bits);
+  if (type.code == kDLUInt) return absl::StrCat("uint", type.bits);
+  if (type.code == kDLFloat) return absl::StrCat("float", type.bits);
+  if (type.code == kDLBfloat) return absl::StrCat("bfloat", type.bits);
+  if (type.code == kDLComplex) return absl::StrCat("complex", type.bits);
+  if (type.code == kDLBool) return type.bits == 8 ? "bool" : absl::StrCat("bool", type.bits);
+  if (type.code == kDLFloat8_e4m3fn) return "float8_e4m3fn";
+  if (type.code == kDLFloat8_e5m2) return "float8_e5m2";
+  if (type.code == kDLFloat8_e4m3fnuz) return "float8_e4m3fnuz";
+  if (type.code == kDLFloat8_e5m2fnuz) return "float8_e5m2fnuz";
+  if (type.code == kDLFloat8_e4m3b11fnuz) return "float8_e4m3b11fnuz";
+  if (type.code == kDLFloat8_e8m0fnu) return "float8_e8m0fnu";
+  return absl::StrCat("DLPack type ", type.code, " of ", type.bits, " bits");
 }
 
 // The capsule is not consumed, so it keeps the memory alive and frees it in the end.
@@ -147,7 +132,7 @@ nb::tuple ReadDlpack(const nb::capsule& capsule) {
                         reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset);
 }
 
-// Of a dense array with the buffer protocol.
+// `array` must be dense and support the buffer protocol.
 uintptr_t AddressOf(nb::handle array) {
   Py_buffer buffer;
   if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_SIMPLE) != 0) nb::raise_python_error();

@@ -3,12 +3,13 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/cleanup/cleanup.h"
 
 namespace tensorcmp::python {
 namespace {
 
-// Any number of workers may be inside, or else any number of forks, which go first.
+// Admits any number of workers, or else any number of forks. Forks have priority.
 class ForkGate {
  public:
   void EnterWorker() {
@@ -31,9 +32,10 @@ class ForkGate {
     if (--count == 0) changed_.notify_all();
   }
 
-  std::mutex mutex_;  // Guards the counts.
+  std::mutex mutex_;
   std::condition_variable changed_;
-  int workers_ = 0, forks_ = 0;
+  int workers_ ABSL_GUARDED_BY(mutex_) = 0;
+  int forks_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // It is never destroyed, since daemon threads may be waiting at it. A child gets a new one.

@@ -1,4 +1,4 @@
-// Work that runs without the GIL, and so could be under way when another thread forks.
+// Coordinates work that runs without the GIL with forks in other threads.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -22,7 +22,7 @@ class WithoutGil {
   nanobind::gil_scoped_release released_;
 };
 
-// Has os.fork wait for that work. Call it before any.
+// Makes os.fork wait for that work. Call it before the first WithoutGil.
 void RegisterForkHooks();
 
 }  // namespace tensorcmp::python

@@ -1,4 +1,4 @@
-"""The build backend that pip calls in a checkout. It makes the wheel with `./dev wheel`."""
+"""Implements pip's build backend for a checkout. It makes the wheel with `./dev wheel`."""
 
 import os
 import subprocess

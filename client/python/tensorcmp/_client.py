@@ -1,4 +1,4 @@
-"""The public functions, and the choice of where they run."""
+"""Defines the public functions, and chooses where they run."""
 
 import functools
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _native
-from ._differential import Differential, Trial
+from ._differential import Differential, DifferentialRun
 from ._dot_product import make_reference
 from ._generate import Inputs
 from ._like_torch import TorchRules
@@ -58,18 +58,9 @@ class Client:
     ) -> None:
         if address is not None and (backend is not None or threads != 0):
             raise InvalidArgumentError("backend and threads are for a client without an address")
-        settings = dict(
-            tls=tls,
-            tls_ca=tls_ca,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            tls_name=tls_name,
-            token_file=token_file,
-            timeout=timeout,
-            patience=patience,
-            silence=silence,
-            streams=streams,
-        )
+        settings: dict[str, Any] = dict(tls=tls, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key)
+        settings.update(tls_name=tls_name, token_file=token_file)
+        settings.update(timeout=timeout, patience=patience, silence=silence, streams=streams)
         self._settings = tuple(
             (name, os.fspath(value) if isinstance(value, os.PathLike) else str(value))
             for name, value in settings.items()
@@ -180,7 +171,7 @@ class Client:
         """
         __tracebackhide__ = True
         compare = functools.partial(self.compare, **options)
-        trial = Trial((actual, expected), compare, inputs, framework, keep, keep_all)
+        trial = DifferentialRun((actual, expected), compare, inputs, framework, keep, keep_all)
         return trial.run(range(seed, seed + seeds))
 
     def assert_close(
@@ -214,13 +205,13 @@ class Client:
         )
         if (
             (plain := read_plain(actual, expected))
-            and rules.leave_only_values(plain)
+            and rules.depends_only_on_values(plain)
             and self._native().surely_passes(plain.columns, rules.options())
         ):
             return
         rules.collect(actual, expected)
         report = self._native().compare(rules.pairs, rules.options(), None) if rules.pairs else None
-        conclude(report, rules.failures, msg)
+        raise_if_failed(report, rules.failures, msg)
 
     def compare_dot_product(
         self,
@@ -253,7 +244,7 @@ class Client:
     ) -> None:
         """Raises AssertionError unless `compare_dot_product` passes."""
         __tracebackhide__ = True
-        conclude(self.compare_dot_product(actual, operation, *operands, **options), [], msg)
+        raise_if_failed(self.compare_dot_product(actual, operation, *operands, **options), [], msg)
 
 
 _local = functools.cache(_native.Client.local)
@@ -262,9 +253,9 @@ _remote = functools.lru_cache(maxsize=16)(_native.Client.remote)
 _first_grpc_process = functools.cache(os.getpid)
 
 
-def conclude(report: Report | None, failures: list[str], msg: Message) -> None:
+def raise_if_failed(report: Report | None, failures: list[str], msg: Message) -> None:
     __tracebackhide__ = True
-    # Never an AssertionError, which a test that expects a mismatch would take for one.
+    # This is not an AssertionError, which a test that expects a mismatch would accept.
     if report is not None and report.verdict == "VERDICT_ERROR":
         raise Error(str(report))
     lines = failures if report is None or report.passed else [*failures, str(report)]

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._masked import hidden_in
+from ._masked import mask_of
 from ._pairs import tensor_of
 from ._trees import children
 
@@ -14,7 +14,7 @@ def copy_nest(value: Any) -> Any:
     """The copy pairs up as the value would. Its tensors are in host memory."""
     if value is None or isinstance(value, bool | int | float | complex):
         return value
-    if hidden_in(value) is not None:
+    if mask_of(value) is not None:
         return value.copy()
     if (inside := children(value)) is None:
         return tensor_of(value, "", "actual").copy_to_host()

@@ -1,4 +1,4 @@
-"""Two functions on the same random inputs."""
+"""Runs two functions on the same random inputs, and compares their results."""
 
 import dataclasses
 import itertools
@@ -16,7 +16,7 @@ from ._saving import save
 
 @dataclasses.dataclass(repr=False)
 class Differential:
-    """The reports by seed, and the folders that were kept. It is true only if all passed."""
+    """Holds the reports and the kept folders by seed. It is true only if all seeds passed."""
 
     reports: dict[int, Report]
     folders: dict[int, Path]
@@ -31,18 +31,20 @@ class Differential:
     def __repr__(self) -> str:
         failed = self.failed_seeds
         lines = [f"seed {failed[0]}:", str(self.reports[failed[0]])] if failed else []
-        lines += [f"seed {seed} failed; {_advice(seed, self.folders.get(seed))}" for seed in failed]
+        lines += [
+            f"seed {seed} failed; {_repeat_advice(seed, self.folders.get(seed))}" for seed in failed
+        ]
         passed = len(self.reports) - len(failed)
         return "\n".join([*lines, f"{passed} of {len(self.reports)} seeds passed"])
 
 
-def _advice(seed: int, folder: Path | None) -> str:
+def _repeat_advice(seed: int, folder: Path | None) -> str:
     kept = f"its files are in {folder}, and " if folder else ""
     return f"{kept}seed={seed}, seeds=1 repeats it"
 
 
 @dataclasses.dataclass
-class Trial:
+class DifferentialRun:
     functions: tuple[Callable[..., Any], Callable[..., Any]]
     compare: Callable[[Any, Any], Report]
     inputs: Inputs
@@ -63,7 +65,7 @@ class Trial:
             if (self.keep_all or not report) and (folder := self._keep(seed, outputs)):
                 result.folders[seed] = folder
             if report.verdict == "VERDICT_ERROR":
-                raise Error(f"{report}\n{_advice(seed, result.folders.get(seed))}")
+                raise Error(f"{report}\n{_repeat_advice(seed, result.folders.get(seed))}")
         summaries = (summary for report in result.reports.values() for summary in report.summaries)
         if result and not any(each.metrics and each.metrics.expected_rms for each in summaries):
             raise Error(
@@ -82,10 +84,9 @@ class Trial:
                 output = function(**inputs)
                 named_tensors(output)
             except Exception as cause:
-                advice = _advice(seed, self._keep(seed, outputs))
-                raise Error(
-                    f"the function for {side} gave no result: {cause!r}; {advice}"
-                ) from cause
+                advice = _repeat_advice(seed, self._keep(seed, outputs))
+                message = f"the function for {side} gave no result: {cause!r}; {advice}"
+                raise Error(message) from cause
             # The second function may write to the memory that the first has returned.
             outputs[side] = output if outputs else copy_nest(output)
         return outputs
@@ -95,7 +96,7 @@ class Trial:
             return None
         names = (f"seed-{seed}.{n}" if n > 1 else f"seed-{seed}" for n in itertools.count(1))
         folder = next(Path(self.keep, name) for name in names if not Path(self.keep, name).exists())
-        # Anew, since a function may have written to its own.
+        # The inputs are generated again, since a function may have overwritten its own.
         inputs = generate(self.inputs, seed, framework=self.framework)
         for name, tensors in {"inputs": inputs, **outputs}.items():
             save(folder / f"{name}.safetensors", tensors)

@@ -4,22 +4,17 @@ import contextlib
 import importlib
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ._native import InvalidArgumentError
 from ._operand import our_dtype
 from ._readers import is_instance, type_name
 
 
-class Reference(NamedTuple):
-    expected: Any
-    bound: Any
-    ks: int
-
-
 def make_reference(
     operation: Callable[..., Any], operands: Sequence[Any], ks: int | None
-) -> Reference:
+) -> tuple[Any, Any, int]:
+    """Returns the expected tensor, the bound and the number of products in each sum."""
     if not callable(operation):
         raise TypeError(f"operation must be a function such as torch.matmul, not {operation!r}")
     if not any(map(_is_tensor, operands)):
@@ -42,17 +37,17 @@ def make_reference(
                 "the operation is not a sum of products of its operands, since their absolute "
                 "values give less; pass every tensor that it uses, and subtract nothing"
             )
-        return Reference(expected, bound, _count_products(run(_ones)) if ks is None else ks)
+        return expected, bound, _count_products(run(_ones)) if ks is None else ks
 
 
 def _is_tensor(value: Any) -> bool:
-    """A NumPy integer is more likely a stride or an axis."""
+    """Excludes NumPy integers, which are more likely strides or axes."""
     has_elements = hasattr(value, "dtype") and hasattr(value, "shape")
     return has_elements and not is_instance(value, "numpy", "integer")
 
 
 def _allow_f64(operands: Sequence[Any]) -> contextlib.AbstractContextManager[Any]:
-    """JAX would otherwise compute in f32."""
+    """Enables f64 in JAX, which would otherwise compute in f32."""
     if not any(is_instance(operand, "jax", "Array") for operand in operands):
         return contextlib.nullcontext()
     jax = sys.modules["jax"]
@@ -70,7 +65,7 @@ def _to_f64(tensor: Any) -> Any:
 
 
 def _ones(tensor: Any) -> Any:
-    """Zeros for a tensor of zeros, so that such a bias does not count."""
+    """Returns ones, or zeros for a tensor of zeros, so that a zero bias does not count."""
     is_set = tensor != 0
     return _to_f64(is_set | is_set.any())
 

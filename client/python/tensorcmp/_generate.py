@@ -1,4 +1,4 @@
-"""Seeded inputs, with the bytes that `tensorcmp generate` writes."""
+"""Generates seeded inputs, with the bytes that `tensorcmp generate` writes."""
 
 import importlib
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _native
 from ._native import InvalidArgumentError
-from ._operand import our_dtype, their_dtype
+from ._operand import framework_dtype, our_dtype
 
 Inputs = Mapping[str, str | tuple[Any, Sequence[int]] | tuple[Any, Sequence[int], str]]
 
@@ -30,15 +30,14 @@ def generate(inputs: Inputs, seed: int = 0, *, framework: str = "numpy") -> dict
             shape = ",".join(map(str, form[1]))
             form = ":".join([our_dtype(form[0]), f"({shape})", *form[2:]])
         _, dtype, sizes, data = _native.generate(f"{name}={form}", seed)
-        tensors[name] = _CONVERTERS[framework](their_dtype(dtype), data).reshape(sizes)
+        tensors[name] = _CONVERTERS[framework](framework_dtype(dtype), data).reshape(sizes)
     return tensors
 
 
 def _to_numpy(dtype: str, data: bytearray) -> Any:
     numpy = importlib.import_module("numpy")
-    owner = (
-        numpy if hasattr(numpy, dtype) or dtype == "bool" else importlib.import_module("ml_dtypes")
-    )
+    is_builtin = hasattr(numpy, dtype) or dtype == "bool"
+    owner = numpy if is_builtin else importlib.import_module("ml_dtypes")
     return numpy.frombuffer(data, bool if dtype == "bool" else getattr(owner, dtype))
 
 

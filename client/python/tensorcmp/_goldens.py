@@ -1,18 +1,18 @@
-"""Golden files: a nest of tensors, saved flat as safetensors."""
+"""Checks and updates golden files, which hold a nest of tensors as flat safetensors."""
 
 import os
 from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._client import Client, conclude
-from ._masked import Masked, hidden_in, mask_name
+from ._client import Client, raise_if_failed
+from ._masked import Masked, mask_name, mask_of
 from ._native import Report
-from ._pairs import Thirds, named_leaves, named_tensors
+from ._pairs import ExtraOperands, named_leaves, named_tensors
 from ._saving import save
 
 Golden = dict[str, _native.Tensor]
-_THIRDS = ("bound", "baseline", "mask")
+_EXTRA_ROLES = ("bound", "baseline", "mask")
 
 
 def _load(path: Path) -> Golden:
@@ -20,12 +20,12 @@ def _load(path: Path) -> Golden:
 
 
 def _compare(value: Any, golden: Golden, options: dict[str, Any]) -> Report:
-    """A golden is flat, so the value and whatever is nested as it is are flattened to match."""
+    """Flattens the value and its bound, baseline and mask to match the flat golden."""
     named = named_leaves(value)
     actual = {name: leaf for name, (_, leaf) in named.items()}
     expected: dict[str, Any] = dict(golden)
     for name, leaf in actual.items():
-        if (hidden := hidden_in(leaf)) is None or name not in golden:
+        if (hidden := mask_of(leaf)) is None or name not in golden:
             continue
         key = mask_name(name)
         masks = Client().compare({key: hidden}, {key: expected.pop(key, None)}, rule="exact")
@@ -33,28 +33,25 @@ def _compare(value: Any, golden: Golden, options: dict[str, Any]) -> Report:
             return masks
         expected[name] = Masked(golden[name], hidden)
 
-    thirds = Thirds({role: options.get(role) for role in _THIRDS})
+    extras = ExtraOperands({role: options.get(role) for role in _EXTRA_ROLES})
 
-    def third(role: str, name: str) -> Any:
-        nested = thirds.at(role, named[name][0])
-        return thirds.at(role, (name,)) if nested is None else nested
+    def extra(role: str, name: str) -> Any:
+        nested = extras.at(role, named[name][0])
+        return extras.at(role, (name,)) if nested is None else nested
 
-    flat = {
-        role: {name: third(role, name) for name in named}
-        for role in _THIRDS
-        if options.get(role) is not None
-    }
+    given = [role for role in _EXTRA_ROLES if options.get(role) is not None]
+    flat = {role: {name: extra(role, name) for name in named} for role in given}
     return Client().compare(actual, expected, **{"check_dtype": True, **options, **flat})
 
 
 def check(value: Any, path: Path, options: dict[str, Any]) -> None:
     __tracebackhide__ = True
     report = _compare(value, _load(path), options)
-    conclude(report, [], lambda text: f"{text}\nThe golden is {path}")
+    raise_if_failed(report, [], lambda text: f"{text}\nThe golden is {path}")
 
 
 def update(value: Any, path: Path, options: dict[str, Any]) -> bool:
-    """Returns whether the file had to change. A value that is no fit golden fails the test."""
+    """Returns whether the file had to change. A value that is unfit as a golden fails the test."""
     __tracebackhide__ = True
     tensors = named_tensors(value)
     here = Client(backend="auto")
@@ -68,7 +65,9 @@ def update(value: Any, path: Path, options: dict[str, Any]) -> bool:
 
     refusal = f"The golden {path} was not saved"
     itself = _compare(value, tensors, options | {"name": ""})
-    conclude(itself, [], lambda text: f"{text}\n{refusal}, since it would fail against itself")
+    raise_if_failed(
+        itself, [], lambda text: f"{text}\n{refusal}, since it would fail against itself"
+    )
     for name, share in _non_finite_shares(itself).items():
         if share > old_shares.get(name, max(old_shares.values(), default=1)):
             raise AssertionError(

@@ -1,4 +1,4 @@
-"""Where assert_close follows torch.testing.assert_close: what pairs up, and under which options."""
+"""Applies torch.testing.assert_close's rules for what pairs up, and under which options."""
 
 import math
 import sys
@@ -23,7 +23,7 @@ class TorchRules:
     check_device: bool
     check_dtype: bool
     check_stride: bool
-    # What `collect` finds: the pairs whose values decide, and the failures that need no values.
+    # `collect` fills in the pairs whose values must be compared, and the failures that need none.
     pairs: list[Pair] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
@@ -32,15 +32,10 @@ class TorchRules:
         # In torch inf * 0 is NaN, so an expected 0 must be met exactly and any other error passes.
         if rtol == math.inf:
             rtol, atol = sys.float_info.max, 0
-        return {
-            "rtol": rtol,
-            "atol": atol,
-            "equal_nan": self.equal_nan,
-            "check_dtype": self.check_dtype,
-        }
+        return dict(rtol=rtol, atol=atol, equal_nan=self.equal_nan, check_dtype=self.check_dtype)
 
-    def leave_only_values(self, plain: PlainPairs) -> bool:
-        """Whether `collect` would find no failure, and would give no pair options of its own."""
+    def depends_only_on_values(self, plain: PlainPairs) -> bool:
+        """Returns whether `collect` would find no failure, and give no pair options of its own."""
         dtypes = {*plain.columns.actual_dtypes, *plain.columns.expected_dtypes}
         return (
             not self.check_stride
@@ -75,9 +70,8 @@ class TorchRules:
             raise TypeError(f"tensor {name!r}: a bool is compared only with another bool")
         else:
             self._check_tolerances()
-            options = self.options() | {
-                "check_dtype": self.check_dtype and kinds[0] is not kinds[1]
-            }
+            check_dtype = self.check_dtype and kinds[0] is not kinds[1]
+            options = self.options() | {"check_dtype": check_dtype}
         actual, expected = _read_both(name, left, right)
         self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options))
 
@@ -108,7 +102,7 @@ class TorchRules:
             self._require_same(name, "types", actual.dtype, expected.dtype)
 
     def _dequantized(self, name: str, left: Any, right: Any) -> tuple[Any, Any]:
-        """torch holds these to f32's tolerance, and not to a step as compare does."""
+        """Dequantizes both, since torch uses f32's tolerance for them and not a step."""
         self._require(left.is_quantized == right.is_quantized, name, "only one side is quantized")
         if left.is_quantized and right.is_quantized:
             self._require_same(name, "schemes", left.qscheme(), right.qscheme())
@@ -124,11 +118,9 @@ class TorchRules:
         if self.rtol is None:
             _, rtol, atol = _native.TYPES[others[0]] if others else (1, 0, 0)
             return self.options() | {"rtol": rtol, "atol": atol}
-        self._require(
-            actual.dtype != expected.dtype or self.rtol == self.atol == 0,
-            name,
-            "assert_close compares fp8 exactly; set rtol and atol to 0, or use compare",
-        )
+        if actual.dtype == expected.dtype and not self.rtol == self.atol == 0:
+            cause = "assert_close compares fp8 exactly; set rtol and atol to 0, or use compare"
+            self.failures.append(_failure(name, cause))
         return None
 
     def _check_tolerances(self) -> None:
@@ -136,9 +128,9 @@ class TorchRules:
             absent = "rtol" if self.rtol is None else "atol"
             raise ValueError(f"give both rtol and atol, or neither; {absent} is missing")
 
-    def _require(self, holds: bool, name: str, otherwise: str) -> None:
-        if not holds:
-            self.failures.append(_failure(name, otherwise))
+    def _require(self, condition: bool, name: str, cause: str) -> None:
+        if not condition:
+            self.failures.append(_failure(name, cause))
 
     def _require_same(self, name: str, what: str, actual: object, expected: object) -> None:
         if actual != expected:
@@ -158,7 +150,7 @@ def _is_fp8(dtype: str) -> bool:
 
 
 def _are_number_vectors(*sides: Any) -> bool:
-    """Whether comparing two lists as vectors gives what comparing their items one by one would."""
+    """Returns whether comparing the lists as vectors equals comparing them item by item."""
     return all(
         isinstance(side, list | tuple) and set(map(type, side)) in ({bool}, {int}, {float})
         for side in sides

@@ -1,4 +1,4 @@
-"""NumPy's masked arrays. Both sides must hide the same elements, which are then left out."""
+"""Handles NumPy's masked arrays. Both sides must hide the same elements, which are left out."""
 
 import sys
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from ._readers import has_hidden_elements, read
 
 
 class Masked:
-    """Values of any kind, and a NumPy array that is true where they are hidden."""
+    """Holds values of any kind, and a NumPy array that is true where they are hidden."""
 
     def __init__(self, data: Any, mask: Any) -> None:
         self.data, self.mask = data, mask
@@ -19,8 +19,8 @@ def mask_name(name: str) -> str:
     return f"{name}.mask"
 
 
-def hidden_in(value: Any) -> Any:
-    """None if it hides nothing."""
+def mask_of(value: Any) -> Any:
+    """Returns the value's mask, or None if it hides nothing."""
     return value.mask if isinstance(value, Masked) or has_hidden_elements(value) else None
 
 
@@ -28,13 +28,11 @@ def hidden_in(value: Any) -> Any:
 class Unmasked:
     actual: Any
     expected: Any
-    # True where both sides show their element, or None.
-    shown: Any = None
-    # A pair that fails, if the sides hide different elements.
-    difference: Pair | None = None
+    shown: Any = None  # This is true where both sides show their element.
+    difference: Pair | None = None  # This failing pair is set if the sides' masks differ.
 
-    def within(self, mask: Any) -> Any:
-        """What counts under the caller's mask as well."""
+    def combined_with(self, mask: Any) -> Any:
+        """Returns where elements count under both the arrays' masks and the caller's."""
         if self.shown is None or mask is None:
             return mask if self.shown is None else self.shown
         if has_hidden_elements(mask):
@@ -43,10 +41,9 @@ class Unmasked:
 
 
 def unmask(name: str, actual: Any, expected: Any) -> Unmasked:
-    left, right = hidden_in(actual), hidden_in(expected)
-    result = Unmasked(
-        actual if left is None else actual.data, expected if right is None else expected.data
-    )
+    left, right = mask_of(actual), mask_of(expected)
+    actual = actual if left is None else actual.data
+    result = Unmasked(actual, expected if right is None else expected.data)
     if left is None and right is None:
         return result
     numpy = sys.modules["numpy"]

@@ -1,13 +1,15 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from ._messages import Summary, Total
 from ._operand import Pair
 from ._plain import Columns
 
+_Dims: TypeAlias = Sequence[int]
+
 VERSION: str
 REMOTE_VARIABLES: list[str]
-# Each type's size in bytes, default rtol and default atol.
+# Maps each type to its size in bytes, default rtol and default atol.
 TYPES: dict[str, tuple[int, float, float]]
 
 class Error(RuntimeError): ...
@@ -17,18 +19,13 @@ class UnavailableError(Error): ...
 class Tensor:
     @staticmethod
     def on_host(
-        dtype: str,
-        shape: Sequence[int],
-        byte_strides: Sequence[int],
-        address: int,
-        owner: object,
-        /,
+        dtype: str, shape: _Dims, byte_strides: _Dims, address: int, owner: object, /
     ) -> Tensor: ...
     @staticmethod
     def on_gpu(
         dtype: str,
-        shape: Sequence[int],
-        byte_strides: Sequence[int],
+        shape: _Dims,
+        byte_strides: _Dims,
         address: int,
         owner: object,
         stream: int | None,
@@ -39,11 +36,11 @@ class Tensor:
         scale: Tensor,
         zero_point: Tensor | None,
         axis: int | None,
-        block: Sequence[int],
+        block: _Dims,
         global_scale: float,
         /,
     ) -> Tensor: ...
-    # The bytes of a u8 or i8 tensor as another type.
+    # Views the bytes of a u8 or i8 tensor as another type.
     def as_type(self, dtype: str, /) -> Tensor: ...
     def copy_to_host(self) -> Tensor: ...
     @property
@@ -53,12 +50,12 @@ class Tensor:
     @property
     def gpu(self) -> int: ...
 
-# The name, the type, the shape and the bytes.
+# Returns the name, the type, the shape and the bytes.
 def generate(spec: str, seed: int, /) -> tuple[str, str, list[int], bytearray]: ...
 def read_file(path: bytes, /) -> list[tuple[str, Tensor]]: ...
 def write_safetensors(path: bytes, tensors: list[tuple[str, Tensor]], /) -> None: ...
 
-# The type's name, the shape, the strides in elements (or none) and the address.
+# Returns the type's name, the shape, the strides in elements (or none) and the address.
 def read_dlpack(capsule: object, /) -> tuple[str, list[int], list[int], int]: ...
 def address_of(array: object, /) -> int: ...
 
@@ -88,11 +85,7 @@ class Client:
         /,
     ) -> Client: ...
     def compare(
-        self,
-        pairs: list[Pair],
-        options: dict[str, Any],
-        policy: bytes | None,
-        /,
+        self, pairs: list[Pair], options: dict[str, Any], policy: bytes | None, /
     ) -> Report: ...
     def compare_plain(
         self,

@@ -1,4 +1,4 @@
-"""Python's own numbers, and lists of them, as operands."""
+"""Reads Python's own numbers, and lists of them, as operands."""
 
 import array
 import sys
@@ -11,7 +11,7 @@ _KINDS: tuple[type, ...] = (bool, int, float, complex)
 
 
 def plain_number(value: Any) -> Any:
-    """The bool, int, float or complex that a Python or NumPy number stands for, or else None."""
+    """Returns the bool, int, float or complex that a Python or NumPy number equals, or None."""
     if type(value) in _KINDS:
         return value
     numpy = sys.modules.get("numpy")
@@ -21,7 +21,7 @@ def plain_number(value: Any) -> Any:
 
 
 def flatten(value: Any) -> tuple[list[Any], tuple[int, ...]] | None:
-    """The numbers and the shape of a rectangular nest of lists and tuples, or else None."""
+    """Returns the numbers and the shape of a rectangular nest of lists and tuples, or None."""
     items, shape = [value], list[int]()
     while isinstance(items[0], list | tuple):
         size = len(items[0])
@@ -35,7 +35,7 @@ def flatten(value: Any) -> tuple[list[Any], tuple[int, ...]] | None:
 
 
 def read_numbers(numbers: Sequence[Any], shape: tuple[int, ...]) -> Operand:
-    """The type is the first of c128, f64, bool and a 64-bit integer that they call for."""
+    """Uses the first of c128, f64, bool and a 64-bit integer that the numbers call for."""
     kinds = set(map(type, numbers))
     if any(issubclass(kind, complex) for kind in kinds):
         numbers = [part for number in numbers for part in (number.real, number.imag)]

@@ -1,4 +1,4 @@
-"""One tensor as the native part takes it, whatever it came from."""
+"""Describes a tensor of any framework in the form that the native module takes."""
 
 import functools
 import re
@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 
 from . import _native
 
+Dims = Sequence[int]
 _SPECIAL_NAMES = {"float8_e8m0fnu": "f8e8m0", "float4_e2m1fn": "f4e2m1"}
 
 
 class Operand(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
-    byte_strides: Sequence[int]  # Empty if dense and row-major.
+    byte_strides: Dims  # These are empty if it is dense and row-major.
     device: str
-    tensor: _native.Tensor | None  # None if it has no data, as on PyTorch's meta device.
+    tensor: _native.Tensor | None  # It is None on PyTorch's meta device, which has no data.
 
     def strides(self) -> tuple[int, ...]:
-        """In elements."""
+        """Returns the strides in elements."""
         if self.byte_strides:
             return tuple(stride // size_of(self.dtype) for stride in self.byte_strides)
         strides = [1]
@@ -26,8 +27,8 @@ class Operand(NamedTuple):
             strides.insert(0, strides[0] * max(size, 1))
         return tuple(strides[1:])
 
-    def holding(self, tensor: _native.Tensor) -> "Operand":
-        """Another view of the same memory."""
+    def with_tensor(self, tensor: _native.Tensor) -> "Operand":
+        """Returns an operand for another view of the same memory."""
         return Operand(tensor.dtype, tuple(tensor.shape), (), self.device, tensor)
 
 
@@ -47,20 +48,19 @@ def size_of(dtype: str) -> int:
 
 @functools.lru_cache(maxsize=256)
 def our_dtype(dtype: Any) -> str:
-    """Our name for a framework's type, or for its name: float8_e5m2 is f8e5m2, for example."""
+    """Returns our name for a framework's type or type name, such as f8e5m2 for float8_e5m2."""
     theirs = str(getattr(dtype, "name", getattr(dtype, "__name__", dtype))).removeprefix("torch.")
     ours = _SPECIAL_NAMES.get(theirs, theirs)
     for word, letter in (("float", "f"), ("uint", "u"), ("int", "i"), ("complex", "c"), ("_", "")):
         ours = ours.replace(word, letter)
     if ours not in _native.TYPES:
-        raise TypeError(
-            f"the type {theirs} is not supported; the types are {', '.join(_native.TYPES)}"
-        )
+        known = ", ".join(_native.TYPES)
+        raise TypeError(f"the type {theirs} is not supported; the types are {known}")
     return ours
 
 
-def their_dtype(dtype: str) -> str:
-    """What NumPy, ml_dtypes and PyTorch call one of our types."""
+def framework_dtype(dtype: str) -> str:
+    """Returns the name that NumPy, ml_dtypes and PyTorch have for one of our types."""
     for theirs, ours in _SPECIAL_NAMES.items():
         if ours == dtype:
             return theirs
@@ -68,21 +68,14 @@ def their_dtype(dtype: str) -> str:
     return re.sub(r"^([a-z]+)(\d+)(e?)", lambda m: words[m[1]] + m[2] + (m[3] and "_e"), dtype)
 
 
-def on_host(
-    dtype: str, shape: Sequence[int], byte_strides: Sequence[int], address: int, owner: object
-) -> Operand:
+def on_host(dtype: str, shape: Dims, byte_strides: Dims, address: int, owner: object) -> Operand:
     shape = tuple(shape)
     tensor = _native.Tensor.on_host(dtype, shape, byte_strides, address, owner)
     return Operand(dtype, shape, byte_strides, "cpu", tensor)
 
 
 def on_gpu(
-    dtype: str,
-    shape: Sequence[int],
-    byte_strides: Sequence[int],
-    address: int,
-    owner: object,
-    stream: int | None,
+    dtype: str, shape: Dims, byte_strides: Dims, address: int, owner: object, stream: int | None
 ) -> Operand:
     """A comparison first waits for `stream`, or for the whole GPU if it is None."""
     shape = tuple(shape)

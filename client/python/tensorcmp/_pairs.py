@@ -5,22 +5,22 @@ from functools import partial
 from typing import Any
 
 from . import _native
-from ._masked import hidden_in, mask_name, unmask
+from ._masked import mask_name, mask_of, unmask
 from ._numbers import flatten
 from ._operand import Pair
 from ._readers import read, type_name
 from ._trees import MISSING, Path, children, name_of, walk
 
 
-class Thirds:
-    """The bound, the baseline and the mask. A mask serves all that is nested below it."""
+class ExtraOperands:
+    """Looks up the bound, baseline and mask by path. A mask covers all that is nested below it."""
 
     def __init__(self, given: dict[str, Any]) -> None:
         self._leaves = {r: dict(leaves(value)) for r, value in given.items() if value is not None}
         self._unused = set(self._leaves)
 
     def at(self, role: str, path: Path) -> Any:
-        """None if that tensor has none."""
+        """Returns None if the tensor at `path` has no operand in that role."""
         own = self._leaves.get(role, {})
         while role == "mask" and path and path not in own:
             path = path[:-1]
@@ -35,7 +35,7 @@ class Thirds:
 
 def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) -> list[Pair]:
     """`others` has the bound, the baseline and the mask."""
-    thirds = Thirds(others)
+    extras = ExtraOperands(others)
     pairs = []
     for path, left, right in walk(actual, expected, _has_number_list):
         if left is None and right is None:
@@ -43,41 +43,43 @@ def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) ->
         if left is MISSING or right is MISSING or left is None or right is None:
             pairs += _unpartnered(path, left, right, root)
         else:
-            pairs += _partnered(name_of(path, root), left, right, partial(thirds.at, path=path))
+            pairs += _partnered(name_of(path, root), left, right, partial(extras.at, path=path))
     if any(pair.actual and pair.expected for pair in pairs):
-        thirds.check_used()
+        extras.check_used()
     return pairs
 
 
 def named_leaves(value: Any) -> dict[str, tuple[Path, Any]]:
-    """Those of a nest, under the names that a report gives them. There is at least one."""
+    """Returns a nest's leaves under the names that a report gives them. There is at least one."""
     named: dict[str, tuple[Path, Any]] = {}
     for path, leaf in leaves(value):
         if leaf is not None:
-            _put(named, name_of(path), (path, leaf))
+            _add_unique(named, name_of(path), (path, leaf))
     if not named:
         raise _native.InvalidArgumentError("there are no tensors to compare")
     return named
 
 
 def named_tensors(value: Any) -> dict[str, _native.Tensor]:
-    """What is saved of a nest. A masked array has zeros where it hides values, and its mask."""
+    """Returns the tensors to save. A masked array gives its mask, and zeros for hidden values."""
     tensors: dict[str, _native.Tensor] = {}
     for name, (_, leaf) in named_leaves(value).items():
-        hidden = hidden_in(leaf)
-        _put(tensors, name, tensor_of(leaf if hidden is None else leaf.filled(0), name, "actual"))
+        hidden = mask_of(leaf)
+        _add_unique(
+            tensors, name, tensor_of(leaf if hidden is None else leaf.filled(0), name, "actual")
+        )
         if hidden is not None:
-            _put(tensors, mask_name(name), tensor_of(hidden, name, "mask"))
+            _add_unique(tensors, mask_name(name), tensor_of(hidden, name, "mask"))
     return tensors
 
 
-def _put(named: dict[str, Any], name: str, value: Any) -> None:
+def _add_unique(named: dict[str, Any], name: str, value: Any) -> None:
     if name in named:
         raise _native.InvalidArgumentError(f"two tensors would be named {name!r}")
     named[name] = value
 
 
-def _partnered(name: str, actual: Any, expected: Any, third: Callable[[str], Any]) -> list[Pair]:
+def _partnered(name: str, actual: Any, expected: Any, extra: Callable[[str], Any]) -> list[Pair]:
     def optional(role: str, value: Any) -> _native.Tensor | None:
         return None if value is None else tensor_of(value, name, role)
 
@@ -86,9 +88,9 @@ def _partnered(name: str, actual: Any, expected: Any, third: Callable[[str], Any
         name,
         tensor_of(sides.actual, name, "actual"),
         tensor_of(sides.expected, name, "expected"),
-        optional("bound", third("bound")),
-        baseline=optional("baseline", third("baseline")),
-        mask=optional("mask", sides.within(third("mask"))),
+        optional("bound", extra("bound")),
+        baseline=optional("baseline", extra("baseline")),
+        mask=optional("mask", sides.combined_with(extra("mask"))),
     )
     return [pair, sides.difference] if sides.difference else [pair]
 
@@ -102,16 +104,15 @@ def leaves(value: Any) -> Iterator[tuple[Path, Any]]:
 
 
 def _unpartnered(path: Path, actual: Any, expected: Any, root: str) -> list[Pair]:
-    """A failing pair for each tensor in the side that exists, and at least one."""
+    """Returns a failing pair for each tensor in the side that exists, and at least one."""
     pairs = []
     for role, side in (("actual", actual), ("expected", expected)):
         for rest, leaf in leaves(side):
             if leaf is not None and leaf is not MISSING:
                 name = name_of(path + rest, root)
-                tensor = tensor_of(leaf if hidden_in(leaf) is None else leaf.data, name, role)
-                pairs.append(
-                    Pair(name, tensor, None) if side is actual else Pair(name, None, tensor)
-                )
+                tensor = tensor_of(leaf if mask_of(leaf) is None else leaf.data, name, role)
+                sides = (tensor, None) if side is actual else (None, tensor)
+                pairs.append(Pair(name, *sides))
     return pairs or [Pair(name_of(path, root), None, None)]
 
 

@@ -1,6 +1,6 @@
 """Reads a long list or dict of plain host tensors as columns, with no object for each.
 
-Whatever is less than plain is left to the general readers, which also word the errors.
+Anything else is left to the general readers, which also word the errors.
 """
 
 import sys
@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 from . import _native
 from ._operand import our_dtype
 
-_LEAST_TENSORS = 8
+_MIN_TENSORS = 8
 _SHAPE = attrgetter("shape")
 
 
 class Columns(NamedTuple):
-    """Dense pairs of equal shapes."""
+    """Describes dense pairs of equal shapes, with one list item for each pair."""
 
     counts: list[int]
     actual_dtypes: list[str]
@@ -34,21 +34,14 @@ class PlainPairs(NamedTuple):
     expected: list[Any]
 
 
-class _Side(NamedTuple):
-    dtypes: list[str]
-    addresses: list[int]
-
-
 def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
     kinds = {type(actual), type(expected)}
     keys: Sequence[Any]
-    if kinds <= {list, tuple} and len(actual) == len(expected) >= _LEAST_TENSORS:
+    if kinds <= {list, tuple} and len(actual) == len(expected) >= _MIN_TENSORS:
         keys, actual, expected = range(len(expected)), list(actual), list(expected)
-    elif (
-        kinds <= {dict, OrderedDict}
-        and len(expected) >= _LEAST_TENSORS
-        and actual.keys() == expected.keys()
-    ):
+    elif kinds <= {dict, OrderedDict} and len(expected) >= _MIN_TENSORS:
+        if actual.keys() != expected.keys():
+            return None
         keys = list(expected)
         actual, expected = list(map(actual.get, keys)), list(expected.values())
     else:
@@ -65,7 +58,8 @@ def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
     return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right), actual, expected)
 
 
-def _read_side(tensors: list[Any]) -> _Side | None:
+def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
+    """Returns the tensors' types and addresses, or None unless all of them are plain."""
     kinds = set(map(type, tensors))
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and kinds <= {torch.Tensor, torch.nn.Parameter}:
@@ -79,11 +73,11 @@ def _read_side(tensors: list[Any]) -> _Side | None:
     names = {dtype: our_dtype(dtype) for dtype in set(dtypes)}
     if not addresses or 0 in addresses or not all(getattr(d, "isnative", True) for d in names):
         return None
-    return _Side(list(map(names.__getitem__, dtypes)), addresses)
+    return list(map(names.__getitem__, dtypes)), addresses
 
 
 def _torch_addresses(tensors: list[Any]) -> list[int]:
-    """0 for those that are not plain."""
+    """Returns each tensor's address, or 0 if it is not plain."""
     return [
         tensor.data_ptr()
         if tensor.is_cpu

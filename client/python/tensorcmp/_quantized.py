@@ -1,4 +1,4 @@
-"""Stored values together with their scales."""
+"""Wraps stored values together with their scales."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Finds the memory of each kind of tensor. No framework is imported: a tensor's is already."""
+"""Finds the memory of each kind of tensor. It imports no framework, since the caller has."""
 
 import sys
 from typing import Any
@@ -8,8 +8,8 @@ from ._numbers import flatten, read_numbers
 from ._operand import Operand, on_gpu, on_host, our_dtype, size_of
 from ._quantized import Quantized
 
-_DLPACK_HOST = (1, 3)  # Plain and pinned.
-_DLPACK_CUDA = (2, 13)  # Plain and managed.
+_DLPACK_CUDA = (2, 13)  # These are plain and managed CUDA memory.
+_DLPACK_DEVICES = (1, 3, *_DLPACK_CUDA)  # The first two are plain and pinned host memory.
 _LEGACY_STREAM = 1
 _TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 
@@ -20,7 +20,7 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def has_hidden_elements(value: Any) -> bool:
-    """Whether it is one of NumPy's masked arrays, and its mask is true anywhere."""
+    """Returns whether it is one of NumPy's masked arrays, and its mask is true anywhere."""
     is_masked = is_instance(value, "numpy.ma", "MaskedArray")
     return is_masked and value.dtype.names is None and bool(value.mask.any())
 
@@ -84,7 +84,7 @@ def _read_quantized(value: Quantized) -> Operand:
         value.block,
         value.global_scale,
     )
-    return stored.holding(tensor)
+    return stored.with_tensor(tensor)
 
 
 def _read_torch_quantized(tensor: Any) -> Operand:
@@ -110,7 +110,7 @@ def _read_torch(tensor: Any) -> Operand:
         return _read_torch_quantized(tensor)
     if str(tensor.dtype) == "torch.float4_e2m1fn_x2":  # It counts a byte as one element.
         stored = _read_torch(tensor.view(torch.uint8))
-        return stored.holding(_values_of(stored, "f4e2m1x2"))
+        return stored.with_tensor(_values_of(stored, "f4e2m1x2"))
     dtype, device = our_dtype(tensor.dtype), tensor.device
     if device.type == "meta":
         strides = [stride * size_of(dtype) for stride in tensor.stride()]
@@ -124,9 +124,8 @@ def _read_torch(tensor: Any) -> Operand:
     # A storage that was resized to nothing leaves only the offset as the address.
     is_freed = tensor.storage_offset() > 0 and tensor.untyped_storage().nbytes() == 0
     view = (dtype, tensor.shape, strides, 0 if is_freed else tensor.data_ptr(), tensor)
-    operand = (
-        on_gpu(*view, torch.cuda.current_stream(device).cuda_stream) if is_cuda else on_host(*view)
-    )
+    stream = torch.cuda.current_stream(device).cuda_stream if is_cuda else None
+    operand = on_gpu(*view, stream) if is_cuda else on_host(*view)
     return operand if device.type == "cpu" else operand._replace(device=str(device))
 
 
@@ -145,18 +144,15 @@ def _read_jax(array: Any) -> Operand:
     if is_instance(array, "jax.core", "Tracer"):
         raise TypeError("a JAX tracer has no values yet; compare outside jit, grad and vmap")
     array.block_until_ready()
-    if (
-        not is_narrow
-        and len(array.devices()) == 1
-        and array.__dlpack_device__()[0] in _DLPACK_HOST + _DLPACK_CUDA
-    ):
+    is_simple = not is_narrow and len(array.devices()) == 1
+    if is_simple and array.__dlpack_device__()[0] in _DLPACK_DEVICES:
         return _read_dlpack(array)
     return _read_numpy(array.__array__())
 
 
 def _read_dlpack(value: Any) -> Operand:
     kind, number = value.__dlpack_device__()
-    if kind not in _DLPACK_HOST + _DLPACK_CUDA:
+    if kind not in _DLPACK_DEVICES:
         raise TypeError(f"DLPack's device type {int(kind)} is not supported; copy it to the host")
     is_cuda = kind in _DLPACK_CUDA
     # The producer makes this stream wait for its work.
@@ -167,13 +163,8 @@ def _read_dlpack(value: Any) -> Operand:
         capsule = value.__dlpack__(**arguments)
     name, shape, strides, address = _native.read_dlpack(capsule)
     dtype = our_dtype(name)
-    view = (
-        dtype,
-        shape,
-        [stride * size_of(dtype) for stride in strides],
-        address,
-        (capsule, value),
-    )
+    byte_strides = [stride * size_of(dtype) for stride in strides]
+    view = (dtype, shape, byte_strides, address, (capsule, value))
     if not is_cuda:
         return on_host(*view)
     return on_gpu(*view, _LEGACY_STREAM)._replace(device=f"cuda:{number}")
@@ -188,7 +179,5 @@ def _read_cuda_array(value: Any) -> Operand:
     if kind is None or typestr[0] == ">":
         raise TypeError(f"the typestr {typestr!r} is not supported; offer __dlpack__ as well")
     dtype = our_dtype(kind if typestr[1:] == "b1" else f"{kind}{8 * int(typestr[2:])}")
-    strides = tuple(interface.get("strides") or ())
-    return on_gpu(
-        dtype, interface["shape"], strides, interface["data"][0], value, interface.get("stream")
-    )
+    strides, address = tuple(interface.get("strides") or ()), interface["data"][0]
+    return on_gpu(dtype, interface["shape"], strides, address, value, interface.get("stream"))

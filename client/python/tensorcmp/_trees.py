@@ -6,16 +6,12 @@ from typing import Any
 
 Path = tuple[Any, ...]
 
-
-class _Missing:
-    """What a container has under a key that only the other one has."""
-
-
-MISSING = _Missing()
+# This stands in for an item under a key that only the other container has.
+MISSING = object()
 
 
 def name_of(path: Path, root: str = "") -> str:
-    """Such as layer.0.weight for a key at the top, and outputs[1]['keys'] further down."""
+    """Returns a name such as layer.0.weight for a top-level key, or outputs[1]['keys'] below."""
     if not root and path and isinstance(path[0], str):
         root, path = path[0], path[1:]
     for key in path:
@@ -24,8 +20,8 @@ def name_of(path: Path, root: str = "") -> str:
 
 
 def children(value: Any) -> tuple[type, Mapping[Any, Any]] | None:
-    """A container's kind and its items by key. Only containers of one kind pair up."""
-    if hasattr(value, "__dlpack__"):  # The usual case, and much faster than the tests below.
+    """Returns a container's kind and its items by key. Only containers of one kind pair up."""
+    if hasattr(value, "__dlpack__"):  # This usual case skips the much slower tests below.
         return None
     if isinstance(value, Mapping):
         return Mapping, value
@@ -47,6 +43,5 @@ def walk(
         yield path, actual, expected
         return
     for key in dict.fromkeys([*right[1], *left[1]]):
-        yield from walk(
-            left[1].get(key, MISSING), right[1].get(key, MISSING), is_leaf, (*path, key)
-        )
+        items = left[1].get(key, MISSING), right[1].get(key, MISSING)
+        yield from walk(*items, is_leaf, (*path, key))
