@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t DivideUp(int64_t top, int64_t bottom) { return (top + bottom - 1) / bottom; }
 
-// Each bit of a byte, in a byte of its own.
+// Maps a byte to a word that holds each of its bits in a byte of its own.
 constexpr auto kSpread = [] {
   std::array<uint64_t, 256> table{};
   for (uint64_t byte = 0; byte < 256; ++byte) {
@@ -50,7 +50,7 @@ class Area::AxisCounter {
     lowest_ = std::min(lowest_, coordinate), highest_ = std::max(highest_, coordinate);
   }
 
-  // A bin's elements are a long stretch, whose marks are the difference of two ranks.
+  // A bin covers a long range of elements, so its count is the difference of two ranks.
   void CountByBin(int begin, int end, Bins& bins) {
     int64_t bin = CoordinateAt(begin) / bin_size_;
     int64_t start =
@@ -67,7 +67,7 @@ class Area::AxisCounter {
     }
   }
 
-  // Coordinates repeat soon, so windows of whole periods are added up first, a byte for each place.
+  // Coordinates repeat soon, so this first sums windows of whole periods in one-byte counters.
   void CountByPeriod(int begin, int end, Bins& bins) {
     const auto period = static_cast<int>(stride_ * size_);
     const auto window = static_cast<int>(DivideUp(kLeastWindow, period) * period);
@@ -118,7 +118,7 @@ Area Area::Of(const Marks& marks) const {
   area.count_ = marks.total();
   area.first_flat_ = marks.first() + marks.Select(0);
   area.last_flat_ = marks.first() + marks.Select(marks.total() - 1);
-  const int64_t band = cell_rows_ * columns_;  // The elements in a row of cells.
+  const int64_t band = cell_rows_ * columns_;  // A row of cells has this many elements.
   area.first_heat_row_ = marks.first() / band;
   int64_t stride = 1;
   for (size_t axis = shape_.size(); axis-- > 0; stride *= shape_[axis]) {

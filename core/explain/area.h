@@ -1,4 +1,4 @@
-// Where in a tensor its marked elements are.
+// Records where in a tensor its marked elements are.
 #pragma once
 
 #include "core/explain/box.h"
@@ -9,15 +9,15 @@ namespace tensorcmp {
 
 class Area {
  public:
-  // `shape` has elements, and must outlive it.
+  // `shape` must have at least one element, and must outlive this object.
   explicit Area(const Dims& shape);
 
-  // The area of those marks alone. It reads nothing that Merge changes.
+  // Returns the area of `marks` alone. It may run during Merge, whose writes it does not read.
   Area Of(const Marks& marks) const;
   void Merge(const Area& other);
 
   int64_t count() const { return count_; }
-  // These need a count above 0.
+  // The accessors below require count() > 0.
   const Box& box() const { return box_; }
   int64_t first_flat() const { return first_flat_; }
   int64_t last_flat() const { return last_flat_; }
@@ -35,7 +35,7 @@ class Area {
   int64_t count_ = 0, first_flat_ = kMaxElements, last_flat_ = -1;
   Box box_;
   std::vector<Bins> axes_;
-  std::vector<Bins> heat_;  // The bins of the column axis, for each row of cells from the first on.
+  std::vector<Bins> heat_;  // Each row of cells, from first_heat_row_ on, bins the column axis.
   int64_t first_heat_row_ = 0;
 };
 

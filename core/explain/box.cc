@@ -28,7 +28,7 @@ std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t see
   const int64_t volume = box.Volume(), size = std::min<int64_t>(volume, 1024);
   std::vector<int64_t> indices;
   for (int64_t i = 0; i < size; ++i) {
-    // One from each of `size` stretches, of which the first few are one longer.
+    // Draws one index from each of `size` ranges, of which the first few are one longer.
     const uint64_t random = SplitMix64(seed << 32 | i);
     const int64_t length = volume / size + (i < volume % size ? 1 : 0);
     int64_t rest =

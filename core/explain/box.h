@@ -1,4 +1,4 @@
-// A range along each of a tensor's axes.
+// A box selects an inclusive range of indices along each of a tensor's axes.
 #pragma once
 
 #include "core/tensor/types.h"
@@ -16,10 +16,10 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
-// The flat indices of all its elements, or of 1,024 that are spread over it, in a random order.
+// Returns the box's flat indices, or 1,024 of them spread evenly over it, in a random order.
 std::vector<int64_t> SampleOfBox(const Box& box, const Dims& shape, uint64_t seed);
 
-// "[3, 0:16, :]", as NumPy would slice it.
+// Formats the box as a NumPy slice, such as "[3, 0:16, :]".
 std::string SliceText(const Box& box, const Dims& shape);
 
 }  // namespace tensorcmp

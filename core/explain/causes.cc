@@ -6,7 +6,7 @@
 namespace tensorcmp {
 namespace {
 
-// In the order in which they are believed. The first that finds something has the say.
+// The most trusted detector comes first, and the first that finds something wins.
 constexpr std::array kDetectors = {FindNarrowing, FindFormula, FindMovement, FindFormulaByIndex,
                                    FindShuffle};
 
@@ -35,7 +35,7 @@ absl::StatusOr<Findings> FindCauses(const Evidence& evidence, std::span<Group> g
         std::erase_if(group.points, [](const Point& p) { return !p.is_finite(); });
     TENSORCMP_ASSIGN_OR_RETURN(MaybeFinding finding, FindIn(evidence, group));
     if (!finding) continue;
-    // What explains most of the outliers leads. One that explains only the noise comes last.
+    // A finding that explains most outliers comes first, and one that explains only noise last.
     const bool leads = group.are_outliers && group.points.size() > others;
     if (!group.are_outliers && finding->cause() == v1::CAUSE_NARROWED && confinement) {
       findings.push_back(*std::exchange(confinement, std::nullopt));

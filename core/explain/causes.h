@@ -1,4 +1,4 @@
-// From samples of a failed pair to its findings. causes.cc lists the detectors.
+// Turns samples of a failed pair into findings. causes.cc lists the detectors.
 #pragma once
 
 #include <optional>
@@ -12,17 +12,17 @@ namespace tensorcmp {
 struct Evidence {
   PairReader& reader;
   const v1::Summary& summary;
-  Points background;  // A fair sample of the finite pairs.
+  Points background;  // This is an unbiased sample of the finite pairs.
   NoiseLimit noise;
 };
 
-// Elements that one cause may explain: the outliers, or everything in the box around the
-// mismatches. The mismatches alone would mislead, since the rule has picked those of one size.
+// A group holds elements that one cause may explain: the outliers, or the mismatches' whole
+// bounding box. The mismatches alone would mislead, since the rule has picked them by size.
 struct Group {
   bool are_outliers = false;
-  const Area* area = nullptr;  // Of the outliers, or of the mismatches. It may be empty.
+  const Area* area = nullptr;  // This locates the outliers or the mismatches, and may be empty.
   Box box;
-  Points points;  // A fair sample, in a random order.
+  Points points;  // The sample is unbiased and in a random order.
 };
 
 using Findings = std::vector<v1::Finding>;
@@ -31,7 +31,7 @@ using MaybeFinding = std::optional<v1::Finding>;
 // `groups` has the outliers first, if there are any.
 absl::StatusOr<Findings> FindCauses(const Evidence& evidence, std::span<Group> groups);
 
-// The detectors. All but the first get finite points only.
+// Every detector but FindNonFinite gets only finite points.
 Findings FindNonFinite(const Evidence& evidence, const Group& outliers);
 absl::StatusOr<MaybeFinding> FindNarrowing(const Evidence& evidence, const Group& group);
 absl::StatusOr<MaybeFinding> FindFormula(const Evidence& evidence, const Group& group);
@@ -40,10 +40,10 @@ absl::StatusOr<MaybeFinding> FindFormulaByIndex(const Evidence& evidence, const 
 absl::StatusOr<MaybeFinding> FindShuffle(const Evidence& evidence, const Group& group);
 MaybeFinding FindConfinement(const Evidence& evidence, const Group& group);
 
-// Its text is "<claim> in [0:16, :] (<grounds>).", without the box where that says little.
+// The text is "<claim> in [0:16, :] (<grounds>).", without the box where that says little.
 v1::Finding MakeFinding(v1::Cause cause, std::string_view claim, const Evidence& evidence,
                         const Group& group, std::string_view grounds);
-// "512 sampled outliers", or "all 20 elements".
+// Returns text such as "512 sampled outliers" or "all 20 elements".
 std::string SampleText(const Evidence& evidence, const Group& group);
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// Errors that fill one tile, row, channel or stretch of memory, and spare the rest.
+// Detects errors that fill one tile, row, channel or range of memory and spare the rest.
 #include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
@@ -15,8 +15,8 @@ constexpr double kLeastContrast = 8;
 
 struct Place {
   Box box;
-  std::optional<std::pair<int64_t, int64_t>> stretch;  // Flat indices, in place of the box.
-  double share = 1;                                    // Of the marked elements that it holds.
+  std::optional<std::pair<int64_t, int64_t>> stretch;  // If set, flat indices replace the box.
+  double share = 1;  // It holds this share of the marked elements.
 
   int64_t Volume() const { return stretch ? stretch->second - stretch->first + 1 : box.Volume(); }
   bool Contains(int64_t index, const Dims& shape) const {
@@ -25,7 +25,7 @@ struct Place {
   }
 };
 
-// The box around the sample without its strays.
+// Returns the sample's bounding box, ignoring stray points.
 Place Core(const Points& points, const Dims& shape) {
   Place place{Box::Whole(shape)};
   int64_t stride = 1;
@@ -45,7 +45,7 @@ Place Core(const Points& points, const Dims& shape) {
   return place;
 }
 
-// The typical error over the typical value, or NaN if the values are all the same.
+// Returns the typical error over the typical value, or NaN if the values are all the same.
 double RelativeError(const Points& points) {
   if (!std::ranges::all_of(points, &Point::is_finite)) return kInfinity;
   const double error = Quantile(
@@ -74,7 +74,7 @@ v1::Finding DescribeConfinement(const Place& place, const Evidence& evidence, co
   const Dims& shape = evidence.reader.shape();
   v1::Finding finding;
   finding.set_cause(v1::CAUSE_CONFINED);
-  int64_t thick = 0;  // The axes along which it has more than one element.
+  int64_t thick = 0;  // Counts the axes along which the place has more than one element.
   for (size_t axis = 0; axis < shape.size() && !place.stretch; ++axis) {
     if (place.box.Length(axis) < shape[axis]) finding.add_axes(static_cast<int64_t>(axis));
     thick += place.box.Length(axis) > 1 ? 1 : 0;

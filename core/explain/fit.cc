@@ -11,8 +11,6 @@ double Fitter::Slack(const Point& point, double guess) const {
                   std::max({spread_ / 4, std::abs(guess) / 64, 1.5 * point.grain, noise}));
 }
 
-Fit Fitter::Weigh(const Numbers& guesses, int fitted) const { return Weigh(guesses, fitted, 1); }
-
 Fit Fitter::Weigh(const Numbers& guesses, int fitted, double slack_share) const {
   // Where both the error and the guess's claim are within a rounding, a point says nothing.
   Numbers weights(points_.size(), kLeftOut), bits, residuals;

@@ -1,4 +1,4 @@
-// Causes that make each element of actual a function of expected's.
+// Detects causes that make each element of actual a function of expected's.
 #include <map>
 
 #include "base/text.h"
@@ -16,7 +16,6 @@ struct Formula {
   std::optional<double> value;
 };
 
-// The most frequent one.
 double Mode(Numbers numbers) {
   std::ranges::sort(numbers);
   std::span<const double> longest;
@@ -56,7 +55,7 @@ Formula Clamp(const Evidence& evidence, const Points& points, const Fitter& fitt
 }
 
 Formula Constant(const Points& points, const Fitter& fitter) {
-  const double value = Mode(Each(points, [](const Point& p) { return p.x; }));
+  const double value = Mode(Each(points, &Point::x));
   // Zero needs no fitting, since it is what anyone would have guessed.
   return {v1::CAUSE_UNWRITTEN,
           StrCat("Never written: actual is ", value == 0 ? "zero" : NumberText(value)),
@@ -96,7 +95,7 @@ Formula ScaleAndOffset(const Points& points, const Fitter& fitter) {
   const double factor = Median(std::move(slopes));
   const double offset = Median(Each(points, [&](const Point& p) { return p.x - factor * p.r; }));
   const Numbers guesses = Each(points, [&](const Point& p) { return factor * p.r + offset; });
-  // A line that is flat beside actual's own spread is no relation.
+  // A line that is flat compared with actual's own spread shows no relation.
   if (Spread(guesses) <= Spread(Each(points, &Point::x)) / 2) return {};
   return {v1::CAUSE_SCALED,
           StrCat("Scaled and offset: actual is ", NumberText(factor), " times expected",
@@ -111,29 +110,25 @@ v1::Finding DescribeFormula(const Formula& formula, const Evidence& evidence, co
   return finding;
 }
 
+// Returns the simplest formula whose fit is convincing, or else the last one tried.
+Formula ChooseFormula(const Evidence& evidence, const Points& points) {
+  const Fitter fitter(evidence, points);
+  if (Formula clamp = Clamp(evidence, points, fitter); clamp.fit.is_convincing()) return clamp;
+  if (Formula constant = Constant(points, fitter); constant.fit.is_convincing()) return constant;
+  // Where expected's values are all alike, both of these fit.
+  Formula scale = Scale(points, fitter), offset = Offset(points, fitter);
+  if (!offset.fit.is_convincing()) {
+    return scale.fit.is_convincing() ? scale : ScaleAndOffset(points, fitter);
+  }
+  return scale.fit.is_convincing() && scale.fit.residual < offset.fit.residual ? scale : offset;
+}
+
 }  // namespace
 
 absl::StatusOr<MaybeFinding> FindFormula(const Evidence& evidence, const Group& group) {
-  const Points& points = group.points;
-  const Fitter fitter(evidence, points);
-  const auto found = [&](const Formula& formula) {
-    return DescribeFormula(formula, evidence, group);
-  };
-  if (const Formula clamp = Clamp(evidence, points, fitter); clamp.fit.is_convincing()) {
-    return found(clamp);
-  }
-  if (const Formula constant = Constant(points, fitter); constant.fit.is_convincing()) {
-    return found(constant);
-  }
-  // Where expected's values are all alike, both of these fit.
-  const Formula scale = Scale(points, fitter), offset = Offset(points, fitter);
-  if (scale.fit.is_convincing() &&
-      (!offset.fit.is_convincing() || scale.fit.residual < offset.fit.residual)) {
-    return found(scale);
-  }
-  if (offset.fit.is_convincing()) return found(offset);
-  const Formula line = ScaleAndOffset(points, fitter);
-  return line.fit.is_convincing() ? MaybeFinding(found(line)) : std::nullopt;
+  const Formula formula = ChooseFormula(evidence, group.points);
+  if (!formula.fit.is_convincing()) return std::nullopt;
+  return DescribeFormula(formula, evidence, group);
 }
 
 // Each point's factor or offset is guessed from another point that has its index along one axis.

@@ -1,7 +1,6 @@
-// Causes that put expected's values in other places by a rule: shifts, reversals and wrong layouts.
+// Detects causes that move expected's values by a rule: shifts, reversals and wrong layouts.
 #include <numeric>
 
-#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "core/explain/fit.h"
 
@@ -11,7 +10,7 @@ namespace {
 using absl::StrCat;
 
 constexpr int64_t kMostFlatShift = 32, kMostAxisShift = 16;
-// Beyond so many axes longer than 1, only swaps of two are tried.
+// If more axes than this are longer than 1, only swaps of two axes are tried.
 constexpr size_t kMostFreeAxes = 5;
 // Every move is tried on the first few probes, and the best on all.
 constexpr size_t kFirstProbes = 4, kProbes = 32, kFinalists = 6;
@@ -20,7 +19,7 @@ struct Move {
   enum Kind : uint8_t { kAlongAxis, kFlat, kReversed, kStored, kRead } kind;
   size_t axis = 0;
   int64_t shift = 0;
-  Dims order;  // Of the axes.
+  Dims order;  // This permutes the axes.
 };
 
 Dims Reordered(const Dims& dims, const Dims& order) {
@@ -29,7 +28,7 @@ Dims Reordered(const Dims& dims, const Dims& order) {
   return out;
 }
 
-// Where in expected the value at this index of actual would have come from.
+// Returns the index in expected that the value at this index of actual would have come from.
 int64_t Origin(const Move& move, int64_t index, const Dims& shape) {
   const auto wrapped = [](int64_t at, int64_t size) { return (at % size + size) % size; };
   if (move.kind == Move::kFlat) return wrapped(index - move.shift, CountOf(shape));
@@ -69,7 +68,7 @@ std::vector<Dims> Orders(const Dims& shape) {
   return orders;
 }
 
-// The simplest first, since that wins a tie.
+// Lists the simplest moves first, since the first wins a tie.
 std::vector<Move> Moves(const Dims& shape) {
   std::vector<Move> moves;
   const std::vector<Dims> orders = Orders(shape);
@@ -126,7 +125,7 @@ v1::Finding DescribeMove(const Move& move, const Evidence& evidence, const Group
 
 struct Trial {
   const Move* move;
-  Numbers found;  // The values of the probes that it explains.
+  Numbers found;  // Holds the values of the probes that the move explains.
   double bits = 0, residual = 0;
 };
 
@@ -134,7 +133,7 @@ class Prober {
  public:
   Prober(const Evidence& evidence, const Group& group)
       : evidence_(evidence), fitter_(evidence, group.points) {
-    // Not the smallest errors, which may be noise.
+    // The smallest errors are skipped, since they may be noise.
     const double least = Quantile(Each(group.points, &Point::size), 0.7) / 4;
     for (const Point& p : group.points) {
       if (probes_.size() < kProbes && p.size() > std::max(least, 0.75 * p.grain))
@@ -172,7 +171,7 @@ class Prober {
   }
 
  private:
-  // Minus the logarithm of the chance that any value of expected would be as near.
+  // Returns -log2 of the chance that a random value of expected would be as near.
   double Surprise(const Point& probe, double left) const {
     const Points& all = evidence_.background;
     const int64_t near = std::ranges::count_if(all, [&](const Point& other) {

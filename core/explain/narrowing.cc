@@ -1,4 +1,4 @@
-// Values that were rounded through a narrower type than the one that holds them now.
+// Detects values that were rounded through a narrower type than the one that holds them now.
 #include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
@@ -28,14 +28,14 @@ double Nearest(const Grid& grid, double value) {
   return value - std::remainder(value, Ulp(grid.scale, value));
 }
 
-// How far a value is from the grid, in the grid's steps.
+// Returns how far a value is from the grid, in the grid's steps.
 double Distance(const Grid& grid, double value) {
   const double steps = value / Ulp(grid.scale, value);
   return std::abs(steps - std::nearbyint(steps));
 }
 
-// Minus the logarithm of the chance that one side would be as near the grid by accident, or 0 if
-// the grid does not account for the errors.
+// Returns -log2 of the chance that one side would be as near the grid by accident, or 0 if the
+// grid does not account for the errors.
 double Weigh(const Grid& grid, const UlpScale& own, const Points& points, double Point::* side,
              double Point::* other, double typical) {
   constexpr double kNear = 1.0 / 16;

@@ -10,7 +10,7 @@ namespace {
 
 // For Gaussian noise, this many times the lowest tenth of the errors is about six sigma.
 constexpr double kTimesLowestTenth = 100;
-// The roughest noise that there is, that of f8e5m2, stays under this limit.
+// The coarsest noise, that of f8e5m2, stays under this limit.
 constexpr double kLargestSlope = 0.6;
 // Two roundings to bf16 that fall on different sides are this far apart at most.
 constexpr double kLargestFlip = 0x1p-7;

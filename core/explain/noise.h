@@ -6,8 +6,8 @@
 
 namespace tensorcmp {
 
-// From a fair sample of finite points, most of which may be wrong. If even the smallest errors are
-// too large to be noise, no finite pair is an outlier.
+// `sample` is an unbiased sample of finite points, most of which may be wrong. If even the smallest
+// errors are too large to be noise, no finite pair is an outlier.
 NoiseLimit EstimateNoise(const Points& sample, bool has_even_grain);
 
 }  // namespace tensorcmp

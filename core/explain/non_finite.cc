@@ -1,4 +1,4 @@
-// NaNs and infinities that expected does not have.
+// Detects NaNs and infinities that expected does not have.
 #include "base/text.h"
 #include "core/explain/causes.h"
 #include "core/explain/statistics.h"
@@ -9,7 +9,7 @@ Findings FindNonFinite(const Evidence& evidence, const Group& outliers) {
   const v1::Summary& summary = evidence.summary;
   const int64_t nans = summary.actual_nan_count() - summary.expected_nan_count();
   const int64_t infinities = summary.actual_inf_count() - summary.expected_inf_count();
-  // The outliers' box says where these are only if they are all that it has.
+  // The outliers' box locates these values only if they are the only outliers.
   const auto group_of = [&](int64_t count) {
     return Group{
         true, outliers.area,

@@ -1,4 +1,4 @@
-// The same values in an order that no simple rule gives.
+// Detects the same values in an order that no simple rule gives.
 //
 // A sum of any function of the values ignores their order. Between unrelated values the two sides'
 // sums differ by about the root of the summed squares of the differences; after a shuffle, only by
@@ -14,13 +14,13 @@ namespace tensorcmp {
 namespace {
 
 constexpr int kWaves = 8;
-// In cycles for each spread of the values.
+// The unit is cycles per Spread() of the values.
 constexpr std::array<float, kWaves> kFrequencies = {0.13F, 0.17F, 0.23F, 0.29F,
                                                     0.37F, 0.43F, 0.53F, 0.61F};
 constexpr std::array<float, kWaves> kPhases = {0.05F, 0.3F, 0.15F, 0.4F, 0.1F, 0.35F, 0.2F, 0.45F};
 // Unrelated values come this near with a chance of about 1 in 10,000.
 constexpr double kMostDrift = 0.2;
-// More than this is read once more only if the errors cancel, as they must.
+// A larger range is read again only if the errors cancel, as they must after a shuffle.
 constexpr int64_t kCheapElements = 1 << 20;
 
 class WaveSums {
@@ -49,7 +49,7 @@ class WaveSums {
   }
 
   int64_t count() const { return count_; }
-  // About 1 for unrelated values.
+  // Returns about 1 for unrelated values.
   double Drift() const {
     double total = 0;
     for (const int64_t sum : sums_) total += std::pow(static_cast<double>(sum), 2) * 0x1p-16;

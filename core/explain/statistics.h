@@ -1,4 +1,4 @@
-// Figures of a sample that a few wild values cannot move.
+// Computes robust statistics of a sample, which a few wild values cannot move.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@ namespace tensorcmp {
 
 using Numbers = std::vector<double>;
 
-// The number that this share of them are below, or 0 if there are none.
+// Returns the number that this share of them are below, ignoring NaNs, or 0 if there are none.
 inline double Quantile(Numbers numbers, double share) {
   std::erase_if(numbers, [](double number) { return std::isnan(number); });
   if (numbers.empty()) return 0;
@@ -22,7 +22,7 @@ inline double Quantile(Numbers numbers, double share) {
 
 inline double Median(Numbers numbers) { return Quantile(std::move(numbers), 0.5); }
 
-// What `get` gives for each point. NaN leaves a point out of a quantile.
+// Applies `get` to each point. It may return kLeftOut to leave a point out of a quantile.
 template <class Get>
 Numbers Each(const Points& points, const Get& get) {
   Numbers numbers(points.size());
@@ -30,16 +30,16 @@ Numbers Each(const Points& points, const Get& get) {
   return numbers;
 }
 
-inline constexpr double kLeftOut = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kLeftOut = kNotANumber;
 
-// How far from their median those are that are not on it, typically.
+// Returns the typical distance from the median, among the numbers that differ from it.
 inline double Spread(Numbers numbers) {
   const double middle = Median(numbers);
   for (double& number : numbers) number = number == middle ? kLeftOut : std::abs(number - middle);
   return Quantile(std::move(numbers), 0.7);
 }
 
-// The median size of the values of expected that are not zero.
+// Returns the median magnitude of expected's non-zero values.
 inline double TypicalSize(const Points& points) {
   return Median(Each(points, [](const Point& p) { return p.r == 0 ? kLeftOut : std::abs(p.r); }));
 }
@@ -49,7 +49,6 @@ inline int64_t CountDistinct(Numbers numbers) {
   return std::ranges::unique(numbers).begin() - numbers.begin();
 }
 
-// As a double.
 inline double ShareOf(int64_t part, int64_t whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
 }

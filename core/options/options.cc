@@ -30,7 +30,7 @@ absl::Status CheckUsed(std::string_view option, const RuleInfo& rule) {
                  users.size() > 1 ? "one of the rules " : "the rule ", absl::StrJoin(users, ", "));
 }
 
-// What the table cannot say: how the options bear on each other.
+// Checks the constraints between options, which the table cannot express.
 absl::Status CheckTogether(const v1::Options& options, bool has_other_gates) {
   if (options.rule() == v1::RULE_NONE && options.require().empty() && !has_other_gates) {
     return Invalid(
@@ -51,7 +51,7 @@ absl::Status CheckTogether(const v1::Options& options, bool has_other_gates) {
   return Invalid("relativeL2 follows the data by itself; give it atol, not atol_rms");
 }
 
-// What works under every rule.
+// Resolves the options that work under every rule.
 absl::Status ResolveCommon(v1::Options& options, Plan& plan) {
   if (plan.types.is_complex() && (options.has_ignore_below() || options.logits())) {
     return Invalid(options.logits() ? "logits" : "ignore_below",

@@ -8,7 +8,7 @@
 
 namespace tensorcmp {
 
-// Options that are sound whatever the types, with their gates parsed.
+// These options passed every check that needs no types, and their gates are parsed.
 struct CheckedOptions {
   v1::Options options;
   std::vector<Gate> gates;
@@ -16,23 +16,23 @@ struct CheckedOptions {
   bool has_total_gates = false;  // If so, a pair's own rule may be none with no gate.
 };
 
-// A pair's own options may lean on the gates on the request's total.
+// `has_other_gates` says that the request's total has gates, so the rule none needs no other.
 absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options,
                                             bool has_other_gates = false);
 
-// The fields that are set.
+// Returns the fields that are set.
 std::vector<const google::protobuf::FieldDescriptor*> FieldsOf(const v1::Options& options);
 
-// Whether the rule would take that field of Options.
+// Returns whether the rule accepts that field of Options.
 bool UsesOption(v1::Rule rule, std::string_view field_name);
 
-// Everything needed to judge one pair.
+// Holds everything needed to judge one pair.
 struct PairPlan {
   Plan plan;
-  v1::Options in_force;  // With every default filled in. Under atol_rms, ApplyRms adds atol.
+  v1::Options in_force;  // Every default is filled in. Under atol_rms, ApplyRms adds atol.
   std::vector<Gate> gates;
   bool rtol_is_default = false;
-  bool atol_is_default = false;  // Or the steps that take its place.
+  bool atol_is_default = false;  // This also covers the steps that replace atol.
 };
 
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types);
@@ -42,10 +42,10 @@ inline bool NeedsRms(const v1::Options& options, bool is_scaled) {
   return options.has_atol_rms() && !(is_scaled && options.has_steps());
 }
 
-// As check_dtype asks. Packing makes no difference, and having a scale does.
+// Implements check_dtype. Packing makes no difference, but having a scale does.
 bool AreOfOneType(const OperandTypes& types);
 
-// How many mismatches the options ask to have listed.
+// Returns how many mismatches the options ask to have listed.
 int64_t ListLimit(const v1::Options& options);
 
 }  // namespace tensorcmp

@@ -16,7 +16,7 @@ using absl::Status;
 using absl::StrCat;
 using v1::Options;
 
-// A quantized side's own rounding is the step. What is left is that of dequantizing in f32.
+// Steps cover a quantized side's own rounding, which leaves only that of dequantizing in f32.
 const TypeInfo& DefaultsOf(const OperandTypes& types, Role side) {
   return Info(types.Has(ScaleOf(side)) ? DType::kF32 : types.of[side]);
 }

@@ -1,4 +1,4 @@
-// The table of rules: each one's name, options, plan and verdict.
+// One table gives each rule's name, options, plan and verdict.
 #pragma once
 
 #include <span>
@@ -18,17 +18,17 @@ inline constexpr unsigned kComplexPairs = 1, kScaledPairs = 2;
 struct RuleInfo {
   v1::Rule rule;
   std::string_view name;
-  // The fields of Options that it uses, beside those that every rule does.
+  // Names the fields of Options that the rule uses, besides those that every rule does.
   std::vector<std::string_view> options;
   // Fills in the defaults of `options` for the plan's types, and sets the plan's test.
   absl::Status (*resolve)(v1::Options& options, Plan& plan);
   // Adds the rule's own figures and reasons to a summary that has its options and counts.
   void (*conclude)(const Partial& partial, v1::Summary& summary);
-  // The test in a few words, from resolved options.
+  // Describes the test in a few words, given resolved options.
   std::string (*describe)(const v1::Options& options);
-  unsigned refuses = 0;     // The pairs for which it has no meaning.
-  Role third = kRoleCount;  // The operand that it needs beside actual and expected, if any.
-  // Whether a pass proves nothing. Null if the rule's defaults follow the data. See vacuous.h.
+  unsigned refuses = 0;     // Flags the kinds of pair for which it has no meaning.
+  Role third = kRoleCount;  // It needs this operand too, unless that is kRoleCount.
+  // Tests whether a pass proves nothing (vacuous.h). It is null if the defaults follow the data.
   bool (*is_vacuous)(const PairPlan& pair, const Partial& partial, int64_t finite_count) = nullptr;
 };
 
@@ -37,7 +37,7 @@ std::span<const RuleInfo> Rules();
 const RuleInfo& RuleOf(const v1::Options& options);
 absl::StatusOr<v1::Rule> ParseRule(std::string_view name);
 std::string RuleNames();
-// The name of that figure, or "both".
+// Returns the name of that figure, or "both".
 std::string_view MetricName(v1::BaselineMetric metric);
 
 }  // namespace tensorcmp

@@ -8,7 +8,7 @@ namespace {
 // Anything smaller is taken for a zero that fp64 arithmetic has disturbed.
 constexpr Wide kLeastData = 1e-150;
 
-// The smallest positive number of the coarser float type, or 0 if neither side has floats.
+// Returns the smallest positive number of the coarser float type, or 0 if neither side has floats.
 double SmallestNumber(const OperandTypes& types) {
   const auto part = [](DType type) { return IsComplex(type) ? Info(type).carrier : type; };
   const UlpScale ulp = UlpScaleOf(part(types.of[kActual]), part(types.of[kExpected]));

@@ -1,5 +1,5 @@
-// Passes that prove nothing: a tolerance that the user did not choose has let through errors as
-// large as the data. Each of these is asked about a pair that its rule has passed.
+// Detects passes that prove nothing, where a default tolerance let through errors as large as the
+// data. Call these only for a pair that its rule has passed.
 #pragma once
 
 #include "core/options/options.h"
@@ -7,9 +7,9 @@
 
 namespace tensorcmp {
 
-// For close and either.
+// Applies to the rules close and either.
 bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
-// For dot-product.
+// Applies to the rule dot-product.
 bool NarrowUnitsExceedData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// The folders whose files a caller may name.
+// Restricts the files that a caller may name to a set of folders.
 #pragma once
 
 #include <filesystem>
@@ -14,9 +14,9 @@ class AllowedFolders {
   // Fails unless each path is a folder.
   static absl::StatusOr<AllowedFolders> Make(std::span<const std::string> paths);
 
-  // Absolute, with links resolved.
+  // The paths are absolute, with links resolved.
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
-  // Says what to change if there are none.
+  // Fails, saying what to change, if no folder is allowed.
   absl::Status CheckAny() const;
 
   // Opens a regular file that is under one of the folders once links and ".." are resolved. The

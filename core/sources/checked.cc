@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "absl/base/thread_annotations.h"
+
 namespace tensorcmp {
 namespace {
 
@@ -47,7 +49,7 @@ class CheckedSource final : public Source {
   }
 
  private:
-  // Reads the bytes from `start` to `end`, which lie between elements.
+  // Extends `crc` over the bytes from `start` to `end`, which are both element boundaries.
   absl::StatusOr<uint32_t> Extend(uint32_t crc, int64_t start, int64_t end) const {
     constexpr int64_t kPieceBytes = 4 << 20;
     for (; start < end; start += kPieceBytes) {
@@ -64,9 +66,9 @@ class CheckedSource final : public Source {
   const int64_t size_;
   const uint32_t stated_;
   const std::string path_;
-  mutable std::mutex mutex_;  // Guards the next two.
-  mutable int64_t checked_ = 0;
-  mutable uint32_t crc_ = 0;
+  mutable std::mutex mutex_;
+  mutable int64_t checked_ ABSL_GUARDED_BY(mutex_) = 0;
+  mutable uint32_t crc_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A source that checks the CRC-32 of its bytes.
+// Wraps a source to check the CRC-32 of its bytes.
 #pragma once
 
 #include <string>
@@ -7,9 +7,8 @@
 
 namespace tensorcmp {
 
-// The `size` bytes of `source`, whose elements are of `type`. If their CRC is another, the read of
-// the last element fails, and every read after it. Errors start with `path`. Reading in order costs
-// no second pass.
+// `source` has `size` bytes of `type`. If their CRC is not `crc`, the read of the last element and
+// every later read fail. Errors start with `path`. Reading in order needs no second pass.
 std::shared_ptr<const Source> MakeCheckedSource(std::shared_ptr<const Source> source, DType type,
                                                 int64_t size, uint32_t crc, std::string path);
 

@@ -11,7 +11,7 @@
 namespace tensorcmp {
 namespace {
 
-// Failures are remembered too, but garbage must not fill the memory.
+// Failures are cached too, but only up to this size, so that bad handles cannot fill the memory.
 constexpr size_t kMaxWithFailures = 1024;
 
 // Tools print UUIDs in either case, and with or without the prefix and the dashes.

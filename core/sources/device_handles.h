@@ -1,4 +1,4 @@
-// The device handles that one call has opened.
+// Opens the device handles of one call.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace tensorcmp {
 
-// The position of `uuid` among the server's GPUs. The error names the UUIDs of both sides.
+// Returns the position of `uuid` among the server's GPUs. The error names both sides' UUIDs.
 absl::StatusOr<int> FindGpu(std::string_view uuid, std::span<const std::string> server_uuids);
 
 // Opens each handle once. It stays open until this and every source made from it are destroyed.

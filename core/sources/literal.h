@@ -1,4 +1,4 @@
-// Literal values, as grpcurl sends them.
+// Encodes literal values, as grpcurl sends them.
 #pragma once
 
 #include <google/protobuf/struct.pb.h>
@@ -11,10 +11,10 @@
 
 namespace tensorcmp {
 
-// A decimal number, or inf or nan in any letter case. One beyond the range becomes infinity or 0.
+// Parses a decimal number, or inf or nan in any case. One out of range becomes infinity or 0.
 std::optional<double> ParseReal(std::string_view text);
 
-// The bits of a decimal number in a type that is not complex.
+// Returns the bits of a decimal number in `type`, which must not be complex.
 absl::StatusOr<uint64_t> EncodeText(DType type, std::string_view text);
 
 // A complex element is a number, or a list of its two parts.

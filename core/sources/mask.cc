@@ -44,7 +44,7 @@ class TruthSource final : public Source {
   DType type_;
 };
 
-// One thread's way through a range of a broadcast mask.
+// Expands one range of a broadcast mask, on one thread.
 class Expansion {
  public:
   Expansion(const Source& source, int64_t source_count, const Layout& layout, int64_t count)
@@ -55,7 +55,7 @@ class Expansion {
     }
   }
 
-  // Elements from `first` on, of the axes from `axis` on, whose element 0 is at `offset`.
+  // Writes elements from `first` on of the subtensor at `offset` whose axes start at `axis`.
   void Fill(int axis, int64_t offset, int64_t first, int64_t count, std::byte* out) {
     const int64_t stride = layout_.axes[axis].stride, block = blocks_[axis];
     if (axis + 1 == layout_.rank) {
@@ -95,7 +95,7 @@ class Expansion {
   const Source& source_;
   int64_t source_count_;
   const Layout& layout_;
-  std::array<int64_t, kMaxRank> blocks_{};  // The elements in one step along each axis.
+  std::array<int64_t, kMaxRank> blocks_{};  // A step along each axis spans this many elements.
   int64_t window_size_, window_first_ = 0, window_end_ = 0;
   Bytes window_;
   absl::Status status_;

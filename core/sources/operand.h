@@ -8,10 +8,10 @@
 
 namespace tensorcmp {
 
-// What a caller may name outside its request. Reports quote values, so naming memory is reading it.
+// Limits what a caller may name outside its request. Reports quote values, so naming is reading.
 struct Access {
   AllowedFolders folders;
-  // Why device handles are refused, if they are.
+  // Device handles are refused with this status, unless it is OK.
   absl::Status handles = absl::PermissionDeniedError("device handles are not taken here");
 };
 
@@ -20,7 +20,7 @@ struct OpenOperand {
   Dims shape;
   int64_t count = 0;
   v1::Route route = v1::ROUTE_UNSPECIFIED;
-  std::shared_ptr<const Source> source;  // Null if the bytes come in chunks.
+  std::shared_ptr<const Source> source;  // It is null if the bytes come in chunks.
 };
 
 // Opens the operands of one call.
@@ -32,7 +32,7 @@ class Opener {
   // without a type get `usual`.
   absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner,
                                    DType usual = DType::kF64);
-  // The reason to report when Open fails.
+  // Returns the reason to report when Open fails.
   static v1::ErrorReason FaultOf(const v1::Operand& operand);
 
  private:

@@ -1,4 +1,4 @@
-// The one check of a range that a caller names against what really exists.
+// Checks a range that a caller names against the size that really exists.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,8 @@
 
 namespace tensorcmp {
 
-// Whether `size` bytes from `offset` lie inside `whole`, which has `available` bytes. It forms no
-// sum, so no value can wrap round.
+// Fails unless `size` bytes from `offset` lie inside `whole`, which has `available` bytes. It forms
+// no sum, so nothing can overflow.
 inline absl::Status CheckRange(int64_t offset, int64_t size, int64_t available,
                                std::string_view whole) {
   if (offset >= 0 && size >= 0 && offset <= available && size <= available - offset) {

@@ -10,7 +10,7 @@
 
 namespace tensorcmp {
 
-// A range of a pair's elements, with the bytes of its streamed operands.
+// A piece is a range of a pair's elements, with the bytes of its streamed operands.
 struct Piece {
   int64_t first = 0;
   int64_t count = 0;
@@ -34,7 +34,7 @@ class Retiler {
 
   absl::StatusOr<int64_t> CountElements(const ByRole<std::string_view>& bytes) const;
 
-  // What a chunk has of one operand for so many elements.
+  // Returns how many bytes a chunk has of one operand for that many elements.
   int64_t Bytes(int role, int64_t elements) const {
     return is_streamed_[role] ? types_.Bytes(role, elements) : 0;
   }
@@ -43,7 +43,7 @@ class Retiler {
   ByRole<bool> is_streamed_;
   int64_t element_count_;
   int64_t received_ = 0;
-  Carry carry_;  // The start of the current tile.
+  Carry carry_;  // Holds the part of the current tile that has arrived.
 };
 
 }  // namespace tensorcmp

@@ -7,7 +7,7 @@ namespace tensorcmp {
 
 using OpenOperands = ByRole<std::optional<OpenOperand>>;
 
-// Checks them, spreads them unless they are flat already, and enters them in `types`.
+// Checks them, repeats them unless they have the engine's form already, and adds them to `types`.
 absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenOperands& operands,
                            OperandTypes& types);
 

@@ -1,4 +1,4 @@
-// Where an operand's elements come from.
+// A source supplies an operand's elements.
 #pragma once
 
 #include <memory>
@@ -16,31 +16,30 @@ namespace tensorcmp {
 class Source {
  public:
   virtual ~Source() = default;
-  // Elements `first` to `first + count - 1`, which must exist. `count` is at least 1. For a
-  // packed type, `first` is even.
+  // Reads `count` elements from `first` on. They must exist, and `count` must be at least 1. For a
+  // packed type, `first` must be even.
   virtual absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const = 0;
 
-  // The same, for a source that has work to spread over the backend's threads.
+  // Works like Read, but may spread its work over the backend's threads.
   virtual absl::StatusOr<Bytes> ReadOn(Backend& /*backend*/, int64_t first, int64_t count) const {
     return Read(first, count);
   }
 
-  // Where Read leaves the bytes.
+  // Returns where Read leaves the bytes.
   virtual Memory memory() const { return {}; }
-  // The first element, if Read only ever points into one array that is already there.
+  // Returns the first element if Read only ever points into one existing array, or else null.
   virtual const std::byte* address() const { return nullptr; }
-  // Where the elements are, if Read has to gather them on a GPU.
+  // Returns the elements' layout if Read has to gather them on a GPU, or else null.
   virtual const StridedArray* strided() const { return nullptr; }
-  // Whether a Read of everything takes no memory, because it is there already or is mapped.
+  // Returns whether reading everything allocates nothing, as it is in memory or is mapped.
   virtual bool is_mappable() const { return address() != nullptr; }
-  // Where the bytes from `offset` on are, if Read gives a file's bytes as they are. The size is set
-  // only with a CRC.
+  // Locates the bytes from `offset` on, if Read gives a file's bytes unchanged. The range's size is
+  // set only if it has a CRC.
   virtual absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t /*offset*/) const {
     return Invalid("it is not uncompressed, little-endian and row-major in a file");
   }
 };
 
-// Elements that are already in memory.
 class MemorySource final : public Source {
  public:
   MemorySource(DType type, Bytes all, Memory memory = {})

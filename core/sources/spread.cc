@@ -23,7 +23,7 @@ class SpreadSource final : public Source {
   }
 
  private:
-  // The place in the grid of a row's first block.
+  // Returns the grid index of a row's first block.
   int64_t RowStart(int64_t row) const {
     int64_t start = 0, stride = counts_.back();
     for (size_t axis = counts_.size() - 1; axis-- > 0; row /= blocks_.shape[axis]) {

@@ -52,15 +52,14 @@ class HostStridedSource final : public Source {
 
  private:
   static constexpr int64_t kColumnsAtOnce = 64;
-  static constexpr int kTileBytes = 256;  // Of each column.
+  static constexpr int kTileBytes = 256;  // A tile takes this much of each column.
   static constexpr int64_t kTaskElements = 1 << 17, kMostTasks = 16;
 
   struct Range {
     int64_t begin, end;
   };
 
-  // In blocks that are part of one row, or whole rows of one matrix. It copies only the `wanted`
-  // columns.
+  // Copies the `wanted` columns, in blocks that are part of a row or whole rows of one matrix.
   template <int kSize>
   void Gather(int64_t first, int64_t count, Range wanted, std::byte* out) const {
     for (int64_t at = first, end = first + count; at < end;) {
@@ -94,7 +93,7 @@ class HostStridedSource final : public Source {
 
   using Starts = std::array<const std::byte*, kColumnsAtOnce>;
 
-  // Where the elements from `at` on are. It asks for the first cache line of each.
+  // Finds the addresses of `width` elements from `at` on, and prefetches the first line of each.
   void FindColumns(int64_t at, int64_t width, Starts& starts) const {
     const Layout::Axis last = layout_.axes[layout_.rank - 1];
     for (int64_t i = 0; i < width;) {
@@ -131,7 +130,7 @@ class HostStridedSource final : public Source {
   }
 
   // Columns that lie a power of two apart evict each other from the cache. So each is first copied
-  // into a buffer whose rows do not, while the next tile's are asked for.
+  // into a padded buffer, whose rows do not, while the next tile's are prefetched.
   template <int kSize>
   static void CopyTile(const Starts& from, const Starts& next, int64_t offset, std::byte* to,
                        int64_t pitch) {

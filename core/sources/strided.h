@@ -5,9 +5,8 @@
 
 namespace tensorcmp {
 
-// `origin` is element 0, and a packed type must be dense.
-// Dense elements are read in place. Otherwise each Read gathers just the
-// range that it is asked for, in the same memory.
+// `origin` is element 0, and a packed type must be dense. Dense elements are read in place.
+// Otherwise each Read gathers just the range that it is asked for, in the same memory.
 std::shared_ptr<const Source> MakeStridedSource(DType type, const Layout& layout, Bytes origin,
                                                 Memory memory = {});
 

@@ -5,10 +5,10 @@
 
 namespace tensorcmp {
 
-// Source::Read, but always into host memory.
+// Works like Source::Read, but always returns host memory.
 absl::StatusOr<Bytes> ReadOnHost(const Source& source, DType type, int64_t first, int64_t count);
 
-// The elements of `source`, which must outlive it, in host memory and of the type Unpacked(type).
+// Reads `source`, which must outlive this object, into host memory as the type Unpacked(type).
 class UnpackedSource final : public Source {
  public:
   UnpackedSource(const Source& source, DType type) : source_(source), type_(type) {}

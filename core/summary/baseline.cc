@@ -12,7 +12,7 @@ namespace {
 // At twice this relativeL2, an output that has lost a quarter of its elements would pass.
 constexpr double kFarthestBaseline = 0.25;
 
-// One metric of actual and of the baseline.
+// Holds actual's and the baseline's error in one metric, and the limit that follows.
 struct HeldError {
   v1::BaselineMetric metric;
   double actual, baseline, limit;
@@ -43,7 +43,7 @@ HeldError HoldRelativeL2(const PairPlan& pair, const Partial& actual, const Part
   const auto baseline = static_cast<double>(RelativeL2(good));
   double slack = options.atol();
   if (options.baseline_metric() == v1::BASELINE_METRIC_BOTH && slack > 0) {
-    // There atol is in the data's units.
+    // With both metrics, atol is in the data's units.
     slack = static_cast<double>(slack / Rms(good, kOfExpected, FiniteCount(good, element_count)));
   }
   const double allowed = std::max(baseline, LeastRelativeError(pair.plan.types));

@@ -1,4 +1,4 @@
-// The figures of the rule baseline, which holds actual's error to that of a known-good run.
+// Computes the figures of the baseline rule, which limits actual's error by a known-good run's.
 #pragma once
 
 #include "core/options/options.h"
@@ -6,8 +6,8 @@
 
 namespace tensorcmp {
 
-// Adds them to a summary, before Summarize. `good` is the baseline's own pair with expected. It
-// fails if that cannot be a good run.
+// Call this before Summarize. `good` has the totals of the baseline against expected. The call
+// fails if the baseline cannot be a good run.
 absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
                                const FillTotals& good, int64_t element_count, v1::Summary& summary);
 

@@ -1,4 +1,4 @@
-// Single elements, as reports give them.
+// Describes single elements for reports.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace tensorcmp {
 
-// The values that the rules take: scaled ones, or the moduli of complex ones.
+// Returns the values that the rules judge: the scaled ones, or the moduli of complex ones.
 Values WholeValues(const Element& element, const Plan& plan);
 
 // Without a `value` the element is a mismatch, whose value is abs(d).

@@ -1,4 +1,4 @@
-// The figures that gates can name, and the gates themselves.
+// Defines gates and the figures that they can name.
 #pragma once
 
 #include <algorithm>
@@ -13,9 +13,9 @@ namespace tensorcmp {
 
 // The table of figures is read from report.proto, so a figure added there can be gated at once.
 struct Figure {
-  std::string name;  // As in JSON, with "total." before the figures of a whole request.
+  std::string name;  // It is the JSON name, with "total." before the figures of a whole request.
   bool is_total;
-  const google::protobuf::FieldDescriptor* parent;  // Null for a field of the message itself.
+  const google::protobuf::FieldDescriptor* parent;  // It is null for a top-level field.
   const google::protobuf::FieldDescriptor* field;
 
   // `message` is a Total if is_total, and otherwise a Summary.
@@ -23,17 +23,17 @@ struct Figure {
 };
 
 const std::vector<Figure>& Figures();
-// Null if there is none of that name.
+// Returns null if no figure has that name.
 const Figure* FindFigure(std::string_view name);
 
-// The elements that are not masked.
+// Returns the number of elements that are not masked.
 inline int64_t ComparedCount(const v1::Summary& summary) {
   return summary.element_count() -
          std::clamp<int64_t>(summary.masked_count(), 0,
                              std::max<int64_t>(summary.element_count(), 0));
 }
 
-// A bound on a figure, such as "cosine>=0.995".
+// A gate is a bound on a figure, such as "cosine>=0.995".
 class Gate {
  public:
   static absl::StatusOr<Gate> Parse(std::string_view text);

@@ -27,13 +27,13 @@ class FirstBadLayer {
     void Add(const Entry& entry);
 
     v1::Total found;
-    std::array<double, 2> level{};  // The largest error so far, by Entry::is_over_baseline.
+    std::array<double, 2> level{};  // Holds the largest error so far, by is_over_baseline.
     double largest_ratio = 0;
   };
 
   Search in_order_;
   int64_t count_ = 0;
-  // Kept while the names have come sorted, and have not taken too much memory.
+  // Entries are kept only while their names arrive sorted and fit in kMostSortedBytes.
   std::vector<Entry> sorted_;
   size_t sorted_bytes_ = 0;
 };

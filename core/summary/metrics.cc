@@ -5,7 +5,7 @@
 namespace tensorcmp {
 namespace {
 
-// What takes a sum of that quantity's values back from its range.
+// Returns the factor that undoes the rescaling of that quantity's sums.
 Wide ToUnitInterval(const Partial& partial, Quantity quantity) {
   const int8_t range = partial.ranges[quantity];
   return range == 0 ? 1 : range > 0 ? kRangeStep : 1 / kRangeStep;

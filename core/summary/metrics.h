@@ -1,4 +1,4 @@
-// From sums to metrics.
+// Derives the metrics from the sums.
 #pragma once
 
 #include "kernels/reduce/partial.h"
@@ -6,18 +6,18 @@
 
 namespace tensorcmp {
 
-// Its range holds any sum, and the product or quotient of any two.
+// This type's range holds any sum, and the product or quotient of any two.
 using Wide = long double;
 
-// The sum of one quantity's squares over the finite pairs.
+// Returns the sum of one quantity's squares over the finite pairs.
 Wide SumOfSquares(const Partial& partial, Quantity quantity);
 
-// The root mean square over so many values, or 0 for none.
+// Returns the root mean square over `count` values, or 0 if there are none.
 Wide Rms(const Partial& partial, Quantity quantity, int64_t count);
 
 Wide RelativeL2(const Partial& partial);
 
-// How many values the sums have for so many finite pairs. A complex pair has two.
+// Returns how many values were summed for that many finite pairs. A complex pair has two.
 inline int64_t SummedCount(const Plan& plan, int64_t finite_count) {
   return plan.types.is_complex() ? 2 * finite_count : finite_count;
 }

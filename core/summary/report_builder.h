@@ -14,7 +14,7 @@ inline constexpr int kReportFormatVersion = 1;
 class ReportBuilder {
  public:
   void Add(v1::CompareStreamResponse response);
-  // The summaries so far.
+  // Returns the report with the summaries received so far.
   Report& report() { return report_; }
   // Fails unless the outcome came, after exactly `pair_count` summaries.
   absl::StatusOr<Report> Finish(int64_t pair_count);

@@ -1,5 +1,7 @@
 #include "core/summary/summary.h"
 
+#include <algorithm>
+
 #include "core/options/rules.h"
 #include "core/summary/elements.h"
 #include "core/summary/metrics.h"
@@ -60,16 +62,6 @@ void AddSwallowed(const StepSizes& steps, v1::Summary& summary) {
   summary.mutable_swallowed()->mutable_index()->Assign(index.begin(), index.end());
 }
 
-void ApplyGates(const std::vector<Gate>& gates, v1::Summary& summary) {
-  bool all_hold = true;
-  for (const Gate& gate : gates) {
-    v1::GateResult result = gate.Apply(summary);
-    all_hold &= result.passed();
-    *summary.add_gates() = std::move(result);
-  }
-  if (!all_hold) summary.add_reasons(v1::REASON_GATE);
-}
-
 }  // namespace
 
 void SummarizeLogits(const RowSums& sums, v1::Summary& summary) {
@@ -109,7 +101,12 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
     summary.add_reasons(v1::REASON_TOLERANCE_EXCEEDS_DATA);
     if (pair.in_force.has_steps()) AddSwallowed(partial.steps, summary);
   }
-  if (element_count > 0) ApplyGates(pair.gates, summary);
+  if (element_count > 0) {
+    for (const Gate& gate : pair.gates) *summary.add_gates() = gate.Apply(summary);
+    if (!std::ranges::all_of(summary.gates(), &v1::GateResult::passed)) {
+      summary.add_reasons(v1::REASON_GATE);
+    }
+  }
   summary.set_verdict(summary.reasons().empty() ? v1::VERDICT_PASS : v1::VERDICT_FAIL);
 }
 

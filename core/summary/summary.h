@@ -1,4 +1,4 @@
-// From a pair's merged partial result to its summary.
+// Turns a pair's merged partial result into its summary.
 #pragma once
 
 #include "core/options/options.h"
@@ -10,7 +10,7 @@ namespace tensorcmp {
 // Adds the figures of the rows to a summary that has its shape, before Summarize.
 void SummarizeLogits(const RowSums& sums, v1::Summary& summary);
 
-// Whether a pair that its rule passes must fail with REASON_TOLERANCE_EXCEEDS_DATA.
+// Returns whether a pair that its rule passes must fail with REASON_TOLERANCE_EXCEEDS_DATA.
 bool ProvesNothing(const PairPlan& pair, const Partial& partial, int64_t element_count);
 
 // Adds the figures, warnings, gates and verdict to a summary that has its shape and options.

@@ -1,4 +1,4 @@
-// A request's total and verdict, from its summaries alone.
+// Computes a request's total and verdict from its summaries alone.
 #pragma once
 
 #include <span>

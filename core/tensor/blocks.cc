@@ -20,7 +20,7 @@ absl::StatusOr<size_t> AxisIndex(int axis, size_t rank) {
   return Invalid("the axis is ", axis, ", but the tensor has ", rank, " axes");
 }
 
-// The scale's shape with the tensor's number of axes, or with more if it cannot have that.
+// Returns the scale's shape at the tensor's rank, or at its own rank if that is higher.
 absl::StatusOr<Dims> GridOf(const Dims& shape, Dims scale_shape, const BlockHints& hints) {
   if (scale_shape.size() != 1 || shape.size() <= 1) {
     if (scale_shape.size() < shape.size()) scale_shape.resize(shape.size(), 1);
@@ -96,8 +96,8 @@ Dims Blocks::Grid() const {
 Blocks Blocks::Merged() const {
   Blocks merged{{1}, {1}};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t size = shape[axis],
-                  block = std::clamp<int64_t>(sizes[axis], 1, Larger<int64_t>(size, 1));
+    const int64_t size = shape[axis];
+    const int64_t block = std::clamp<int64_t>(sizes[axis], 1, std::max<int64_t>(size, 1));
     if (block == size) {
       merged.shape.back() *= size, merged.sizes.back() *= size;
     } else if (merged.shape.back() == 1 || (merged.sizes.back() == 1 && size % block == 0)) {

@@ -1,4 +1,4 @@
-// A pair's operands by role, and the routes that they take.
+// Gives access by role to a pair's operands and to the routes that they take.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ inline constexpr ByRole<std::string_view> kRoleNames = {"actual",
 
 // An operand that the pair lacks is an empty message.
 ByRole<const v1::Operand*> OperandsOf(const v1::Pair& pair);
-// Whether the pair has that operand, or must have it.
+// Returns whether the pair has that operand, or must have it.
 bool HasOperand(const v1::Pair& pair, int role);
 v1::Operand& MutableOperand(v1::Pair& pair, int role);
 
@@ -30,7 +30,7 @@ std::string& MutableBytes(v1::Chunk& chunk, int role);
 // Summaries have no route for scales and zero points.
 void SetRoute(v1::Summary& summary, int role, v1::Route route);
 
-// "device handle", and so on.
+// Returns a name such as "device handle".
 std::string RouteName(v1::Route route);
 
 }  // namespace tensorcmp

@@ -38,11 +38,9 @@ absl::StatusOr<Dims> ParseShape(std::string_view text) {
   if (rest.empty()) return dims;
   if (rest.ends_with(',')) rest.remove_suffix(1);
   for (const std::string_view item : absl::StrSplit(rest, absl::ByAnyChar(",x"))) {
-    int64_t dim = 0;
-    if (!absl::SimpleAtoi(item, &dim) || dim < 0) {
+    if (!absl::SimpleAtoi(item, &dims.emplace_back()) || dims.back() < 0) {
       return Invalid(Quoted(text), " is not a shape such as 2,3");
     }
-    dims.push_back(dim);
   }
   return dims;
 }

@@ -1,4 +1,4 @@
-// Element types and shapes, as messages and people name them.
+// Converts element types and shapes to and from messages and text.
 #pragma once
 
 #include <span>
@@ -26,28 +26,28 @@ constexpr DType FromWire(v1::DataType type) { return static_cast<DType>(type - 1
 
 absl::StatusOr<DType> ParseType(std::string_view name);
 std::string TypeNames();
-// Empty if it is unspecified.
+// Returns "" for an unspecified type.
 std::string TypeName(v1::DataType type);
 
-// "2,3", also as Python prints it, "(2, 3)" or "[2, 3]", and as "2x3". A scalar's is "()".
+// Accepts "2,3", "2x3", and Python's "(2, 3)" or "[2, 3]". A scalar's shape is "()".
 absl::StatusOr<Dims> ParseShape(std::string_view text);
 
 // Refuses a negative size, too many axes, and a tensor whose bytes could not be counted.
 absl::StatusOr<int64_t> ElementCount(std::span<const int64_t> dims);
 
-// The same, but 0 for a shape that it refuses.
+// Works like ElementCount, but returns 0 for a shape that it refuses.
 inline int64_t CountOf(std::span<const int64_t> dims) { return ElementCount(dims).value_or(0); }
 
 // Fails unless a tensor of this type and shape takes exactly `size_bytes`.
 absl::Status CheckSize(DType type, std::span<const int64_t> dims, int64_t size_bytes);
 
-// The byte strides of a row-major tensor that has elements.
+// Returns the byte strides of a row-major tensor, which must have elements.
 Dims DenseStrides(std::span<const int64_t> dims, int64_t element_bytes);
 
 Dims CoordinatesOf(int64_t flat_index, const Dims& shape);
 int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape);
 
-// "[2, 3]", for shapes and coordinates.
+// Formats a shape or coordinates as "[2, 3]".
 std::string DimsText(std::span<const int64_t> dims);
 
 }  // namespace tensorcmp

@@ -9,7 +9,7 @@ namespace tensorcmp {
 
 // Fails on an unknown field or enum value, at any depth.
 absl::Status CheckAllKnown(const google::protobuf::Message& message);
-// The same, without looking inside the message's own messages.
+// Fails on an unknown field of this message itself, without looking inside its submessages.
 absl::Status CheckOwnFieldsKnown(const google::protobuf::Message& message);
 
 }  // namespace tensorcmp

@@ -1,4 +1,4 @@
-// The tags of protobuf's encoding, for code that walks a message without parsing it.
+// Decodes the tags of protobuf's encoding, for code that walks a message without parsing it.
 #pragma once
 
 #include <google/protobuf/io/coded_stream.h>
