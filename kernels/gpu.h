@@ -1,4 +1,4 @@
-// This process's GPUs and their memory, for code that does not include CUDA's headers.
+// Gives code that does not include CUDA's headers access to this process's GPUs and their memory.
 // Every function waits for its own work, and leaves the thread's CUDA context as it found it.
 #pragma once
 
@@ -14,27 +14,26 @@ struct CUstream_st;  // NOLINT(readability-identifier-naming)
 
 namespace tensorcmp {
 
-// The same type as cudaStream_t.
+// This is the same type as cudaStream_t.
 using GpuStream = CUstream_st*;
 
-// Where bytes lie. The default is host memory.
+// Says where bytes lie. The default is host memory.
 struct Memory {
-  int gpu = -1;                // An ordinal, which means something in this process alone.
-  bool other_context = false;  // Outside the GPU's primary context, where our kernels run.
-
-  bool is_pinned = false;  // Host memory that a GPU can copy by itself. Backends find that out.
+  int gpu = -1;                // This ordinal means something in this process alone.
+  bool other_context = false;  // It is outside the GPU's primary context, where our kernels run.
+  bool is_pinned = false;      // A GPU can copy this host memory by itself. Backends set this.
 
   bool is_host() const { return gpu < 0; }
 };
 
 struct Gpu {
-  std::string uuid;  // As nvidia-smi prints it.
+  std::string uuid;  // It is spelled as nvidia-smi prints it.
   std::string name;
   std::string compute_capability;
   int64_t memory_bytes = 0;
 };
 
-// In the order of their ordinals. There is at least one, or else the status says why not.
+// Returns the GPUs in order of their ordinals. There is at least one, or the status says why not.
 absl::StatusOr<std::span<const Gpu>> VisibleGpus();
 
 // Fails unless CUDA knows the address. Pinned memory is host memory.
@@ -44,13 +43,13 @@ absl::StatusOr<Memory> Locate(const void* address);
 absl::Status WaitForStream(const void* address, GpuStream stream);
 absl::Status WaitForAllStreams(const void* address);
 
-// Memory that can be exported.
+// The memory can be exported with ExportMemory.
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateOnGpu(int gpu, int64_t size_bytes);
 
-// One side, at least, is on `gpu`.
+// At least one side must be on `gpu`.
 absl::Status CopyWithGpu(int gpu, void* to, const void* from, int64_t size_bytes);
 
-// Elements `first` to `first + count - 1` of a strided tensor, as a dense array on the same GPU.
+// Copies `count` elements of a strided tensor, from `first` on, to a dense array on the same GPU.
 absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte* origin,
                                                        const Layout& layout, int64_t first,
                                                        int64_t count);
@@ -58,7 +57,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte* origin,
 inline constexpr size_t kHandleBytes = 64;
 
 struct ExportedMemory {
-  std::string handle;  // Of the whole allocation.
+  std::string handle;  // It names the whole allocation.
   int64_t offset_bytes = 0;
 };
 
@@ -66,13 +65,13 @@ absl::StatusOr<ExportedMemory> ExportMemory(const void* address);
 
 struct ImportedMemory {
   std::shared_ptr<const std::byte> data;  // Its last copy closes the handle.
-  int64_t size_bytes = 0;                 // As the driver reports it.
+  int64_t size_bytes = 0;                 // The driver reports this size.
 };
 
 // Opens another process's handle of kHandleBytes, which must name memory on `gpu`.
 absl::StatusOr<ImportedMemory> ImportMemory(int gpu, std::string_view handle);
 
-// How many imports have not been closed.
+// Returns how many imports have not been closed.
 int64_t OpenHandleCount();
 
 }  // namespace tensorcmp

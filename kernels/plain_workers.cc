@@ -26,7 +26,7 @@ void Workers::ForEach(size_t tasks, const std::function<void(size_t)>& task) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     const DefaultArithmetic arithmetic;
-    // Relaxed, so that taking a task orders nothing and hides no race.
+    // The order is relaxed, so that taking a task orders nothing and hides no race.
     for (size_t i = 0; (i = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) task(i);
   };
   std::vector<std::jthread> helpers;

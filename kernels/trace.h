@@ -1,9 +1,9 @@
-// Named ranges for Nsight Systems and other NVTX tools. They cost nothing unless one is attached.
+// Names ranges for Nsight Systems and other NVTX tools. They cost nothing unless one is attached.
 #pragma once
 
 namespace tensorcmp {
 
-// Lasts as long as its scope, on the current thread.
+// The range lasts as long as this object's scope, on the current thread.
 class TraceRange {
  public:
   explicit TraceRange(const char* name);

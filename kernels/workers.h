@@ -1,4 +1,4 @@
-// The only door to oneTBB.
+// Wraps oneTBB, which no other code uses directly.
 #pragma once
 
 #include <cstddef>
@@ -9,13 +9,13 @@ namespace tensorcmp {
 
 class Workers {
  public:
-  // With `threads` 0, one for each core. In a forked child there is only the calling thread.
+  // If `threads` is 0, each core gets one. A forked child has only the calling thread.
   explicit Workers(int threads);
   ~Workers();
 
   int count() const;
   // Calls task(0) to task(tasks - 1) in any order and waits. Several threads may call it at once.
-  // The tasks have the default arithmetic.
+  // Each task runs under DefaultArithmetic.
   void ForEach(size_t tasks, const std::function<void(size_t)>& task);
 
  private:

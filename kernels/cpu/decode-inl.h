@@ -1,4 +1,4 @@
-// One run as floats or doubles. Like every -inl.h, it is included once for each instruction set.
+// Decodes one run to floats or doubles. Every -inl.h is included once for each instruction set.
 #if defined(TENSORCMP_DECODE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORCMP_DECODE_INL
 #undef TENSORCMP_DECODE_INL
@@ -23,7 +23,7 @@ inline constexpr int kLanes = hn::MaxLanes(kDoubles);
 
 HWY_INLINE Vec Splat(double value) { return hn::Set(kDoubles, value); }
 
-// As many lanes of T as D has, read as bytes since files have any alignment.
+// Loads as many lanes of T as D has. It reads them as bytes, since files have any alignment.
 template <class T, class D>
 HWY_INLINE auto LoadLanes(D /*tag*/, const void* data, int position) {
   const hn::Rebind<T, D> lanes;
@@ -53,7 +53,7 @@ HWY_INLINE auto WidenSmallFloats(D floats, const std::byte* data, int position) 
   return hn::BitCast(floats, hn::Or(wide, hn::ShiftLeft<32 - T::kBits>(hn::Xor(bits, magnitude))));
 }
 
-// The vector form of Widen, for the elements from `position` on. D's lanes can hold them.
+// Vectorizes Widen for the elements from `position` on. D's lanes must be able to hold them.
 template <class T, class D>
 HWY_INLINE hn::Vec<D> LoadWide(D tag, const std::byte* data, int position) {
   using Bits = typename T::Bits;
@@ -127,7 +127,7 @@ class Run {
     if constexpr (kIsWide) Subtract(data);
   }
 
-  // What the loops read. It is a copy, so that the compiler can keep it in registers.
+  // The loops read the run through this copy, which the compiler can keep in registers.
   struct Reader {
     std::array<const void*, kLoopRoles> numbers;
     const double* differences;
@@ -135,7 +135,7 @@ class Run {
     HWY_INLINE hn::Vec<Tag> Load(int role, int i) const {
       return LoadLanes<Number>(Tag(), numbers[role], i);
     }
-    // Rounded to Number.
+    // The result is rounded to Number.
     HWY_INLINE hn::Vec<Tag> Difference(int i) const {
       if constexpr (kIsWide) {
         return LoadAt(differences, i);
@@ -200,8 +200,8 @@ class Run {
   alignas(HWY_ALIGNMENT) Number buffers_[kLoopRoles][kRunElements];
   alignas(HWY_ALIGNMENT) double differences_[kIsWide ? kRunElements : 1];
   std::array<const void*, kLoopRoles> numbers_{};
-  std::array<Widener<Number>, kLoopRoles>
-      wideners_{};  // Null for an operand that is read in place.
+  // An operand that is read in place has a null widener.
+  std::array<Widener<Number>, kLoopRoles> wideners_{};
   const OperandTypes types_;
   const bool has_wide_integers_;
 };

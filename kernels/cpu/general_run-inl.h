@@ -1,4 +1,4 @@
-// One run of a general pair as doubles: the vector form of LoadGeneral and DecodeGeneral.
+// Decodes one run of a general pair to doubles. It vectorizes LoadGeneral and DecodeGeneral.
 #if defined(TENSORCMP_GENERAL_RUN_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORCMP_GENERAL_RUN_INL
 #undef TENSORCMP_GENERAL_RUN_INL
@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 
-// The value of every byte, for each type of at most that size.
+// Returns the value of each of the 256 bytes, for a type of at most 8 bits.
 inline const double* ByteValues(DType type) {
   static const auto tables = [] {
     std::vector<std::array<double, 256>> all(kTypes.size());
@@ -100,7 +100,7 @@ class GeneralRun {
     }
   }
 
-  // Past `count` it holds zeros, which match under every rule and add nothing to any sum.
+  // Pads past `count` with zeros, which match under every rule and add nothing to any sum.
   void Fill(int64_t start, int count) {
     for (const Role side : kSides) ReadSide(side, start, count);
     if (plan_.types.is_scaled()) {
@@ -142,7 +142,7 @@ class GeneralRun {
 
   int part_count() const { return plan_.general.is_complex ? 2 : 1; }
 
-  Part parts[2];  // Real and imaginary.
+  Part parts[2];  // The real part comes first, then the imaginary one.
   alignas(HWY_ALIGNMENT) Numbers steps;
 
  private:
@@ -169,7 +169,7 @@ class GeneralRun {
     }
   }
 
-  // A scale or zero point for each element.
+  // Reads a scale or zero point for each element.
   void ReadSpread(int role, int64_t start, int count, double* HWY_RESTRICT out) {
     const int shift = plan_.types.Shift(role);
     const auto stored = static_cast<int>(plan_.types.Stored(role, count));

@@ -1,5 +1,5 @@
-// The CPU's general loop. Vectors keep the sums and find the elements that need more, and
-// kernels/rules/general.h settles those.
+// This is the CPU's general loop. Vector code keeps the sums and finds the elements that need a
+// closer look, and kernels/rules/general.h judges those.
 #include <algorithm>
 
 #include "kernels/cpu/scan.h"
@@ -96,7 +96,7 @@ class GeneralScanner {
     sums_.CopyAdded<true>(sums);
   }
 
-  // Has its sign set where numerator / denominator may exceed the threshold.
+  // The result has its sign set where numerator / denominator may exceed the threshold.
   HWY_INLINE Vec Margin(int kind, Vec numerator, Vec denominator) const {
     const Vec limit = Splat(thresholds_[kind]);
     // Exact data would otherwise look suspect wherever infinity meets zero.
@@ -200,14 +200,14 @@ class GeneralScanner {
   }
 
   GeneralRun run_;
-  // The tile's results so far.
+  // These two hold the tile's results so far.
   LaneSums sums_;
   Partial partial_;
 
   Thresholds thresholds_;
   const Span& slice_;
   const Plan& plan_;
-  int64_t start_ = 0;  // Of the current run, in the slice.
+  int64_t start_ = 0;  // The current run starts at this position in the slice.
 };
 
 }  // namespace

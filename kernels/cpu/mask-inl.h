@@ -1,4 +1,4 @@
-// Takes a run's masked pairs out: the vector form of IsMasked.
+// Removes a run's masked pairs. It vectorizes IsMasked.
 #if defined(TENSORCMP_MASK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORCMP_MASK_INL
 #undef TENSORCMP_MASK_INL
@@ -17,7 +17,7 @@ template <class Number>
 class RunMasker {
  public:
   explicit RunMasker(const Plan& plan) : has_mask_(plan.types.Has(kMask)) {
-    // A Number is at most the limit just if it is at most the limit rounded down.
+    // A Number is at most the limit exactly when it is at most the limit rounded down.
     constexpr double kTop = std::numeric_limits<Number>::max();
     for (const Role side : kSides) {
       Number& limit = limits_[side];
@@ -52,8 +52,8 @@ class RunMasker {
     return left_ > 0;
   }
 
-  // Unless all of them count, calls clear(keep). That must call keep(i, x, r) once for each vector
-  // of the run, which gives the lanes that count. Returns how many elements are masked.
+  // Calls clear(keep), unless nothing can be masked. `clear` must call keep(i, x, r) once for each
+  // vector of the run, to get the unmasked lanes. Returns how many elements are masked.
   template <class Clear>
   HWY_INLINE int Apply(const Clear& clear) const {
     const hn::ScalableTag<Number> tag;
@@ -84,7 +84,7 @@ class RunMasker {
   bool has_mask_;
   std::array<Number, 2> limits_;
   int count_ = 0, left_ = 0;
-  const uint8_t* bytes_ = nullptr;  // Null for a whole run without a mask.
+  const uint8_t* bytes_ = nullptr;  // It is null for a whole run without a mask.
   std::array<uint8_t, kRunElements> own_;
 };
 

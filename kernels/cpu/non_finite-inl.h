@@ -11,7 +11,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 
-// For any rule. values(i) gives the pair that is to be judged.
+// Works for any rule. values(i) returns the pair to judge.
 template <class Number, class ValuesAt>
 HWY_INLINE void ClearOneByOne(const Plan& plan, Run<Number>& run, const ValuesAt& values,
                               Partial& partial) {
@@ -26,8 +26,8 @@ HWY_INLINE void ClearOneByOne(const Plan& plan, Run<Number>& run, const ValuesAt
   });
 }
 
-// For ElementTest::kTolerance. It takes the same time however many there are, which matters for
-// attention scores that are half -inf.
+// Works for ElementTest::kTolerance only. Its time does not depend on how many are non-finite,
+// which matters for attention scores that are half -inf.
 template <class Number>
 HWY_INLINE void ClearInBulk(const Plan& plan, Run<Number>& run, Partial& partial) {
   const hn::ScalableTag<Number> tag;

@@ -20,7 +20,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 namespace {
 
-// How far ahead of the sums memory is asked for.
+// Memory is prefetched this far ahead of the sums.
 constexpr int kPrefetchBytes = 7 << 10;
 // When this many of a slice's runs have raised an extremum, its errors may be rising.
 constexpr int kRaisesBeforeLookingAhead = 3;
@@ -96,7 +96,7 @@ class SliceScanner {
   HWY_INLINE int64_t ScanRun(const PrefetchTarget& ahead) {
     if (partial_.extrema[kMaxAbs].value < 0) OfferFirstFinite();
     int64_t mismatches = 0;
-    // Non-finite values come in company, so for a while after some, runs are not tried as they are.
+    // Non-finite values cluster, so the next few runs after one are cleared before screening.
     unsigned flags = wary_runs_ > 0 ? kMayBeNonFinite : screen_(run_.reader());
     if ((flags & kMayBeNonFinite) != 0) {
       mismatches = ClearNonFinite();
@@ -126,7 +126,7 @@ class SliceScanner {
                                        Decode(plan_.types, ElementAt(i)));
   }
 
-  // SelectRun, and then zeros for the masked pairs. A run that is all masked is not read.
+  // Calls SelectRun and zeroes the masked pairs. A run that is all masked is not read.
   HWY_INLINE std::optional<PrefetchTarget> SelectMaskedRun(int64_t start) {
     const auto count = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
     if (!masker_.Select(slice_.data[kMask], start, count)) {
@@ -242,7 +242,7 @@ class SliceScanner {
     return true;
   }
 
-  // Where errors keep rising, every run would set a record. The last run spares the others that.
+  // Where errors keep rising, every run would set a record. Seeding from the last run avoids that.
   HWY_NOINLINE void LookAhead() {
     const int64_t skipped = slice_.count - kRunElements;
     if (slice_.first + skipped < first_ + kTileElements) return;
@@ -259,7 +259,7 @@ class SliceScanner {
 
   Run<Number> run_;
   const Denominators denominators_;
-  // The tile's results so far.
+  // These two hold the tile's results so far.
   LaneSums sums_;
   Partial partial_;
 
@@ -271,7 +271,7 @@ class SliceScanner {
   int raises_ = 0;
   int wary_runs_ = 0;
 
-  // The current run.
+  // These describe the current run.
   ByRole<const std::byte*> data_{};
   std::array<std::array<std::byte, kRunElements * sizeof(Number)>, kLoopRoles> padded_;
   int64_t first_ = 0;

@@ -1,5 +1,5 @@
-// The first loop over a run. It asks what else the run needs, in floats where it can, since a
-// vector holds twice as many. Every rounding errs towards "yes", and the exact loops then decide.
+// The screen is the first loop over a run, and finds which others it needs. It uses floats where it
+// can, as a vector holds twice as many. Every rounding errs towards running an exact loop.
 #if defined(TENSORCMP_SCREEN_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORCMP_SCREEN_INL
 #undef TENSORCMP_SCREEN_INL
@@ -62,7 +62,7 @@ class Screen {
   using Numbers = hn::Vec<Tag>;
   static constexpr double kShrink = 1 - 4.0 * Limits::epsilon();
 
-  // A finite Number that is not above `value`, nor subnormal, since those can be slow.
+  // Returns a finite Number that is not above `value`, nor subnormal, since those can be slow.
   static Number Down(double value) {
     if (value < Limits::min()) return 0;
     const auto nearest = static_cast<Number>(std::min<double>(value, Limits::max()));
@@ -123,10 +123,10 @@ class Screen {
 
   const Plan& plan_;
   Number exponent_bits_, ulp_floor_;
-  Number floor_ = 0, base_ = 0, slope_ = 0;  // Of an allowance that is never too large.
+  Number floor_ = 0, base_ = 0, slope_ = 0;  // They give an allowance that is never too large.
   std::array<Number, kExtremumCount> thresholds_{};
   unsigned live_ = ~0U;
-  bool is_plain_;  // Whether that is just base_ + slope_ * abs(r).
+  bool is_plain_;  // If so, the allowance is just base_ + slope_ * abs(r).
   bool may_round_;
   bool has_margin_ = false;
 };

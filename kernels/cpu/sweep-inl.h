@@ -1,4 +1,4 @@
-// The exact loops over one run, all in fp64. They take every pair to be finite.
+// These exact loops over one run work in fp64, and assume that every pair is finite.
 #if defined(TENSORCMP_SWEEP_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORCMP_SWEEP_INL
 #undef TENSORCMP_SWEEP_INL
@@ -13,7 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 
-// The vector form of Ulp.
 struct VectorUlp {
   Vec exponent_bits, floor, epsilon;
 
@@ -27,7 +26,7 @@ struct VectorUlp {
   }
 };
 
-// The vector form of ExtremumFraction's denominator. For kWorst that is the allowance.
+// Vectorizes ExtremumFraction's denominator. For kWorst that is the allowance.
 struct Denominators {
   VectorUlp ulp;
   Vec floor, base, slope;
@@ -50,10 +49,10 @@ struct Denominators {
   }
 };
 
-// A tile's sums so far, lane by lane.
+// Holds a tile's sums so far, lane by lane.
 struct LaneSums {
   Vec of[kSumCount];
-  Vec x_bits, r_bits;  // Every magnitude of an operand that may be f64, ORed together.
+  Vec x_bits, r_bits;  // Each ORs together the magnitudes of an operand that may be f64.
 
   HWY_INLINE void Clear() {
     for (Vec& sum : of) sum = hn::Zero(kDoubles);
@@ -76,7 +75,7 @@ struct LaneSums {
     }
   }
 
-  // Vector by vector, so that the compiler keeps a loop's copy in registers.
+  // Copies vector by vector, so that the compiler keeps a loop's copy in registers.
   template <bool kMayBeF64>
   HWY_INLINE void CopyAdded(const LaneSums& from) {
     HWY_UNROLL(8)
@@ -94,13 +93,13 @@ struct LaneSums {
   }
 };
 
-// Where the bytes of a later run are, and how far apart its elements.
+// Locates the bytes of a later run.
 struct PrefetchTarget {
   std::array<const std::byte*, kLoopRoles> data;
   std::array<ptrdiff_t, kLoopRoles> element_bytes;
 };
 
-// Every run takes this loop, so it also spreads out the requests for the memory ahead.
+// Every run takes this loop, so the prefetches are spread over it.
 template <class Number>
 HWY_INLINE void AddSums(const Run<Number>& run, const PrefetchTarget ahead, LaneSums& tile) {
   constexpr bool kIsWide = Run<Number>::kIsWide;
@@ -133,7 +132,7 @@ HWY_INLINE void FindOver(const Run<Number>& run, const Denominators denominators
   }
 }
 
-// The bits loop: how many of a run's elements differ.
+// Counts the elements of a run whose bits differ.
 template <class Bits>
 int64_t CountDifferent(const ByRole<const std::byte*>& data) {
   const hn::ScalableTag<uint8_t> bytes;
@@ -155,7 +154,7 @@ struct DotProductSwept {
   alignas(HWY_ALIGNMENT) double worst_numerator[kRunElements];
 };
 
-// The dot-product loop, over finite pairs. JudgeDotProduct settles those with an unusual bound.
+// Applies the dot-product rule to finite pairs. JudgeDotProduct takes those with an unusual bound.
 inline void SweepDotProduct(const DotProduct& rule, const Run<double>& run, DotProductSwept& out) {
   const auto reader = run.reader();
   const Vec zero = hn::Zero(kDoubles), limit = Splat(rule.limit);
@@ -197,11 +196,11 @@ inline void SweepDotProduct(const DotProduct& rule, const Run<double>& run, DotP
 
 struct Record {
   double value = 0;
-  int position = -1;  // -1 if nothing in the run exceeds the threshold.
+  int position = -1;  // It stays -1 if nothing in the run exceeds the threshold.
 };
 
-// Whether some quotient may exceed a finite threshold, where fraction(i, numerator, denominator)
-// gives a vector of them. `drop_ties` says that TieMargin may be used.
+// Returns whether some quotient may exceed a finite threshold. fraction(i, numerator, denominator)
+// loads a vector of them, and `drop_ties` says that TieMargin may be used.
 template <class Fractions>
 HWY_INLINE bool MayExceed(const Fractions& fraction, double threshold, bool drop_ties) {
   if (!HWY_NATIVE_FMA) return true;
@@ -215,7 +214,7 @@ HWY_INLINE bool MayExceed(const Fractions& fraction, double threshold, bool drop
   return !hn::AllFalse(kDoubles, hn::IsNegative(signs));
 }
 
-// The first largest quotient of a run.
+// Finds the largest quotient of a run, and the first one if several tie.
 template <int kKind, class Fractions>
 HWY_INLINE Record FindRecord(const Fractions& fraction, double threshold) {
   alignas(HWY_ALIGNMENT) double quotients[kRunElements];
@@ -223,7 +222,7 @@ HWY_INLINE Record FindRecord(const Fractions& fraction, double threshold) {
   for (int i = 0; i < kRunElements; i += kLanes) {
     fraction(i, numerator, denominator);
     Vec quotient = kKind == kMaxAbs ? numerator : hn::Div(numerator, denominator);
-    quotient = hn::IfThenZeroElse(hn::IsNaN(quotient), quotient);  // As Quotient has it.
+    quotient = hn::IfThenZeroElse(hn::IsNaN(quotient), quotient);  // This matches Quotient.
     hn::Store(quotient, kDoubles, quotients + i);
     largest = hn::Max(largest, quotient);
   }

@@ -61,7 +61,7 @@ class TopFinder {
  private:
   static constexpr int kMostRanked = kMaxTopK + 32;
 
-  // A finite score that the top_k best all reach, and few others: that of as many lanes' best.
+  // Returns a finite score that the top_k best reach and few others do: the kth best lane maximum.
   double Floor(const double* scores, int count) {
     const int groups = (top_k_ + kLanes - 1) / kLanes + 1;
     const int size = count / (groups * 2 * kLanes) * 2 * kLanes;

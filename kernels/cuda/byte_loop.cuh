@@ -1,4 +1,4 @@
-// The fast loop for two operands of one 8-bit type whose differences f32 holds exactly.
+// This fast loop takes two operands of one 8-bit type whose differences f32 holds exactly.
 // A GPU has too little fp64 to keep up with such bytes. But expected has only 256 values, so its
 // exact limits fit a table, and the sums need no rounding.
 #pragma once
@@ -16,13 +16,13 @@ class ByteLoop {
   static_assert(!kIsFloat || T::kType == DType::kF8e4m3fn);
 
  public:
-  // For one value of expected, the largest abs(d) that matches, and that raises no extremum.
-  // maxSymRel is left out, since it depends on actual too.
+  // For one value of expected, a row has the largest abs(d) that matches and the largest that
+  // raises no extremum. maxSymRel is left out, since it depends on actual too.
   struct alignas(8) Row {
     float allowed, quiet;
   };
   struct Storage {
-    Row rows[kIsFloat ? 128 : 256];  // By code, less a float's sign.
+    Row rows[kIsFloat ? 128 : 256];  // The index is the code, without a float's sign.
   };
 
   __device__ ByteLoop(const Plan& plan, const Limits& limits, Storage& storage)
@@ -97,7 +97,7 @@ class ByteLoop {
     return fabsf(values_[kActual][item] - values_[kExpected][item]);
   }
 
-  // It leaves a bool's bytes as 0 or 1, which have the same rows.
+  // Also normalizes a bool's bytes to 0 or 1, so that the table's rows still apply.
   __device__ __forceinline__ static void Unpack(unsigned& word, float* out) {
     if constexpr (T::kKind == Kind::kBool) {
       word = (((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) >> 7 & 0x0101'0101;

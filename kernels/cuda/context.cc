@@ -28,7 +28,7 @@ absl::Status Find(const char* name, Function& function) {
 }
 
 const absl::StatusOr<Driver>& TheDriver() {
-  // Never destroyed, since a static object's destructor may still free GPU memory.
+  // It is never destroyed, since a static object's destructor may still free GPU memory.
   static const auto* const driver = new auto([]() -> absl::StatusOr<Driver> {
     int count = 0;
     TENSORCMP_RETURN_IF_ERROR(Check(cudaGetDeviceCount(&count), "starting the driver"));
@@ -49,7 +49,7 @@ absl::Status CheckDriver(CUresult result, std::string_view action) {
   return Check(static_cast<cudaError_t>(result), action);
 }
 
-// Each is kept until the process ends, as the runtime keeps those that it uses.
+// Each context is retained until the process ends, as the runtime does with those that it uses.
 absl::StatusOr<CUcontext> PrimaryContext(int gpu) {
   static std::mutex mutex;
   static auto& contexts = *new std::map<int, CUcontext>;

@@ -12,9 +12,9 @@ namespace tensorcmp::cuda {
 // that never used it.
 class ContextScope {
  public:
-  // The GPU's primary context.
+  // Selects the GPU's primary context.
   explicit ContextScope(int gpu);
-  // The context that owns the memory. Pooled and mapped memory have none, and get the primary one.
+  // Selects the memory's own context. Pooled and mapped memory have none, and get the primary one.
   explicit ContextScope(const void* address);
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
@@ -40,10 +40,10 @@ struct AddressRange {
   const std::byte* end;
 };
 
-// The allocation around `address`. It needs a current context.
+// Returns the allocation that contains `address`. A context must be current.
 absl::StatusOr<AddressRange> AllocationOf(const void* address);
 
-// Whether the bytes all lie in one pinned allocation. It needs a current context.
+// Returns whether the bytes all lie in one pinned allocation. A context must be current.
 bool IsPinned(const std::byte* data, int64_t size_bytes);
 
 }  // namespace tensorcmp::cuda

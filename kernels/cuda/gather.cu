@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kGatherThreads)
   for (size_t word = 0; word < layout.element_bytes / sizeof(Word); ++word) to[word] = from[word];
 }
 
-// For masks. A thread takes 16 bytes, and works out where they are only once if they share a row.
+// Masks use this kernel. A thread takes 16 bytes, and locates them only once if they share a row.
 constexpr int kGroupBytes = sizeof(uint4);
 
 __global__ void __launch_bounds__(kGatherThreads)
@@ -55,7 +55,7 @@ cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t 
     GatherBytes<<<blocks, kGatherThreads, 0, stream>>>(origin, layout, first, count, dense);
     return cudaGetLastError();
   }
-  // The widest word that divides every element's address.
+  // Copies in the widest word that divides every element's address.
   uint64_t bits = reinterpret_cast<uintptr_t>(origin) | layout.element_bytes;
   for (int axis = 0; axis < layout.rank; ++axis) bits |= layout.axes[axis].stride;
   const auto kernel = bits % 8 == 0   ? Gather<uint64_t>

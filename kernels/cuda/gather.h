@@ -1,4 +1,4 @@
-// The kernel that makes part of a strided tensor dense.
+// Copies part of a strided tensor into a dense array on the GPU.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,7 +7,7 @@
 
 namespace tensorcmp::cuda {
 
-// Asynchronous on `stream`. The elements may have any alignment, and `dense` has 16 bytes'.
+// Runs asynchronously on `stream`. The elements may have any alignment, but `dense` needs 16 bytes.
 cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
                          int64_t count, std::byte* dense, cudaStream_t stream);
 

@@ -1,5 +1,5 @@
-// The GPU's general loop: a warp for each tile, and an element for each lane at a time, read
-// straight from global memory and settled by kernels/rules/general.h.
+// This is the GPU's general loop. A warp takes a tile, and each lane reads one element at a time
+// straight from global memory and judges it with kernels/rules/general.h.
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 

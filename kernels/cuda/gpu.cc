@@ -40,7 +40,7 @@ absl::StatusOr<std::vector<Gpu>> FindGpus() {
   return gpus;
 }
 
-// In the current context. The memory is freed in its own.
+// Allocates in the current context. The deleter switches to the memory's own context.
 absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t size_bytes) {
   cuda::DeviceArray<std::byte> array;
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(array, size_bytes));

@@ -1,4 +1,4 @@
-// What the fast loops share. A loop takes one run at a time, 8 items to a lane, and has:
+// The fast loops share these types. A loop takes one run at a time, 8 items to a lane, and has:
 //
 //   Prepare()          called at the start of a tile, and after a threshold has risen
 //   Read(stage)        returns whether all of the lane's items are surely finite
@@ -12,7 +12,7 @@
 
 namespace tensorcmp::cuda {
 
-// A tile's thresholds, in shared memory.
+// Holds a tile's thresholds in shared memory.
 struct Limits {
   Thresholds thresholds;
   Thresholds tie_margins;
@@ -22,7 +22,7 @@ struct Limits {
     tie_margins[kind] = TieMargin(value);
   }
 
-  // Has its sign set if the quotient may exceed a finite threshold.
+  // The result has its sign set if the quotient may exceed a finite threshold.
   template <bool kDropTies>
   __device__ __forceinline__ uint64_t Margin(int kind, Fraction f) const {
     const double slack = fma(thresholds[kind], f.denominator, -f.numerator);
@@ -30,11 +30,11 @@ struct Limits {
   }
 };
 
-// Of one lane's items.
+// Holds what a fast loop found in one lane's items.
 struct Findings {
-  int over = 0;       // How many are beyond the tolerance, or the dot product's limit.
-  int unchecked = 0;  // Under the dot-product rule.
-  // Negative for each extremum that they may raise.
+  int over = 0;       // Counts the items beyond the tolerance or the dot product's limit.
+  int unchecked = 0;  // Counts the items that the dot-product rule cannot check.
+  // An entry is negative if the items may raise that extremum.
   std::array<int, kExtremumCount> signs{};
 };
 

@@ -1,11 +1,11 @@
-// Takes a run's masked pairs out of its stage: a warp's form of IsMasked.
+// Removes a run's masked pairs from its stage. It is IsMasked for a whole warp.
 #pragma once
 
 #include "kernels/cuda/stage.cuh"
 
 namespace tensorcmp::cuda {
 
-// A bit for each of this lane's items in the run at `start` that the job has.
+// Returns a bit for each of this lane's items in the run at `start` that lies inside the job.
 __device__ __forceinline__ unsigned ExistingItems(const Job& job, int start) {
   if (start + kRunElements <= job.count) return (1U << kItems) - 1;
   unsigned items = 0;
@@ -14,7 +14,7 @@ __device__ __forceinline__ unsigned ExistingItems(const Job& job, int start) {
   return items;
 }
 
-// The mask's bytes for a lane's items. They stay in registers, and are asked for a run ahead.
+// Holds the mask's bytes for a lane's items in registers. They are fetched one run ahead.
 class MaskBytes {
  public:
   // The run at `start` may lie past the job's end.
@@ -35,7 +35,7 @@ class MaskBytes {
     }
   }
 
-  // A bit for each item whose byte is zero.
+  // Returns a bit for each item whose byte is zero.
   __device__ __forceinline__ unsigned Zeros() const {
     unsigned items = 0;
 #pragma unroll

@@ -1,4 +1,4 @@
-// Which pairings of types get a kernel of their own. The others share one that decodes at run time.
+// Chooses the type pairings that get their own kernel. The rest share one that decodes at run time.
 #pragma once
 
 #include "kernels/element/decode.h"
@@ -12,7 +12,7 @@ constexpr bool IsTuned(DType actual, DType expected) {
          (expected == DType::kF64 && bits > 8);
 }
 
-// With a mask, only those of attention and of a model's layers do.
+// With a mask, only the pairings usual for attention and a model's layers get their own kernel.
 constexpr bool IsTunedWithMask(DType actual, DType expected) {
   const int bits = Info(actual).bits;
   return IsTuned(actual, expected) && IsFloat(actual) && bits >= 16 && Info(expected).bits <= 32;

@@ -1,5 +1,5 @@
-// The pre-pass. A warp sees too few elements to find good thresholds by itself, so a sample of the
-// whole launch seeds them. Seeds only save work: they never change a result.
+// A warp sees too few elements to find good thresholds by itself, so this pre-pass seeds them from
+// a sample of the whole launch. Seeds only save work: they never change a result.
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 

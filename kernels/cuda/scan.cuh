@@ -1,5 +1,4 @@
-// The main kernel: a warp for each tile. Its forms take long to compile, so several files share
-// them.
+// The main kernel gives each tile a warp. It compiles slowly, so several files instantiate it.
 #pragma once
 
 #include "kernels/cuda/tile_scanner.cuh"

@@ -1,4 +1,4 @@
-// The scan of two operands of one type. Its function is null for a type that is not tuned.
+// Instantiates the scan for equal types. The kernel's function is null for a type that is untuned.
 #include "kernels/cuda/scan.cuh"
 
 namespace tensorcmp::cuda {

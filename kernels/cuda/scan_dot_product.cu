@@ -1,4 +1,4 @@
-// The scan with a bound, for the rule dot-product.
+// Instantiates the scan with a bound, for the rule dot-product.
 #include "kernels/cuda/scan.cuh"
 
 namespace tensorcmp::cuda {

@@ -1,4 +1,4 @@
-// The scan with a mask, or with `ignore_below`.
+// Instantiates the scan with a mask or with `ignore_below`.
 #include "kernels/cuda/scan.cuh"
 
 namespace tensorcmp::cuda {

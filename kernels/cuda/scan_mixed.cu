@@ -1,4 +1,4 @@
-// The scan of operands of two types, and of the types that are not tuned.
+// Instantiates the scan for two different types, and for the types that are not tuned.
 #include "kernels/cuda/scan.cuh"
 
 namespace tensorcmp::cuda {

@@ -1,4 +1,4 @@
-// How the pre-pass tells every tile of a pair the largest values that it saw, and where.
+// Seeds tell every tile of a pair the largest values that the pre-pass saw, and where.
 #pragma once
 
 #include "kernels/cuda/launch.h"
@@ -10,11 +10,11 @@ namespace tensorcmp::cuda {
 // the largest or very near it, and among equal ones the earliest.
 inline constexpr SeedKey kKeyTileBits = kMaxSlotTiles - 1;
 static_assert((kMaxSlotTiles & kKeyTileBits) == 0);
-// The next bit says that the value lost something, and must be looked up.
+// The next bit says that the key truncated the value, which must then be looked up.
 inline constexpr SeedKey kKeyWasCut = kMaxSlotTiles;
 inline constexpr SeedKey kKeyValueBits = ~(kKeyWasCut | kKeyTileBits);
 
-// Here and below, `tile` is a place in Scratch's per-tile arrays.
+// Here and below, `tile` indexes Scratch's per-tile arrays.
 __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job, int tile,
                                           int kind, double value) {
   scratch.tile_samples[tile][kind] = value;
@@ -23,7 +23,7 @@ __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job
   atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind], (bits | cut | kKeyTileBits) - tile);
 }
 
-// What the elements of a tile must exceed to matter.
+// Returns the value that a tile's elements must exceed to matter.
 __device__ __forceinline__ double SeededThreshold(const Scratch& scratch, const Job& job, int tile,
                                                   int kind) {
   const SeedKey key = scratch.jobs[job.sample_job].seed_keys[kind];

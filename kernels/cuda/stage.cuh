@@ -17,7 +17,7 @@ inline constexpr int kGroup = 4;
 
 __device__ __forceinline__ int Lane() { return static_cast<int>(threadIdx.x); }
 
-// Where in its run one of this lane's items is. It rises with `item`.
+// Returns the position in the run of one of this lane's items. It rises with `item`.
 __device__ __forceinline__ int Position(int item) {
   return item / kGroup * (kWarp * kGroup) + Lane() * kGroup + item % kGroup;
 }
@@ -36,7 +36,7 @@ __device__ __forceinline__ void WarpCopy(T& to, const T& from, size_t bytes = si
   __syncwarp();
 }
 
-// The job that a tile belongs to, in global memory.
+// Returns the job that a tile belongs to, in global memory.
 __device__ __forceinline__ const Job& JobOf(const Scratch& scratch, int tile) {
   const int job = Lane() == 0 ? scratch.tile_jobs[tile] : 0;
   return scratch.jobs[__shfl_sync(kAllLanes, job, 0)];
@@ -63,7 +63,7 @@ struct TunedFormat {
   static constexpr bool kMayBeNonFinite = Actual::kKind == Kind::kFloat;
   static constexpr bool kMayBeF64 = Expected::kType == DType::kF64;
   static constexpr bool kMayBeBitwise = Actual::kType == Expected::kType;
-  // Whether quotients tie often enough to pay for TieMargin in the fast loop.
+  // Says whether quotients tie often enough to pay for TieMargin in the fast loop.
   static constexpr bool kTiesOften = Actual::kBits <= 16 && Expected::kBits <= 16;
   static constexpr bool kIsBytes = Actual::kBits == 8 && Actual::kType == Expected::kType &&
                                    DifferencesFitFloat({{Actual::kType, Expected::kType}});
@@ -75,7 +75,7 @@ struct TunedFormat {
   }
 };
 
-// This one takes them from the plan, and leaves room for the widest.
+// This format takes the types from the plan, and leaves room for the widest.
 template <bool kBounded>
 struct SharedFormat {
   static constexpr bool kIsMasked = false;
@@ -96,7 +96,7 @@ struct MaskedFormat : Format {
   static constexpr bool kIsMasked = true;
 };
 
-// One run of each operand.
+// A stage holds one run of each operand in shared memory.
 template <class Format>
 struct alignas(kLoadBytes) Stage {
   static constexpr int kOperands = Format::kHasBound ? 3 : 2;
@@ -128,7 +128,7 @@ struct alignas(kLoadBytes) Stage {
     }
   }
 
-  // All of this lane's items, but for Values::same_bits.
+  // Decodes all of this lane's items, but does not set Values::same_bits.
   __device__ __forceinline__ void Read(const OperandTypes& types, Values (&items)[kItems]) {
     double wide[kLoopRoles][kItems] = {};
 #pragma unroll
@@ -156,7 +156,7 @@ struct alignas(kLoadBytes) Stage {
 template <class Format>
 class RunLoader {
  public:
-  // For the elements from `start` to before `end`, which is the end of a run or of the job.
+  // Loads the elements in [start, end). `end` must be the end of a run or of the job.
   __device__ RunLoader(const Job& job, const OperandTypes& types, int start, int end)
       : types_(types), left_(end - start) {
     ForEachOperand([&](int role, int size) {
@@ -213,7 +213,7 @@ class RunLoader {
   }
 
   const OperandTypes types_;
-  std::array<const std::byte*, kLoopRoles> from_{};  // This lane's first load of the next run.
+  std::array<const std::byte*, kLoopRoles> from_{};  // Points at this lane's next load.
   int left_;
 };
 

@@ -1,4 +1,4 @@
-// One warp's pass over one tile.
+// Scans one tile with one warp.
 #pragma once
 
 #include <cub/warp/warp_reduce.cuh>
@@ -19,7 +19,7 @@ struct Candidate {
 template <class Format>
 using LoopFor = std::conditional_t<Format::kIsBytes, ByteLoop<Format>, WideLoop<Format>>;
 
-// What a tile's warp keeps in shared memory, beside its stages.
+// A tile's warp keeps this in shared memory, besides its stages.
 template <class Format>
 struct TileStorage {
   Job job;
@@ -176,7 +176,7 @@ class TileScanner {
     return mismatches;
   }
 
-  // The bits loop.
+  // Counts this lane's items whose bits differ.
   __device__ __forceinline__ int CountDifferent(Stage<Format>& stage) const {
     int different = 0;
 #pragma unroll

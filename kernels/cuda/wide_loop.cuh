@@ -1,4 +1,4 @@
-// The fast loop for any types, in fp64.
+// This fast loop takes any plain types, and works in fp64.
 #pragma once
 
 #include "kernels/cuda/loop.cuh"
@@ -14,7 +14,7 @@ class WideLoop {
       : plan_(plan), limits_(limits), types_(Format::Types(plan)) {}
 
   __device__ __forceinline__ void Prepare() {
-    // Rounded down, since a tiny product may not be exact.
+    // The product is rounded down, since a tiny one may not be exact.
     ulp_limit_ = __dmul_rd(limits_.thresholds[kMaxUlp], plan_.ulp.epsilon);
     rel_mask_ = limits_.thresholds[kMaxRel] < kInfinity ? ~0 : 0;
     worst_mask_ = limits_.thresholds[kWorst] < kInfinity ? ~0 : 0;
@@ -123,9 +123,9 @@ class WideLoop {
   const Limits& limits_;
   const OperandTypes types_;
   Values items_[kItems];
-  double abs_d_ = 0;  // Of those.
+  double abs_d_ = 0;  // This is the sum of abs(d) over items_.
   Sums sums_{};
-  uint64_t bits_[2] = {};  // Every value of each side, ORed together.
+  uint64_t bits_[2] = {};  // Each ORs together every value of one side.
   double ulp_limit_ = 0;
   int rel_mask_ = 0, worst_mask_ = 0;  // These two thresholds are often infinite.
   bool is_plain_ = false;

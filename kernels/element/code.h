@@ -1,17 +1,17 @@
-// From the bytes of any type's element to a value of a plain type, on host and device.
+// Decodes an element of any type to a value of a plain type, on host and device.
 #pragma once
 
 #include "kernels/element/decode.h"
 
 namespace tensorcmp {
 
-// What decoding needs of a row of the type table, small enough to go to the GPU in every job.
+// Holds the part of a TypeInfo that decoding needs, small enough to go to the GPU in every job.
 struct Code {
   DType type = DType::kF64, carrier = DType::kF64;
   Kind kind = Kind::kFloat;
   Specials specials = Specials::kIeee;
   uint8_t bits = 64, code_bits = 64, fraction_bits = 0;
-  uint8_t minus_min_exponent = 0;  // Of a float of at most 8 bits.
+  uint8_t minus_min_exponent = 0;  // Only floats of at most 8 bits use it.
 };
 
 constexpr Code CodeOf(DType type) {
@@ -44,14 +44,14 @@ TENSORCMP_HD float WidenNarrowFloat(const Code& code, unsigned bits) {
   return bits >= sign_bit ? -size : size;
 }
 
-// The carrier's bits for a byte or half-byte of a type that is not plain. Of a 4-bit type's byte,
-// the upper half is read as in ml_dtypes: an integer ignores it, and a float takes it as a sign.
+// Converts a byte or nibble of a type that is not plain to its carrier's bits. As in ml_dtypes, a
+// 4-bit integer ignores the upper half of its byte, and a 4-bit float takes it as a sign.
 TENSORCMP_HD uint64_t CarryNarrow(const Code& code, unsigned bits) {
   if (code.kind == Kind::kFloat) return BitCast<uint32_t>(WidenNarrowFloat(code, bits));
   return code.kind == Kind::kSigned && (bits & 8) != 0 ? bits | 0xF0 : bits & 0x0F;
 }
 
-// The carrier's bits for an element, or for its real part.
+// Returns the carrier's bits for an element, or for its real part.
 TENSORCMP_HD uint64_t LoadCarried(const Code& code, const std::byte* data, int64_t position) {
   if (code.bits > 8 || IsPlain(code.type)) {
     return LoadBits(code.carrier, data, code.kind == Kind::kComplex ? 2 * position : position);
@@ -65,7 +65,7 @@ TENSORCMP_HD double LoadValue(const Code& code, const std::byte* data, int64_t p
   return Widen(code.carrier, LoadCarried(code, data, position));
 }
 
-// For the host, and a type that is not complex.
+// Runs on the host only. `type` must not be complex.
 inline double ValueOf(DType type, uint64_t bits) {
   return Widen(Info(type).carrier,
                IsPlain(type) ? bits : CarryNarrow(CodeOf(type), static_cast<unsigned>(bits)));

@@ -1,4 +1,4 @@
-// From the bytes of a plain type's element to its value, on host and device.
+// Decodes an element of a plain type to its value, on host and device.
 #pragma once
 
 #include <algorithm>
@@ -13,13 +13,13 @@
 
 namespace tensorcmp {
 
-// One element of each tensor, as stored. LoadGeneral says what the general loops keep here.
+// Holds one element of each tensor, as stored. LoadGeneral says what the general loops keep here.
 struct Element {
   int64_t index = -1;
   std::array<uint64_t, 4> bits{};
 };
 
-// The same element as numbers: actual, expected, their difference, and the bound.
+// Holds an element as numbers: actual, expected, their difference, and the bound.
 struct Values {
   double x = 0, r = 0, d = 0, b = 0;
   bool same_bits = true;
@@ -27,11 +27,11 @@ struct Values {
 
 TENSORCMP_HD bool IsFinite(const Values& v) { return std::isfinite(v.x) && std::isfinite(v.r); }
 
-// The layout of a float type with a narrower exponent than f32's.
+// Describes the layout of a float type with a narrower exponent than f32's.
 template <class T>
 struct SmallFloat {
   static constexpr uint32_t kMagnitudeBits = (1U << (T::kBits - 1)) - 1;
-  // The lowest magnitude that is not a finite number.
+  // This is the lowest magnitude that is not a finite number.
   static constexpr uint32_t kFirstSpecial =
       T::kHasInfinity ? kMagnitudeBits >> T::kFractionBits << T::kFractionBits : kMagnitudeBits;
   static constexpr int kShiftToF32 = 23 - T::kFractionBits;
@@ -40,7 +40,7 @@ struct SmallFloat {
 template <class T>
 TENSORCMP_HD float WidenSmallFloat(uint32_t bits) {
 #ifdef __CUDA_ARCH__
-  if constexpr (T::kMinExponent == -14 && T::kHasInfinity) {  // The leading bits of an f16.
+  if constexpr (T::kMinExponent == -14 && T::kHasInfinity) {  // T is a truncated f16.
     return __half2float(__ushort_as_half(bits << (16 - T::kBits)));
   }
 #endif
@@ -64,7 +64,7 @@ TENSORCMP_HD double Widen(typename T::Bits bits) {
     return static_cast<double>(bits);
   } else if constexpr (T::kBits == 64) {
     return BitCast<double>(bits);
-  } else if constexpr (T::kMinExponent == -126) {  // The leading bits of an f32.
+  } else if constexpr (T::kMinExponent == -126) {  // T is an f32, maybe truncated.
 #if __CUDA_ARCH__ >= 900
     if constexpr (T::kBits == 16) {
       double wide;
@@ -118,7 +118,7 @@ TENSORCMP_HD uint64_t LoadBits(DType type, const std::byte* data, int64_t positi
   }
 }
 
-// The element at `position` in operands whose first element has the index `first`.
+// Loads the element at `position` from operands whose first element has the index `first`.
 TENSORCMP_HD Element LoadElement(const OperandTypes& types, const ByRole<const std::byte*>& data,
                                  int64_t first, int64_t position) {
   Element element{first + position};
@@ -128,14 +128,14 @@ TENSORCMP_HD Element LoadElement(const OperandTypes& types, const ByRole<const s
   return element;
 }
 
-// Whether x - r in fp64 could miss the exact difference of two integers.
+// Returns whether x - r in fp64 could miss the exact difference of two integers.
 TENSORCMP_HD bool HasWideIntegers(const OperandTypes& types) {
   const DType actual = types.of[kActual], expected = types.of[kExpected];
   return KindOf(actual) != Kind::kFloat && KindOf(expected) != Kind::kFloat &&
          (ElementBytes(actual) == 8 || ElementBytes(expected) == 8);
 }
 
-// Whether f32 holds every x - r. The lowest bit of either side is at most 24 below the highest.
+// Returns whether f32 holds every x - r, as it does if the two types span at most 24 bits.
 constexpr bool DifferencesFitFloat(const OperandTypes& types) {
   int highest = 0, lowest = 0;
   for (const Role role : {kActual, kExpected}) {
@@ -146,7 +146,7 @@ constexpr bool DifferencesFitFloat(const OperandTypes& types) {
   return highest + 1 - lowest <= 24;
 }
 
-// An integer as a sum of two doubles, each short enough to subtract exactly.
+// Represents an integer as a sum of two doubles, each short enough to subtract exactly.
 struct IntegerParts {
   double high, low;
 };

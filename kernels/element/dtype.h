@@ -1,4 +1,4 @@
-// The table of element types. Names, sizes, decoding and default tolerances all come from it.
+// One table lists the element types. Names, sizes, decoding and default tolerances come from it.
 #pragma once
 
 #include <array>
@@ -43,22 +43,22 @@ enum class DType : uint8_t {
 
 enum class Kind : uint8_t { kFloat, kSigned, kUnsigned, kBool, kComplex };
 
-// Which codes of a float type are not finite numbers.
+// Says which codes of a float type are not finite numbers.
 enum class Specials : uint8_t { kNone, kIeee, kAllOnesIsNan, kMinusZeroIsNan };
 
 struct TypeInfo {
   DType type;
   const char* name;
   Kind kind;
-  int bits;  // That an element takes up. Of two in a byte, the first has the lower half.
+  int bits;  // An element takes up this many. Of two in a byte, the first has the lower half.
   int fraction_bits = 0;
   int min_exponent = 0;
   Specials specials = Specials::kNone;
   double default_rtol = 0;
   double default_atol = 0;
-  DType carrier = type;   // A plain type that holds every value, or each part of one.
-  int code_bits = bits;   // Those that make up the value.
-  DType unpacked = type;  // The same values, one to a byte. Reports name this type.
+  DType carrier = type;   // This plain type holds every value, or each part of one.
+  int code_bits = bits;   // This many of the bits make up the value.
+  DType unpacked = type;  // This type has the same values, one to a byte. Reports name it.
 
   constexpr bool has_infinity() const { return specials == Specials::kIeee; }
 };
@@ -105,7 +105,7 @@ inline constexpr int kPlainTypeCount = static_cast<int>(DType::kBool) + 1;
 inline constexpr auto kPlainTypes = std::span(kTypes).first<kPlainTypeCount>();
 constexpr bool IsPlain(DType type) { return static_cast<int>(type) < kPlainTypeCount; }
 
-// For the host. Device code reaches the table through Type and VisitType.
+// These run on the host. Device code reaches the table through Type and VisitType.
 constexpr const TypeInfo& Info(DType type) { return kTypes[static_cast<size_t>(type)]; }
 constexpr bool IsFloat(DType type) { return Info(type).kind == Kind::kFloat; }
 constexpr bool IsComplex(DType type) { return Info(type).kind == Kind::kComplex; }
@@ -115,15 +115,15 @@ constexpr DType Unpacked(DType type) { return Info(type).unpacked; }
 constexpr int64_t SizeBytes(DType type, int64_t count = 1) {
   return IsPacked(type) ? (count + 1) / 2 : count * (Info(type).bits / 8);
 }
-// How many whole elements fit.
+// Returns how many whole elements fit.
 constexpr int64_t CountIn(DType type, int64_t size_bytes) {
   return IsPacked(type) ? 2 * size_bytes : size_bytes / SizeBytes(type);
 }
 
-// Whether f32 holds every value of the type.
+// Returns whether f32 holds every value of the type.
 constexpr bool FitsFloat(DType type) { return Info(type).bits <= (IsFloat(type) ? 32 : 16); }
 
-// One row of the table as compile-time constants.
+// Exposes one row of the table as compile-time constants.
 template <DType kValue>
 struct Type {
   static constexpr DType kType = kValue;
@@ -133,7 +133,6 @@ struct Type {
   static constexpr int kFractionBits = Info(kValue).fraction_bits;
   static constexpr int kMinExponent = Info(kValue).min_exponent;
   static constexpr bool kHasInfinity = Info(kValue).has_infinity();
-  // The unsigned integer that holds one element.
   using Bits =
       std::conditional_t<kBits == 8, uint8_t,
                          std::conditional_t<kBits == 16, uint16_t,

@@ -1,4 +1,4 @@
-// From a value to the bits of a float type, on host and device.
+// Rounds a value to the bits of a float type, on host and device.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,7 @@
 
 namespace tensorcmp {
 
-// For a type with no sign, no zero and no fraction. Ties go up, as in ml_dtypes.
+// Rounds to a type with no sign, no zero and no fraction. Ties go up, as in ml_dtypes.
 TENSORCMP_HD uint64_t RoundToPower(const TypeInfo& info, double value) {
   const uint64_t nan = (uint64_t{1} << info.code_bits) - 1;
   if (!(value > 0) || std::isinf(value)) return nan;
@@ -15,7 +15,7 @@ TENSORCMP_HD uint64_t RoundToPower(const TypeInfo& info, double value) {
   return std::min<uint64_t>(nan, std::max(exponent - info.min_exponent, 0));
 }
 
-// The bits of the nearest value of a float type, ties to even. A value that is too large becomes
+// Returns the bits of a float type's nearest value, ties to even. A value that is too large becomes
 // infinity, or NaN in a type that has none, or the largest value in a type that has neither.
 TENSORCMP_HD uint64_t RoundToFloat(const TypeInfo& info, double value) {
   const int p = info.fraction_bits;

@@ -1,4 +1,4 @@
-// Where a strided tensor's elements lie. Plain data, copied to the GPU.
+// A layout says where a strided tensor's elements lie. It is plain data, copied to the GPU.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ inline constexpr int kMaxRank = 64;
 struct Layout {
   struct Axis {
     int64_t size;
-    int64_t stride;  // In bytes. It may be 0 or negative.
+    int64_t stride;  // It is in bytes, and may be 0 or negative.
   };
 
   int element_bytes = 1;
@@ -40,7 +40,7 @@ struct Layout {
 
   bool is_dense() const { return rank == 0 || (rank == 1 && axes[0].stride == element_bytes); }
 
-  // The bytes from element 0 to the element with this row-major index.
+  // Returns the byte offset from element 0 to the element with this row-major index.
   TENSORCMP_HD int64_t OffsetOf(int64_t index) const {
     int64_t offset = 0;
     for (int axis = rank - 1; axis > 0; --axis) {
@@ -52,7 +52,7 @@ struct Layout {
 };
 
 struct StridedArray {
-  const std::byte* origin;  // Element 0.
+  const std::byte* origin;  // Points at element 0.
   Layout layout;
 };
 

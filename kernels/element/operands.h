@@ -1,17 +1,16 @@
-// The operands of a pair, and how many bytes each has for a range of its elements.
+// Names the operands of a pair, and computes how many bytes each has for a range of elements.
 #pragma once
 
 #include "kernels/element/dtype.h"
 
 namespace tensorcmp {
 
-// An operand's part in a pair.
 enum Role : uint8_t {
   kActual,
   kExpected,
   kBound,
-  kBaseline,  // Never in a plan: it takes actual's place in a second one.
-  kMask,      // A byte for each element, which is zero if that is left out.
+  kBaseline,  // No plan has this role: it takes actual's place in a second plan.
+  kMask,      // It has a byte for each element, which is zero if that is left out.
   kActualScale,
   kExpectedScale,
   kActualZero,
@@ -21,12 +20,12 @@ enum Role : uint8_t {
 
 // The roles before this one have a value for each element.
 inline constexpr int kTensorRoles = kActualScale;
-// The roles that the tuned loops read.
+// The tuned loops read the roles before this one.
 inline constexpr int kLoopRoles = kBaseline;
 inline constexpr std::array kSides = {kActual, kExpected};
 constexpr int ScaleOf(int side) { return kActualScale + side; }
 constexpr int ZeroOf(int side) { return kActualZero + side; }
-// The side that a scale or a zero point belongs to.
+// Returns the side that a scale or a zero point belongs to.
 constexpr int SideOf(int role) { return (role - kTensorRoles) % 2; }
 
 template <class T>
@@ -37,8 +36,8 @@ inline constexpr int kMaxShift = 8;
 
 struct OperandTypes {
   ByRole<DType> of{};
-  uint8_t count = 2;  // Of the loops' roles: 3 with a bound.
-  // -1 for a role that is not in use.
+  uint8_t count = 2;  // The loops read this many roles: 3 with a bound.
+  // A role that is not in use has -1.
   std::array<int8_t, kRoleCount - kLoopRoles> shifts = {-1, -1, -1, -1, -1, -1};
 
   constexpr void Add(int role, DType type, int shift = 0) {
@@ -46,7 +45,7 @@ struct OperandTypes {
     if (role == kBound) count = kLoopRoles;
     if (role >= kLoopRoles) shifts[role - kLoopRoles] = static_cast<int8_t>(shift);
   }
-  // The role is a later one than the loops'.
+  // `role` must be at least kLoopRoles.
   constexpr void Remove(int role) { shifts[role - kLoopRoles] = -1; }
 
   constexpr int Shift(int role) const { return role < kLoopRoles ? 0 : shifts[role - kLoopRoles]; }
@@ -54,7 +53,7 @@ struct OperandTypes {
   constexpr bool is_scaled() const { return Has(kActualScale) || Has(kExpectedScale); }
   constexpr bool is_complex() const { return IsComplex(of[kActual]) || IsComplex(of[kExpected]); }
 
-  // How many values an operand has for so many of the pair's elements, and their size.
+  // These return how many values and bytes an operand has for that many of the pair's elements.
   constexpr int64_t Stored(int role, int64_t elements) const {
     return Has(role) ? -(-elements >> Shift(role)) : 0;
   }

@@ -1,4 +1,4 @@
-// What code that runs on both host and device needs.
+// These helpers serve code that runs on both host and device.
 #pragma once
 
 #include <cmath>
@@ -26,8 +26,7 @@ TENSORCMP_HD To BitCast(From from) {
   return to;
 }
 
-// A double's sign, exponent and leading fraction bits, which a GPU keeps in a register of their
-// own.
+// Returns a double's sign, exponent and leading fraction bits, which fill one GPU register.
 TENSORCMP_HD int UpperHalf(double value) {
 #ifdef __CUDA_ARCH__
   return __double2hiint(value);
@@ -44,7 +43,7 @@ TENSORCMP_HD double FromUpperHalf(int bits) {
 #endif
 }
 
-// The larger of two numbers, neither of them NaN.
+// Neither argument may be NaN.
 template <class T>
 TENSORCMP_HD T Larger(T a, T b) {
   return a > b ? a : b;

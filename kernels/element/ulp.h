@@ -1,4 +1,4 @@
-// The unit in the last place of a value, in a chosen element type.
+// Computes the unit in the last place of a value, in a chosen element type.
 #pragma once
 
 #include "kernels/element/dtype.h"

@@ -1,4 +1,4 @@
-// TOSA's dot-product test, extended to accumulators wider than the output.
+// Implements TOSA's dot-product test, extended to accumulators wider than the output.
 #pragma once
 
 #include "kernels/element/decode.h"
@@ -8,7 +8,7 @@
 namespace tensorcmp {
 
 struct DotProduct {
-  double limit = 1;       // A
+  double limit = 1;       // This is A, the largest abs(e) that passes.
   double unit_scale = 1;  // unit = max(b * unit_scale, unit_floor)
   double unit_floor = 1;
   double growth = 1;         // An element is unchecked if b * growth rounds to infinity.
@@ -19,10 +19,10 @@ struct DotProduct {
   UlpScale actual_ulp;
   bool wider_accumulator = false;
   bool edition_1_0 = false;
-  bool is_tosa = false;  // Whether a data set is named, so that our own safeguards are off.
+  bool is_tosa = false;  // A data set is named, so our own safeguards are off.
 };
 
-// The lowest fp32 magnitude that rounds to infinity in `type`, or NaN if none does.
+// Returns the lowest fp32 magnitude that rounds to infinity in `type`, or NaN if none does.
 inline float OverflowThreshold(DType type) {
   const TypeInfo& info = Info(type);
   if (!info.has_infinity()) return std::numeric_limits<float>::quiet_NaN();
@@ -31,7 +31,7 @@ inline float OverflowThreshold(DType type) {
       std::ldexp(2 - std::ldexp(1, -1 - info.fraction_bits), 1 - info.min_exponent));
 }
 
-// The lowest fp32 magnitude that rounds to NaN in f8e4m3fn, which has no infinity.
+// f8e4m3fn has no infinity, and fp32 magnitudes from this one on round to NaN in it.
 inline constexpr float kE4m3Nan = 464 + 0x1p-15F;
 
 inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bool edition_1_0) {
@@ -52,7 +52,7 @@ inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bo
           .edition_1_0 = edition_1_0};
 }
 
-// Whether a finite pair's e is just its difference over its unit.
+// Returns whether a finite pair's e is just its difference over its unit.
 TENSORCMP_HD bool HasUsualBound(const DotProduct& rule, const Values& v) {
   const bool all_zero =
       (BitCast<uint64_t>(v.x) | BitCast<uint64_t>(v.r) | BitCast<uint64_t>(v.b)) << 1 == 0;
@@ -64,13 +64,13 @@ TENSORCMP_HD double ToUnitInterval(const DotProduct& rule, double bound) {
   return scaled < rule.unit_floor ? rule.unit_floor : scaled;  // Keeps a NaN.
 }
 
-// d, moved toward zero by what rounding the accumulator to actual's type may have added.
+// Returns d, moved toward zero by what rounding the accumulator to actual's type may have added.
 TENSORCMP_HD double LessOwnRounding(const DotProduct& rule, const Values& v) {
   const double excess = std::fabs(v.d) - Ulp(rule.actual_ulp, v.x) / 2;
   return std::copysign(excess < 0 ? 0 : excess, v.d);
 }
 
-// In actual's type.
+// Returns whether `value` stays finite when it is rounded to actual's type.
 TENSORCMP_HD bool RoundsToFinite(const DotProduct& rule, double value) {
   return std::fabs(static_cast<float>(value)) < rule.actual_finite_below;
 }
@@ -92,7 +92,7 @@ TENSORCMP_HD Judgement JudgeDotProduct(const DotProduct& rule, const Values& v) 
   return {!(std::fabs(e) <= rule.limit), false, e};
 }
 
-// How near a finite pair is to failing, or how far past.
+// Returns how near a finite pair is to failing, or how far past the limit it is.
 TENSORCMP_HD Fraction DotProductWorst(const DotProduct& rule, const Judgement& judgement) {
   const double size = std::fabs(judgement.term);
   return {!judgement.mismatch || size > rule.limit ? size : kInfinity, rule.limit};

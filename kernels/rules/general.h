@@ -1,11 +1,11 @@
-// One element of a complex, scaled or narrow pair: the definition that both general loops follow.
+// Defines how both general loops decode and judge an element of a complex, scaled or narrow pair.
 #pragma once
 
 #include "kernels/reduce/extrema.h"
 
 namespace tensorcmp {
 
-// The words of such an Element, after the two values.
+// These index a general pair's Element::bits, after the two values.
 enum GeneralWord : uint8_t {
   kActualImaginary = 2,
   kExpectedImaginary = 3,
@@ -13,7 +13,7 @@ enum GeneralWord : uint8_t {
   kStep = 3,
 };
 
-// The distance between a scaled side's neighbouring values, where expected is.
+// Returns the distance between a scaled side's neighbouring values around `r`.
 TENSORCMP_HD double StepOf(const Scaling& scaling, double scale, double r) {
   const double size = std::fabs(scale);
   if (scaling.grid.exponent_bits == 0) return size;
@@ -28,7 +28,7 @@ TENSORCMP_HD bool IsResolved(double r, double step) {
   return std::fabs(r) >= kResolvedSteps * step;
 }
 
-// It swallows one that it does not resolve, if much of the value is indeed lost.
+// A step swallows a value that it does not resolve, if much of the value is indeed lost.
 inline constexpr double kValuePerLoss = 3;
 TENSORCMP_HD bool IsSwallowed(const Values& v, double step) {
   return !IsResolved(v.r, step) && v.r != 0 && kValuePerLoss * std::fabs(v.d) > std::fabs(v.r);
@@ -62,7 +62,7 @@ TENSORCMP_HD void ApplyScales(const Plan& plan, const ByRole<const std::byte*>& 
   element.bits[kStep] = BitCast<uint64_t>(step);
 }
 
-// Its first two words are of the types in General::carried.
+// The result's first two words have the types in General::carried.
 TENSORCMP_HD Element LoadGeneral(const Plan& plan, const ByRole<const std::byte*>& data,
                                  int64_t first, int64_t position) {
   Element element{first + position};
@@ -80,7 +80,7 @@ TENSORCMP_HD Element LoadGeneral(const Plan& plan, const ByRole<const std::byte*
 inline constexpr double kModulusLow = 0x1p-500, kModulusHigh = 0x1p500, kModulusScale = 0x1p600;
 inline constexpr double kLargest = std::numeric_limits<double>::max();
 
-// Only steps that IEEE 754 defines to the bit, which hypot is not.
+// Uses only operations that IEEE 754 defines to the bit, which hypot is not.
 TENSORCMP_HD double Modulus(double real, double imaginary) {
   const double larger = Larger(std::fabs(real), std::fabs(imaginary));
   const bool is_low = larger<kModulusLow, is_high = larger> kModulusHigh;
@@ -91,9 +91,9 @@ TENSORCMP_HD double Modulus(double real, double imaginary) {
 }
 
 struct GeneralValues {
-  Values real, imaginary;  // What the sums take.
-  Values whole;            // What rules and extrema take: `real`, or the moduli.
-  double step = 0;         // Of a scaled pair.
+  Values real, imaginary;  // The sums take these.
+  Values whole;            // Rules and extrema take this: `real`, or the moduli.
+  double step = 0;         // Only a scaled pair has one.
 };
 
 TENSORCMP_HD GeneralValues DecodeGeneral(const Plan& plan, const Element& element) {
@@ -116,7 +116,7 @@ TENSORCMP_HD GeneralValues DecodeGeneral(const Plan& plan, const Element& elemen
   return g;
 }
 
-// For a plan of any kind.
+// Works for both plain and general plans.
 TENSORCMP_HD GeneralValues ValuesAt(const Plan& plan, const ByRole<const std::byte*>& data,
                                     int64_t position) {
   if (plan.is_general) return DecodeGeneral(plan, LoadGeneral(plan, data, 0, position));

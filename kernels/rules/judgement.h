@@ -1,11 +1,11 @@
-// What a rule says of one element.
+// These types hold a rule's result for one element.
 #pragma once
 
 #include "kernels/element/portable.h"
 
 namespace tensorcmp {
 
-// A quotient that has not been divided yet. Neither part is negative or NaN.
+// A fraction is a quotient that has not been divided yet. Neither part is negative or NaN.
 struct Fraction {
   double numerator = 0;
   double denominator = 1;
@@ -18,7 +18,7 @@ TENSORCMP_HD double Quotient(Fraction f) {
 struct Judgement {
   bool mismatch = false;
   bool unchecked = false;
-  double term = 0;  // What the rule sums: MindSpore's error, or the dot product's e.
+  double term = 0;  // The rule sums this: MindSpore's error, or the dot product's e.
 };
 
 }  // namespace tensorcmp

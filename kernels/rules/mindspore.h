@@ -1,11 +1,11 @@
-// The test of MindSpore Lite's benchmark tool, which averages the errors of the mismatches.
+// Implements the test of MindSpore Lite's benchmark tool, which averages the mismatches' errors.
 #pragma once
 
 #include "kernels/rules/tolerance.h"
 
 namespace tensorcmp {
 
-// A tolerance within which every finite pair matches.
+// Returns a tolerance within which every finite pair matches.
 TENSORCMP_HD Tolerance MindsporeScreen() { return {0, 1e-8, 1e-5}; }
 
 TENSORCMP_HD Judgement JudgeMindspore(const Values& v) {

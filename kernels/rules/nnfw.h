@@ -1,4 +1,4 @@
-// The test of Samsung ONE's TFLite differ, in which every step is fp32.
+// Implements the test of Samsung ONE's TFLite differ, in which every step is fp32.
 #pragma once
 
 #include "kernels/rules/tolerance.h"
@@ -8,7 +8,7 @@ namespace tensorcmp {
 inline constexpr float kNnfwAbsolute = 0.001F;
 inline constexpr float kNnfwEpsilon = 0x1p-23F;
 
-// A tolerance within which every pair is sure to match.
+// Returns a tolerance within which every pair is sure to match.
 inline Tolerance NnfwScreen(const OperandTypes& types, float tolerance) {
   for (const Role role : {kActual, kExpected}) {
     // Rounding to fp32 can move wider values apart, so then only equal ones are sure.

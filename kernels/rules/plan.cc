@@ -7,7 +7,7 @@ double TopPower(DType type) {
   if (!IsFloat(type)) return 1;
   const TypeInfo& info = Info(type);
   const int exponents = 1 << (info.code_bits - info.fraction_bits - (info.fraction_bits > 0));
-  // The lowest exponent is the subnormals', and with infinities the highest is theirs.
+  // The lowest exponent encodes the subnormals, and the highest the infinities if there are any.
   const int unused = info.has_infinity() ? 3 : 2;
   return std::ldexp(1, info.min_exponent + exponents - unused);
 }

@@ -1,4 +1,4 @@
-// The rules that compare abs(d) with an allowance: close, either, ulp, exact and none.
+// Implements the rules that compare abs(d) with an allowance: close, either, ulp, exact and none.
 #pragma once
 
 #include "kernels/element/decode.h"
@@ -13,11 +13,11 @@ struct Tolerance {
   double base = 0;
   double slope = 0;
   bool per_ulp = false;
-  bool per_step = false;  // `floor` and `base` are in quantization steps. Only for scaled pairs.
+  bool per_step = false;  // If so, the pair is scaled, and `floor` and `base` are in steps.
 };
 
 TENSORCMP_HD double Allowance(const Tolerance& t, const UlpScale& ulp, double r) {
-  const double spacing = Ulp(ulp, r);  // Outside the choice, or nvcc branches for each element.
+  const double spacing = Ulp(ulp, r);  // Inside the ?: below, nvcc would branch per element.
   return Larger(t.base + t.slope * std::fabs(t.per_ulp ? spacing : r), t.floor);
 }
 
