@@ -73,12 +73,12 @@ class GeneralScanner {
         const Mask finite =
             hn::And(hn::IsFinite(LoadAt(x.data(), i)), hn::IsFinite(LoadAt(r.data(), i)));
         if (HWY_LIKELY(hn::AllTrue(kDoubles, finite))) continue;
-        ForEachLane(kDoubles, hn::Not(finite), i, [this](int at) HWY_ATTR { TakeOut(at); });
+        ForEachLane(kDoubles, hn::Not(finite), i, [this](int at) HWY_ATTR { RemoveNonFinite(at); });
       }
     }
   }
 
-  HWY_NOINLINE void TakeOut(int i) {
+  HWY_NOINLINE void RemoveNonFinite(int i) {
     const GeneralValues g = DecodeGeneral(plan_, ElementAt(i));
     const Judgement judgement = JudgeGeneral(plan_, g);
     CountNonFinite(g.whole, judgement, [&](Count count) { ++partial_.counts[count]; });

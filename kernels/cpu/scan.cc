@@ -97,7 +97,7 @@ class SliceScanner {
     if (partial_.extrema[kMaxAbs].value < 0) OfferFirstFinite();
     int64_t mismatches = 0;
     // Non-finite values cluster, so the next few runs after one are cleared before screening.
-    unsigned flags = wary_runs_ > 0 ? kMayBeNonFinite : screen_(run_.reader());
+    unsigned flags = runs_to_clear_ > 0 ? kMayBeNonFinite : screen_(run_.reader());
     if ((flags & kMayBeNonFinite) != 0) {
       mismatches = ClearNonFinite();
       flags = screen_(run_.reader());
@@ -169,20 +169,20 @@ class SliceScanner {
       };
       ClearOneByOne(plan_, run_, values, partial_);
     }
-    wary_runs_ = partial_.counts[kNonFinite] > found ? 3 : wary_runs_ - 1;
+    runs_to_clear_ = partial_.counts[kNonFinite] > found ? 3 : runs_to_clear_ - 1;
     return partial_.counts[kNonFiniteMismatches] - before;
   }
 
   HWY_NOINLINE int64_t CountMismatches() {
     int64_t mismatches = 0;
     if (!IsScreened(plan_.test)) {
-      FindOver(run_, denominators_, [&](int /*i*/, Mask over) HWY_ATTR {
+      ForEachOverTolerance(run_, denominators_, [&](int /*i*/, Mask over) HWY_ATTR {
         mismatches += static_cast<int64_t>(hn::CountTrue(kDoubles, over));
       });
       return mismatches;
     }
     double terms = 0;
-    FindOver(run_, denominators_, [&](int i, Mask over) HWY_ATTR {
+    ForEachOverTolerance(run_, denominators_, [&](int i, Mask over) HWY_ATTR {
       ForEachLane(kDoubles, over, i, [&](int at) {
         const Judgement judgement = JudgeWithoutBound(plan_, run_.At(at));
         mismatches += judgement.mismatch;
@@ -194,7 +194,7 @@ class SliceScanner {
   }
 
   HWY_NOINLINE int64_t JudgeDotProducts() {
-    DotProductSwept swept;
+    DotProductSums swept;
     SweepDotProduct(plan_.dot_product, run_, swept);
     sums_.of[kSumTerm] = hn::Add(sums_.of[kSumTerm], swept.sum);
     sums_.of[kSumTermSquared] = hn::Add(sums_.of[kSumTermSquared], swept.sum_of_squares);
@@ -269,7 +269,7 @@ class SliceScanner {
   const Plan& plan_;
   std::array<ptrdiff_t, kLoopRoles> element_bytes_{};
   int raises_ = 0;
-  int wary_runs_ = 0;
+  int runs_to_clear_ = 0;
 
   // These describe the current run.
   ByRole<const std::byte*> data_{};

@@ -37,17 +37,17 @@ class Screen {
     const bool needs_margin = may_round_ && thresholds[kMaxSymRel] >= 0.49;
     const double shrink = needs_margin ? kShrink : 1;
     for (int kind = 0; kind < kExtremumCount; ++kind) {
-      thresholds_[kind] = Down(thresholds[kind] * (kind == kMaxUlp ? plan_.ulp.epsilon : 1) *
-                               (kind == kWorst ? 1 : shrink));
-      if (thresholds[kind] == kInfinity) live_ &= ~(1U << kind);
+      thresholds_[kind] = RoundDown(thresholds[kind] * (kind == kMaxUlp ? plan_.ulp.epsilon : 1) *
+                                    (kind == kWorst ? 1 : shrink));
+      if (thresholds[kind] == kInfinity) enabled_ &= ~(1U << kind);
     }
     // The caps keep the allowance finite. A sloped one is lowered by more than it can be rounded
     // up, also among the subnormals, unless it is a plain multiple of a power of two.
     const Tolerance& t = plan_.tolerance;
     const double lower = t.slope == 0 || (t.per_ulp && t.base == 0) ? shrink : kShrink;
-    floor_ = Down(t.floor * shrink);
-    base_ = Down(std::min(t.base, 0x1p100) * lower);
-    slope_ = Down(std::min(t.slope * (t.per_ulp ? plan_.ulp.epsilon : 1), 1.0) * lower);
+    floor_ = RoundDown(t.floor * shrink);
+    base_ = RoundDown(std::min(t.base, 0x1p100) * lower);
+    slope_ = RoundDown(std::min(t.slope * (t.per_ulp ? plan_.ulp.epsilon : 1), 1.0) * lower);
     if (t.slope > 0 && base_ < 2 * Limits::min()) base_ = -Limits::min(), is_plain_ = false;
     return needs_margin != std::exchange(has_margin_, needs_margin);
   }
@@ -63,7 +63,7 @@ class Screen {
   static constexpr double kShrink = 1 - 4.0 * Limits::epsilon();
 
   // Returns a finite Number that is not above `value`, nor subnormal, since those can be slow.
-  static Number Down(double value) {
+  static Number RoundDown(double value) {
     if (value < Limits::min()) return 0;
     const auto nearest = static_cast<Number>(std::min<double>(value, Limits::max()));
     using Bits = hwy::MakeUnsigned<Number>;
@@ -111,21 +111,21 @@ class Screen {
     }
     const Numbers size = hn::BitCast(tag, largest);
     // After an overflow, the signs mean nothing.
-    if (!hn::AllTrue(tag, hn::IsFinite(size))) return live_;
-    if (!HWY_NATIVE_FMA) return live_ & ~kMayBeNonFinite;
+    if (!hn::AllTrue(tag, hn::IsFinite(size))) return enabled_;
+    if (!HWY_NATIVE_FMA) return enabled_ & ~kMayBeNonFinite;
     const Numbers abs = hn::Sub(hn::Set(tag, thresholds_[kMaxAbs]), size);
     const auto any = [&](Numbers signs)
                          HWY_ATTR { return !hn::AllFalse(tag, hn::IsNegative(signs)); };
     if (!any(hn::Or(hn::Or3(abs, rel, sym), hn::Or3(ulp, worst, over)))) return 0;
-    return live_ & (any(abs) << kMaxAbs | any(rel) << kMaxRel | any(sym) << kMaxSymRel |
-                    any(ulp) << kMaxUlp | any(worst) << kWorst | (any(over) ? kMayMismatch : 0));
+    return enabled_ & (any(abs) << kMaxAbs | any(rel) << kMaxRel | any(sym) << kMaxSymRel |
+                       any(ulp) << kMaxUlp | any(worst) << kWorst | (any(over) ? kMayMismatch : 0));
   }
 
   const Plan& plan_;
   Number exponent_bits_, ulp_floor_;
   Number floor_ = 0, base_ = 0, slope_ = 0;  // They give an allowance that is never too large.
   std::array<Number, kExtremumCount> thresholds_{};
-  unsigned live_ = ~0U;
+  unsigned enabled_ = ~0U;
   bool is_plain_;  // If so, the allowance is just base_ + slope_ * abs(r).
   bool may_round_;
   bool has_margin_ = false;

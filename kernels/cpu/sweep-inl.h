@@ -122,8 +122,8 @@ HWY_INLINE void AddSums(const Run<Number>& run, const PrefetchTarget ahead, Lane
 
 // Calls visit(i, mask) with the elements from `i` on that are beyond the plan's tolerance.
 template <class Number, class Visit>
-HWY_INLINE void FindOver(const Run<Number>& run, const Denominators denominators,
-                         const Visit& visit) {
+HWY_INLINE void ForEachOverTolerance(const Run<Number>& run, const Denominators denominators,
+                                     const Visit& visit) {
   const auto reader = run.reader();
   for (int i = 0; i < kRunElements; i += kLanes) {
     Vec x, r, d;
@@ -147,7 +147,7 @@ int64_t CountDifferent(const ByRole<const std::byte*>& data) {
   return static_cast<int64_t>(different);
 }
 
-struct DotProductSwept {
+struct DotProductSums {
   Vec sum, sum_of_squares;
   int64_t mismatches = 0;
   int64_t unchecked = 0;
@@ -155,7 +155,7 @@ struct DotProductSwept {
 };
 
 // Applies the dot-product rule to finite pairs. JudgeDotProduct takes those with an unusual bound.
-inline void SweepDotProduct(const DotProduct& rule, const Run<double>& run, DotProductSwept& out) {
+inline void SweepDotProduct(const DotProduct& rule, const Run<double>& run, DotProductSums& out) {
   const auto reader = run.reader();
   const Vec zero = hn::Zero(kDoubles), limit = Splat(rule.limit);
   const Vec unit_scale = Splat(rule.unit_scale), unit_floor = Splat(rule.unit_floor);

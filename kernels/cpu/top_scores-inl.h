@@ -32,7 +32,7 @@ class TopFinder {
       return Score{scores[columns_[i]], first_column + columns_[i]};
     };
     std::fill_n(tops, top_k_, Score{});
-    if (found > kMostRanked) {
+    if (found > kMaxRanked) {
       const auto beats = [&](int a, int b) { return Beats({scores[a], a}, {scores[b], b}); };
       std::partial_sort(columns_, columns_ + top_k_, columns_ + found, beats);
       for (int i = 0; i < top_k_; ++i) tops[i] = score(i);
@@ -59,7 +59,7 @@ class TopFinder {
   }
 
  private:
-  static constexpr int kMostRanked = kMaxTopK + 32;
+  static constexpr int kMaxRanked = kMaxTopK + 32;
 
   // Returns a finite score that the top_k best reach and few others do: the kth best lane maximum.
   double Floor(const double* scores, int count) {
@@ -108,7 +108,7 @@ class TopFinder {
     return found;
   }
 
-  alignas(HWY_ALIGNMENT) double values_[kMostRanked];
+  alignas(HWY_ALIGNMENT) double values_[kMaxRanked];
   int16_t columns_[kTileElements];
   const int top_k_;
 };

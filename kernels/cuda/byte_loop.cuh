@@ -19,13 +19,13 @@ class ByteLoop {
   // For one value of expected, a row has the largest abs(d) that matches and the largest that
   // raises no extremum. maxSymRel is left out, since it depends on actual too.
   struct alignas(8) Row {
-    float allowed, quiet;
+    float allowed, record;
   };
   struct Storage {
     Row rows[kIsFloat ? 128 : 256];  // The index is the code, without a float's sign.
   };
 
-  __device__ ByteLoop(const Plan& plan, const Limits& limits, Storage& storage)
+  __device__ ByteLoop(const Plan& plan, const TileThresholds& limits, Storage& storage)
       : plan_(plan), limits_(limits), rows_(storage.rows) {}
 
   __device__ __forceinline__ void Prepare() {
@@ -37,9 +37,9 @@ class ByteLoop {
         const double margin = __dmul_rd(limits_.tie_margins[kind], denominator);
         return __fma_rd(limits_.thresholds[kind], denominator, margin);
       };
-      const double quiet = fmin(fmin(limits_.thresholds[kMaxAbs], limit(kMaxRel, std::fabs(r))),
-                                fmin(limit(kMaxUlp, Ulp(plan_.ulp, r)), limit(kWorst, allowance)));
-      rows_[code] = {__double2float_rd(allowance), __double2float_rd(quiet)};
+      const double record = fmin(fmin(limits_.thresholds[kMaxAbs], limit(kMaxRel, std::fabs(r))),
+                                 fmin(limit(kMaxUlp, Ulp(plan_.ulp, r)), limit(kWorst, allowance)));
+      rows_[code] = {__double2float_rd(allowance), __double2float_rd(record)};
     }
     sym_limit_ = __double2float_rd(limits_.thresholds[kMaxSymRel]);
     __syncwarp();
@@ -63,20 +63,20 @@ class ByteLoop {
 
   __device__ __forceinline__ bool IsSuspect(int item) const { return isnan(Size(item)); }
 
-  __device__ __forceinline__ Findings Add(Stage<Format>& /*stage*/) {
+  __device__ __forceinline__ LaneFindings Add(Stage<Format>& /*stage*/) {
     AddToSums();
-    unsigned over = 0, loud = 0, sym = 0;
+    unsigned over = 0, record_signs = 0, sym = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const unsigned codes = words_[kExpected][i / kGroup] & (kIsFloat ? 0x7F7F'7F7F : ~0U);
       const Row row = rows_[__byte_perm(codes, 0, 0x4440 + i % kGroup)];
       const float larger = fmaxf(fabsf(values_[kActual][i]), fabsf(values_[kExpected][i]));
       over += __float_as_uint(row.allowed - Size(i)) >> 31;
-      loud |= __float_as_uint(row.quiet - Size(i));
+      record_signs |= __float_as_uint(row.record - Size(i));
       sym |= __float_as_uint(fmaf(sym_limit_, larger, -Size(i)));
     }
-    Findings findings{static_cast<int>(over)};
-    findings.signs.fill(static_cast<int>(loud));
+    LaneFindings findings{static_cast<int>(over)};
+    findings.signs.fill(static_cast<int>(record_signs));
     findings.signs[kMaxSymRel] = static_cast<int>(sym);
     return findings;
   }
@@ -139,7 +139,7 @@ class ByteLoop {
   }
 
   const Plan& plan_;
-  const Limits& limits_;
+  const TileThresholds& limits_;
   Row* const rows_;
   unsigned words_[2][kGroups];
   float values_[2][kItems];

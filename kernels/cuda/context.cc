@@ -27,7 +27,7 @@ absl::Status Find(const char* name, Function& function) {
   return absl::OkStatus();
 }
 
-const absl::StatusOr<Driver>& TheDriver() {
+const absl::StatusOr<Driver>& GetDriver() {
   // It is never destroyed, since a static object's destructor may still free GPU memory.
   static const auto* const driver = new auto([]() -> absl::StatusOr<Driver> {
     int count = 0;
@@ -57,9 +57,9 @@ absl::StatusOr<CUcontext> PrimaryContext(int gpu) {
   if (const auto known = contexts.find(gpu); known != contexts.end()) return known->second;
   CUdevice device = 0;
   CUcontext context = nullptr;
-  TENSORCMP_RETURN_IF_ERROR(CheckDriver(TheDriver()->get_device(&device, gpu), "finding the GPU"));
+  TENSORCMP_RETURN_IF_ERROR(CheckDriver(GetDriver()->get_device(&device, gpu), "finding the GPU"));
   TENSORCMP_RETURN_IF_ERROR(
-      CheckDriver(TheDriver()->retain_context(&context, device), "taking a context on the GPU"));
+      CheckDriver(GetDriver()->retain_context(&context, device), "taking a context on the GPU"));
   return contexts[gpu] = context;
 }
 
@@ -70,22 +70,22 @@ ContextScope::ContextScope(int gpu) { status_ = Enter(gpu); }
 ContextScope::ContextScope(const void* address) { status_ = Enter(address); }
 
 ContextScope::~ContextScope() {
-  if (entered_) TheDriver()->set_context(previous_);
+  if (entered_) GetDriver()->set_context(previous_);
 }
 
 absl::Status ContextScope::Enter(int gpu) {
-  TENSORCMP_RETURN_IF_ERROR(TheDriver().status());
+  TENSORCMP_RETURN_IF_ERROR(GetDriver().status());
   TENSORCMP_RETURN_IF_ERROR(
-      CheckDriver(TheDriver()->get_context(&previous_), "finding the current context"));
+      CheckDriver(GetDriver()->get_context(&previous_), "finding the current context"));
   TENSORCMP_ASSIGN_OR_RETURN(CUcontext primary, PrimaryContext(gpu));
   entered_ = true;
   gpu_ = gpu;
-  return CheckDriver(TheDriver()->set_context(primary), "selecting the GPU");
+  return CheckDriver(GetDriver()->set_context(primary), "selecting the GPU");
 }
 
 absl::Status ContextScope::Enter(const void* address) {
-  TENSORCMP_RETURN_IF_ERROR(TheDriver().status());
-  const Driver& driver = *TheDriver();
+  TENSORCMP_RETURN_IF_ERROR(GetDriver().status());
+  const Driver& driver = *GetDriver();
   const auto pointer = reinterpret_cast<CUdeviceptr>(address);
   int gpu = 0;
   const CUresult known = driver.get_attribute(&gpu, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer);
@@ -106,7 +106,7 @@ absl::StatusOr<AddressRange> AllocationOf(const void* address) {
   CUdeviceptr base = 0;
   size_t size = 0;
   TENSORCMP_RETURN_IF_ERROR(
-      CheckDriver(TheDriver()->get_range(&base, &size, reinterpret_cast<CUdeviceptr>(address)),
+      CheckDriver(GetDriver()->get_range(&base, &size, reinterpret_cast<CUdeviceptr>(address)),
                   "finding the allocation"));
   const auto* start = std::bit_cast<const std::byte*>(base);
   return AddressRange{start, start + size};
@@ -121,7 +121,7 @@ bool IsPinned(const std::byte* data, int64_t size_bytes) {
   }
   const auto pointer = reinterpret_cast<CUdeviceptr>(data);
   const auto find = [&](CUpointer_attribute attribute, auto& value) {
-    return TheDriver()->get_attribute(&value, attribute, pointer) == CUDA_SUCCESS;
+    return GetDriver()->get_attribute(&value, attribute, pointer) == CUDA_SUCCESS;
   };
   CUdeviceptr start = 0;
   size_t size = 0;

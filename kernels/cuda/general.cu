@@ -29,19 +29,19 @@ class GeneralScanner {
     const int end = min(start + kTileElements, job_.count);
 #pragma unroll 1
     for (int first = start; first < end; first += kWarp) {
-      bool counts = first + Lane() < end;
+      bool is_included = first + Lane() < end;
       Element element;
       GeneralValues g;
-      if (counts) {
+      if (is_included) {
         element = LoadGeneral(plan_, job_.data, job_.first, first + Lane());
         g = DecodeGeneral(plan_, element);
-        counts = !IsMasked(plan_, job_.data, first + Lane(), g.whole);
-        counts_[kMasked] += !counts;
+        is_included = !IsMasked(plan_, job_.data, first + Lane(), g.whole);
+        counts_[kMasked] += !is_included;
       }
-      if (__any_sync(kAllLanes, counts && Add(g, element.index))) {
+      if (__any_sync(kAllLanes, is_included && Add(g, element.index))) {
         mismatch_runs |= 1U << (first - start) / kRunElements;
       }
-      Raise(counts && IsFinite(g.whole), element, g);
+      Raise(is_included && IsFinite(g.whole), element, g);
     }
     End();
     return mismatch_runs;

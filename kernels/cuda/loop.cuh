@@ -3,7 +3,7 @@
 //   Prepare()          called at the start of a tile, and after a threshold has risen
 //   Read(stage)        returns whether all of the lane's items are surely finite
 //   IsSuspect(item)    after that, whether one of them may not be
-//   Add(stage)         adds the items, now all finite, to the sums, and returns their Findings
+//   Add(stage)         adds the items, now all finite, to the sums, and returns their LaneFindings
 //   Finish()           gives the lane's sums
 //   SawNonZero(role)   whether a side that may be f64 had a value that is not zero
 #pragma once
@@ -13,7 +13,7 @@
 namespace tensorcmp::cuda {
 
 // Holds a tile's thresholds in shared memory.
-struct Limits {
+struct TileThresholds {
   Thresholds thresholds;
   Thresholds tie_margins;
 
@@ -31,7 +31,7 @@ struct Limits {
 };
 
 // Holds what a fast loop found in one lane's items.
-struct Findings {
+struct LaneFindings {
   int over = 0;       // Counts the items beyond the tolerance or the dot product's limit.
   int unchecked = 0;  // Counts the items that the dot-product rule cannot check.
   // An entry is negative if the items may raise that extremum.

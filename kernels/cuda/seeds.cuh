@@ -11,15 +11,15 @@ namespace tensorcmp::cuda {
 inline constexpr SeedKey kKeyTileBits = kMaxSlotTiles - 1;
 static_assert((kMaxSlotTiles & kKeyTileBits) == 0);
 // The next bit says that the key truncated the value, which must then be looked up.
-inline constexpr SeedKey kKeyWasCut = kMaxSlotTiles;
-inline constexpr SeedKey kKeyValueBits = ~(kKeyWasCut | kKeyTileBits);
+inline constexpr SeedKey kKeyIsTruncated = kMaxSlotTiles;
+inline constexpr SeedKey kKeyValueBits = ~(kKeyIsTruncated | kKeyTileBits);
 
 // Here and below, `tile` indexes Scratch's per-tile arrays.
 __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job, int tile,
                                           int kind, double value) {
   scratch.tile_samples[tile][kind] = value;
   const auto bits = BitCast<SeedKey>(value);
-  const SeedKey cut = (bits & kKeyValueBits) == bits ? 0 : kKeyWasCut;
+  const SeedKey cut = (bits & kKeyValueBits) == bits ? 0 : kKeyIsTruncated;
   atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind], (bits | cut | kKeyTileBits) - tile);
 }
 
@@ -29,8 +29,8 @@ __device__ __forceinline__ double SeededThreshold(const Scratch& scratch, const 
   const SeedKey key = scratch.jobs[job.sample_job].seed_keys[kind];
   if (key == 0) return job.earlier[kind];
   const auto sampled_tile = static_cast<int>(~key & kKeyTileBits);
-  const double value = (key & kKeyWasCut) != 0 ? scratch.tile_samples[sampled_tile][kind]
-                                               : BitCast<double>(key & kKeyValueBits);
+  const double value = (key & kKeyIsTruncated) != 0 ? scratch.tile_samples[sampled_tile][kind]
+                                                    : BitCast<double>(key & kKeyValueBits);
   return Larger(job.earlier[kind], sampled_tile < tile ? value : JustBelow(value));
 }
 

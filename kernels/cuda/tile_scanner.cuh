@@ -24,7 +24,7 @@ template <class Format>
 struct TileStorage {
   Job job;
   Partial partial;
-  Limits limits;
+  TileThresholds limits;
   typename LoopFor<Format>::Storage loop;
   cub::WarpReduce<double>::TempStorage reduce_doubles;
   cub::WarpReduce<unsigned>::TempStorage reduce_words;
@@ -136,7 +136,7 @@ class TileScanner {
       __syncwarp();
       loop_.Read(stage);
     }
-    Findings findings = loop_.Add(stage);
+    LaneFindings findings = loop_.Add(stage);
     rare_counts_ += static_cast<uint64_t>(findings.unchecked) << kUnchecked * kCountBits;
 
     if (!has_finite_) OfferFirstFinite(stage, start, masked | non_finite);
@@ -210,7 +210,7 @@ class TileScanner {
   }
 
   __device__ __forceinline__ void RaiseExtrema(Stage<Format>& stage, int start,
-                                               const Findings& findings) {
+                                               const LaneFindings& findings) {
     unsigned flagged = 0;
 #pragma unroll
     for (int kind = 0; kind < kExtremumCount; ++kind) {

@@ -10,7 +10,7 @@ class WideLoop {
  public:
   struct Storage {};
 
-  __device__ WideLoop(const Plan& plan, const Limits& limits, Storage& /*storage*/)
+  __device__ WideLoop(const Plan& plan, const TileThresholds& limits, Storage& /*storage*/)
       : plan_(plan), limits_(limits), types_(Format::Types(plan)) {}
 
   __device__ __forceinline__ void Prepare() {
@@ -33,7 +33,7 @@ class WideLoop {
     return !(std::fabs(items_[item].d) < kInfinity);
   }
 
-  __device__ __forceinline__ Findings Add(Stage<Format>& stage) {
+  __device__ __forceinline__ LaneFindings Add(Stage<Format>& stage) {
     sums_[kSumAbsD] += abs_d_;
     uint64_t abs = 0, rel = 0, sym = 0, ulp = 0;
 #pragma unroll
@@ -45,7 +45,7 @@ class WideLoop {
       sym |= Margin(kMaxSymRel, ExtremumFraction<false>(kMaxSymRel, plan_, v));
       ulp |= BitCast<uint64_t>(fma(ulp_limit_, UlpPower(plan_.ulp, v.r), -size));
     }
-    Findings findings;
+    LaneFindings findings;
     findings.signs = {SignOf(abs), SignOf(rel) & rel_mask_, SignOf(sym), SignOf(ulp), 0};
     if constexpr (Format::kHasBound) {
       JudgeDotProducts(stage, findings);
@@ -75,7 +75,7 @@ class WideLoop {
 
   template <class AllowanceOf>
   __device__ __forceinline__ void JudgeTolerances(const AllowanceOf& allowance_of,
-                                                  Findings& findings) const {
+                                                  LaneFindings& findings) const {
     uint64_t worst = 0;
 #pragma unroll
     for (const Values& v : items_) {
@@ -86,7 +86,7 @@ class WideLoop {
     findings.signs[kWorst] = SignOf(worst);
   }
 
-  __device__ __forceinline__ void JudgeDotProducts(Stage<Format>& stage, Findings& findings) {
+  __device__ __forceinline__ void JudgeDotProducts(Stage<Format>& stage, LaneFindings& findings) {
     const DotProduct& rule = plan_.dot_product;
     uint64_t worst = 0;
     const auto add = [&](const Judgement& judgement, Fraction fraction) {
@@ -102,11 +102,11 @@ class WideLoop {
     if (__all_sync(kAllLanes, are_usual)) {
       if (rule.wider_accumulator) {
 #pragma unroll
-        for (Values& v : items_) v.d = LessOwnRounding(rule, v);
+        for (Values& v : items_) v.d = DiscountOutputRounding(rule, v);
       }
 #pragma unroll
       for (const Values& v : items_) {
-        const double e = v.d / ToUnitInterval(rule, v.b);
+        const double e = v.d / DotProductUnit(rule, v.b);
         add({std::fabs(e) > rule.limit, false, e}, {std::fabs(e), rule.limit});
       }
     } else {
@@ -120,7 +120,7 @@ class WideLoop {
   }
 
   const Plan& plan_;
-  const Limits& limits_;
+  const TileThresholds& limits_;
   const OperandTypes types_;
   Values items_[kItems];
   double abs_d_ = 0;  // This is the sum of abs(d) over items_.

@@ -46,7 +46,7 @@ TENSORCMP_HD float WidenNarrowFloat(const Code& code, unsigned bits) {
 
 // Converts a byte or nibble of a type that is not plain to its carrier's bits. As in ml_dtypes, a
 // 4-bit integer ignores the upper half of its byte, and a 4-bit float takes it as a sign.
-TENSORCMP_HD uint64_t CarryNarrow(const Code& code, unsigned bits) {
+TENSORCMP_HD uint64_t NarrowToCarrier(const Code& code, unsigned bits) {
   if (code.kind == Kind::kFloat) return BitCast<uint32_t>(WidenNarrowFloat(code, bits));
   return code.kind == Kind::kSigned && (bits & 8) != 0 ? bits | 0xF0 : bits & 0x0F;
 }
@@ -56,9 +56,9 @@ TENSORCMP_HD uint64_t LoadCarried(const Code& code, const std::byte* data, int64
   if (code.bits > 8 || IsPlain(code.type)) {
     return LoadBits(code.carrier, data, code.kind == Kind::kComplex ? 2 * position : position);
   }
-  return CarryNarrow(code, code.bits == 8
-                               ? LoadAs<uint8_t>(data, position)
-                               : LoadAs<uint8_t>(data, position / 2) >> position % 2 * 4 & 0x0F);
+  return NarrowToCarrier(
+      code, code.bits == 8 ? LoadAs<uint8_t>(data, position)
+                           : LoadAs<uint8_t>(data, position / 2) >> position % 2 * 4 & 0x0F);
 }
 
 TENSORCMP_HD double LoadValue(const Code& code, const std::byte* data, int64_t position) {
@@ -68,7 +68,7 @@ TENSORCMP_HD double LoadValue(const Code& code, const std::byte* data, int64_t p
 // Runs on the host only. `type` must not be complex.
 inline double ValueOf(DType type, uint64_t bits) {
   return Widen(Info(type).carrier,
-               IsPlain(type) ? bits : CarryNarrow(CodeOf(type), static_cast<unsigned>(bits)));
+               IsPlain(type) ? bits : NarrowToCarrier(CodeOf(type), static_cast<unsigned>(bits)));
 }
 
 }  // namespace tensorcmp

@@ -59,13 +59,13 @@ TENSORCMP_HD bool HasUsualBound(const DotProduct& rule, const Values& v) {
   return (v.b > 0 && v.b < rule.checked_below) || all_zero;
 }
 
-TENSORCMP_HD double ToUnitInterval(const DotProduct& rule, double bound) {
+TENSORCMP_HD double DotProductUnit(const DotProduct& rule, double bound) {
   const double scaled = bound * rule.unit_scale;
   return scaled < rule.unit_floor ? rule.unit_floor : scaled;  // Keeps a NaN.
 }
 
 // Returns d, moved toward zero by what rounding the accumulator to actual's type may have added.
-TENSORCMP_HD double LessOwnRounding(const DotProduct& rule, const Values& v) {
+TENSORCMP_HD double DiscountOutputRounding(const DotProduct& rule, const Values& v) {
   const double excess = std::fabs(v.d) - Ulp(rule.actual_ulp, v.x) / 2;
   return std::copysign(excess < 0 ? 0 : excess, v.d);
 }
@@ -83,12 +83,12 @@ TENSORCMP_HD Judgement JudgeDotProduct(const DotProduct& rule, const Values& v) 
   }
   if (v.b == 0) return {v.x != 0 || v.r != 0};
 
-  const double unit = ToUnitInterval(rule, v.b);
+  const double unit = DotProductUnit(rule, v.b);
   if (rule.wider_accumulator && std::isinf(v.x)) {
     const double toward_x = (v.x > 0 ? v.r : -v.r) + rule.limit * unit;
     return {!(static_cast<float>(toward_x) >= rule.actual_overflow)};
   }
-  const double e = (rule.wider_accumulator ? LessOwnRounding(rule, v) : v.d) / unit;
+  const double e = (rule.wider_accumulator ? DiscountOutputRounding(rule, v) : v.d) / unit;
   return {!(std::fabs(e) <= rule.limit), false, e};
 }
 

@@ -3,7 +3,7 @@
 namespace tensorcmp {
 namespace {
 
-double TopPower(DType type) {
+double LargestPowerOfTwo(DType type) {
   if (!IsFloat(type)) return 1;
   const TypeInfo& info = Info(type);
   const int exponents = 1 << (info.code_bits - info.fraction_bits - (info.fraction_bits > 0));
@@ -27,7 +27,7 @@ Plan PlanFor(const OperandTypes& types) {
   for (const Role side : kSides) {
     const DType type = types.of[side];
     general.carried.of[side] = types.Has(ScaleOf(side)) ? DType::kF64 : Info(type).carrier;
-    general.scalings[side] = {.grid = UlpScaleOf(type), .top = TopPower(type)};
+    general.scalings[side] = {.grid = UlpScaleOf(type), .top = LargestPowerOfTwo(type)};
   }
   return plan;
 }
