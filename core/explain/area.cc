@@ -1,14 +1,19 @@
 #include "core/explain/area.h"
 
 #include <numeric>
+#include <span>
 
 namespace tensorcmp {
 namespace {
 
 constexpr int64_t DivideUp(int64_t top, int64_t bottom) { return (top + bottom - 1) / bottom; }
 
+void AddBins(std::span<int64_t> to, std::span<const int64_t> more) {
+  std::ranges::transform(to, more, to.begin(), std::plus());
+}
+
 // Maps a byte to a word that holds each of its bits in a byte of its own.
-constexpr auto kSpread = [] {
+constexpr auto kBitsToBytes = [] {
   std::array<uint64_t, 256> table{};
   for (uint64_t byte = 0; byte < 256; ++byte) {
     for (int bit = 0; bit < 8; ++bit) table[byte] |= (byte >> bit & 1) << 8 * bit;
@@ -31,8 +36,8 @@ class Area::AxisCounter {
 
   void Count(int begin, int end, Bins& bins) {
     const int first_rank = marks_.Rank(begin), count = marks_.Rank(end) - first_rank;
-    if (count * kWorthSkipping < end - begin) {
-      for (int i = 0; i < count; ++i) Note(CoordinateAt(marks_.Select(first_rank + i)), 1, bins);
+    if (count * kSparseRatio < end - begin) {
+      for (int i = 0; i < count; ++i) AddAt(CoordinateAt(marks_.Select(first_rank + i)), 1, bins);
     } else if (stride_ * size_ <= kLongestPeriod) {
       CountByPeriod(begin, end, bins);
     } else {
@@ -41,11 +46,11 @@ class Area::AxisCounter {
   }
 
  private:
-  static constexpr int kWorthSkipping = 512, kLongestPeriod = 2048, kLeastWindow = 256;
+  static constexpr int kSparseRatio = 512, kLongestPeriod = 2048, kLeastWindow = 256;
 
   int64_t CoordinateAt(int position) const { return (marks_.first() + position) / stride_ % size_; }
 
-  void Note(int64_t coordinate, int64_t count, Bins& bins) {
+  void AddAt(int64_t coordinate, int64_t count, Bins& bins) {
     bins[coordinate / bin_size_] += count;
     lowest_ = std::min(lowest_, coordinate), highest_ = std::max(highest_, coordinate);
   }
@@ -60,8 +65,8 @@ class Area::AxisCounter {
       start += (high - low + 1) * stride_;
       const int next = marks_.Rank(static_cast<int>(std::min<int64_t>(start, end)));
       bins[bin] += next - rank;
-      if (next > rank && low < lowest_) Note(CoordinateAt(marks_.Select(rank)), 0, bins);
-      if (next > rank && high > highest_) Note(CoordinateAt(marks_.Select(next - 1)), 0, bins);
+      if (next > rank && low < lowest_) AddAt(CoordinateAt(marks_.Select(rank)), 0, bins);
+      if (next > rank && high > highest_) AddAt(CoordinateAt(marks_.Select(next - 1)), 0, bins);
       rank = next;
       bin = high + 1 == size_ ? 0 : bin + 1;
     }
@@ -80,7 +85,7 @@ class Area::AxisCounter {
           uint64_t bits = marks_.WordAt(begin + at);
           if (const int left = end - begin - at; left < 64) bits &= (uint64_t{1} << left) - 1;
           for (int byte = 0; byte < 8; ++byte)
-            sums[at / 8 + byte] += kSpread[bits >> 8 * byte & 255];
+            sums[at / 8 + byte] += kBitsToBytes[bits >> 8 * byte & 255];
         }
       }
       const auto* places = reinterpret_cast<const uint8_t*>(sums.data());
@@ -131,7 +136,7 @@ Area Area::Of(const Marks& marks) const {
     for (int64_t begin = 0, end = 0; begin < marks.count(); begin = end) {
       end = std::min<int64_t>(begin + band - (marks.first() + begin) % band, marks.count());
       counter.Count(static_cast<int>(begin), static_cast<int>(end), area.heat_.emplace_back());
-      std::ranges::transform(total, area.heat_.back(), total.begin(), std::plus());
+      AddBins(total, area.heat_.back());
     }
   }
   if (shape_.empty()) area.heat_.push_back({1});
@@ -139,20 +144,17 @@ Area Area::Of(const Marks& marks) const {
 }
 
 void Area::Merge(const Area& other) {
-  const auto add = [](Bins& to, const Bins& more) {
-    std::ranges::transform(to, more, to.begin(), std::plus());
-  };
   count_ += other.count_;
   first_flat_ = std::min(first_flat_, other.first_flat_);
   last_flat_ = std::max(last_flat_, other.last_flat_);
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
     box_.first[axis] = std::min(box_.first[axis], other.box_.first[axis]);
     box_.last[axis] = std::max(box_.last[axis], other.box_.last[axis]);
-    add(axes_[axis], other.axes_[axis]);
+    AddBins(axes_[axis], other.axes_[axis]);
   }
   heat_.resize(DivideUp(CountOf(shape_) / columns_, cell_rows_));
-  for (size_t i = 0; i < other.heat_.size(); ++i) {
-    add(heat_[other.first_heat_row_ + i], other.heat_[i]);
+  for (int64_t row = other.first_heat_row_; const Bins& bins : other.heat_) {
+    AddBins(heat_[row++], bins);
   }
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr std::array kDetectors = {FindNarrowing, FindFormula, FindMovement, FindFormulaByIndex,
                                    FindShuffle};
 
-absl::StatusOr<MaybeFinding> FindIn(const Evidence& evidence, const Group& group) {
+absl::StatusOr<MaybeFinding> RunDetectors(const Evidence& evidence, const Group& group) {
   if (std::ranges::all_of(group.points, [](const Point& p) { return p.x == p.r; })) {
     return std::nullopt;
   }
@@ -33,7 +33,7 @@ absl::StatusOr<Findings> FindCauses(const Evidence& evidence, std::span<Group> g
   for (Group& group : groups) {
     const size_t others =
         std::erase_if(group.points, [](const Point& p) { return !p.is_finite(); });
-    TENSORCMP_ASSIGN_OR_RETURN(MaybeFinding finding, FindIn(evidence, group));
+    TENSORCMP_ASSIGN_OR_RETURN(MaybeFinding finding, RunDetectors(evidence, group));
     if (!finding) continue;
     // A finding that explains most outliers comes first, and one that explains only noise last.
     const bool leads = group.are_outliers && group.points.size() > others;

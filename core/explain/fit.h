@@ -18,7 +18,9 @@ class Fitter {
  public:
   // `points` must outlive this object.
   Fitter(const Evidence& evidence, const Points& points)
-      : points_(points), noise_(evidence.noise), spread_(Spread(Each(points, &Point::x))) {}
+      : points_(points),
+        noise_(evidence.noise),
+        spread_(TypicalDeviation(MapPoints(points, &Point::x))) {}
 
   // Returns how far actual may be from a guess that still explains its error.
   double Slack(const Point& point, double guess) const;

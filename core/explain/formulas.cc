@@ -27,7 +27,7 @@ double Mode(Numbers numbers) {
   return longest.front();
 }
 
-Formula Clamp(const Evidence& evidence, const Points& points, const Fitter& fitter) {
+Formula FitClamp(const Evidence& evidence, const Points& points, const Fitter& fitter) {
   double low = kInfinity, high = -kInfinity;
   for (const Points* some : {&points, &evidence.background}) {
     for (const Point& p : *some) low = std::min(low, p.x), high = std::max(high, p.x);
@@ -42,7 +42,8 @@ Formula Clamp(const Evidence& evidence, const Points& points, const Fitter& fitt
   const bool has_low = is_limit(low, -1), has_high = is_limit(high, 1);
   if (!has_low && !has_high) return {};
   const Fit fit = fitter.WeighExactly(
-      Each(points, [&](const Point& p) { return std::clamp(p.r, low, high); }), has_low + has_high);
+      MapPoints(points, [&](const Point& p) { return std::clamp(p.r, low, high); }),
+      has_low + has_high);
   if (has_low && has_high) {
     return {v1::CAUSE_CLAMPED,
             StrCat("Clamped: actual stops at ", NumberText(low), " and at ", NumberText(high)),
@@ -54,37 +55,37 @@ Formula Clamp(const Evidence& evidence, const Points& points, const Fitter& fitt
           fit, has_low ? low : high};
 }
 
-Formula Constant(const Points& points, const Fitter& fitter) {
-  const double value = Mode(Each(points, &Point::x));
+Formula FitConstant(const Points& points, const Fitter& fitter) {
+  const double value = Mode(MapPoints(points, &Point::x));
   // Zero needs no fitting, since it is what anyone would have guessed.
   return {v1::CAUSE_UNWRITTEN,
           StrCat("Never written: actual is ", value == 0 ? "zero" : NumberText(value)),
           fitter.WeighExactly(Numbers(points.size(), value), value == 0 ? 0 : 1), value};
 }
 
-Formula Scale(const Points& points, const Fitter& fitter) {
+Formula FitScale(const Points& points, const Fitter& fitter) {
   const double typical = TypicalSize(points);
-  const double factor = Median(Each(
+  const double factor = Median(MapPoints(
       points, [&](const Point& p) { return std::abs(p.r) >= typical ? p.x / p.r : kLeftOut; }));
   if (factor == 0 || !std::isfinite(factor)) return {};
   return {v1::CAUSE_SCALED,
           std::abs(factor + 1) < 0.005
               ? "Scaled: the sign is flipped"
               : StrCat("Scaled: actual is ", NumberText(factor), " times expected"),
-          fitter.Weigh(Each(points, [&](const Point& p) { return factor * p.r; }), 1), factor};
+          fitter.Weigh(MapPoints(points, [&](const Point& p) { return factor * p.r; }), 1), factor};
 }
 
 std::string PlusText(double offset) {
   return StrCat(offset < 0 ? " minus " : " plus ", NumberText(std::abs(offset)));
 }
 
-Formula Offset(const Points& points, const Fitter& fitter) {
-  const double offset = Median(Each(points, [](const Point& p) { return p.x - p.r; }));
+Formula FitOffset(const Points& points, const Fitter& fitter) {
+  const double offset = Median(MapPoints(points, [](const Point& p) { return p.x - p.r; }));
   return {v1::CAUSE_OFFSET, "Offset: actual is expected" + PlusText(offset),
-          fitter.Weigh(Each(points, [&](const Point& p) { return p.r + offset; }), 1), offset};
+          fitter.Weigh(MapPoints(points, [&](const Point& p) { return p.r + offset; }), 1), offset};
 }
 
-Formula ScaleAndOffset(const Points& points, const Fitter& fitter) {
+Formula FitScaleAndOffset(const Points& points, const Fitter& fitter) {
   Points sorted = points;
   std::ranges::stable_sort(sorted, {}, &Point::r);
   Numbers slopes;
@@ -93,10 +94,11 @@ Formula ScaleAndOffset(const Points& points, const Fitter& fitter) {
     if (run > 0) slopes.push_back((sorted[high].x - sorted[low].x) / run);
   }
   const double factor = Median(std::move(slopes));
-  const double offset = Median(Each(points, [&](const Point& p) { return p.x - factor * p.r; }));
-  const Numbers guesses = Each(points, [&](const Point& p) { return factor * p.r + offset; });
+  const double offset =
+      Median(MapPoints(points, [&](const Point& p) { return p.x - factor * p.r; }));
+  const Numbers guesses = MapPoints(points, [&](const Point& p) { return factor * p.r + offset; });
   // A line that is flat compared with actual's own spread shows no relation.
-  if (Spread(guesses) <= Spread(Each(points, &Point::x)) / 2) return {};
+  if (TypicalDeviation(guesses) <= TypicalDeviation(MapPoints(points, &Point::x)) / 2) return {};
   return {v1::CAUSE_SCALED,
           StrCat("Scaled and offset: actual is ", NumberText(factor), " times expected",
                  PlusText(offset)),
@@ -113,12 +115,12 @@ v1::Finding DescribeFormula(const Formula& formula, const Evidence& evidence, co
 // Returns the simplest formula whose fit is convincing, or else the last one tried.
 Formula ChooseFormula(const Evidence& evidence, const Points& points) {
   const Fitter fitter(evidence, points);
-  if (Formula clamp = Clamp(evidence, points, fitter); clamp.fit.is_convincing()) return clamp;
-  if (Formula constant = Constant(points, fitter); constant.fit.is_convincing()) return constant;
+  if (Formula clamp = FitClamp(evidence, points, fitter); clamp.fit.is_convincing()) return clamp;
+  if (Formula constant = FitConstant(points, fitter); constant.fit.is_convincing()) return constant;
   // Where expected's values are all alike, both of these fit.
-  Formula scale = Scale(points, fitter), offset = Offset(points, fitter);
+  Formula scale = FitScale(points, fitter), offset = FitOffset(points, fitter);
   if (!offset.fit.is_convincing()) {
-    return scale.fit.is_convincing() ? scale : ScaleAndOffset(points, fitter);
+    return scale.fit.is_convincing() ? scale : FitScaleAndOffset(points, fitter);
   }
   return scale.fit.is_convincing() && scale.fit.residual < offset.fit.residual ? scale : offset;
 }
@@ -137,7 +139,7 @@ absl::StatusOr<MaybeFinding> FindFormulaByIndex(const Evidence& evidence, const 
   const Dims& shape = evidence.reader.shape();
   const double typical = TypicalSize(points);
   // Rounding a row's sum or mean gives the row a common error too, but a small one.
-  if (Median(Each(points, &Point::size)) < 0.04 * typical) return std::nullopt;
+  if (Median(MapPoints(points, &Point::size)) < 0.04 * typical) return std::nullopt;
   const Fitter fitter(evidence, points);
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
@@ -145,17 +147,15 @@ absl::StatusOr<MaybeFinding> FindFormulaByIndex(const Evidence& evidence, const 
     for (const v1::Cause cause : {v1::CAUSE_OFFSET, v1::CAUSE_SCALED}) {
       const bool is_offset = cause == v1::CAUSE_OFFSET;
       std::map<int64_t, const Point*> earlier;
-      const Fit fit = fitter.Weigh(
-          Each(points,
-               [&](const Point& p) {
-                 const Point*& other = earlier[p.index / stride % shape[axis] * 2 + p.part];
-                 const Point* basis = other;
-                 if (is_offset || std::abs(p.r) >= typical / 2) other = &p;
-                 // Equal values would agree under any function.
-                 if (basis == nullptr || std::abs(basis->r - p.r) <= typical / 8) return kLeftOut;
-                 return is_offset ? p.r + (basis->x - basis->r) : p.r * (basis->x / basis->r);
-               }),
-          4);
+      const auto guess = [&](const Point& p) {
+        const Point*& other = earlier[p.index / stride % shape[axis] * 2 + p.part];
+        const Point* basis = other;
+        if (is_offset || std::abs(p.r) >= typical / 2) other = &p;
+        // Equal values would agree under any function.
+        if (basis == nullptr || std::abs(basis->r - p.r) <= typical / 8) return kLeftOut;
+        return is_offset ? p.r + (basis->x - basis->r) : p.r * (basis->x / basis->r);
+      };
+      const Fit fit = fitter.Weigh(MapPoints(points, guess), 4);
       if (!fit.is_convincing()) continue;
       v1::Finding finding =
           DescribeFormula({cause,

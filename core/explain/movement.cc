@@ -9,9 +9,9 @@ namespace {
 
 using absl::StrCat;
 
-constexpr int64_t kMostFlatShift = 32, kMostAxisShift = 16;
+constexpr int64_t kMaxFlatShift = 32, kMaxAxisShift = 16;
 // If more axes than this are longer than 1, only swaps of two axes are tried.
-constexpr size_t kMostFreeAxes = 5;
+constexpr size_t kMaxFreeAxes = 5;
 // Every move is tried on the first few probes, and the best on all.
 constexpr size_t kFirstProbes = 4, kProbes = 32, kFinalists = 6;
 
@@ -29,7 +29,7 @@ Dims Reordered(const Dims& dims, const Dims& order) {
 }
 
 // Returns the index in expected that the value at this index of actual would have come from.
-int64_t Origin(const Move& move, int64_t index, const Dims& shape) {
+int64_t SourceIndex(const Move& move, int64_t index, const Dims& shape) {
   const auto wrapped = [](int64_t at, int64_t size) { return (at % size + size) % size; };
   if (move.kind == Move::kFlat) return wrapped(index - move.shift, CountOf(shape));
   if (move.kind == Move::kStored) {
@@ -48,7 +48,7 @@ int64_t Origin(const Move& move, int64_t index, const Dims& shape) {
   return FlatIndexOf(at, shape);
 }
 
-std::vector<Dims> Orders(const Dims& shape) {
+std::vector<Dims> AxisOrders(const Dims& shape) {
   Dims same(shape.size()), free;
   std::iota(same.begin(), same.end(), 0);
   std::ranges::copy_if(same, std::back_inserter(free), [&](int64_t a) { return shape[a] > 1; });
@@ -59,7 +59,7 @@ std::vector<Dims> Orders(const Dims& shape) {
       std::swap(order[free[a]], order[free[b]]);
     }
   }
-  if (free.size() > kMostFreeAxes) return orders;
+  if (free.size() > kMaxFreeAxes) return orders;
   for (Dims mixed = free; std::ranges::next_permutation(mixed).found;) {
     Dims order = same;
     for (size_t i = 0; i < free.size(); ++i) order[free[i]] = mixed[i];
@@ -69,15 +69,15 @@ std::vector<Dims> Orders(const Dims& shape) {
 }
 
 // Lists the simplest moves first, since the first wins a tie.
-std::vector<Move> Moves(const Dims& shape) {
+std::vector<Move> CandidateMoves(const Dims& shape) {
   std::vector<Move> moves;
-  const std::vector<Dims> orders = Orders(shape);
+  const std::vector<Dims> orders = AxisOrders(shape);
   for (const Move::Kind kind : {Move::kStored, Move::kRead}) {
     for (const Dims& order : orders) moves.push_back({.kind = kind, .order = order});
   }
-  for (int64_t size = 1; size <= kMostFlatShift; ++size) {
+  for (int64_t size = 1; size <= kMaxFlatShift; ++size) {
     for (const int64_t shift : {size, -size}) {
-      for (size_t axis = 0; axis < shape.size() && size <= kMostAxisShift; ++axis) {
+      for (size_t axis = 0; axis < shape.size() && size <= kMaxAxisShift; ++axis) {
         if (2 * size <= shape[axis]) moves.push_back({Move::kAlongAxis, axis, shift});
       }
       if (2 * size <= CountOf(shape)) moves.push_back({Move::kFlat, 0, shift});
@@ -134,7 +134,7 @@ class Prober {
   Prober(const Evidence& evidence, const Group& group)
       : evidence_(evidence), fitter_(evidence, group.points) {
     // The smallest errors are skipped, since they may be noise.
-    const double least = Quantile(Each(group.points, &Point::size), 0.7) / 4;
+    const double least = Quantile(MapPoints(group.points, &Point::size), 0.7) / 4;
     for (const Point& p : group.points) {
       if (probes_.size() < kProbes && p.size() > std::max(least, 0.75 * p.grain))
         probes_.push_back(p);
@@ -148,7 +148,7 @@ class Prober {
     std::vector<int64_t> origins;
     for (const Trial& trial : trials) {
       for (size_t i = 0; i < count; ++i) {
-        origins.push_back(Origin(*trial.move, probes_[i].index, evidence_.reader.shape()));
+        origins.push_back(SourceIndex(*trial.move, probes_[i].index, evidence_.reader.shape()));
       }
     }
     TENSORCMP_ASSIGN_OR_RETURN(const Points there, evidence_.reader.PointsAt(origins));
@@ -161,7 +161,7 @@ class Prober {
         if (!(left <= fitter_.Slack(probe, guess))) continue;
         trial.found.push_back(probe.x);
         trial.residual += left / probe.size();
-        if (count > kFirstProbes || count == size()) trial.bits += Surprise(probe, left);
+        if (count > kFirstProbes || count == size()) trial.bits += SurpriseBits(probe, left);
       }
     }
     std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
@@ -172,7 +172,7 @@ class Prober {
 
  private:
   // Returns -log2 of the chance that a random value of expected would be as near.
-  double Surprise(const Point& probe, double left) const {
+  double SurpriseBits(const Point& probe, double left) const {
     const Points& all = evidence_.background;
     const int64_t near = std::ranges::count_if(all, [&](const Point& other) {
       return std::abs(other.r - probe.x) <= std::max(2 * left, probe.grain / 2);
@@ -190,7 +190,7 @@ class Prober {
 absl::StatusOr<MaybeFinding> FindMovement(const Evidence& evidence, const Group& group) {
   const Prober prober(evidence, group);
   if (prober.size() < kFirstProbes) return std::nullopt;
-  const std::vector<Move> moves = Moves(evidence.reader.shape());
+  const std::vector<Move> moves = CandidateMoves(evidence.reader.shape());
   std::vector<Trial> trials;
   trials.reserve(moves.size());
   for (const Move& move : moves) trials.push_back({&move});

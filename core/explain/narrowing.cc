@@ -36,25 +36,25 @@ double Distance(const Grid& grid, double value) {
 
 // Returns -log2 of the chance that one side would be as near the grid by accident, or 0 if the
 // grid does not account for the errors.
-double Weigh(const Grid& grid, const UlpScale& own, const Points& points, double Point::* side,
-             double Point::* other, double typical) {
+double GridEvidenceBits(const Grid& grid, const UlpScale& own, const Points& points,
+                        double Point::* side, double Point::* other, double typical) {
   constexpr double kNear = 1.0 / 16;
   const auto most_misses = std::ssize(points) / 16;
-  int64_t telling = 0, misses = 0, others_near = 0;
+  int64_t informative = 0, misses = 0, others_near = 0;
   double bits = 0;
   for (const Point& p : points) {
     const double step = Ulp(grid.scale, p.*side), finest = Ulp(own, p.*side) / step;
     const bool is_too_far = p.size() > 2 * Ulp(grid.scale, std::max(std::abs(p.r), typical));
-    const bool tells = p.*side != 0 && finest <= 0.25;
-    const double distance = tells ? Distance(grid, p.*side) : 0;
+    const bool is_informative = p.*side != 0 && finest <= 0.25;
+    const double distance = is_informative ? Distance(grid, p.*side) : 0;
     if ((is_too_far || distance > kNear) && ++misses > most_misses) return 0;
-    if (!tells || distance > kNear) continue;
-    ++telling;
+    if (!is_informative || distance > kNear) continue;
+    ++informative;
     others_near += Distance(grid, p.*other) <= kNear ? 1 : 0;
     bits -= std::log2(std::max(2 * distance, finest));
   }
-  const bool holds = misses <= telling / 8 && ShareOf(others_near, telling) <= 0.6;
-  return holds ? bits - 4 * static_cast<double>(misses) : 0;
+  const bool is_on_grid = misses <= informative / 8 && ShareOf(others_near, informative) <= 0.6;
+  return is_on_grid ? bits - 4 * static_cast<double>(misses) : 0;
 }
 
 }  // namespace
@@ -70,13 +70,14 @@ absl::StatusOr<MaybeFinding> FindNarrowing(const Evidence& evidence, const Group
     const Grid* best = nullptr;
     double most_bits = 24;
     for (const Grid& grid : Grids()) {
-      const double bits = Weigh(grid, UlpScaleOf(type), group.points, own, other, typical);
+      const double bits =
+          GridEvidenceBits(grid, UlpScaleOf(type), group.points, own, other, typical);
       if (bits > most_bits) best = &grid, most_bits = bits;
     }
     if (best == nullptr) continue;
     // A constant or two is on many grids, and so are values that crowd near them.
     const auto nearest = [&](const Point& p) { return Nearest(*best, p.*own); };
-    if (CountDistinct(Each(group.points, nearest)) < 4) continue;
+    if (CountDistinct(MapPoints(group.points, nearest)) < 4) continue;
     return MakeFinding(
         v1::CAUSE_NARROWED,
         absl::StrCat("Rounded through ", best->name, ": ", side == kActual ? "actual" : "expected",

@@ -27,7 +27,7 @@ Findings FindNonFinite(const Evidence& evidence, const Group& outliers) {
     findings.back().set_value(kLeftOut);
   }
   if (infinities > 0) {
-    const double least = std::ranges::min(Each(outliers.points, [](const Point& p) {
+    const double least = std::ranges::min(MapPoints(outliers.points, [](const Point& p) {
       return std::isinf(p.x) && std::isfinite(p.r) ? std::abs(p.r) : kInfinity;
     }));
     // An overflow of the result itself spares the small values, and a fill does not.

@@ -14,12 +14,12 @@ namespace tensorcmp {
 namespace {
 
 constexpr int kWaves = 8;
-// The unit is cycles per Spread() of the values.
+// The unit is cycles per TypicalDeviation() of the values.
 constexpr std::array<float, kWaves> kFrequencies = {0.13F, 0.17F, 0.23F, 0.29F,
                                                     0.37F, 0.43F, 0.53F, 0.61F};
 constexpr std::array<float, kWaves> kPhases = {0.05F, 0.3F, 0.15F, 0.4F, 0.1F, 0.35F, 0.2F, 0.45F};
 // Unrelated values come this near with a chance of about 1 in 10,000.
-constexpr double kMostDrift = 0.2;
+constexpr double kMaxDrift = 0.2;
 // A larger range is read again only if the errors cancel, as they must after a shuffle.
 constexpr int64_t kCheapElements = 1 << 20;
 
@@ -35,7 +35,7 @@ class WaveSums {
       const double size = std::abs(x[i] - r[i]);
       if (!std::isfinite(size) || size <= least_.At(r[i])) continue;
       ++count;
-      const float from = Standard(r[i]), to = Standard(x[i]);
+      const float from = Standardize(r[i]), to = Standardize(x[i]);
       for (int k = 0; k < kWaves; ++k) {
         const float change = Wave(to, k) - Wave(from, k);
         sums[k] += change, squares[k] += change * change;
@@ -57,7 +57,7 @@ class WaveSums {
   }
 
  private:
-  float Standard(double value) const {
+  float Standardize(double value) const {
     return static_cast<float>(std::clamp((value - middle_) * per_spread_, -1e6, 1e6));
   }
   static float Wave(float value, int k) {
@@ -74,10 +74,10 @@ class WaveSums {
 }  // namespace
 
 absl::StatusOr<MaybeFinding> FindShuffle(const Evidence& evidence, const Group& group) {
-  const Numbers values = Each(evidence.background, &Point::r);
-  const double spread = Spread(values);
+  const Numbers values = MapPoints(evidence.background, &Point::r);
+  const double spread = TypicalDeviation(values);
   // Errors among a few distinct values often cancel by chance.
-  if (spread == 0 || Quantile(Each(group.points, &Point::size), 0.8) < spread / 3 ||
+  if (spread == 0 || Quantile(MapPoints(group.points, &Point::size), 0.8) < spread / 3 ||
       CountDistinct(values) < std::min<int64_t>(12, std::ssize(values) / 2 + 1)) {
     return std::nullopt;
   }
@@ -86,7 +86,7 @@ absl::StatusOr<MaybeFinding> FindShuffle(const Evidence& evidence, const Group& 
                 last = FlatIndexOf(group.box.last, shape);
   const v1::Metrics& metrics = evidence.summary.metrics();
   const double root = std::sqrt(static_cast<double>(evidence.summary.finite_count()));
-  const bool errors_cancel = std::abs(metrics.mean_error()) * root <= kMostDrift * metrics.rms();
+  const bool errors_cancel = std::abs(metrics.mean_error()) * root <= kMaxDrift * metrics.rms();
   if (last - first > kCheapElements && !errors_cancel) return std::nullopt;
 
   // The limit for outliers would leave out too many of the values that moved only a little.
@@ -96,7 +96,7 @@ absl::StatusOr<MaybeFinding> FindShuffle(const Evidence& evidence, const Group& 
   WaveSums sums(Median(values), spread, least);
   TENSORCMP_RETURN_IF_ERROR(evidence.reader.ForEachRun(
       first, last, [&](std::span<const double> x, std::span<const double> r) { sums.Add(x, r); }));
-  if (sums.count() < 2 || !(sums.Drift() <= kMostDrift)) return std::nullopt;
+  if (sums.count() < 2 || !(sums.Drift() <= kMaxDrift)) return std::nullopt;
   return MakeFinding(
       v1::CAUSE_PERMUTED, "Another order: actual has the same values elsewhere", evidence, group,
       absl::StrCat("over ", CountText(sums.count()),

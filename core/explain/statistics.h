@@ -24,7 +24,7 @@ inline double Median(Numbers numbers) { return Quantile(std::move(numbers), 0.5)
 
 // Applies `get` to each point. It may return kLeftOut to leave a point out of a quantile.
 template <class Get>
-Numbers Each(const Points& points, const Get& get) {
+Numbers MapPoints(const Points& points, const Get& get) {
   Numbers numbers(points.size());
   std::ranges::transform(points, numbers.begin(), get);
   return numbers;
@@ -33,7 +33,7 @@ Numbers Each(const Points& points, const Get& get) {
 inline constexpr double kLeftOut = kNotANumber;
 
 // Returns the typical distance from the median, among the numbers that differ from it.
-inline double Spread(Numbers numbers) {
+inline double TypicalDeviation(Numbers numbers) {
   const double middle = Median(numbers);
   for (double& number : numbers) number = number == middle ? kLeftOut : std::abs(number - middle);
   return Quantile(std::move(numbers), 0.7);
@@ -41,7 +41,8 @@ inline double Spread(Numbers numbers) {
 
 // Returns the median magnitude of expected's non-zero values.
 inline double TypicalSize(const Points& points) {
-  return Median(Each(points, [](const Point& p) { return p.r == 0 ? kLeftOut : std::abs(p.r); }));
+  return Median(
+      MapPoints(points, [](const Point& p) { return p.r == 0 ? kLeftOut : std::abs(p.r); }));
 }
 
 inline int64_t CountDistinct(Numbers numbers) {

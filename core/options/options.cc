@@ -15,7 +15,7 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 
-std::vector<std::string_view> RulesThatName(std::string_view option) {
+std::vector<std::string_view> RulesWithOption(std::string_view option) {
   std::vector<std::string_view> users;
   for (const RuleInfo& rule : Rules()) {
     if (std::ranges::count(rule.options, option) > 0) users.push_back(rule.name);
@@ -25,13 +25,13 @@ std::vector<std::string_view> RulesThatName(std::string_view option) {
 
 absl::Status CheckUsed(std::string_view option, const RuleInfo& rule) {
   if (UsesOption(rule.rule, option)) return absl::OkStatus();
-  const std::vector<std::string_view> users = RulesThatName(option);
+  const std::vector<std::string_view> users = RulesWithOption(option);
   return Invalid("the rule ", rule.name, " does not use ", option, "; leave it out, or choose ",
                  users.size() > 1 ? "one of the rules " : "the rule ", absl::StrJoin(users, ", "));
 }
 
 // Checks the constraints between options, which the table cannot express.
-absl::Status CheckTogether(const v1::Options& options, bool has_other_gates) {
+absl::Status CheckCombination(const v1::Options& options, bool has_other_gates) {
   if (options.rule() == v1::RULE_NONE && options.require().empty() && !has_other_gates) {
     return Invalid(
         "the rule none checks nothing by itself; require a gate such as 'cosine>=0.995'");
@@ -90,7 +90,7 @@ std::vector<const FieldDescriptor*> FieldsOf(const v1::Options& options) {
 bool UsesOption(v1::Rule rule, std::string_view field_name) {
   v1::Options options;
   options.set_rule(rule);
-  const std::vector<std::string_view> users = RulesThatName(field_name);
+  const std::vector<std::string_view> users = RulesWithOption(field_name);
   return users.empty() || std::ranges::count(users, RuleOf(options).name) > 0;
 }
 
@@ -103,7 +103,7 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options, bool has
     TENSORCMP_RETURN_IF_ERROR(CheckUsed(field->name(), RuleOf(options)));
     TENSORCMP_RETURN_IF_ERROR(CheckOptionRange(*FindOption(field->name()), options));
   }
-  TENSORCMP_RETURN_IF_ERROR(CheckTogether(options, has_other_gates));
+  TENSORCMP_RETURN_IF_ERROR(CheckCombination(options, has_other_gates));
   CheckedOptions checked{options};
   for (const std::string& text : options.require()) {
     TENSORCMP_ASSIGN_OR_RETURN(Gate gate, Gate::Parse(text));

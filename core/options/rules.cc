@@ -36,7 +36,7 @@ double FillTolerances(Options& options, const OperandTypes& types) {
 }
 
 // abs turns -0, which would make a quotient negative, into 0.
-Status UseAllowance(Plan& plan, const Tolerance& t) {
+Status SetTolerance(Plan& plan, const Tolerance& t) {
   plan.tolerance = {std::abs(t.floor), std::abs(t.base), std::abs(t.slope), t.per_ulp, t.per_step};
   plan.has_worst = true;
   return OkStatus();
@@ -44,19 +44,19 @@ Status UseAllowance(Plan& plan, const Tolerance& t) {
 
 Status ResolveClose(Options& options, Plan& plan) {
   const double atol = FillTolerances(options, plan.types);
-  return UseAllowance(plan,
+  return SetTolerance(plan,
                       {.base = atol, .slope = options.rtol(), .per_step = options.has_steps()});
 }
 
 Status ResolveEither(Options& options, Plan& plan) {
   const double atol = FillTolerances(options, plan.types);
-  return UseAllowance(plan,
+  return SetTolerance(plan,
                       {.floor = atol, .slope = options.rtol(), .per_step = options.has_steps()});
 }
 
 Status ResolveUlp(Options& options, Plan& plan) {
   if (!options.has_ulps()) options.set_ulps(1);
-  return UseAllowance(plan, {.slope = options.ulps(), .per_ulp = true});
+  return SetTolerance(plan, {.slope = options.ulps(), .per_ulp = true});
 }
 
 Status ResolveExact(Options& /*options*/, Plan& plan) {

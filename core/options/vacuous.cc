@@ -6,7 +6,7 @@ namespace tensorcmp {
 namespace {
 
 // Anything smaller is taken for a zero that fp64 arithmetic has disturbed.
-constexpr Wide kLeastData = 1e-150;
+constexpr Wide kMinDataRms = 1e-150;
 
 // Returns the smallest positive number of the coarser float type, or 0 if neither side has floats.
 double SmallestNumber(const OperandTypes& types) {
@@ -20,7 +20,7 @@ double SmallestNumber(const OperandTypes& types) {
 bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_t finite_count) {
   const int64_t count = SummedCount(pair.plan, finite_count);
   const Wide size = Rms(partial, kOfExpected, count);
-  if (!pair.atol_is_default || size < kLeastData) return false;
+  if (!pair.atol_is_default || size < kMinDataRms) return false;
   // A scale that is far too large rounds its values to nothing, and widens their tolerance to
   // match. A sound one also swallows values, but only beside others that it resolves.
   if (pair.in_force.has_steps()) return partial.steps.swallowing > partial.steps.resolved;
@@ -31,7 +31,7 @@ bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_
 
 bool NarrowUnitsExceedData(const PairPlan& pair, const Partial& partial, int64_t finite_count) {
   return pair.in_force.accumulator() != v1::DATA_TYPE_F32 && !pair.in_force.has_data_set() &&
-         Rms(partial, kOfExpected, finite_count) >= kLeastData && RelativeL2(partial) > 0.5;
+         Rms(partial, kOfExpected, finite_count) >= kMinDataRms && RelativeL2(partial) > 0.5;
 }
 
 }  // namespace tensorcmp

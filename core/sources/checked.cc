@@ -18,22 +18,22 @@ class CheckedSource final : public Source {
       : source_(std::move(source)),
         type_(type),
         size_(size),
-        stated_(crc),
+        expected_crc_(crc),
         path_(std::move(path)) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, source_->Read(first, count));
     const int64_t start = SizeBytes(type_, first), end = start + SizeBytes(type_, count);
     const std::scoped_lock lock(mutex_);
-    if (checked_ < start) {
-      TENSORCMP_ASSIGN_OR_RETURN(crc_, Extend(crc_, checked_, start));
-      checked_ = start;
+    if (checked_bytes_ < start) {
+      TENSORCMP_ASSIGN_OR_RETURN(crc_, Extend(crc_, checked_bytes_, start));
+      checked_bytes_ = start;
     }
-    if (checked_ < end) {
-      crc_ = libdeflate_crc32(crc_, bytes.data + (checked_ - start), end - checked_);
-      checked_ = end;
+    if (checked_bytes_ < end) {
+      crc_ = libdeflate_crc32(crc_, bytes.data + (checked_bytes_ - start), end - checked_bytes_);
+      checked_bytes_ = end;
     }
-    if (checked_ < size_ || crc_ == stated_) return bytes;
+    if (checked_bytes_ < size_ || crc_ == expected_crc_) return bytes;
     return absl::DataLossError(path_ + ": its data is damaged: the CRC is wrong");
   }
 
@@ -43,7 +43,7 @@ class CheckedSource final : public Source {
     TENSORCMP_ASSIGN_OR_RETURN(v1::FileRange range, source_->FileRangeFrom(offset));
     TENSORCMP_ASSIGN_OR_RETURN(const uint32_t of_start, Extend(0, 0, offset));
     // The CRC of the whole is that of its end, xor that of its start moved past the end's length.
-    range.set_crc32(stated_ ^ crc32_combine(of_start, 0, size_ - offset));
+    range.set_crc32(expected_crc_ ^ crc32_combine(of_start, 0, size_ - offset));
     range.set_size_bytes(size_ - offset);
     return range;
   }
@@ -64,10 +64,10 @@ class CheckedSource final : public Source {
   const std::shared_ptr<const Source> source_;
   const DType type_;
   const int64_t size_;
-  const uint32_t stated_;
+  const uint32_t expected_crc_;
   const std::string path_;
   mutable std::mutex mutex_;
-  mutable int64_t checked_ ABSL_GUARDED_BY(mutex_) = 0;
+  mutable int64_t checked_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   mutable uint32_t crc_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -12,19 +12,19 @@ namespace tensorcmp {
 namespace {
 
 // Failures are cached too, but only up to this size, so that bad handles cannot fill the memory.
-constexpr size_t kMaxWithFailures = 1024;
+constexpr size_t kMaxCachedImports = 1024;
 
 // Tools print UUIDs in either case, and with or without the prefix and the dashes.
-std::string Digits(std::string_view uuid) {
+std::string UuidDigits(std::string_view uuid) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(uuid), {{"gpu-", ""}, {"mig-", ""}, {"-", ""}});
 }
 
 }  // namespace
 
 absl::StatusOr<int> FindGpu(std::string_view uuid, std::span<const std::string> server_uuids) {
-  const std::string digits = Digits(uuid);
+  const std::string digits = UuidDigits(uuid);
   for (int gpu = 0; gpu < std::ssize(server_uuids); ++gpu) {
-    if (Digits(server_uuids[gpu]) == digits) return gpu;
+    if (UuidDigits(server_uuids[gpu]) == digits) return gpu;
   }
   return absl::FailedPreconditionError(
       absl::StrCat("the memory is on the GPU ", Quoted(uuid), ", but the server sees only ",
@@ -50,8 +50,7 @@ absl::StatusOr<std::shared_ptr<const Source>> DeviceHandles::Open(const v1::Devi
 }
 
 absl::StatusOr<ImportedMemory> DeviceHandles::Import(int gpu, const std::string& handle) {
-  if (const auto known = imports_.find({gpu, handle}); known != imports_.end())
-    return known->second;
+  if (const auto it = imports_.find({gpu, handle}); it != imports_.end()) return it->second;
   absl::StatusOr<ImportedMemory> memory = ImportMemory(gpu, handle);
   if (absl::IsInternal(memory.status())) {
     memory = absl::FailedPreconditionError(
@@ -59,7 +58,7 @@ absl::StatusOr<ImportedMemory> DeviceHandles::Import(int gpu, const std::string&
                      "; it must come from another process that still holds the memory and shares "
                      "the server's PID namespace, which tensorcmp doctor checks"));
   }
-  if (memory.ok() || imports_.size() < kMaxWithFailures) imports_[{gpu, handle}] = memory;
+  if (memory.ok() || imports_.size() < kMaxCachedImports) imports_[{gpu, handle}] = memory;
   return memory;
 }
 

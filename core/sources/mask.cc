@@ -17,9 +17,9 @@ using SharedSource = std::shared_ptr<const Source>;
 constexpr int64_t kWindowElements = 1 << 20;
 
 // An additive mask has 0 where elements count, so other values are never guessed at.
-class TruthSource final : public Source {
+class BoolMaskSource final : public Source {
  public:
-  TruthSource(SharedSource source, DType type) : source_(std::move(source)), type_(type) {}
+  BoolMaskSource(SharedSource source, DType type) : source_(std::move(source)), type_(type) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     const auto out = MakeBuffer(count);
@@ -45,9 +45,9 @@ class TruthSource final : public Source {
 };
 
 // Expands one range of a broadcast mask, on one thread.
-class Expansion {
+class BroadcastExpander {
  public:
-  Expansion(const Source& source, int64_t source_count, const Layout& layout, int64_t count)
+  BroadcastExpander(const Source& source, int64_t source_count, const Layout& layout, int64_t count)
       : source_(source), source_count_(source_count), layout_(layout) {
     window_size_ = source.address() != nullptr ? source_count : std::min(kWindowElements, count);
     for (int64_t axis = layout.rank - 1, size = 1; axis >= 0; size *= layout.axes[axis--].size) {
@@ -127,9 +127,9 @@ class BroadcastSource final : public Source {
  private:
   // It cannot fail if the source has an address.
   absl::Status Expand(int64_t first, int64_t count, std::byte* out) const {
-    Expansion expansion(*source_, count_, layout_, count);
-    expansion.Fill(0, 0, first, count, out);
-    return expansion.status();
+    BroadcastExpander expander(*source_, count_, layout_, count);
+    expander.Fill(0, 0, first, count, out);
+    return expander.status();
   }
 
   SharedSource source_;
@@ -154,7 +154,7 @@ absl::StatusOr<SharedSource> MakeMaskSource(SharedSource source, DType type, con
                                             const Dims& shape) {
   const int64_t count = CountOf(own_shape);
   if (CountOf(shape) == 0) return source;
-  if (type != DType::kBool) source = std::make_shared<TruthSource>(std::move(source), type);
+  if (type != DType::kBool) source = std::make_shared<BoolMaskSource>(std::move(source), type);
   if (count == CountOf(shape)) return source;
 
   Dims strides = DenseStrides(own_shape, 1);

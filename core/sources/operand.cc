@@ -38,11 +38,6 @@ absl::Status OpenData(const v1::Operand& operand, const Lease& owner, OpenOperan
   return absl::OkStatus();
 }
 
-absl::Status OpenStreamed(const v1::Operand& operand, OpenOperand& open) {
-  if (!operand.has_shape()) return Invalid("shape is not set; a streamed operand needs one");
-  return SetShape(operand, 0, open);
-}
-
 absl::Status OpenHandle(const v1::Operand& operand, DeviceHandles& handles, OpenOperand& open) {
   if (!operand.has_shape()) return Invalid("shape is not set; a device handle needs one");
   TENSORCMP_RETURN_IF_ERROR(SetShape(operand, 0, open));
@@ -94,7 +89,8 @@ absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease
     case v1::Operand::kData:
       return finish(v1::ROUTE_INLINE, OpenData(operand, owner, open));
     case v1::Operand::kStreamed:
-      return finish(v1::ROUTE_STREAM, OpenStreamed(operand, open));
+      if (!operand.has_shape()) return Invalid("shape is not set; a streamed operand needs one");
+      return finish(v1::ROUTE_STREAM, SetShape(operand, 0, open));
     case v1::Operand::kDeviceHandle:
       TENSORCMP_RETURN_IF_ERROR(access_.handles);
       return finish(v1::ROUTE_DEVICE_HANDLE, OpenHandle(operand, handles_, open));

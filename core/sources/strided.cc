@@ -32,7 +32,7 @@ class HostStridedSource final : public Source {
 
   // A task takes some columns of wide matrices, since few rows would waste most of a cache line.
   absl::StatusOr<Bytes> ReadOn(Backend& backend, int64_t first, int64_t count) const override {
-    const int64_t tasks = std::clamp<int64_t>(count / kTaskElements, 1, kMostTasks);
+    const int64_t tasks = std::clamp<int64_t>(count / kTaskElements, 1, kMaxTasks);
     const bool by_columns = columns_ >= tasks * 4 * kColumnsAtOnce && count >= 2 * columns_;
     const auto out = MakeBuffer(SizeBytes(type_, count));
     backend.ForEach(tasks, [&](size_t task) {
@@ -53,7 +53,7 @@ class HostStridedSource final : public Source {
  private:
   static constexpr int64_t kColumnsAtOnce = 64;
   static constexpr int kTileBytes = 256;  // A tile takes this much of each column.
-  static constexpr int64_t kTaskElements = 1 << 17, kMostTasks = 16;
+  static constexpr int64_t kTaskElements = 1 << 17, kMaxTasks = 16;
 
   struct Range {
     int64_t begin, end;

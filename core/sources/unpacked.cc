@@ -6,9 +6,9 @@ absl::StatusOr<Bytes> ReadOnHost(const Source& source, DType type, int64_t first
   TENSORCMP_ASSIGN_OR_RETURN(Bytes bytes, source.Read(first, count));
   const Memory memory = source.memory();
   if (memory.is_host()) return bytes;
-  const auto copy = MakeBuffer(SizeBytes(type, count));
-  TENSORCMP_RETURN_IF_ERROR(
-      CopyWithGpu(memory.gpu, copy.get(), bytes.data, SizeBytes(type, count)));
+  const int64_t size = SizeBytes(type, count);
+  const auto copy = MakeBuffer(size);
+  TENSORCMP_RETURN_IF_ERROR(CopyWithGpu(memory.gpu, copy.get(), bytes.data, size));
   return Bytes{copy.get(), copy};
 }
 

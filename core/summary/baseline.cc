@@ -10,10 +10,10 @@ namespace tensorcmp {
 namespace {
 
 // At twice this relativeL2, an output that has lost a quarter of its elements would pass.
-constexpr double kFarthestBaseline = 0.25;
+constexpr double kMaxBaselineError = 0.25;
 
 // Holds actual's and the baseline's error in one metric, and the limit that follows.
-struct HeldError {
+struct LimitedError {
   v1::BaselineMetric metric;
   double actual, baseline, limit;
 
@@ -28,8 +28,8 @@ double LeastRelativeError(const OperandTypes& types) {
   return actual.carrier == DType::kF64 ? 0x1p-52 : 0x1p-23;
 }
 
-HeldError HoldMaxAbs(const PairPlan& pair, const Partial& actual, const Partial& good,
-                     double least_relative) {
+LimitedError LimitMaxAbs(const PairPlan& pair, const Partial& actual, const Partial& good,
+                         double least_relative) {
   const Extremum& largest = actual.extrema[kMaxAbs];
   const double baseline = good.extrema[kMaxAbs].value;
   const double least = least_relative * std::abs(WholeValues(largest.element, pair.plan).r);
@@ -37,8 +37,8 @@ HeldError HoldMaxAbs(const PairPlan& pair, const Partial& actual, const Partial&
           pair.in_force.factor() * std::max(baseline, least) + pair.in_force.atol()};
 }
 
-HeldError HoldRelativeL2(const PairPlan& pair, const Partial& actual, const Partial& good,
-                         int64_t element_count) {
+LimitedError LimitRelativeL2(const PairPlan& pair, const Partial& actual, const Partial& good,
+                             int64_t element_count) {
   const v1::Options& options = pair.in_force;
   const auto baseline = static_cast<double>(RelativeL2(good));
   double slack = options.atol();
@@ -51,12 +51,12 @@ HeldError HoldRelativeL2(const PairPlan& pair, const Partial& actual, const Part
           std::isinf(slack) ? slack : options.factor() * allowed + slack};
 }
 
-absl::Status CheckIsNear(const v1::Options& options, const Partial& good) {
+absl::Status CheckBaselineIsNear(const v1::Options& options, const Partial& good) {
   const auto relative = static_cast<double>(RelativeL2(good));
   const double largest = good.extrema[kMaxAbs].value;
   const bool is_relative = options.baseline_metric() == v1::BASELINE_METRIC_RELATIVE_L2;
   if ((is_relative ? relative : largest) <= options.atol()) return absl::OkStatus();
-  if (relative <= kFarthestBaseline && std::isfinite(largest)) return absl::OkStatus();
+  if (relative <= kMaxBaselineError && std::isfinite(largest)) return absl::OkStatus();
   return Invalid(
       "it is so far from expected that it would allow anything (relativeL2 ", NumberText(relative),
       ", maxAbs ", NumberText(largest),
@@ -80,7 +80,7 @@ absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
   const int64_t fills = good.FillCount(element_count);
   const Partial& own = fills > 0 ? actual.unfilled : actual.whole;
   const Partial& other = fills > 0 ? good.unfilled : good.whole;
-  TENSORCMP_RETURN_IF_ERROR(CheckIsNear(options, other));
+  TENSORCMP_RETURN_IF_ERROR(CheckBaselineIsNear(options, other));
 
   v1::BaselineFigures& figures = *summary.mutable_baseline();
   figures.set_baseline_relative_l2(static_cast<double>(RelativeL2(good.whole)));
@@ -88,20 +88,20 @@ absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
   if (FiniteCount(own, element_count) == 0) return absl::OkStatus();  // Its elements mismatch.
   if (options.factor() * RelativeL2(other) >= 1) summary.add_warnings(v1::WARNING_BASELINE_IS_FAR);
 
-  std::vector<HeldError> held;
+  std::vector<LimitedError> errors;
   if (options.baseline_metric() != v1::BASELINE_METRIC_RELATIVE_L2) {
-    held.push_back(HoldMaxAbs(pair, own, other, LeastRelativeError(pair.plan.types)));
+    errors.push_back(LimitMaxAbs(pair, own, other, LeastRelativeError(pair.plan.types)));
   }
   if (options.baseline_metric() != v1::BASELINE_METRIC_MAX_ABS) {
-    held.push_back(HoldRelativeL2(pair, own, other, element_count));
+    errors.push_back(LimitRelativeL2(pair, own, other, element_count));
   }
-  HeldError nearest = std::ranges::max(
-      held, {}, [](const HeldError& error) { return std::pair(error.fails(), error.share()); });
+  LimitedError nearest = std::ranges::max(
+      errors, {}, [](const LimitedError& e) { return std::pair(e.fails(), e.share()); });
   if (fills > 0 && !nearest.fails()) {
     // The fills set no limit for the rest, but must themselves be right to within a rounding.
     const double rounding = std::max(Info(pair.plan.types.of[kActual]).default_rtol,
                                      LeastRelativeError(pair.plan.types));
-    const HeldError of_fills = HoldMaxAbs(pair, actual.whole, good.whole, rounding);
+    const LimitedError of_fills = LimitMaxAbs(pair, actual.whole, good.whole, rounding);
     const bool is_fill = of_fills.actual > own.extrema[kMaxAbs].value;
     if (is_fill && of_fills.fails()) nearest = of_fills;
   }

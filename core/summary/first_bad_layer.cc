@@ -8,7 +8,7 @@
 namespace tensorcmp {
 namespace {
 
-constexpr size_t kMostSortedBytes = 4 << 20;
+constexpr size_t kMaxSortedBytes = 4 << 20;
 constexpr double kLeastJump = 2;
 // The first error after exact layers is a jump only as far as it exceeds one rounding to bf16.
 constexpr double kFirstRounding = 0x1p-8;
@@ -53,7 +53,7 @@ void FirstBadLayer::Add(const v1::Summary& summary) {
   in_order_.Add(entry);
   if (count_++ != std::ssize(sorted_)) return;
   sorted_bytes_ += sizeof(entry) + entry.name.size();
-  if (sorted_bytes_ > kMostSortedBytes || (!sorted_.empty() && entry.name <= sorted_.back().name)) {
+  if (sorted_bytes_ > kMaxSortedBytes || (!sorted_.empty() && entry.name <= sorted_.back().name)) {
     sorted_ = std::vector<Entry>();
   } else {
     sorted_.push_back(std::move(entry));

@@ -33,7 +33,7 @@ class FirstBadLayer {
 
   Search in_order_;
   int64_t count_ = 0;
-  // Entries are kept only while their names arrive sorted and fit in kMostSortedBytes.
+  // Entries are kept only while their names arrive sorted and fit in kMaxSortedBytes.
   std::vector<Entry> sorted_;
   size_t sorted_bytes_ = 0;
 };

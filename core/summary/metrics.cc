@@ -6,7 +6,7 @@ namespace tensorcmp {
 namespace {
 
 // Returns the factor that undoes the rescaling of that quantity's sums.
-Wide ToUnitInterval(const Partial& partial, Quantity quantity) {
+Wide RangeScale(const Partial& partial, Quantity quantity) {
   const int8_t range = partial.ranges[quantity];
   return range == 0 ? 1 : range > 0 ? kRangeStep : 1 / kRangeStep;
 }
@@ -18,7 +18,7 @@ double Correlation(Wide product, Wide xx, Wide rr) {
 }  // namespace
 
 Wide SumOfSquares(const Partial& partial, Quantity quantity) {
-  const Wide unit = ToUnitInterval(partial, quantity);
+  const Wide unit = RangeScale(partial, quantity);
   return partial.sums[SquaresOf(quantity)] * unit * unit;
 }
 
@@ -33,8 +33,7 @@ Wide RelativeL2(const Partial& partial) {
 
 v1::Metrics MakeMetrics(const Partial& partial, int64_t count) {
   const Sums& sums = partial.sums;
-  const Wide n = count, relative = RelativeL2(partial),
-             d_unit = ToUnitInterval(partial, kOfDifference);
+  const Wide n = count, relative = RelativeL2(partial), d_unit = RangeScale(partial, kOfDifference);
   v1::Metrics metrics;
   metrics.set_mae(static_cast<double>(sums[kSumAbsD] * d_unit / n));
   metrics.set_mean_error(static_cast<double>(sums[kSumD] * d_unit / n));

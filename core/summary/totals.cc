@@ -5,7 +5,7 @@
 namespace tensorcmp {
 
 void Totals::Mean::Add(bool has_value, double value, int64_t count) {
-  is_whole &= has_value;
+  is_complete &= has_value;
   sum += static_cast<long double>(value) * count;
   weight += count;
 }

@@ -18,10 +18,10 @@ class Totals {
   struct Mean {
     long double sum = 0;
     long double weight = 0;
-    bool is_whole = true;  // Leaving out a tensor that has no value could hide the largest error.
+    bool is_complete = true;  // Skipping a tensor without a value could hide the largest error.
 
     void Add(bool has_value, double value, int64_t count = 1);
-    bool exists() const { return weight > 0 && is_whole; }
+    bool exists() const { return weight > 0 && is_complete; }
     double value() const { return static_cast<double>(sum / weight); }
   };
 
