@@ -138,12 +138,13 @@ def test_every_flag_has_a_variable_and_is_in_the_manual(programs, start_server, 
     text = subprocess.check_output([programs / "tensorcmp-server", "--help"], text=True)
     flags = set(re.findall(r"^ +--([a-z-]+)", text, re.MULTILINE)) - {"version"}
     assert len(flags) >= 16
+    manual = (root / "docs/options.md").read_text().partition("## tensorcmp-server")[2]
     for flag in flags:
         variable = "TENSORCMP_SERVER_" + flag.upper().replace("-", "_")
         server = start_server(**{variable: " "})
         assert server.process.wait(60) == 2
         assert f"{variable}: " in server.log
-        assert f"`--{flag}`" in (root / "docs/server.md").read_text()
+        assert re.search(f"(?m)^- `--{flag}[ `]", manual)
 
 
 def test_a_flag_wins_over_its_variable(start_server, grpcurl, tmp_path):
