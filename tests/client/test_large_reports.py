@@ -29,7 +29,7 @@ def route(request, start_server):
 @pytest.fixture
 def growth(programs):
     """Runs a command that must fail, and gives the bytes that it takes beyond a small run's."""
-    if "libasan" in subprocess.getoutput(f"ldd {programs}/tensorcmp"):
+    if b"__asan_init" in (programs / "tensorcmp").read_bytes():
         pytest.skip("a sanitizer's own memory would be measured")
 
     def peak(*arguments):
