@@ -11,7 +11,7 @@
 namespace tensorcmp {
 
 // A range smaller than this is quicker to copy than to map.
-inline constexpr int64_t kWorthMapping = 128 << 10;
+inline constexpr int64_t kMinMappedBytes = 128 << 10;
 
 class FileDescriptor {
  public:

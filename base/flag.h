@@ -36,7 +36,7 @@ absl::StatusOr<bool> ParseSwitch(std::string_view text);
 absl::StatusOr<std::string> ParseText(std::string_view text);
 
 template <class Integer, Integer kMin = 0, Integer kMax = std::numeric_limits<Integer>::max()>
-absl::StatusOr<Integer> ParseWhole(std::string_view text) {
+absl::StatusOr<Integer> ParseInteger(std::string_view text) {
   if (Integer n = 0; absl::SimpleAtoi(text, &n) && n >= kMin && n <= kMax) return n;
   return Invalid(Quoted(text), " is not a whole number from ", kMin, " to ", kMax);
 }

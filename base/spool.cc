@@ -25,7 +25,7 @@ absl::Status Spool::WriteTail() {
 
 absl::StatusOr<Bytes> Spool::Read(int64_t offset, int64_t size) {
   const std::scoped_lock lock(mutex_);
-  if (size >= kWorthMapping) {
+  if (size >= kMinMappedBytes) {
     if (can_write_ && offset + size > written_) can_write_ = WriteTail().ok();
     if (offset + size <= written_) return file_->descriptor().Map(offset, size);
   }

@@ -11,7 +11,7 @@ from racing import Contender
 
 import tensorcmp
 from tensorcmp import _native
-from tensorcmp._operand import our_dtype
+from tensorcmp._operand import tensorcmp_dtype
 
 _PIECE = 1 << 22
 
@@ -29,7 +29,7 @@ class Case:
 
     def __init__(self, actual: torch.Tensor, expected: torch.Tensor, atol: float = 0) -> None:
         self.actual, self.expected = actual, expected
-        _, self.rtol, usual_atol = _native.TYPES[our_dtype(actual.dtype)]
+        _, self.rtol, usual_atol = _native.TYPES[tensorcmp_dtype(actual.dtype)]
         self.atol = atol or usual_atol
         self.mismatches, self.largest, self.index, squares = 0, -1.0, 0, 0.0
         pieces = zip(*(side.flatten().split(_PIECE) for side in (actual, expected)), strict=True)

@@ -70,7 +70,7 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
   return token.ok() ? token : Within("the token file " + Quoted(path), token.status());
 }
 
-bool SameSecret(std::string_view a, std::string_view b) {
+bool SecretsEqual(std::string_view a, std::string_view b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 

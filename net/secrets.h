@@ -14,7 +14,7 @@ absl::StatusOr<std::string> ParseToken(std::string_view content);
 absl::StatusOr<std::string> ReadToken(const std::string& path);
 
 // Compares in constant time, so that timing does not reveal how much of a guess was right.
-bool SameSecret(std::string_view a, std::string_view b);
+bool SecretsEqual(std::string_view a, std::string_view b);
 
 // Holds either the files' paths or their PEM text. Any field may be empty.
 struct TlsFiles {

@@ -37,7 +37,7 @@ std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
                  "Take device handles from any peer, not only from loopback and Unix sockets.",
                  s.allow_remote_handles),
       {"slots", "N", absl::StrCat("How many calls may compare at once (", s.slots, ")."),
-       Assign(s.slots, ParseWhole<int, 1, 1000>)},
+       Assign(s.slots, ParseInteger<int, 1, 1000>)},
       {"idle-timeout", "TIME",
        "End a call whose client stalls for this long" + by_default(s.idle_timeout),
        Assign(s.idle_timeout, ParseTime<100>)},

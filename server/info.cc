@@ -16,7 +16,7 @@ void AddRoutes(const Access& access, v1::GetServerInfoResponse& info) {
   };
   add(v1::ROUTE_INLINE, absl::OkStatus());
   add(v1::ROUTE_STREAM, absl::OkStatus());
-  add(v1::ROUTE_FILE_RANGE, access.folders.CheckAny());
+  add(v1::ROUTE_FILE_RANGE, access.folders.CheckNotEmpty());
   add(v1::ROUTE_DEVICE_HANDLE, access.handles);
   for (const auto& folder : access.folders.paths())
     info.add_allowed_dirs(Printable(folder.native()));

@@ -121,7 +121,7 @@ absl::Status Service::CheckToken(const grpc::ServerContextBase& context, CallRec
   const std::string_view header = Header(context, kAuthorizationHeader);
   const std::string_view prefix = kBearerPrefix;
   const bool is_bearer = absl::StartsWithIgnoreCase(header, prefix);
-  if (is_bearer && SameSecret(header.substr(prefix.size()), settings_.token)) {
+  if (is_bearer && SecretsEqual(header.substr(prefix.size()), settings_.token)) {
     return absl::OkStatus();
   }
   record.refusal = Refusal::kToken;

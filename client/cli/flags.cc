@@ -54,7 +54,7 @@ std::vector<Flag> HintFlags(const std::string& prefix, FileHints& hints) {
       {prefix + "shape", "2,3", "The shape of raw bytes or of text.",
        Assign(hints.shape, ParseShape)},
       {prefix + "skip-lines", "N", "For text: how many lines come before the numbers.",
-       Assign(hints.skip_lines, ParseWhole<int64_t>)},
+       Assign(hints.skip_lines, ParseInteger<int64_t>)},
       SwitchFlag(prefix + "decimal-comma", "For text: 1,5 is one and a half.", hints.decimal_comma),
       ChoiceFlag(prefix + "empty-cells", {"nan", "skip"},
                  "For text: an empty cell is NaN, or is no cell.",
@@ -134,7 +134,7 @@ void AddBackendFlags(CLI::App& app, CompareCommand& command) {
                ChoiceFlag("backend", backends, "In this process. For files, auto is the CPU.",
                           [&command, backends](size_t i) { command.backend = backends[i]; }),
                {"threads", "N", "In this process. The default, 0, is one for each core.",
-                Assign(command.threads, ParseWhole<int>)},
+                Assign(command.threads, ParseInteger<int>)},
                SwitchFlag("file-ranges",
                           "On a server that reads the files itself; it needs --allow-dir.",
                           command.file_ranges),
@@ -189,7 +189,7 @@ void AddInputFlags(CLI::App& app, const std::string& heading, GenerateCommand& c
            {
                {"input", "NAME=TYPE:SHAPE[:RECIPE]", "Such as x=f32:2,3. May be repeated.",
                 Append(command.inputs, ParseInputSpec), Flag::kRepeated},
-               {"seed", "N", seed_help, Assign(command.seed, ParseWhole<uint64_t>)},
+               {"seed", "N", seed_help, Assign(command.seed, ParseInteger<uint64_t>)},
            });
   app.get_option("--input")->required();
 }
@@ -241,7 +241,7 @@ void AddFuzzFlags(CLI::App& app, FuzzCommand& command) {
   AddFlags(app, heading,
            {
                {"seeds", "N", "How many seeds to try (10).",
-                Assign(command.seeds, ParseWhole<uint64_t>)},
+                Assign(command.seeds, ParseInteger<uint64_t>)},
                ChoiceFlag("input-format", formats,
                           "NAME.npy (the default), NAME.bin or inputs.safetensors.",
                           [&command, formats](size_t i) { command.input_format = formats[i]; }),

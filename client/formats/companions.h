@@ -5,7 +5,7 @@
 
 namespace tensorcmp {
 
-// These take a name without its folder. docs/files.md lists the patterns.
+// These take a name without its folder.
 bool IsCompanionFolder(const std::string& name);
 bool IsCompanionFile(const std::string& name);
 // macOS stores the attributes of x.npy in ._x.npy, which has the same extension.

@@ -140,11 +140,12 @@ absl::Status ApplySigns(const PickleValue& metadata, Tensor& tensor) {
   if (!flips[0] && !flips[1]) return absl::OkStatus();
   if (!Info(tensor.type).has_infinity()) return Invalid("it is a negative view of no float type");
   const int64_t size = SizeBytes(tensor.type), part = SizeBytes(Info(tensor.type).carrier);
-  tensor.source = MakeChangedSource(tensor.source, tensor.type, [=](std::byte* bytes, int64_t end) {
-    for (int64_t at = 0; at < end; at += part) {
-      if (flips[at % size / part]) bytes[at + part - 1] ^= std::byte{0x80};
-    }
-  });
+  tensor.source =
+      MakeTransformedSource(tensor.source, tensor.type, [=](std::byte* bytes, int64_t end) {
+        for (int64_t at = 0; at < end; at += part) {
+          if (flips[at % size / part]) bytes[at + part - 1] ^= std::byte{0x80};
+        }
+      });
   return absl::OkStatus();
 }
 

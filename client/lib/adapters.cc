@@ -68,9 +68,10 @@ class LazySource final : public Source {
   mutable SharedSource made_ ABSL_GUARDED_BY(mutex_);
 };
 
-class ChangedSource final : public Source {
+class TransformedSource final : public Source {
  public:
-  ChangedSource(SharedSource source, DType type, std::function<void(std::byte*, int64_t)> change)
+  TransformedSource(SharedSource source, DType type,
+                    std::function<void(std::byte*, int64_t)> change)
       : source_(std::move(source)), type_(type), change_(std::move(change)) {}
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
@@ -144,14 +145,14 @@ SharedSource MakeViewSource(SharedSource whole, DType type, int64_t count, const
   return MakeLazySource(view_count, make);
 }
 
-SharedSource MakeChangedSource(SharedSource source, DType type,
-                               std::function<void(std::byte*, int64_t)> change) {
-  return std::make_shared<ChangedSource>(std::move(source), type, std::move(change));
+SharedSource MakeTransformedSource(SharedSource source, DType type,
+                                   std::function<void(std::byte*, int64_t)> change) {
+  return std::make_shared<TransformedSource>(std::move(source), type, std::move(change));
 }
 
 SharedSource SwapBytes(SharedSource source, DType type) {
   if (SizeBytes(type) == 1) return source;
-  return MakeChangedSource(std::move(source), type, [type](std::byte* bytes, int64_t size) {
+  return MakeTransformedSource(std::move(source), type, [type](std::byte* bytes, int64_t size) {
     VisitSize(Info(type).carrier, [&](auto part) {
       for (int64_t at = 0; at < size; at += part()) std::reverse(bytes + at, bytes + at + part());
     });

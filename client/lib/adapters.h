@@ -28,8 +28,8 @@ absl::StatusOr<Bytes> MapAllElements(const Source& source, DType type, int64_t c
 SharedSource MakeViewSource(SharedSource whole, DType type, int64_t count, const Layout& layout);
 
 // Calls change(bytes, size) on a copy of each range of a source in host memory.
-SharedSource MakeChangedSource(SharedSource source, DType type,
-                               std::function<void(std::byte*, int64_t)> change);
+SharedSource MakeTransformedSource(SharedSource source, DType type,
+                                   std::function<void(std::byte*, int64_t)> change);
 
 // Converts the elements of a big-endian source.
 SharedSource SwapBytes(SharedSource source, DType type);

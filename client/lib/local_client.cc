@@ -41,7 +41,7 @@ bool AllowsShortCut(const v1::Options& options) {
     return std::ranges::count(kOptions, field->name()) > 0;
   };
   return CheckAllKnown(options).ok() && std::ranges::count(kRules, options.rule()) > 0 &&
-         std::ranges::all_of(FieldsOf(options), is_listed);
+         std::ranges::all_of(PresentFields(options), is_listed);
 }
 
 size_t GroupCount(size_t pairs) { return (pairs + kGroupPairs - 1) / kGroupPairs; }
@@ -138,7 +138,7 @@ class LocalClient final : public Client {
       if (is_new) {
         absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual, expected}});
         if (!plan.ok()) return false;
-        if (plan->in_force.check_dtype() && !AreOfOneType(plan->plan.types)) return false;
+        if (plan->in_force.check_dtype() && !HaveSameType(plan->plan.types)) return false;
         known->second = *std::move(plan);
       }
       tallies.emplace_back(known->second.plan, 0).SkipExtrema();
@@ -148,7 +148,7 @@ class LocalClient final : public Client {
              const Partial total = MetricsOf(span).Total();
              const ByRole<DType>& types = span.tally->plan().types.of;
              return total.counts[kMismatches] == 0 &&
-                    !ProvesNothing(plans.at({types[kActual], types[kExpected]}), total, span.count);
+                    !IsVacuousPass(plans.at({types[kActual], types[kExpected]}), total, span.count);
            });
   }
 

@@ -20,7 +20,7 @@ bool IsAtol(const google::protobuf::FieldDescriptor* field) {
 void Overlay(const Policy::Layer& layer, v1::Options& options) {
   const v1::Rule rule = layer.options.rule();
   const bool changes_rule = rule != v1::RULE_UNSPECIFIED && rule != RuleOf(options).rule;
-  for (const auto* field : FieldsOf(options)) {
+  for (const auto* field : PresentFields(options)) {
     const bool is_replaced =
         (!field->is_repeated() && std::ranges::count(layer.given, field) > 0) ||
         (IsAtol(field) && std::ranges::any_of(layer.given, IsAtol));
@@ -134,7 +134,7 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
                                         bool has_baseline, Pairing& pairing) {
   v1::Options for_all = policy.for_all.options;
   if (has_baseline && for_all.rule() == v1::RULE_UNSPECIFIED) for_all.set_rule(v1::RULE_BASELINE);
-  Overlay({given, FieldsOf(given)}, for_all);
+  Overlay({given, PresentFields(given)}, for_all);
   TENSORCMP_ASSIGN_OR_RETURN(v1::Options request, TakeTotalGates(for_all));
 
   const std::vector<TensorPair*> all = pairing.AllPairs();

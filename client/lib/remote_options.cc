@@ -28,7 +28,7 @@ std::vector<Flag> RemoteFlags(RemoteOptions& options) {
       {"silence", "TIME", "Count a server as lost when it says nothing for this long (30s).",
        Assign(options.silence, ParseTime<200>)},
       {"streams", "N", "The most calls that a large comparison is spread over (4).",
-       Assign(options.streams, ParseWhole<int, 1, 64>)},
+       Assign(options.streams, ParseInteger<int, 1, 64>)},
   };
 }
 

@@ -106,7 +106,7 @@ ByRole<const Tensor*> TensorPair::operands() const {
   for (const Role side : kSides) {
     if (all[side] == nullptr || all[side]->quantization == nullptr) continue;
     all[ScaleOf(side)] = &all[side]->quantization->scale;
-    all[ZeroOf(side)] = pointer(all[side]->quantization->zero_point);
+    all[ZeroPointOf(side)] = pointer(all[side]->quantization->zero_point);
   }
   return all;
 }

@@ -35,7 +35,7 @@ class RemoteClient final : public Client {
       advance(0);
       return absl::OkStatus();
     };
-    Opener opener({});
+    OperandOpener opener({});
     const auto header = std::make_shared<const v1::Pair>(job.Header());
     const absl::Status status =
         ExplainPair(*backend_, header, job.Sources(), opener, pause, summary);

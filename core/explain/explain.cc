@@ -14,13 +14,15 @@ namespace {
 // This counts where the marked elements lie, piece by piece on the backend's threads.
 struct ErrorTally final : Tally {
   ErrorTally(const PairReader& reader, const ErrorScanParams& params)
-      : Tally(reader.plan(), ReductionId<ErrorScan>(), sizeof(TileResult<ErrorScan>), AnyParams::Of(params)),
+      : Tally(reader.plan(), ReductionId<ErrorScan>(), sizeof(TileResult<ErrorScan>),
+              AnyParams::Of(params)),
         areas{Area(reader.shape()), Area(reader.shape())} {}
 
   bool is_ordered() const override { return false; }
 
   void AddTiles(int64_t first, int64_t count, const std::byte* results) override {
-    const std::span tiles(reinterpret_cast<const TileResult<ErrorScan>*>(results), TileCount(count));
+    const std::span tiles(reinterpret_cast<const TileResult<ErrorScan>*>(results),
+                          TileCount(count));
     for (const Mark mark : {kMismatchMark, kOutlierMark}) {
       std::array<uint64_t, kPieceElements / 64> words;
       auto* next = words.begin();
@@ -126,7 +128,7 @@ bool WantsDiagnosis(const v1::Summary& summary) {
 }
 
 absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
-                         const LocalSources& local, Opener& opener, PairReader::Pause pause,
+                         const LocalSources& local, OperandOpener& opener, PairReader::Pause pause,
                          v1::Summary& summary) {
   // The summary's atol is the one that atol_rms gave.
   CheckedOptions options{.options = summary.options(), .has_total_gates = true};

@@ -11,7 +11,7 @@ bool WantsDiagnosis(const v1::Summary& summary);
 // Opens the summary's pair again, and fills in the diagnosis. If the pair cannot be read as it was,
 // the diagnosis says so. An error is the backend's or the pause's.
 absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
-                         const LocalSources& local, Opener& opener, PairReader::Pause pause,
+                         const LocalSources& local, OperandOpener& opener, PairReader::Pause pause,
                          v1::Summary& summary);
 
 // Gives the summary a diagnosis that only says why there is none.

@@ -56,7 +56,8 @@ int64_t PairReader::MaxHostCount() const {
   int64_t piece_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
     if (!plan().types.Has(role)) continue;
-    const bool in_place = pair_.operands[role]->source->address() != nullptr && pair_.memory[role].is_host();
+    const bool in_place =
+        pair_.operands[role]->source->address() != nullptr && pair_.memory[role].is_host();
     piece_bytes += plan().types.Bytes(role, kPieceElements) / (in_place ? kHostDiscount : 1);
   }
   return kPieceElements * static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / piece_bytes));
@@ -70,7 +71,8 @@ absl::Status PairReader::Reduce(Tally& tally) {
   for (int64_t first = 0; first < count(); first += most) {
     TENSORCMP_RETURN_IF_ERROR(pause_());
     Batch batch;
-    absl::StatusOr<Span> span = reader.Read(backend_, first, std::min(most, count() - first), {}, batch);
+    absl::StatusOr<Span> span =
+        reader.Read(backend_, first, std::min(most, count() - first), {}, batch);
     if (!span.ok()) return Lose(span.status());
     span->tally = &tally;
     TENSORCMP_RETURN_IF_ERROR(backend_.Run({&*span, 1}));

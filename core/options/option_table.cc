@@ -117,7 +117,7 @@ absl::Status SetOption(const OptionInfo& option, std::string_view text, v1::Opti
     return parsed.status();
   };
   if (field.number() == v1::Options::kListMismatchesFieldNumber &&
-      !ParseWhole<int64_t>(text).ok()) {
+      !ParseInteger<int64_t>(text).ok()) {
     if (text != "all") return Invalid(Quoted(text), " is neither a whole number nor all");
     options.set_list_all_mismatches(true);
     return absl::OkStatus();
@@ -126,9 +126,9 @@ absl::Status SetOption(const OptionInfo& option, std::string_view text, v1::Opti
     case FieldDescriptor::CPPTYPE_DOUBLE:
       return set(&Reflection::SetDouble, ParseNumber(text));
     case FieldDescriptor::CPPTYPE_INT64:
-      return set(&Reflection::SetInt64, ParseWhole<int64_t>(text));
+      return set(&Reflection::SetInt64, ParseInteger<int64_t>(text));
     case FieldDescriptor::CPPTYPE_INT32:
-      return set(&Reflection::SetInt32, ParseWhole<int32_t>(text));
+      return set(&Reflection::SetInt32, ParseInteger<int32_t>(text));
     case FieldDescriptor::CPPTYPE_BOOL:
       return set(&Reflection::SetBool, ParseSwitch(text));
     case FieldDescriptor::CPPTYPE_ENUM:

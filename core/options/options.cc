@@ -81,7 +81,7 @@ absl::Status CheckTypes(const RuleInfo& rule, const OperandTypes& types) {
 
 }  // namespace
 
-std::vector<const FieldDescriptor*> FieldsOf(const v1::Options& options) {
+std::vector<const FieldDescriptor*> PresentFields(const v1::Options& options) {
   std::vector<const FieldDescriptor*> fields;
   v1::Options::GetReflection()->ListFields(options, &fields);
   return fields;
@@ -99,7 +99,7 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options, bool has
     return Invalid("the options and their gates take ", size, " bytes; the limit is ",
                    kMaxOptionsBytes);
   }
-  for (const FieldDescriptor* field : FieldsOf(options)) {
+  for (const FieldDescriptor* field : PresentFields(options)) {
     TENSORCMP_RETURN_IF_ERROR(CheckUsed(field->name(), RuleOf(options)));
     TENSORCMP_RETURN_IF_ERROR(CheckOptionRange(*FindOption(field->name()), options));
   }
@@ -131,7 +131,7 @@ absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTy
   return pair;
 }
 
-bool AreOfOneType(const OperandTypes& types) {
+bool HaveSameType(const OperandTypes& types) {
   return Unpacked(types.of[kActual]) == Unpacked(types.of[kExpected]) &&
          types.Has(kActualScale) == types.Has(kExpectedScale);
 }

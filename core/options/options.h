@@ -21,7 +21,7 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options,
                                             bool has_other_gates = false);
 
 // Returns the fields that are set.
-std::vector<const google::protobuf::FieldDescriptor*> FieldsOf(const v1::Options& options);
+std::vector<const google::protobuf::FieldDescriptor*> PresentFields(const v1::Options& options);
 
 // Returns whether the rule accepts that field of Options.
 bool UsesOption(v1::Rule rule, std::string_view field_name);
@@ -43,7 +43,7 @@ inline bool NeedsRms(const v1::Options& options, bool is_scaled) {
 }
 
 // Implements check_dtype. Packing makes no difference, but having a scale does.
-bool AreOfOneType(const OperandTypes& types);
+bool HaveSameType(const OperandTypes& types);
 
 // Returns how many mismatches the options ask to have listed.
 int64_t ListLimit(const v1::Options& options);

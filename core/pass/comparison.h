@@ -51,7 +51,7 @@ class Comparison {
 
   Backend& backend_;
   Hooks hooks_;
-  Opener opener_;
+  OperandOpener opener_;
   int64_t max_listed_;
   CheckedOptions options_;
   bool has_options_ = false;

@@ -38,7 +38,7 @@ absl::StatusOr<CheckedOptions> CheckPairOptions(const v1::Options& options,
 }
 
 absl::Status PrepareMask(const v1::Operand& message, OpenPair& pair) {
-  OpenOperand& mask = *pair.operands[kMask];
+  OpenedOperand& mask = *pair.operands[kMask];
   const Dims& shape = pair.operands[kExpected]->shape;
   if (message.has_quantization()) return Invalid("it cannot be quantized");
   TENSORCMP_RETURN_IF_ERROR(CheckMask(mask.type, mask.shape, shape));
@@ -54,14 +54,14 @@ absl::Status PrepareMask(const v1::Operand& message, OpenPair& pair) {
 }
 
 // Returns whether the pair can go on.
-bool OpenAll(const Header& header, const LocalSources& local, Opener& opener, OpenPair& pair,
+bool OpenAll(const Header& header, const LocalSources& local, OperandOpener& opener, OpenPair& pair,
              v1::Summary& summary) {
   const ByRole<const v1::Operand*> messages = OperandsOf(*header);
   for (int role = 0; role < kRoleCount; ++role) {
     if (!HasOperand(*header, role) || messages[role]->has_missing()) continue;
-    absl::StatusOr<OpenOperand> operand =
+    absl::StatusOr<OpenedOperand> operand =
         opener.Open(*messages[role], header, role == kMask ? DType::kBool : DType::kF64);
-    if (!OkOrSetError(summary, operand.status(), Opener::FaultOf(*messages[role]),
+    if (!OkOrSetError(summary, operand.status(), OperandOpener::FaultOf(*messages[role]),
                       kRoleNames[role])) {
       return false;
     }
@@ -96,7 +96,7 @@ bool OpenAll(const Header& header, const LocalSources& local, Opener& opener, Op
   });
 }
 
-void DescribeOperands(const OpenOperands& operands, v1::Summary& summary) {
+void DescribeOperands(const OpenedOperands& operands, v1::Summary& summary) {
   const auto &actual = operands[kActual], &expected = operands[kExpected];
   if (expected) {
     summary.set_expected_dtype(ToWire(Unpacked(expected->type)));
@@ -113,7 +113,7 @@ void DescribeOperands(const OpenOperands& operands, v1::Summary& summary) {
 }
 
 absl::Status CheckThird(const ThirdOperand& third, const OpenPair& pair) {
-  const std::optional<OpenOperand>& operand = pair.operands[third.role];
+  const std::optional<OpenedOperand>& operand = pair.operands[third.role];
   const std::string_view name = kRoleNames[third.role];
   if (RuleOf(pair.plan.in_force).third != third.role) {
     if (!operand) return absl::OkStatus();
@@ -172,7 +172,7 @@ void MakeReady(const v1::Pair& header, const CheckedOptions& request_options, Pr
   if (summary.has_actual_shape()) return Fail(v1::REASON_SHAPE, summary);
   const absl::Status rows = FindRows(pair.operands[kExpected]->shape, pair.plan.plan.logits);
   if (!OkOrSetError(summary, rows, v1::ERROR_REASON_OPTIONS)) return;
-  if (pair.plan.in_force.check_dtype() && !AreOfOneType(types)) Fail(v1::REASON_DTYPE, summary);
+  if (pair.plan.in_force.check_dtype() && !HaveSameType(types)) Fail(v1::REASON_DTYPE, summary);
 }
 
 }  // namespace
@@ -196,7 +196,7 @@ bool OkOrSetError(v1::Summary& summary, const absl::Status& status, v1::ErrorRea
   return false;
 }
 
-OpenPair::OpenPair(const Header& header, const LocalSources& local, Opener& opener,
+OpenPair::OpenPair(const Header& header, const LocalSources& local, OperandOpener& opener,
                    const CheckedOptions& request_options, v1::Summary& summary,
                    Precedence precedence) {
   summary.set_pair_id(header->pair_id());

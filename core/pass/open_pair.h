@@ -26,14 +26,14 @@ enum class Precedence : uint8_t { kHeader, kGiven };
 struct OpenPair {
   // Fills in an empty summary as far as the header allows, with a verdict if the answer is known
   // without reading. The header's actual and expected have sources.
-  OpenPair(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local, Opener& opener,
-           const CheckedOptions& request_options, v1::Summary& summary,
+  OpenPair(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+           OperandOpener& opener, const CheckedOptions& request_options, v1::Summary& summary,
            Precedence precedence = Precedence::kHeader);
 
   // Files must not stay open while the pair waits for its batch.
   void CloseSources() { operands = {}; }
 
-  OpenOperands operands;
+  OpenedOperands operands;
   OperandTypes types;  // Unlike the plan's, these include the baseline.
   ByRole<Memory> memory{};
   PairPlan plan;

@@ -8,8 +8,9 @@
 namespace tensorcmp {
 
 PairRun::PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
-                 Opener& opener, const CheckedOptions& request_options, int64_t max_listed)
-    : pair_(header, local, opener, request_options, summary_), context_{pair_, summary_, max_listed} {
+                 OperandOpener& opener, const CheckedOptions& request_options, int64_t max_listed)
+    : pair_(header, local, opener, request_options, summary_),
+      context_{pair_, summary_, max_listed} {
   name_ = summary_.name();
   summary_.verdict() != v1::VERDICT_UNSPECIFIED ? Settle() : BeginRound();
   if (!is_complete() && pair_.plan.in_force.explain()) header_ = header, local_ = local;
@@ -47,9 +48,10 @@ void PairRun::Settle() {
 }
 
 void PairRun::RefuseChunks(const absl::Status& status) {
-  const std::string round =
-      absl::StrCat("with atol_rms, expected and the mask come first by themselves, and then every "
-                   "operand; in the ", round_ == kPairRound ? "second" : "first", " round");
+  const std::string round = absl::StrCat(
+      "with atol_rms, expected and the mask come first by themselves, and then every "
+      "operand; in the ",
+      round_ == kPairRound ? "second" : "first", " round");
   OkOrSetError(summary_, streams_twice_ ? Within(round, status) : status, v1::ERROR_REASON_CHUNK);
   Settle();
 }
@@ -72,9 +74,11 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   const Piece& piece = ready_.front();
   int64_t tile_bytes = 0;
   for (const auto& pass : passes_) tile_bytes += pass->TileBytes();
-  const int64_t count = std::min(piece.first + piece.count - queued_, reader_->MaxCount(tile_bytes));
+  const int64_t count =
+      std::min(piece.first + piece.count - queued_, reader_->MaxCount(tile_bytes));
   const absl::StatusOr<Span> span = reader_->Read(backend, queued_, count, piece, batch);
-  if (!OkOrSetError(summary_, span.status(), v1::ERROR_REASON_READ, kRoleNames[reader_->failed_role()])) {
+  if (!OkOrSetError(summary_, span.status(), v1::ERROR_REASON_READ,
+                    kRoleNames[reader_->failed_role()])) {
     Settle();
     return false;
   }

@@ -10,8 +10,8 @@ namespace tensorcmp {
 class PairRun {
  public:
   // The header's actual and expected have sources. A fault in it becomes the pair's summary.
-  PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local, Opener& opener,
-          const CheckedOptions& request_options, int64_t max_listed);
+  PairRun(const std::shared_ptr<const v1::Pair>& header, const LocalSources& local,
+          OperandOpener& opener, const CheckedOptions& request_options, int64_t max_listed);
   PairRun(const PairRun&) = delete;
 
   // Takes the next chunk. Once the pair is settled, chunks are dropped.

@@ -31,7 +31,8 @@ Plan StandInPlan(const OpenPair& pair, const StandIns& stand_ins) {
     }
   }
   Plan plan = PlanFor(types);
-  plan.equal_nan = own.equal_nan, plan.is_masked = own.is_masked, plan.ignore_below = own.ignore_below;
+  plan.equal_nan = own.equal_nan, plan.is_masked = own.is_masked,
+  plan.ignore_below = own.ignore_below;
   for (Scaling& scaling : plan.general.scalings) {
     scaling.global_scale = own.general.scalings[kExpected].global_scale;
   }
@@ -53,7 +54,8 @@ class StandInPass : public Pass {
       : tallies_(StandInPlan(pair, stand_ins), 0, true), stand_ins_(stand_ins) {}
 
   void Queue(Span span, Batch& batch) override {
-    if (tallies_.Queue(StandInSpan(span, stand_ins_), batch.spans)) batch.may_rerun.push_back(&tallies_);
+    if (tallies_.Queue(StandInSpan(span, stand_ins_), batch.spans))
+      batch.may_rerun.push_back(&tallies_);
   }
 
  protected:
@@ -66,7 +68,9 @@ class StandInPass : public Pass {
 // For atol_rms, expected is compared with itself, so actual has no say in its own tolerance.
 class RmsPass final : public StandInPass {
  public:
-  explicit RmsPass(const OpenPair& pair) : StandInPass(pair, kExpectedAsActual) { tallies_.SkipExtrema(); }
+  explicit RmsPass(const OpenPair& pair) : StandInPass(pair, kExpectedAsActual) {
+    tallies_.SkipExtrema();
+  }
 
   void Finish(PassContext& context) override {
     PairPlan& plan = context.pair.plan;
@@ -109,7 +113,8 @@ class LogitsPass final : public TallyPass<RowTally> {
 class MetricsPass final : public Pass {
  public:
   MetricsPass(const OpenPair& pair, int64_t max_listed)
-      : tallies_(pair.plan.plan, std::min(ListLimit(pair.plan.in_force), max_listed), pair.types.Has(kBaseline)) {}
+      : tallies_(pair.plan.plan, std::min(ListLimit(pair.plan.in_force), max_listed),
+                 pair.types.Has(kBaseline)) {}
 
   void Queue(Span span, Batch& batch) override {
     if (tallies_.Queue(span, batch.spans)) batch.may_rerun.push_back(&tallies_);
@@ -125,7 +130,8 @@ class MetricsPass final : public Pass {
     const OpenPair& pair = context.pair;
     v1::Summary& summary = context.summary;
     if (context.baseline != nullptr) {
-      const absl::Status status = SummarizeBaseline(pair.plan, tallies_.Totals(), *context.baseline, pair.element_count, summary);
+      const absl::Status status = SummarizeBaseline(pair.plan, tallies_.Totals(), *context.baseline,
+                                                    pair.element_count, summary);
       if (!OkOrSetError(summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline])) return;
     }
     Summarize(pair.plan, tallies_.whole().Total(), pair.element_count, summary);

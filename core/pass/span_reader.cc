@@ -11,7 +11,9 @@ SpanReader::SpanReader(const OpenPair& pair, const ByRole<bool>& roles) : pair_(
     if (!reads_[role]) continue;
     const Source* source = pair.operands[role]->source.get();
     const Memory own = pair.memory[role];
-    const auto is_near = [&](const Memory& other) { return other.is_host() || other.gpu == own.gpu; };
+    const auto is_near = [&](const Memory& other) {
+      return other.is_host() || other.gpu == own.gpu;
+    };
     if (role == kMask && source != nullptr && !own.other_context &&
         std::ranges::all_of(pair.memory, is_near)) {
       strided_mask_ = source->strided();
@@ -42,7 +44,7 @@ absl::StatusOr<Span> SpanReader::Read(Backend& backend, int64_t first, int64_t c
   Span span{.first = first, .count = count, .strided_mask = strided_mask_};
   for (int role = 0; role < kRoleCount; ++role) {
     if (!reads_[role]) continue;
-    const OpenOperand& operand = *pair_->operands[role];
+    const OpenedOperand& operand = *pair_->operands[role];
     absl::StatusOr<Bytes> bytes;
     if (operand.source == nullptr) {
       bytes = Bytes{piece.data[role] + types.Bytes(role, first - piece.first), piece.lease};

@@ -51,14 +51,14 @@ absl::StatusOr<AllowedFolders> AllowedFolders::Make(std::span<const std::string>
   return folders;
 }
 
-absl::Status AllowedFolders::CheckAny() const {
+absl::Status AllowedFolders::CheckNotEmpty() const {
   if (!paths_.empty()) return absl::OkStatus();
   return absl::PermissionDeniedError(
       "the server allows no folder; start it with --allow-dir FOLDER");
 }
 
 absl::StatusOr<std::shared_ptr<const File>> AllowedFolders::Open(const std::string& path) const {
-  TENSORCMP_RETURN_IF_ERROR(CheckAny());
+  TENSORCMP_RETURN_IF_ERROR(CheckNotEmpty());
   if (!path.starts_with('/') || path.size() >= PATH_MAX || path.find('\0') != std::string::npos) {
     return Invalid("the path must start with /, have no NUL, and be under ", PATH_MAX, " bytes");
   }

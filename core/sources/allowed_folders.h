@@ -17,7 +17,7 @@ class AllowedFolders {
   // The paths are absolute, with links resolved.
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
   // Fails, saying what to change, if no folder is allowed.
-  absl::Status CheckAny() const;
+  absl::Status CheckNotEmpty() const;
 
   // Opens a regular file that is under one of the folders once links and ".." are resolved. The
   // error for any other path is the same whether or not something is there.

@@ -15,7 +15,7 @@ class FileSource final : public Source {
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     const int64_t offset = offset_ + SizeBytes(type_, first), size = SizeBytes(type_, count);
-    absl::StatusOr<Bytes> bytes = reading_ == Reading::kMapped && size >= kWorthMapping
+    absl::StatusOr<Bytes> bytes = reading_ == Reading::kMapped && size >= kMinMappedBytes
                                       ? file_->Map(offset, size)
                                       : file_->Copy(offset, size);
     return bytes.ok() ? bytes : Within(file_->path(), bytes.status());

@@ -9,14 +9,14 @@ namespace tensorcmp {
 namespace {
 
 // Takes the shape from the message, or else makes it a vector of the elements given.
-absl::Status SetShape(const v1::Operand& operand, int64_t given, OpenOperand& open) {
+absl::Status SetShape(const v1::Operand& operand, int64_t given, OpenedOperand& open) {
   const auto& dims = operand.shape().dims();
   open.shape = operand.has_shape() ? Dims(dims.begin(), dims.end()) : Dims{given};
   TENSORCMP_ASSIGN_OR_RETURN(open.count, ElementCount(open.shape));
   return absl::OkStatus();
 }
 
-absl::Status OpenValues(const v1::Operand& operand, OpenOperand& open) {
+absl::Status OpenValues(const v1::Operand& operand, OpenedOperand& open) {
   TENSORCMP_ASSIGN_OR_RETURN(auto encoded, EncodeLiterals(open.type, operand.values()));
   const int given = operand.values().values_size();
   TENSORCMP_RETURN_IF_ERROR(SetShape(operand, given, open));
@@ -29,7 +29,7 @@ absl::Status OpenValues(const v1::Operand& operand, OpenOperand& open) {
   return absl::OkStatus();
 }
 
-absl::Status OpenData(const v1::Operand& operand, const Lease& owner, OpenOperand& open) {
+absl::Status OpenData(const v1::Operand& operand, const Lease& owner, OpenedOperand& open) {
   const int64_t given = std::ssize(operand.data());
   TENSORCMP_RETURN_IF_ERROR(SetShape(operand, CountIn(open.type, given), open));
   TENSORCMP_RETURN_IF_ERROR(CheckSize(open.type, open.shape, given));
@@ -38,7 +38,7 @@ absl::Status OpenData(const v1::Operand& operand, const Lease& owner, OpenOperan
   return absl::OkStatus();
 }
 
-absl::Status OpenHandle(const v1::Operand& operand, DeviceHandles& handles, OpenOperand& open) {
+absl::Status OpenHandle(const v1::Operand& operand, DeviceHandles& handles, OpenedOperand& open) {
   if (!operand.has_shape()) return Invalid("shape is not set; a device handle needs one");
   TENSORCMP_RETURN_IF_ERROR(SetShape(operand, 0, open));
   TENSORCMP_ASSIGN_OR_RETURN(open.source,
@@ -47,7 +47,7 @@ absl::Status OpenHandle(const v1::Operand& operand, DeviceHandles& handles, Open
 }
 
 absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
-                      OpenOperand& open) {
+                      OpenedOperand& open) {
   const v1::FileRange& range = operand.file_range();
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<const File> file, folders.Open(range.path()));
   if (range.has_modified_nanos() && range.modified_nanos() != file->modified_nanos()) {
@@ -71,9 +71,9 @@ absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
 
 }  // namespace
 
-absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease& owner,
-                                         DType usual) {
-  OpenOperand open{usual};
+absl::StatusOr<OpenedOperand> OperandOpener::Open(const v1::Operand& operand, const Lease& owner,
+                                                  DType usual) {
+  OpenedOperand open{usual};
   if (operand.dtype() != v1::DATA_TYPE_UNSPECIFIED) {
     open.type = FromWire(operand.dtype());
   } else if (!operand.has_values()) {
@@ -81,7 +81,7 @@ absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease
   }
   const auto finish = [&](v1::Route route, const absl::Status& status) {
     open.route = route;
-    return status.ok() ? absl::StatusOr<OpenOperand>(std::move(open)) : status;
+    return status.ok() ? absl::StatusOr<OpenedOperand>(std::move(open)) : status;
   };
   switch (operand.source_case()) {
     case v1::Operand::kValues:
@@ -104,7 +104,7 @@ absl::StatusOr<OpenOperand> Opener::Open(const v1::Operand& operand, const Lease
   return Invalid("there is nothing to open");
 }
 
-v1::ErrorReason Opener::FaultOf(const v1::Operand& operand) {
+v1::ErrorReason OperandOpener::FaultOf(const v1::Operand& operand) {
   if (operand.has_device_handle()) return v1::ERROR_REASON_DEVICE_HANDLE;
   return operand.has_file_range() ? v1::ERROR_REASON_FILE_RANGE : v1::ERROR_REASON_OPERAND;
 }

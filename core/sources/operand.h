@@ -15,7 +15,7 @@ struct Access {
   absl::Status handles = absl::PermissionDeniedError("device handles are not taken here");
 };
 
-struct OpenOperand {
+struct OpenedOperand {
   DType type = DType::kF64;
   Dims shape;
   int64_t count = 0;
@@ -24,14 +24,14 @@ struct OpenOperand {
 };
 
 // Opens the operands of one call.
-class Opener {
+class OperandOpener {
  public:
-  explicit Opener(Access access) : access_(std::move(access)) {}
+  explicit OperandOpener(Access access) : access_(std::move(access)) {}
 
   // `operand` has a source other than `missing`, and `owner` keeps it alive. Literal values
   // without a type get `usual`.
-  absl::StatusOr<OpenOperand> Open(const v1::Operand& operand, const Lease& owner,
-                                   DType usual = DType::kF64);
+  absl::StatusOr<OpenedOperand> Open(const v1::Operand& operand, const Lease& owner,
+                                     DType usual = DType::kF64);
   // Returns the reason to report when Open fails.
   static v1::ErrorReason FaultOf(const v1::Operand& operand);
 

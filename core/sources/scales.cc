@@ -14,7 +14,7 @@ absl::Status CheckNumeric(std::string_view what, DType type) {
   return Invalid(what, " cannot be of the type ", Info(type).name);
 }
 
-absl::Status SpreadOverBlocks(const Blocks& blocks, OpenOperand& operand) {
+absl::Status SpreadOverBlocks(const Blocks& blocks, OpenedOperand& operand) {
   if (blocks.is_flat()) return absl::OkStatus();
   if (operand.source == nullptr ||
       SizeBytes(Unpacked(operand.type), operand.count) > kMaxSpreadBytes) {
@@ -30,9 +30,9 @@ absl::Status SpreadOverBlocks(const Blocks& blocks, OpenOperand& operand) {
 
 }  // namespace
 
-absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenOperands& operands,
+absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenedOperands& operands,
                            OperandTypes& types) {
-  std::optional<OpenOperand>&scale = operands[ScaleOf(side)], &zero = operands[ZeroOf(side)];
+  std::optional<OpenedOperand>&scale = operands[ScaleOf(side)], &zero = operands[ZeroPointOf(side)];
   if (!scale || message.has_zero_point() != zero.has_value()) {
     return Invalid("its ", scale ? "zero point" : "scale", " is missing");
   }
@@ -47,9 +47,9 @@ absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenOpera
                          {message.block().begin(), message.block().end()}};
   TENSORCMP_ASSIGN_OR_RETURN(Blocks blocks,
                              Blocks::Resolve(operands[side]->shape, scale->shape, hints));
-  for (const int role : {ScaleOf(side), ZeroOf(side)}) {
+  for (const int role : {ScaleOf(side), ZeroPointOf(side)}) {
     if (!operands[role]) continue;
-    OpenOperand& operand = *operands[role];
+    OpenedOperand& operand = *operands[role];
     TENSORCMP_RETURN_IF_ERROR(CheckNumeric("a scale or zero point", operand.type));
     TENSORCMP_ASSIGN_OR_RETURN(blocks, ZeroPointBlocks(blocks, scale->shape, operand.shape));
     if (operands[side]->count > 0) TENSORCMP_RETURN_IF_ERROR(SpreadOverBlocks(blocks, operand));

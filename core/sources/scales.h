@@ -5,10 +5,10 @@
 
 namespace tensorcmp {
 
-using OpenOperands = ByRole<std::optional<OpenOperand>>;
+using OpenedOperands = ByRole<std::optional<OpenedOperand>>;
 
 // Checks them, repeats them unless they have the engine's form already, and adds them to `types`.
-absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenOperands& operands,
+absl::Status PrepareScales(Role side, const v1::Quantization& message, OpenedOperands& operands,
                            OperandTypes& types);
 
 }  // namespace tensorcmp

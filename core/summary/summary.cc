@@ -79,7 +79,7 @@ void SummarizeLogits(const RowSums& sums, v1::Summary& summary) {
   figures.mutable_worst_row_index()->Assign(index.begin(), index.end());
 }
 
-bool ProvesNothing(const PairPlan& pair, const Partial& partial, int64_t element_count) {
+bool IsVacuousPass(const PairPlan& pair, const Partial& partial, int64_t element_count) {
   const auto is_vacuous = RuleOf(pair.in_force).is_vacuous;
   return is_vacuous != nullptr && is_vacuous(pair, partial, FiniteCount(partial, element_count));
 }
@@ -97,7 +97,7 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
   if (element_count > 0 && ComparedCount(summary) == 0 && summary.reasons().empty()) {
     summary.add_reasons(v1::REASON_EMPTY);
   }
-  if (summary.reasons().empty() && ProvesNothing(pair, partial, element_count)) {
+  if (summary.reasons().empty() && IsVacuousPass(pair, partial, element_count)) {
     summary.add_reasons(v1::REASON_TOLERANCE_EXCEEDS_DATA);
     if (pair.in_force.has_steps()) AddSwallowed(partial.steps, summary);
   }

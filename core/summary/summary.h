@@ -11,7 +11,7 @@ namespace tensorcmp {
 void SummarizeLogits(const RowSums& sums, v1::Summary& summary);
 
 // Returns whether a pair that its rule passes must fail with REASON_TOLERANCE_EXCEEDS_DATA.
-bool ProvesNothing(const PairPlan& pair, const Partial& partial, int64_t element_count);
+bool IsVacuousPass(const PairPlan& pair, const Partial& partial, int64_t element_count);
 
 // Adds the figures, warnings, gates and verdict to a summary that has its shape and options.
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,

@@ -88,9 +88,12 @@ struct Job {
       if (seeds != nullptr) seeds->Offer(metrics.partial);
       return;
     }
-    tiles = std::make_unique_for_overwrite<std::byte[]>(TileCount(slice.count) * tally.tile_bytes());
-    VisitReduction(tally.reduction(), [&](auto state) { cpu::ReduceSlice(state, slice, tiles.get()); });
-    if (!tally.is_ordered()) tally.AddTiles(slice.first, slice.count, std::exchange(tiles, {}).get());
+    tiles =
+        std::make_unique_for_overwrite<std::byte[]>(TileCount(slice.count) * tally.tile_bytes());
+    VisitReduction(tally.reduction(),
+                   [&](auto state) { cpu::ReduceSlice(state, slice, tiles.get()); });
+    if (!tally.is_ordered())
+      tally.AddTiles(slice.first, slice.count, std::exchange(tiles, {}).get());
   }
 
   void AddInOrder(const Span& slice) const {
@@ -123,7 +126,8 @@ class CpuBackend final : public Backend {
     std::vector<Job> jobs(slices.size());
     std::map<const Tally*, Seeds> seeds;
     for (size_t i = 0; i < slices.size(); ++i) {
-      if (slices[i].first + slices[i].count > kTileElements) jobs[i].seeds = &seeds[slices[i].tally];
+      if (slices[i].first + slices[i].count > kTileElements)
+        jobs[i].seeds = &seeds[slices[i].tally];
     }
     const std::vector<size_t> starts = TaskStarts(slices);
     workers_.ForEach(starts.size() - 1, [&](size_t task) {

@@ -50,7 +50,9 @@ struct LeastFactors {
 class ErrorScanner {
  public:
   explicit ErrorScanner(const Span& slice)
-      : slice_(slice), plan_(slice.tally->plan()), params_(slice.tally->params().As<ErrorScanParams>()) {
+      : slice_(slice),
+        plan_(slice.tally->plan()),
+        params_(slice.tally->params().As<ErrorScanParams>()) {
     for (const Role side : kSides) readers_[side] = {plan_.types.of[side], slice.data[side]};
   }
 
@@ -101,8 +103,8 @@ class ErrorScanner {
         const Mask is_outlier = hn::AndNot(hn::And(hn::IsNaN(x), hn::IsNaN(r)), differs);
         const Mask mismatches = hn::AndNot(finite, plan_.equal_nan ? is_outlier : differs);
         if (!hn::AllFalse(kDoubles, mismatches)) {
- least_atol.largest = least_rtol.largest = Splat(kInfinity);
- }
+          least_atol.largest = least_rtol.largest = Splat(kInfinity);
+        }
         others = hn::IfThenZeroElse(hn::RebindMask(kWords, finite),
                                     hn::Or3(word(kUlpBins), mark(is_outlier, kOutlierMark),
                                             mark(mismatches, kMismatchMark)));
@@ -194,7 +196,8 @@ namespace tensorcmp::cpu {
 
 HWY_EXPORT(ScanErrors);
 
-void ReduceSlice(std::type_identity<ErrorScan> /*reduction*/, const Span& slice, std::byte* results) {
+void ReduceSlice(std::type_identity<ErrorScan> /*reduction*/, const Span& slice,
+                 std::byte* results) {
   const Plan& plan = slice.tally->plan();
   const bool in_vectors = !plan.types.is_complex() && !plan.types.is_scaled() &&
                           plan.test == ElementTest::kTolerance &&
@@ -202,7 +205,8 @@ void ReduceSlice(std::type_identity<ErrorScan> /*reduction*/, const Span& slice,
   auto* tiles = reinterpret_cast<TileResult<ErrorScan>*>(results);
   int tile = in_vectors ? static_cast<int>(slice.count / kTileElements) : 0;
   if (tile > 0) HWY_DYNAMIC_DISPATCH(ScanErrors)(slice, tile, tiles);
-  for (; tile < TileCount(slice.count); ++tile) ReduceTile(slice, tile * kTileElements, tiles[tile]);
+  for (; tile < TileCount(slice.count); ++tile)
+    ReduceTile(slice, tile * kTileElements, tiles[tile]);
 }
 
 }  // namespace tensorcmp::cpu

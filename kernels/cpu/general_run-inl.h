@@ -189,8 +189,8 @@ class GeneralRun {
     const bool is_scaled[2] = {plan_.types.Has(kActualScale), plan_.types.Has(kExpectedScale)};
     for (const Role side : kSides) {
       if (is_scaled[side]) ReadSpread(ScaleOf(side), start, count, scales[side]);
-      if (!plan_.types.Has(ZeroOf(side))) continue;
-      ReadSpread(ZeroOf(side), start, count, steps.data());
+      if (!plan_.types.Has(ZeroPointOf(side))) continue;
+      ReadSpread(ZeroPointOf(side), start, count, steps.data());
       for (int i = 0; i < count; i += kLanes) {
         hn::Store(hn::Sub(LoadAt(values[side], i), LoadAt(steps.data(), i)), kDoubles,
                   values[side] + i);

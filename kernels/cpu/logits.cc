@@ -213,7 +213,8 @@ namespace tensorcmp::cpu {
 
 HWY_EXPORT(ScoreTiles);
 
-void ReduceSlice(std::type_identity<TileRows> /*reduction*/, const Span& slice, std::byte* results) {
+void ReduceSlice(std::type_identity<TileRows> /*reduction*/, const Span& slice,
+                 std::byte* results) {
   HWY_DYNAMIC_DISPATCH(ScoreTiles)(slice, results);
 }
 

@@ -26,7 +26,8 @@ void ReduceTile(const Span& slice, int start, TileResult<State>& result) {
 template <class State>
 void ReduceSlice(std::type_identity<State> /*reduction*/, const Span& slice, std::byte* results) {
   auto* tile = reinterpret_cast<TileResult<State>*>(results);
-  for (int start = 0; start < slice.count; start += kTileElements) ReduceTile(slice, start, *tile++);
+  for (int start = 0; start < slice.count; start += kTileElements)
+    ReduceTile(slice, start, *tile++);
 }
 
 // These tuned loops take its place.

@@ -201,13 +201,15 @@ class TileScorer {
   const int start_, top_k_;
 };
 
-__global__ void __launch_bounds__(kWarp) ScoreTiles(Scratch scratch, int first_tile, int /*step_runs*/) {
+__global__ void __launch_bounds__(kWarp)
+    ScoreTiles(Scratch scratch, int first_tile, int /*step_runs*/) {
   __shared__ cub::Uninitialized<LogitsStorage> storage;
   LogitsStorage& shared = storage.Alias();
   WarpCopy(shared.job, JobOf(scratch, first_tile + static_cast<int>(blockIdx.x)));
   const Job& job = shared.job;
   const int tile = first_tile + static_cast<int>(blockIdx.x) - job.first_tile;
-  auto& rows = *reinterpret_cast<TileRows*>(job.tile_results + tile * TileRows::Bytes(job.plan.logits.top_k));
+  auto& rows = *reinterpret_cast<TileRows*>(job.tile_results +
+                                            tile * TileRows::Bytes(job.plan.logits.top_k));
   TileScorer(shared, tile * kTileElements).Run(rows, rows.tops());
 }
 

@@ -18,8 +18,9 @@ __global__ void __launch_bounds__(kWarp)
   WarpCopy(job, JobOf(scratch, first_tile + static_cast<int>(blockIdx.x)));
   const int tile = first_tile + static_cast<int>(blockIdx.x) - job.first_tile;
   auto& result = reinterpret_cast<TileResult<State>*>(job.tile_results)[tile];
-  const State run = ReduceRun(job.plan, job.params.As<typename State::Params>(), job.data, job.first,
-                              job.count, tile * kTileElements + Lane() * kRunElements, result);
+  const State run =
+      ReduceRun(job.plan, job.params.As<typename State::Params>(), job.data, job.first, job.count,
+                tile * kTileElements + Lane() * kRunElements, result);
   const State total =
       Reduce(reduce).Reduce(run, [](const State& a, const State& b) { return Merge(a, b); });
   if (Lane() == 0) result.state = total;

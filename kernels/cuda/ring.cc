@@ -61,7 +61,7 @@ void Ring::NoticeDeath() {
   if (!slots_.front().Wait().ok()) is_dead_ = true;
 }
 
-absl::Status Ring::Run(std::span<const Span> spans, Workers& workers)  {
+absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
   TENSORCMP_RETURN_IF_ERROR(Claim());
   ++load_;
   const absl::Cleanup unload = [this] { --load_; };

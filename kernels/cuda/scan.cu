@@ -7,7 +7,7 @@ ScanKernel ScanKernelFor(const Plan& plan) {
   if (plan.is_general) return GeneralScanKernel();
   if (plan.is_masked) return MaskedScanKernel(plan);
   if (plan.test == ElementTest::kDotProduct) return DotProductScanKernel(plan.types);
-  const ScanKernel alike = AlikeScanKernel(plan.types);
+  const ScanKernel alike = SameTypeScanKernel(plan.types);
   return alike.function != nullptr ? alike : MixedScanKernel(plan.types);
 }
 

@@ -31,7 +31,7 @@ ScanKernel KernelOf() {
   return {ScanTiles<Format>, sizeof(Stage<Format>)};
 }
 
-ScanKernel AlikeScanKernel(const OperandTypes& types);
+ScanKernel SameTypeScanKernel(const OperandTypes& types);
 ScanKernel MixedScanKernel(const OperandTypes& types);
 ScanKernel MaskedScanKernel(const Plan& plan);
 ScanKernel DotProductScanKernel(const OperandTypes& types);

@@ -3,7 +3,7 @@
 
 namespace tensorcmp::cuda {
 
-ScanKernel AlikeScanKernel(const OperandTypes& types) {
+ScanKernel SameTypeScanKernel(const OperandTypes& types) {
   const auto tuned = []<class Actual, class Expected>(Actual, Expected) -> ScanKernel {
     if constexpr (Actual::kType == Expected::kType) {
       return KernelOf<TunedFormat<Actual, Expected, false>>();

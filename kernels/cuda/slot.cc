@@ -46,7 +46,8 @@ size_t CountFitting(std::span<const Span> slices, int gpu, const Tuning& tuning)
     }
     tiles += TileCount(slices[i].count);
     result_bytes += ResultBytes(*slices[i].tally, TileCount(slices[i].count));
-    if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || result_bytes > kSlotResultBytes) break;
+    if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || result_bytes > kSlotResultBytes)
+      break;
   }
   return i;
 }
@@ -58,8 +59,9 @@ int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning) {
   tile.count = kTileElements;
   int64_t bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) bytes += StagedBytes(tile, role, gpu);
-  const uint64_t fitting = std::min(tuning.slot_bytes / std::max<int64_t>(bytes, 1),
-                                    kSlotResultBytes / std::max<int64_t>(ResultBytes(*span.tally, 1), 1));
+  const uint64_t fitting =
+      std::min(tuning.slot_bytes / std::max<int64_t>(bytes, 1),
+               kSlotResultBytes / std::max<int64_t>(ResultBytes(*span.tally, 1), 1));
   return std::min<int64_t>(kMaxSliceTiles, static_cast<int64_t>(std::bit_floor(fitting)));
 }
 
@@ -99,7 +101,8 @@ void Slot::AssignJobs() {
   order.reserve(slices_.size());
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Tally* tally = slices_[i].tally;
-    order.emplace_back(tally->reduction(), reinterpret_cast<uintptr_t>(kernel_of(*tally).function), tally, i);
+    order.emplace_back(tally->reduction(), reinterpret_cast<uintptr_t>(kernel_of(*tally).function),
+                       tally, i);
   }
   std::ranges::sort(order);
 
@@ -110,15 +113,16 @@ void Slot::AssignJobs() {
   for (const auto& [reduction, kernel, tally, index] : order) {
     const Span& slice = slices_[index];
     if (tally != std::get<const Tally*>(order[sample_job])) sample_job = job;
-    jobs_.host[job] = {.data = slice.data,
-                       .first = slice.first,
-                       .count = static_cast<int>(slice.count),
-                       .first_tile = tiles_,
-                       .sample_job = sample_job,
-                       .earlier = tally->is_metrics() ? MetricsOf(slice).thresholds() : Thresholds{},
-                       .plan = tally->plan(),
-                       .tile_results = tile_results_.device.get() + result_bytes_,
-                       .params = tally->params()};
+    jobs_.host[job] = {
+        .data = slice.data,
+        .first = slice.first,
+        .count = static_cast<int>(slice.count),
+        .first_tile = tiles_,
+        .sample_job = sample_job,
+        .earlier = tally->is_metrics() ? MetricsOf(slice).thresholds() : Thresholds{},
+        .plan = tally->plan(),
+        .tile_results = tile_results_.device.get() + result_bytes_,
+        .params = tally->params()};
     const auto tiles = static_cast<int>(TileCount(slice.count));
     std::fill_n(&tile_jobs_.host[tiles_], tiles, job);
     tiles_ += tiles, result_bytes_ += ResultBytes(*tally, tiles);
@@ -182,7 +186,8 @@ absl::Status Slot::Launch() {
   TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream));
   // A seed serves a pair's other tiles, so it needs some.
   if (metrics_tiles_ > metrics_jobs_) {
-    TENSORCMP_RETURN_IF_ERROR(Check(LaunchSample(tuning_, scratch(), metrics_tiles_, stream), "sampling"));
+    TENSORCMP_RETURN_IF_ERROR(
+        Check(LaunchSample(tuning_, scratch(), metrics_tiles_, stream), "sampling"));
   }
   for (int first = 0, end = 0; first < jobs; first = end) {
     const ScanKernel kernel = kernel_of_job_[first];
@@ -236,7 +241,8 @@ absl::Status Slot::ListMismatches() {
     const int job = job_of_slice_[i];
     if (job >= metrics_jobs_) continue;
     MetricsTally* tally = &MetricsOf(slices_[i]);
-    const auto wanted = static_cast<int>(tally->Reserve(job_partials_.host[job].counts[kMismatches]));
+    const auto wanted =
+        static_cast<int>(tally->Reserve(job_partials_.host[job].counts[kMismatches]));
     const auto tiles = static_cast<int>(TileCount(slices_[i].count));
     for (int skip = 0; skip < wanted;) {
       const int take = std::min(wanted - skip, kSlotListed - listed);

@@ -24,7 +24,7 @@ inline constexpr int kTensorRoles = kActualScale;
 inline constexpr int kLoopRoles = kBaseline;
 inline constexpr std::array kSides = {kActual, kExpected};
 constexpr int ScaleOf(int side) { return kActualScale + side; }
-constexpr int ZeroOf(int side) { return kActualZero + side; }
+constexpr int ZeroPointOf(int side) { return kActualZero + side; }
 // Returns the side that a scale or a zero point belongs to.
 constexpr int SideOf(int role) { return (role - kTensorRoles) % 2; }
 

@@ -43,7 +43,9 @@ class MetricsTally final : public TreeTally<Partial> {
     wanted_ -= taken;
     return taken;
   }
-  void List(std::span<const Element> more) { listed_.insert(listed_.end(), more.begin(), more.end()); }
+  void List(std::span<const Element> more) {
+    listed_.insert(listed_.end(), more.begin(), more.end());
+  }
   // Returns the mismatches that were listed since the last call.
   std::vector<Element> TakeListed() { return std::exchange(listed_, {}); }
 

@@ -2,7 +2,8 @@
 //
 //   using Params = ...;                                  // plain data, at most kMaxParamsBytes
 //   void Add(const Plan&, const Params&, const Item&);   // takes the next element
-//   State Merge(const State& a, const State& b);         // a free function; b's elements follow a's
+//   State Merge(const State& a, const State& b);         // a free function; b's elements follow
+//   a's
 //
 // Its default value stands for no elements. Once it is listed in reductions.h, both backends run it
 // with the generic loop below. A backend may replace that loop by a tuned one.
@@ -62,8 +63,9 @@ struct TileResult<State> {
   std::array<std::array<uint64_t, kTileElements / 64>, State::kMarkCount> marks;
 };
 
-// Adds up the run that starts at `start` in a slice of `count` elements from `first` on. The generic
-// loop does that for each run of a tile and merges neighbours pairwise, on both backends alike.
+// Adds up the run that starts at `start` in a slice of `count` elements from `first` on. The
+// generic loop does that for each run of a tile and merges neighbours pairwise, on both backends
+// alike.
 template <class State>
 TENSORCMP_HD State ReduceRun(const Plan& plan, const typename State::Params& params,
                              const ByRole<const std::byte*>& data, int64_t first, int count,
@@ -77,7 +79,8 @@ TENSORCMP_HD State ReduceRun(const Plan& plan, const typename State::Params& par
         const uint64_t marks = state.Add(plan, params, {data, i, first + i});
         for (int m = 0; m < State::kMarkCount; ++m) words[m] |= (marks >> m & 1) << (i - word);
       }
-      for (int m = 0; m < State::kMarkCount; ++m) tile.marks[m][word % kTileElements / 64] = words[m];
+      for (int m = 0; m < State::kMarkCount; ++m)
+        tile.marks[m][word % kTileElements / 64] = words[m];
     } else {
       for (int i = word; i < end; ++i) state.Add(plan, params, {data, i, first + i});
     }

@@ -9,7 +9,8 @@ namespace tensorcmp {
 class RowTally final : public Tally {
  public:
   explicit RowTally(const Plan& plan)
-      : Tally(plan, ReductionId<TileRows>(), TileRows::Bytes(plan.logits.top_k)), logits_(plan.logits) {}
+      : Tally(plan, ReductionId<TileRows>(), TileRows::Bytes(plan.logits.top_k)),
+        logits_(plan.logits) {}
 
   void AddTiles(int64_t first, int64_t count, const std::byte* results) override;
   RowSums Total() const;

@@ -26,7 +26,10 @@ class Tally {
 
  protected:
   Tally(const Plan& plan, int reduction, size_t tile_bytes, const AnyParams& params = {})
-      : plan_(plan), reduction_(reduction), tile_bytes_(static_cast<int>(tile_bytes)), params_(params) {}
+      : plan_(plan),
+        reduction_(reduction),
+        tile_bytes_(static_cast<int>(tile_bytes)),
+        params_(params) {}
   Tally(const Tally&) = default;
   Tally& operator=(const Tally&) = default;
 

@@ -45,7 +45,7 @@ TENSORCMP_HD void ApplyScales(const Plan& plan, const ByRole<const std::byte*>& 
   for (int side = 0; side < 2; ++side) {
     units[side] = Widen(general.codes[side].carrier, element.bits[side]);
     if (!plan.types.Has(ScaleOf(side))) continue;
-    if (plan.types.Has(ZeroOf(side))) units[side] -= load(ZeroOf(side));
+    if (plan.types.Has(ZeroPointOf(side))) units[side] -= load(ZeroPointOf(side));
     scales[side] = load(ScaleOf(side)) * general.scalings[side].global_scale;
     element.bits[side] = BitCast<uint64_t>(units[side] * scales[side]);
   }

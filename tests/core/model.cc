@@ -237,7 +237,7 @@ class Model {
     AddCountsAndExtrema(operands.actual.size());
     if (!finite_.empty()) AddMetrics();
     Conclude();
-    if (reasons.empty() && ProvesNothing(given, operands)) {
+    if (reasons.empty() && IsVacuousPass(given, operands)) {
       reasons.insert(v1::REASON_TOLERANCE_EXCEEDS_DATA);
     }
   }
@@ -352,7 +352,7 @@ class Model {
     if (squared_terms_ > variance * count) reasons.insert(v1::REASON_VARIANCE);
   }
 
-  bool ProvesNothing(const v1::Options& given, const Operands& operands) {
+  bool IsVacuousPass(const v1::Options& given, const Operands& operands) {
     if (finite_.empty() || metrics["expectedRms"].first < 1e-150) return false;
     const Wide size = metrics["expectedRms"].first, error = metrics["rms"].first;
     if (options_.has_ks()) {

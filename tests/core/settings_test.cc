@@ -37,8 +37,8 @@ TEST(SecretFiles, OneThatIsAbsentOrHugeIsRefusedByName) {
 }
 
 TEST(Token, OnlyTheWholeSecretMatches) {
-  EXPECT_TRUE(SameSecret("abc", "abc"));
-  for (const char* guess : {"", "ab", "abd", "abcd"}) EXPECT_FALSE(SameSecret(guess, "abc"));
+  EXPECT_TRUE(SecretsEqual("abc", "abc"));
+  for (const char* guess : {"", "ab", "abd", "abcd"}) EXPECT_FALSE(SecretsEqual(guess, "abc"));
 }
 
 TEST(Times, TakeUnitsOrSeconds) {

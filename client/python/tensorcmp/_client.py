@@ -12,7 +12,7 @@ from ._dot_product import make_reference
 from ._generate import Inputs
 from ._like_torch import TorchRules
 from ._native import Error, InvalidArgumentError, Report
-from ._operand import our_dtype
+from ._operand import tensorcmp_dtype
 from ._pairs import make_pairs
 from ._plain import read_plain
 from ._trees import name_of
@@ -121,7 +121,7 @@ class Client:
             Error: There is no report, as when the options are refused or the server is not there.
         """
         if options.get("accumulator") is not None:
-            options["accumulator"] = our_dtype(options["accumulator"])
+            options["accumulator"] = tensorcmp_dtype(options["accumulator"])
         if baseline is not None and policy is None and options.get("rule") is None:
             options["rule"] = "baseline"
         has_more = not (bound is None and baseline is None and mask is None and policy is None)

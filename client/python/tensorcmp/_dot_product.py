@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._native import InvalidArgumentError
-from ._operand import our_dtype
+from ._operand import tensorcmp_dtype
 from ._readers import is_instance, type_name
 
 
@@ -26,7 +26,7 @@ def make_reference(
             return operation(*(change(item) if _is_tensor(item) else item for item in wide))
 
         expected, bound = run(lambda tensor: tensor), run(abs)
-        if not hasattr(expected, "dtype") or our_dtype(expected.dtype) != "f64":
+        if not hasattr(expected, "dtype") or tensorcmp_dtype(expected.dtype) != "f64":
             found = getattr(expected, "dtype", type_name(expected))
             raise InvalidArgumentError(
                 f"the operation made {found} of f64 operands; it must return one f64 tensor"
@@ -57,7 +57,7 @@ def _allow_f64(operands: Sequence[Any]) -> contextlib.AbstractContextManager[Any
 
 
 def _to_f64(tensor: Any) -> Any:
-    if our_dtype(tensor.dtype).startswith("c"):
+    if tensorcmp_dtype(tensor.dtype).startswith("c"):
         raise TypeError("the dot-product rule has no meaning for complex operands")
     if is_instance(tensor, "torch", "Tensor"):
         return tensor.detach().double()

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _native
 from ._native import InvalidArgumentError
-from ._operand import framework_dtype, our_dtype
+from ._operand import framework_dtype, tensorcmp_dtype
 
 Inputs = Mapping[str, str | tuple[Any, Sequence[int]] | tuple[Any, Sequence[int], str]]
 
@@ -28,7 +28,7 @@ def generate(inputs: Inputs, seed: int = 0, *, framework: str = "numpy") -> dict
     for name, form in inputs.items():
         if not isinstance(form, str):
             shape = ",".join(map(str, form[1]))
-            form = ":".join([our_dtype(form[0]), f"({shape})", *form[2:]])
+            form = ":".join([tensorcmp_dtype(form[0]), f"({shape})", *form[2:]])
         _, dtype, sizes, data = _native.generate(f"{name}={form}", seed)
         tensors[name] = _CONVERTERS[framework](framework_dtype(dtype), data).reshape(sizes)
     return tensors

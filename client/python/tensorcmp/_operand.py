@@ -47,7 +47,7 @@ def size_of(dtype: str) -> int:
 
 
 @functools.lru_cache(maxsize=256)
-def our_dtype(dtype: Any) -> str:
+def tensorcmp_dtype(dtype: Any) -> str:
     """Returns our name for a framework's type or type name, such as f8e5m2 for float8_e5m2."""
     theirs = str(getattr(dtype, "name", getattr(dtype, "__name__", dtype))).removeprefix("torch.")
     ours = _SPECIAL_NAMES.get(theirs, theirs)

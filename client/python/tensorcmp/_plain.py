@@ -10,7 +10,7 @@ from operator import attrgetter, eq
 from typing import Any, NamedTuple
 
 from . import _native
-from ._operand import our_dtype
+from ._operand import tensorcmp_dtype
 
 _MIN_TENSORS = 8
 _SHAPE = attrgetter("shape")
@@ -70,7 +70,7 @@ def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
     else:
         return None
     dtypes = list(map(attrgetter("dtype"), tensors))
-    names = {dtype: our_dtype(dtype) for dtype in set(dtypes)}
+    names = {dtype: tensorcmp_dtype(dtype) for dtype in set(dtypes)}
     if not addresses or 0 in addresses or not all(getattr(d, "isnative", True) for d in names):
         return None
     return list(map(names.__getitem__, dtypes)), addresses

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _native
 from ._numbers import flatten, read_numbers
-from ._operand import Operand, on_gpu, on_host, our_dtype, size_of
+from ._operand import Operand, on_gpu, on_host, size_of, tensorcmp_dtype
 from ._quantized import Quantized
 
 _DLPACK_CUDA = (2, 13)  # These are plain and managed CUDA memory.
@@ -78,7 +78,7 @@ def _values_of(operand: Operand, as_type: str | None = None) -> _native.Tensor:
 def _read_quantized(value: Quantized) -> Operand:
     stored = _read(value.values)
     tensor = _values_of(stored, value.unpack and f"{value.unpack}x2").with_scale(
-        _values_of(_read(value.scale), value.scale_dtype and our_dtype(value.scale_dtype)),
+        _values_of(_read(value.scale), value.scale_dtype and tensorcmp_dtype(value.scale_dtype)),
         None if value.zero_point is None else _values_of(_read(value.zero_point)),
         value.axis,
         value.block,
@@ -111,7 +111,7 @@ def _read_torch(tensor: Any) -> Operand:
     if str(tensor.dtype) == "torch.float4_e2m1fn_x2":  # It counts a byte as one element.
         stored = _read_torch(tensor.view(torch.uint8))
         return stored.with_tensor(_values_of(stored, "f4e2m1x2"))
-    dtype, device = our_dtype(tensor.dtype), tensor.device
+    dtype, device = tensorcmp_dtype(tensor.dtype), tensor.device
     if device.type == "meta":
         strides = [stride * size_of(dtype) for stride in tensor.stride()]
         return Operand(dtype, tuple(tensor.shape), strides, "meta", None)
@@ -131,7 +131,7 @@ def _read_torch(tensor: Any) -> Operand:
 
 # NumPy's __dlpack__ refuses the types of ml_dtypes, and strides that are not whole elements.
 def _read_numpy(array: Any) -> Operand:
-    dtype = our_dtype(array.dtype)
+    dtype = tensorcmp_dtype(array.dtype)
     if has_hidden_elements(array):
         raise TypeError("only actual and expected may be masked arrays; call filled()")
     if not array.dtype.isnative:
@@ -140,7 +140,11 @@ def _read_numpy(array: Any) -> Operand:
 
 
 def _read_jax(array: Any) -> Operand:
-    is_narrow = our_dtype(array.dtype) in ("f4e2m1", "i4", "u4")  # DLPack does not take these.
+    is_narrow = tensorcmp_dtype(array.dtype) in (
+        "f4e2m1",
+        "i4",
+        "u4",
+    )  # DLPack does not take these.
     if is_instance(array, "jax.core", "Tracer"):
         raise TypeError("a JAX tracer has no values yet; compare outside jit, grad and vmap")
     array.block_until_ready()
@@ -162,7 +166,7 @@ def _read_dlpack(value: Any) -> Operand:
     except TypeError:
         capsule = value.__dlpack__(**arguments)
     name, shape, strides, address = _native.read_dlpack(capsule)
-    dtype = our_dtype(name)
+    dtype = tensorcmp_dtype(name)
     byte_strides = [stride * size_of(dtype) for stride in strides]
     view = (dtype, shape, byte_strides, address, (capsule, value))
     if not is_cuda:
@@ -178,6 +182,6 @@ def _read_cuda_array(value: Any) -> Operand:
     kind = _TYPESTR_KINDS.get(typestr[1])
     if kind is None or typestr[0] == ">":
         raise TypeError(f"the typestr {typestr!r} is not supported; offer __dlpack__ as well")
-    dtype = our_dtype(kind if typestr[1:] == "b1" else f"{kind}{8 * int(typestr[2:])}")
+    dtype = tensorcmp_dtype(kind if typestr[1:] == "b1" else f"{kind}{8 * int(typestr[2:])}")
     strides, address = tuple(interface.get("strides") or ()), interface["data"][0]
     return on_gpu(dtype, interface["shape"], strides, address, value, interface.get("stream"))
