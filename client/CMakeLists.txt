@@ -20,7 +20,8 @@ tensorcmp_add_unit(tensorcmp_formats pickles
   formats/torch_tensor.cc formats/torch_walker.cc)
 tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/cells.cc formats/empty_cells.cc formats/folder.cc formats/mask_file.cc
-  formats/name_map.cc formats/policy_file.cc formats/safetensors.cc formats/shards.cc
+  formats/name_map.cc formats/policy_file.cc formats/toml_text.cc
+  formats/safetensors.cc formats/shards.cc
   formats/text_table.cc)
 tensorcmp_export_headers(tensorcmp_formats)
 target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_net absl::hash

@@ -22,8 +22,10 @@ struct Metrics::Series final : prometheus::Collectable {
     for (const v1::Verdict verdict : {v1::VERDICT_PASS, v1::VERDICT_FAIL, v1::VERDICT_ERROR}) {
       pairs_by_verdict[verdict] = &pairs.Add({{"verdict", VerdictWord(verdict)}});
     }
-    for (const v1::Route route :
-         {v1::ROUTE_INLINE, v1::ROUTE_STREAM, v1::ROUTE_FILE_RANGE, v1::ROUTE_DEVICE_HANDLE}) {
+    for (int number = v1::ROUTE_INLINE; number <= v1::Route_MAX; ++number) {
+      const auto route = static_cast<v1::Route>(number);
+      if (route == v1::ROUTE_DEVICE_COPY || route == v1::ROUTE_IN_PROCESS)
+        continue;  // Only clients know these.
       bytes_by_route[route] =
           &bytes.Add({{"route", absl::StrReplaceAll(RouteName(route), {{" ", "_"}})}});
     }

@@ -9,9 +9,18 @@
 #include "client/formats/content.h"
 #include "client/formats/limits.h"
 #include "client/formats/mask_file.h"
-#include "client/formats/toml_library.h"
+#include "client/formats/toml_text.h"
 #include "core/options/option_table.h"
 #include "core/options/options.h"
+
+// toml++ asserts things that a mistyped file breaks, such as a key after "[", and then reports the
+// mistake well. Under NDEBUG it would promise them to the optimizer.
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
+#define TOML_EXCEPTIONS 0
+#include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 namespace tensorcmp {
 namespace {
@@ -20,8 +29,6 @@ using google::protobuf::FieldDescriptor;
 using Layer = Policy::Layer;
 
 constexpr int64_t kMaxPolicyBytes = 16 << 20;
-constexpr int64_t kMaxKeyParts = 16;
-constexpr int64_t kMaxPolicyValues = 1 << 21, kMaxDottedKeys = 1000;
 
 absl::Status At(const toml::source_region& place, const absl::Status& status) {
   return Within(absl::StrCat("line ", place.begin.line), status);
@@ -163,48 +170,12 @@ absl::Status CheckVersion(const toml::table& top) {
                                  kPolicyVersion, "; use a newer one"));
 }
 
-// Returns the position after the string or comment that starts at `at`.
-size_t SkipTomlText(std::string_view text, size_t at) {
-  if (text[at] == '#') return text.find('\n', at);
-  const char quote = text[at];
-  const std::string triple(3, quote);
-  const bool is_long = text.substr(at).starts_with(triple);
-  for (at += is_long ? 3 : 1; at < text.size(); ++at) {
-    if (quote == '"' && text[at] == '\\') {
-      ++at;
-    } else if (is_long ? text.substr(at).starts_with(triple) : text[at] == quote) {
-      // A long string may end with quotes of its own.
-      return is_long ? text.find_first_not_of(quote, at) : at + 1;
-    }
-  }
-  return at;
-}
-
-// toml++ limits the nesting of values, but not that of the tables which a dotted key makes, and it
-// walks those by recursion. It also searches a list of them for each such key.
-absl::Status CheckShape(std::string_view text) {
-  int64_t parts = 1, values = 0, dotted_keys = 0;
-  for (size_t at = 0; at < text.size();) {
-    const char byte = text[at];
-    values += byte == '=' || byte == ',' || byte == '[' ? 1 : 0;
-    dotted_keys += parts > 1 && (byte == '=' || byte == ']') ? 1 : 0;
-    if (byte == '=' || byte == ',' || byte == '\n') parts = 1;
-    if (byte == '.' && ++parts > kMaxKeyParts) {
-      return Within(absl::StrCat("line ", 1 + std::ranges::count(text.substr(0, at), '\n')),
-                    CheckLimit("parts in a dotted key", parts, kMaxKeyParts));
-    }
-    at = byte == '"' || byte == '\'' || byte == '#' ? SkipTomlText(text, at) : at + 1;
-  }
-  TENSORCMP_RETURN_IF_ERROR(CheckLimit("dotted keys", dotted_keys, kMaxDottedKeys));
-  return CheckLimit("keys and values", values, kMaxPolicyValues);
-}
-
 absl::StatusOr<Policy> ParseTomlPolicy(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos) {
     return Invalid("it has zero bytes, so it is binary or UTF-16; a policy is TOML in UTF-8");
   }
-  TENSORCMP_RETURN_IF_ERROR(CheckShape(text));
-  const toml::parse_result parsed = toml::parse(text);
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string prepared, PrepareToml(text));
+  const toml::parse_result parsed = toml::parse(prepared);
   if (!parsed) return At(parsed.error().source(), Invalid(Printable(parsed.error().description())));
   const toml::table& top = parsed.table();
   TENSORCMP_RETURN_IF_ERROR(CheckVersion(top));

@@ -1,5 +1,7 @@
-// These are the readers of the file formats, which tensor_file.cc chooses among.
+// These are the readers of the file formats, and the table that chooses among them.
 #pragma once
+
+#include <array>
 
 #include "client/formats/content.h"
 #include "client/formats/limits.h"
@@ -34,6 +36,32 @@ absl::StatusOr<TensorFile> ReadTextTable(const Input& input);
 // Reads bare little-endian elements. If `format_error` is set, it replaces any other error.
 absl::StatusOr<TensorFile> ReadRaw(const Input& input, const absl::Status& format_error);
 absl::StatusOr<TensorFile> ReadFolder(const std::string& path, const FileHints& hints);
+
+inline bool LooksLikeZip(std::string_view start) {
+  return start.starts_with("PK\x03\x04") || start.starts_with("PK\x05\x06");
+}
+
+inline absl::StatusOr<TensorFile> ReadZip(const Input& input) {
+  TENSORCMP_ASSIGN_OR_RETURN(const auto zip, Zip::Open(input.path, input.content));
+  return IsTorchArchive(*zip) ? ReadTorch(*zip) : ReadNpz(input, *zip);
+}
+
+struct Format {
+  std::array<std::string_view, 4> extensions;
+  bool (*has_signature)(std::string_view start);     // If null, only the extension decides.
+  absl::StatusOr<TensorFile> (*read)(const Input&);  // If null, the file is raw bytes.
+};
+
+inline constexpr std::array kFormats = {
+    Format{{".npy"}, LooksLikeNpy, ReadNpy},
+    Format{{".safetensors"}, LooksLikeSafetensors, ReadSafetensors},
+    Format{{".npz", ".pt", ".pth", ".ckpt"}, LooksLikeZip, ReadZip},
+    Format{{}, LooksLikeOldTorch, ReadOldTorch},
+    Format{{".safetensors.index.json", ".bin.index.json", ".index.json"}, nullptr, ReadShardIndex},
+    Format{{".pb"}, nullptr, ReadOnnx},
+    Format{{".txt", ".csv", ".tsv"}, nullptr, ReadTextTable},
+    Format{{".bin", ".raw", ".dat"}, nullptr, nullptr},
+};
 
 // Returns the type that a NumPy code such as "f4" stands for.
 std::optional<DType> NumpyType(std::string_view code);

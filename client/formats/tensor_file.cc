@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <unordered_set>
 
@@ -15,32 +14,6 @@
 
 namespace tensorcmp {
 namespace {
-
-bool LooksLikeZip(std::string_view start) {
-  return start.starts_with("PK\x03\x04") || start.starts_with("PK\x05\x06");
-}
-
-absl::StatusOr<TensorFile> ReadZip(const Input& input) {
-  TENSORCMP_ASSIGN_OR_RETURN(const auto zip, Zip::Open(input.path, input.content));
-  return IsTorchArchive(*zip) ? ReadTorch(*zip) : ReadNpz(input, *zip);
-}
-
-struct Format {
-  std::array<std::string_view, 4> extensions;
-  bool (*has_signature)(std::string_view start);     // If null, only the extension decides.
-  absl::StatusOr<TensorFile> (*read)(const Input&);  // If null, the file is raw bytes.
-};
-
-constexpr std::array kFormats = {
-    Format{{".npy"}, LooksLikeNpy, ReadNpy},
-    Format{{".safetensors"}, LooksLikeSafetensors, ReadSafetensors},
-    Format{{".npz", ".pt", ".pth", ".ckpt"}, LooksLikeZip, ReadZip},
-    Format{{}, LooksLikeOldTorch, ReadOldTorch},
-    Format{{".safetensors.index.json", ".bin.index.json", ".index.json"}, nullptr, ReadShardIndex},
-    Format{{".pb"}, nullptr, ReadOnnx},
-    Format{{".txt", ".csv", ".tsv"}, nullptr, ReadTextTable},
-    Format{{".bin", ".raw", ".dat"}, nullptr, nullptr},
-};
 
 // Recognizes files that people mistake for tensor files. Returns OK for any other.
 absl::Status CheckNotLookalike(std::string_view start) {

@@ -8,7 +8,7 @@
 #include "client/lib/job.h"
 #include "client/lib/rearrange.h"
 #include "core/options/options.h"
-#include "core/pass/pair_run.h"
+#include "core/pass/open_pair.h"
 
 namespace tensorcmp {
 namespace {

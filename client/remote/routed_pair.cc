@@ -2,7 +2,7 @@
 
 #include "absl/strings/strip.h"
 #include "base/text.h"
-#include "core/pass/pair_run.h"
+#include "core/pass/open_pair.h"
 #include "core/sources/mask.h"
 
 namespace tensorcmp {

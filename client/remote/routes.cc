@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client/lib/client.h"
-#include "core/pass/pair_run.h"
+#include "core/pass/batch.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {

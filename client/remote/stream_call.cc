@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/pass/pair_run.h"
-#include "core/pass/rms_pass.h"
+#include "core/pass/open_pair.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {
@@ -60,19 +59,19 @@ void StreamCall::SendChunks(const TensorPair& pair, const PreparedPair& prepared
   if (prepared.mask) operands[kMask] = &*prepared.mask;
   const bool is_scaled = operands[kActualScale] != nullptr || operands[kExpectedScale] != nullptr;
   if (NeedsRms(header.has_options() ? header.options() : options_, is_scaled) &&
-      !SendRound(operands, header, count, true)) {
+      !SendRound(operands, header, count, kExpectedRound)) {
     sent_elements_ += count;
     return;
   }
-  SendRound(operands, header, count, false);
+  SendRound(operands, header, count, kPairRound);
 }
 
 bool StreamCall::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header,
-                           int64_t count, bool is_for_rms) {
+                           int64_t count, Round round) {
   StreamedOperands streamed{operands};
   int64_t tile_bytes = 0;
   for (int role = 0; role < kRoleCount; ++role) {
-    if (!OperandsOf(header)[role]->has_streamed() || (is_for_rms && !IsReadForRms(role))) {
+    if (!OperandsOf(header)[role]->has_streamed() || !RolesOf(round)[role]) {
       streamed.tensors[role] = nullptr;
     }
     if (streamed.tensors[role] == nullptr) continue;
@@ -89,11 +88,11 @@ bool StreamCall::SendRound(const ByRole<const Tensor*>& operands, const v1::Pair
   for (int64_t first = 0; first < count && is_open(); first += largest) {
     const int64_t size = std::min(largest, count - first);
     if (answered_pairs_ == sent_pairs_ || !FillChunk(streamed, header.name(), first, size)) {
-      if (!is_for_rms) sent_elements_ += count - first;
+      if (round == kPairRound) sent_elements_ += count - first;
       return false;
     }
     Write();
-    if (!is_for_rms) sent_elements_ += size;
+    if (round == kPairRound) sent_elements_ += size;
     streamed_bytes_ += size * tile_bytes / kTileElements;
   }
   return true;

@@ -9,6 +9,7 @@
 #include "absl/base/thread_annotations.h"
 #include "client/remote/client_stream.h"
 #include "client/remote/pair_queue.h"
+#include "core/pass/round.h"
 
 namespace tensorcmp {
 
@@ -65,7 +66,7 @@ class StreamCall {
   void SendChunks(const TensorPair& pair, const PreparedPair& prepared, int64_t count);
   // Returns whether to go on with the pair. atol_rms needs an extra round before the usual one.
   bool SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header, int64_t count,
-                 bool is_for_rms);
+                 Round round);
   bool FillChunk(const StreamedOperands& streamed, std::string_view name, int64_t first,
                  int64_t count);
   void Write() { is_open_ = is_open() && stream_->Write(); }

@@ -6,7 +6,6 @@
 #include "core/limits.h"
 #include "core/options/rules.h"
 #include "core/sources/mask.h"
-#include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "core/options/options.h"
 #include "core/sources/scales.h"
+#include "core/tensor/roles.h"
 #include "tensorcmp/v1/service.pb.h"
 
 namespace tensorcmp {

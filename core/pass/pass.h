@@ -2,19 +2,12 @@
 // the passes before it have found.
 #pragma once
 
-#include <optional>
-
 #include "absl/container/inlined_vector.h"
 #include "core/pass/batch.h"
 #include "core/pass/open_pair.h"
+#include "core/pass/round.h"
 
 namespace tensorcmp {
-
-// The passes of one round share one read of the pair. A round that has no passes is skipped.
-enum Round : uint8_t { kExpectedRound, kPairRound, kRoundCount };
-
-// Returns the operands that a round reads.
-ByRole<bool> RolesOf(Round round);
 
 // A pass leaves its results here, for later passes and for the report.
 struct PassContext {

@@ -10,25 +10,19 @@
 namespace tensorcmp {
 namespace {
 
-constexpr std::array kActualRoles = {kActual, kActualScale, kActualZero};
+constexpr std::pair<Role, Role> kScalingRoles[] = {{kActualScale, kExpectedScale},
+                                                   {kActualZero, kExpectedZero}};
 
-// It says which operands take the places of kActualRoles.
-using StandIns = std::array<Role, kActualRoles.size()>;
-constexpr StandIns kExpectedAsActual = {kExpected, kExpectedScale, kExpectedZero};
-constexpr StandIns kBaselineAsActual = {kBaseline, kRoleCount, kRoleCount};
-
-// Returns a plan with no rule, under the pair's masks, that has other operands in actual's place.
-Plan StandInPlan(const OpenPair& pair, const StandIns& stand_ins) {
+// Returns a plan with no rule, under the pair's masks, in which expected or the baseline stands in
+// for actual.
+Plan StandInPlan(const OpenPair& pair, Role stand_in) {
   const Plan& own = pair.plan.plan;
   OperandTypes types = own.types;
-  types.count = 2;
-  for (size_t i = 0; i < stand_ins.size(); ++i) {
-    const Role from = stand_ins[i];
-    if (from != kRoleCount && pair.types.Has(from)) {
-      types.Add(kActualRoles[i], pair.types.of[from], pair.types.Shift(from));
-    } else {
-      types.Remove(kActualRoles[i]);
-    }
+  types.of[kActual] = pair.types.of[stand_in];
+  for (const auto& [actuals, expecteds] : kScalingRoles) {
+    types.Remove(actuals);
+    if (stand_in != kExpected || !types.Has(expecteds)) continue;
+    types.Add(actuals, types.of[expecteds], types.Shift(expecteds));
   }
   Plan plan = PlanFor(types);
   plan.equal_nan = own.equal_nan, plan.is_masked = own.is_masked,
@@ -39,22 +33,23 @@ Plan StandInPlan(const OpenPair& pair, const StandIns& stand_ins) {
   return plan;
 }
 
-Span StandInSpan(Span span, const StandIns& stand_ins) {
-  for (size_t i = 0; i < stand_ins.size() && stand_ins[i] != kRoleCount; ++i) {
-    span.data[kActualRoles[i]] = span.data[stand_ins[i]];
-    span.memory[kActualRoles[i]] = span.memory[stand_ins[i]];
-  }
+Span StandInSpan(Span span, Role stand_in) {
+  const auto replace = [&](Role role, Role by) {
+    span.data[role] = span.data[by], span.memory[role] = span.memory[by];
+  };
+  replace(kActual, stand_in);
+  for (const auto& [actuals, expecteds] : kScalingRoles) replace(actuals, expecteds);
   return span;
 }
 
-// This takes the metrics with other operands in actual's place, both with and without fills.
+// This takes the metrics of a stand-in, both with and without fills.
 class StandInPass : public Pass {
  public:
-  StandInPass(const OpenPair& pair, const StandIns& stand_ins)
-      : tallies_(StandInPlan(pair, stand_ins), 0, true), stand_ins_(stand_ins) {}
+  StandInPass(const OpenPair& pair, Role stand_in)
+      : tallies_(StandInPlan(pair, stand_in), 0, true), stand_in_(stand_in) {}
 
   void Queue(Span span, Batch& batch) override {
-    if (tallies_.Queue(StandInSpan(span, stand_ins_), batch.spans))
+    if (tallies_.Queue(StandInSpan(span, stand_in_), batch.spans))
       batch.may_rerun.push_back(&tallies_);
   }
 
@@ -62,15 +57,13 @@ class StandInPass : public Pass {
   FillTallies tallies_;
 
  private:
-  StandIns stand_ins_;
+  Role stand_in_;
 };
 
 // For atol_rms, expected is compared with itself, so actual has no say in its own tolerance.
 class RmsPass final : public StandInPass {
  public:
-  explicit RmsPass(const OpenPair& pair) : StandInPass(pair, kExpectedAsActual) {
-    tallies_.SkipExtrema();
-  }
+  explicit RmsPass(const OpenPair& pair) : StandInPass(pair, kExpected) { tallies_.SkipExtrema(); }
 
   void Finish(PassContext& context) override {
     PairPlan& plan = context.pair.plan;
@@ -95,7 +88,7 @@ class RmsPass final : public StandInPass {
 
 class BaselinePass final : public StandInPass {
  public:
-  explicit BaselinePass(const OpenPair& pair) : StandInPass(pair, kBaselineAsActual) {}
+  explicit BaselinePass(const OpenPair& pair) : StandInPass(pair, kBaseline) {}
 
   void Finish(PassContext& context) override {
     context.baseline = std::make_unique<FillTotals>(tallies_.Totals());
@@ -144,13 +137,6 @@ class MetricsPass final : public Pass {
 };
 
 }  // namespace
-
-ByRole<bool> RolesOf(Round round) {
-  ByRole<bool> roles{};
-  roles.fill(round == kPairRound);
-  for (const Role role : {kExpected, kMask, kExpectedScale, kExpectedZero}) roles[role] = true;
-  return roles;
-}
 
 Passes MakePasses(Round round, const PassContext& context) {
   const OpenPair& pair = context.pair;

@@ -129,6 +129,12 @@ def test_editors_habits_change_nothing(compare, saved):
         ("version = 1\n[[[tensors]]]", "line 2"),
         ("version = 1\n\u00e9cart = 1", "line 2"),
         ("version = 1\nrtol = 1\u3002", "line 2"),
+        ("version = 1\nrule = \u201cclose\u201d", "line 2: only comments and values in straight"),
+        ("version = 1\n'\u00e9cart' = 1", "line 2: only comments"),
+        ("version = 1\nrtol = 1='\u00e9'", "line 2: only comments"),
+        ("version = 1\nx = {a = 1, '\u00e9' = 1}", "line 2: only comments"),
+        ('version = 1\nmask = """\\\u00e9"""', "line 2"),
+        ('version = 1\nmask = """\\\n\u00e9"""\nrtoll = 1', "line 4: unknown key"),
         ("version = 1\nrtol = 1\nrtol = 2", "line 3"),
         ("version = 1\nequal-nan = true\nequal_nan = true", "it is given twice"),
         ("version = 1\nrule = 'near'", "line 2: rule: unknown rule 'near'"),
@@ -144,6 +150,14 @@ def test_a_fault_is_named_with_its_line(refusal, content, cause):
     message = refusal("compare", *flags(content))
     assert "p.toml" in message
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    "match", ['"""gr\\\n  öß\\\ne"""', "[  # größe\n 'größe', # ß\n \"größe\"]", "'''größe'''"]
+)
+def test_a_pattern_may_go_beyond_ascii_in_any_kind_of_string(compare, match):
+    policy = f"version = 1\nrtol = 1\n[[tensors]]\nmatch = {match}\nrtol = 2\n"
+    assert [each["rtol"] for each in options(compare(*flags(policy)))] == [1, 1, 1, 2]
 
 
 def test_the_parsers_message_quotes_no_control_character(refusal):

@@ -63,6 +63,35 @@ TEST_P(Engine, KeepsThePairsOfOneBatchApart) {
   for (size_t i = 0; i < pairs.size(); ++i) EXPECT_EQ(Fingerprint(tallies[i]), RunWhole(pairs[i]));
 }
 
+TEST_P(Engine, SpansThatShareOnlyExpectedKeepTheirOwnActuals) {
+  const NoisyPair near(int64_t{11} * kTileElements + 5, 1, 1e-5);
+  NoisyPair far = near;
+  for (float& value : far.actual) value *= 2;
+  MetricsTally of_near(ClosePlan(), 100), of_far(ClosePlan(), 100), again(ClosePlan(), 100);
+  std::vector<Span> batch = {near.Whole(of_near), near.Whole(again), near.Whole(of_far)};
+  batch.back().data[kActual] = far.Whole(of_far).data[kActual];
+  ASSERT_OK(backend().Run(batch));
+  EXPECT_EQ(Fingerprint(of_near), RunWhole(near));
+  EXPECT_EQ(Fingerprint(again), RunWhole(near));
+  EXPECT_EQ(Fingerprint(of_far), RunWhole(far));
+}
+
+// A diagnosis samples each piece by itself, so other pieces would give other findings.
+TEST_P(Engine, AnUnorderedTallyGetsTheSamePiecesOnEveryBackend) {
+  struct Pieces final : Tally {
+    Pieces() : Tally(ClosePlan(), ReductionId<ErrorScan>(), sizeof(TileResult<ErrorScan>)) {}
+    bool is_ordered() const override { return false; }
+    void AddTiles(int64_t first, int64_t count, const std::byte* /*results*/) override {
+      counts.at(first / kPieceElements) += count == kPieceElements ? 1 : count * count;
+    }
+    std::array<int64_t, 3> counts{};
+  } pieces;
+  constexpr int64_t kTail = int64_t{6} * kTileElements + 1;
+  const NoisyPair pair(int64_t{2} * kPieceElements + kTail, 1, 1e-5);
+  ASSERT_OK(backend().Run({{pair.Whole(pieces)}}));
+  EXPECT_THAT(pieces.counts, testing::ElementsAre(1, 1, kTail * kTail));
+}
+
 TEST_P(Engine, ServesSeveralThreadsAtOnce) {
   const std::vector<NoisyPair> pairs = {{70'000, 1, 1e-3}, {90'000, 2, 1e-5}, {80'000, 3, 0}};
   std::vector<std::vector<uint64_t>> results(pairs.size());

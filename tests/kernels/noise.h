@@ -22,7 +22,7 @@ struct NoisyPair {
     }
   }
 
-  Span Whole(MetricsTally& tally) const {
+  Span Whole(Tally& tally) const {
     return {&tally,
             0,
             std::ssize(actual),
