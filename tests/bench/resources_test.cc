@@ -42,7 +42,9 @@ TEST(Kernels, NeverSpillAndKeep32KiBInFlightOnEachSm) {
   }
   int scans = 0;
   for (const Usage& usage : UsageOnHopper()) {
-    EXPECT_EQ(usage.stack_bytes, 0) << usage.kernel;
+    // A lane's histogram is indexed at run time, and so cannot be in registers.
+    const bool has_histogram = usage.kernel.find("ErrorScan") != std::string::npos;
+    EXPECT_EQ(usage.stack_bytes, has_histogram ? sizeof(ErrorScan) : 0) << usage.kernel;
     if (usage.kernel.find("TunedFormat") == std::string::npos) continue;
     ++scans;
     // An SM has four sets of 16,384 registers, given out 256 at a time, and 228 KiB.
