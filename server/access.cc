@@ -1,9 +1,8 @@
-#include "server/access.h"
-
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
+#include "server/service.h"
 
 namespace tensorcmp {
 namespace {

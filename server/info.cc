@@ -1,8 +1,7 @@
-#include "server/info.h"
-
 #include "base/text.h"
 #include "core/limits.h"
 #include "net/placement.h"
+#include "server/service.h"
 
 namespace tensorcmp {
 namespace {

@@ -9,9 +9,7 @@
 #include "kernels/trace.h"
 #include "net/metadata.h"
 #include "net/placement.h"
-#include "server/access.h"
 #include "server/call.h"
-#include "server/info.h"
 
 namespace tensorcmp {
 namespace {

@@ -3,10 +3,13 @@
 
 #include <atomic>
 
+#include "core/sources/operand.h"
 #include "server/metrics.h"
 #include "server/read_buffers.h"
 #include "server/server_stream.h"
 #include "server/settings.h"
+#include "server/slots.h"
+#include "tensorcmp/v1/server_info.pb.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 
 namespace tensorcmp {
@@ -57,5 +60,12 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
   std::stop_source stop_;
   const std::shared_ptr<void> call_token_ = std::make_shared<int>();  // Each call has a copy.
 };
+
+// `access` says which routes this caller may use.
+v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& access,
+                                         const Slots& slots, const Settings& settings);
+
+// Decides what a caller may name outside its request. `peer` is like "ipv4:127.0.0.1:4711".
+Access AccessFor(std::string_view peer, const Backend& backend, const Settings& settings);
 
 }  // namespace tensorcmp

@@ -74,4 +74,11 @@ absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command);
 absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOptions& options,
                                      std::vector<std::string> folders);
 
+// Parsing then fills `command`, and throws CLI::ParseError on a bad flag.
+void AddCompareFlags(CLI::App& app, CompareCommand& command);
+void AddGenerateFlags(CLI::App& app, GenerateCommand& command);
+void AddFuzzFlags(CLI::App& app, FuzzCommand& command);
+void AddInspectFlags(CLI::App& app, InspectCommand& command);
+void AddShowFlags(CLI::App& app, ShowCommand& command);
+
 }  // namespace tensorcmp

@@ -1,7 +1,6 @@
-#include "client/cli/flags.h"
-
 #include "base/flag_group.h"
 #include "base/text.h"
+#include "client/cli/commands.h"
 #include "client/formats/policy_file.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"

@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "client/cli/flags.h"
+#include "client/cli/commands.h"
 
 namespace tensorcmp {
 namespace {

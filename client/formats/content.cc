@@ -6,7 +6,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "client/formats/tensor_file.h"
-#include "core/sources/file.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

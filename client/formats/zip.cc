@@ -9,7 +9,7 @@
 #include "absl/base/thread_annotations.h"
 #include "base/spool.h"
 #include "client/formats/limits.h"
-#include "core/sources/checked.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

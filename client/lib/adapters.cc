@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "absl/base/thread_annotations.h"
-#include "core/sources/strided.h"
+#include "core/sources/factories.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {

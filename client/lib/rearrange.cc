@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "base/text.h"
 #include "client/lib/adapters.h"
-#include "core/sources/spread.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,6 +1,6 @@
 #include "client/lib/tensor.h"
 
-#include "core/sources/strided.h"
+#include "core/sources/factories.h"
 #include "core/sources/unpacked.h"
 
 namespace tensorcmp {

@@ -8,7 +8,6 @@
 
 #include "absl/strings/match.h"
 #include "base/text.h"
-#include "client/remote/target.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "net/address.h"
 #include "net/metadata.h"

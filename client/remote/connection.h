@@ -11,6 +11,7 @@
 #include <string>
 
 #include "absl/base/thread_annotations.h"
+#include "base/status.h"
 #include "client/lib/remote_options.h"
 #include "tensorcmp/v1/service.grpc.pb.h"
 
@@ -58,5 +59,10 @@ class Connection {
   std::mutex mutex_;
   std::shared_ptr<Channel> current_ ABSL_GUARDED_BY(mutex_);
 };
+
+// Turns addresses into the one target that gRPC balances over.
+// `addresses` come from ParseAddresses. gRPC resolves a single name itself, repeatedly. Its lists
+// take no names, so those are resolved here, and left out if that fails.
+absl::StatusOr<std::string> MakeTarget(std::span<const std::string> addresses);
 
 }  // namespace tensorcmp

@@ -9,7 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/strip.h"
 #include "client/remote/routed_pair.h"
-#include "core/sources/file.h"
+#include "core/sources/factories.h"
 #include "net/placement.h"
 
 namespace tensorcmp {

@@ -3,7 +3,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "core/pass/open_pair.h"
-#include "core/sources/mask.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 

@@ -1,11 +1,10 @@
-#include "client/remote/target.h"
-
 #include <netdb.h>
 
 #include <array>
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "client/remote/connection.h"
 #include "net/address.h"
 
 namespace tensorcmp {

@@ -46,4 +46,10 @@ v1::Finding MakeFinding(v1::Cause cause, std::string_view claim, const Evidence&
 // Returns text such as "512 sampled outliers" or "all 20 elements".
 std::string SampleText(const Evidence& evidence, const Group& group);
 
+// Tells a tensor's rounding noise from its other errors, without the rule's help: a tolerance that
+// is too tight lets noise mismatch everywhere, and hides the one tile that is really wrong.
+// `sample` is an unbiased sample of finite points, most of which may be wrong. If even the smallest
+// errors are too large to be noise, no finite pair is an outlier.
+NoiseLimit EstimateNoise(const Points& sample, bool has_even_grain);
+
 }  // namespace tensorcmp

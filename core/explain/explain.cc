@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "core/explain/causes.h"
-#include "core/explain/noise.h"
 #include "kernels/trace.h"
 
 namespace tensorcmp {

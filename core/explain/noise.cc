@@ -1,5 +1,4 @@
-#include "core/explain/noise.h"
-
+#include "core/explain/causes.h"
 #include "core/explain/statistics.h"
 
 namespace tensorcmp {

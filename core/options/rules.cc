@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_join.h"
 #include "base/text.h"
-#include "core/options/vacuous.h"
 #include "core/summary/figures.h"
 #include "core/tensor/types.h"
 

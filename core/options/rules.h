@@ -28,7 +28,7 @@ struct RuleInfo {
   std::string (*describe)(const v1::Options& options);
   unsigned refuses = 0;     // Flags the kinds of pair for which it has no meaning.
   Role third = kRoleCount;  // It needs this operand too, unless that is kRoleCount.
-  // Tests whether a pass proves nothing (vacuous.h). It is null if the defaults follow the data.
+  // Tests whether a pass proves nothing. It is null if the defaults follow the data.
   bool (*is_vacuous)(const PairPlan& pair, const Partial& partial, int64_t finite_count) = nullptr;
 };
 
@@ -39,5 +39,10 @@ absl::StatusOr<v1::Rule> ParseRule(std::string_view name);
 std::string RuleNames();
 // Returns the name of that figure, or "both".
 std::string_view MetricName(v1::BaselineMetric metric);
+
+// These detect passes that prove nothing, where a default tolerance let through errors as large as
+// the data. Call these only for a pair that its rule has passed.
+bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
+bool NarrowUnitsExceedData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
 
 }  // namespace tensorcmp

@@ -1,5 +1,4 @@
-#include "core/options/vacuous.h"
-
+#include "core/options/rules.h"
 #include "core/summary/metrics.h"
 
 namespace tensorcmp {

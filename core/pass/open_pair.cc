@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "core/limits.h"
 #include "core/options/rules.h"
-#include "core/sources/mask.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

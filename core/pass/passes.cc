@@ -2,7 +2,6 @@
 #include "core/limits.h"
 #include "core/options/rules.h"
 #include "core/pass/pass.h"
-#include "core/summary/baseline.h"
 #include "core/summary/metrics.h"
 #include "core/summary/summary.h"
 #include "kernels/reduce/row_tally.h"

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/sources/file.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 

@@ -1,5 +1,3 @@
-#include "core/sources/checked.h"
-
 #include <libdeflate.h>
 #include <zlib.h>
 
@@ -7,6 +5,7 @@
 #include <mutex>
 
 #include "absl/base/thread_annotations.h"
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,9 +1,9 @@
-#include "core/sources/file.h"
-
 #include <utf8_validity.h>
 
 #include <filesystem>
 #include <system_error>
+
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,10 +1,9 @@
-#include "core/sources/mask.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/text.h"
-#include "core/sources/strided.h"
+#include "core/sources/factories.h"
 #include "core/sources/unpacked.h"
 #include "kernels/element/code.h"
 

@@ -1,7 +1,7 @@
 #include "core/sources/operand.h"
 
 #include "base/text.h"
-#include "core/sources/checked.h"
+#include "core/sources/factories.h"
 #include "core/sources/literal.h"
 #include "core/sources/range.h"
 

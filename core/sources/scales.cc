@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "core/limits.h"
-#include "core/sources/spread.h"
+#include "core/sources/factories.h"
 #include "core/sources/unpacked.h"
 #include "core/tensor/blocks.h"
 

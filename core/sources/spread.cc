@@ -1,7 +1,7 @@
-#include "core/sources/spread.h"
-
 #include <algorithm>
 #include <cstring>
+
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

@@ -1,8 +1,8 @@
-#include "core/sources/strided.h"
-
 #include <algorithm>
 #include <array>
 #include <cstring>
+
+#include "core/sources/factories.h"
 
 namespace tensorcmp {
 namespace {

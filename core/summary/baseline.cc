@@ -1,10 +1,9 @@
-#include "core/summary/baseline.h"
-
 #include <algorithm>
 
 #include "base/text.h"
 #include "core/summary/elements.h"
 #include "core/summary/metrics.h"
+#include "core/summary/summary.h"
 
 namespace tensorcmp {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/options/options.h"
+#include "core/pass/fills.h"
 #include "kernels/reduce/logits.h"
 #include "kernels/reduce/partial.h"
 
@@ -16,5 +17,10 @@ bool IsVacuousPass(const PairPlan& pair, const Partial& partial, int64_t element
 // Adds the figures, warnings, gates and verdict to a summary that has its shape and options.
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
                v1::Summary& summary);
+
+// Adds the rule baseline's figures, before Summarize. `good` has the totals of the baseline against
+// expected. The call fails if the baseline cannot be a good run.
+absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
+                               const FillTotals& good, int64_t element_count, v1::Summary& summary);
 
 }  // namespace tensorcmp

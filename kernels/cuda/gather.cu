@@ -1,4 +1,4 @@
-#include "kernels/cuda/gather.h"
+#include "kernels/cuda/launch.h"
 
 namespace tensorcmp::cuda {
 namespace {

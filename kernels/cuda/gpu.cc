@@ -5,7 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "kernels/cuda/context.h"
-#include "kernels/cuda/gather.h"
+#include "kernels/cuda/launch.h"
 #include "kernels/trace.h"
 
 namespace tensorcmp {

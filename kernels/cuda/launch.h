@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "kernels/cuda/tuning.h"
+#include "kernels/element/layout.h"
 #include "kernels/reduce/reductions.h"
 
 namespace tensorcmp::cuda {
@@ -87,5 +88,9 @@ cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cud
 
 // Loads every reduction's kernels, so that no request waits for that or needs memory for it.
 cudaError_t LoadScanKernels();
+
+// Copies part of a strided tensor of any alignment into `dense`, which is aligned to 16 bytes.
+cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
+                         int64_t count, std::byte* dense, cudaStream_t stream);
 
 }  // namespace tensorcmp::cuda

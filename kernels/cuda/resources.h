@@ -1,4 +1,4 @@
-// Owners of CUDA resources, and CUDA errors as statuses.
+// These types own CUDA resources, and turn CUDA's errors into statuses.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -49,7 +49,7 @@ absl::Status Allocate(PinnedArray<T>& array, size_t count) {
   return absl::OkStatus();
 }
 
-// An array in pinned memory and its twin on the device. Copies are asynchronous.
+// An array in pinned memory has a twin on the device. Copies are asynchronous.
 template <class T>
 struct MirroredArray {
   PinnedArray<T> host;

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <tuple>
 
-#include "kernels/cuda/gather.h"
+#include "kernels/cuda/launch.h"
 #include "kernels/reduce/rescale.h"
 
 namespace tensorcmp::cuda {

@@ -1,6 +1,5 @@
 // Masks, on every backend. A masked pair must give what its other elements give by themselves.
-#include "core/sources/mask.h"
-
+#include "core/sources/factories.h"
 #include "tests/core/model_fixture.h"
 
 namespace tensorcmp {

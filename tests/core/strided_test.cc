@@ -1,10 +1,9 @@
 // Strided sources against one index calculation for each element.
-#include "core/sources/strided.h"
-
 #include <algorithm>
 #include <numeric>
 #include <random>
 
+#include "core/sources/factories.h"
 #include "tests/support/data.h"
 
 namespace tensorcmp {

@@ -1,5 +1,4 @@
-#include "server/access.h"
-
+#include "server/service.h"
 #include "tests/support/data.h"
 
 namespace tensorcmp {

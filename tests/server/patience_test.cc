@@ -3,7 +3,7 @@
 #include <sys/un.h>
 
 #include "client/remote/routed_pair.h"
-#include "core/sources/file.h"
+#include "core/sources/factories.h"
 #include "tests/server/served.h"
 #include "tests/support/files.h"
 #include "tests/support/hooked_source.h"
