@@ -1,6 +1,8 @@
-"""Races masks and atol_rms against the default path, and logits against PyTorch."""
+"""Races masks, atol_rms and the rule auto against the default path, and logits against PyTorch."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,7 +11,7 @@ from rivals import Case
 
 import tensorcmp
 
-_MASK_TARGET, _LOGITS_TARGET = 1 / 1.5, 3
+_MASK_TARGET, _AUTO_TARGET, _LOGITS_TARGET = 1 / 1.5, 1 / 3, 3
 
 
 def race_masks(name: str, case: Case) -> None:
@@ -50,10 +52,34 @@ def race_masks(name: str, case: Case) -> None:
     good = x.clone()
     held = Contender(
         "tensorcmp",
-        lambda: tensorcmp.compare(x, r, baseline=good).summaries[0].baseline,
+        lambda: tensorcmp.compare(x, r, baseline=good, factor=2).summaries[0].baseline,
         lambda got: got.actual_error == got.baseline_error,
     )
     race(f"baseline/{name}", held, default._replace(target=0))
+
+
+def race_auto(count: int) -> None:
+    """Each pair is a correctly rounded result, in rows of 2,048."""
+    wide = torch.randn(max(count // 2048, 1), 2048, dtype=torch.float64)
+    single = wide.float()
+    mask, step = torch.rand(wide.shape) < 0.5, float(single.abs().max()) / 127
+    rows: dict[str, Callable[[], tuple[Any, Any, dict[str, Any]]]] = {
+        "f32": lambda: (single.nextafter(2 * single), single, {}),
+        "f32-f64": lambda: (single, wide, {}),
+        "bf16-f32": lambda: (single.bfloat16(), single, {}),
+        "bf16-f32/masked": lambda: (single.bfloat16(), single, {"mask": mask}),
+        "f8e4m3fn-f32": lambda: (single.to(torch.float8_e4m3fn), single, {}),
+        "scaled-i8-f32": lambda: (
+            tensorcmp.Quantized((single / step).round().char(), step),
+            single,
+            {},
+        ),
+    }
+    for name, make in rows.items():
+        x, r, options = make()
+        compare = functools.partial(tensorcmp.compare, x, r, **options)
+        ours = Contender("auto", functools.partial(compare, rule="auto"), bool)
+        race(f"auto/{name}", ours, Contender("close", compare, bool, _AUTO_TARGET))
 
 
 def _in_torch(x: torch.Tensor, r: torch.Tensor, dtype: torch.dtype) -> list[float]:

@@ -15,7 +15,7 @@ import torch
 from chart import draw
 from files import race_checkpoint, race_formats, race_general_types, race_transposed
 from growth import measure_growth
-from options import race_logits, race_masks
+from options import race_auto, race_logits, race_masks
 from racing import Contender, race, set_rounds
 from rivals import Case, passes
 from transport import race_command, race_server
@@ -176,6 +176,8 @@ def main() -> None:
     if wants("masks"):
         race_masks("f32", f32)
         race_masks("bf16", noise(count, torch.bfloat16))
+    if wants("auto"):
+        race_auto(count)
     if wants("logits"):
         for length in (8, 100, 1000, 50_257, 500_000):
             race_logits(count // 2, length)

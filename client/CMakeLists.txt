@@ -33,7 +33,7 @@ tensorcmp_add_unit(tensorcmp_client library
   lib/masks.cc lib/names.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc lib/rearrange.cc
   lib/remote_options.cc lib/results.cc lib/tensor.cc)
 tensorcmp_add_unit(tensorcmp_client report
-  report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
+  report/auto_phrases.cc report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/json_reader.cc report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
 add_library(tensorcmp::client ALIAS tensorcmp_client)
 tensorcmp_export_headers(tensorcmp_client)

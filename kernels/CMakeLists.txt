@@ -14,7 +14,8 @@ find_package(TBB CONFIG REQUIRED)
 
 # Highway has each of these include itself once for each instruction set, so they stand alone.
 add_library(tensorcmp_kernels STATIC
-  cpu/error_scan.cc cpu/general_scan.cc cpu/logits.cc cpu/scan.cc)
+  cpu/auto_scan.cc cpu/error_scan.cc cpu/expected_scan.cc cpu/general_scan.cc cpu/logits.cc
+  cpu/scan.cc)
 if(TENSORCMP_SANITIZE STREQUAL thread)
   set(workers plain_workers.cc)
   # The threads do the same for every instruction set, so one is enough.

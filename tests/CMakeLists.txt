@@ -59,8 +59,8 @@ tensorcmp_add_test(kernels CPU CUDA
   SOURCES kernels/backend_test.cc kernels/tally_test.cc
   LIBRARIES tensorcmp_test_backends)
 tensorcmp_add_test(core CPU CUDA
-  SOURCES core/baseline_test.cc core/explain_test.cc core/general_test.cc core/logits_test.cc
-    core/mask_test.cc core/model_test.cc core/strided_test.cc core/vacuous_test.cc
+  SOURCES core/auto_test.cc core/baseline_test.cc core/explain_test.cc core/general_test.cc
+    core/logits_test.cc core/mask_test.cc core/model_test.cc core/strided_test.cc core/vacuous_test.cc
   LIBRARIES tensorcmp_test_support)
 tensorcmp_add_unit(core_test requests
   core/comparison_test.cc core/file_range_test.cc core/literal_test.cc core/names_test.cc

@@ -14,7 +14,7 @@ v1::Options OptionsOf(const CompareCommand& command) {
   if (command.output.wants_diagnoses()) options.set_explain(true);
   if (command.inputs.paths[kBaseline] && !command.policy &&
       options.rule() == v1::RULE_UNSPECIFIED) {
-    options.set_rule(v1::RULE_BASELINE);
+    options.set_rule(RuleForBaseline(options));
   }
   return options;
 }
@@ -81,13 +81,16 @@ absl::Status CheckFlags(const CompareCommand& command) {
     return Invalid("--factor and --baseline-metric need --baseline FILE");
   }
   TENSORCMP_RETURN_IF_ERROR(CheckOptions(options).status());
-  for (const RuleInfo& rule : Rules()) {
-    if (rule.third == kRoleCount) continue;
-    const bool is_needed = rule.rule == options.rule();
-    if (is_needed == command.inputs.paths[rule.third].has_value()) continue;
-    const std::string_view flag = kRoleNames[rule.third];
-    return is_needed ? Invalid("--rule ", rule.name, " needs --", flag, " FILE")
-                     : Invalid("--", flag, " is only for --rule ", rule.name);
+  const RuleInfo& rule = RuleOf(options);
+  for (const auto& [role, users] :
+       {std::pair(kBound, "dot-product"), {kBaseline, "auto or baseline"}}) {
+    const bool is_given = command.inputs.paths[role].has_value();
+    if (is_given && rule.third != role) {
+      return Invalid("--", kRoleNames[role], " is only for --rule ", users);
+    }
+    if (!is_given && rule.third == role && rule.needs_third) {
+      return Invalid("--rule ", rule.name, " needs --", kRoleNames[role], " FILE");
+    }
   }
   return absl::OkStatus();
 }

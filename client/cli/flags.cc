@@ -208,7 +208,7 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
   AddRuleFlags(app, command);
   AddOptionFlags(
       app, "For --rule baseline", OptionGroup::kBaseline, command,
-      {{"baseline", "FILE", "A known-good run at ACTUAL's precision. It chooses the rule.",
+      {{"baseline", "FILE", "A known-good run at ACTUAL's precision. It implies the rule auto.",
         Assign(command.inputs.paths[kBaseline], ParseText)}});
   AddOptionFlags(app, "For --rule dot-product", OptionGroup::kDotProduct, command,
                  {{"bound", "FILE", "The same operation run on its operands' absolute values.",

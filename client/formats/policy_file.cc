@@ -95,7 +95,7 @@ absl::Status ReadOption(const OptionInfo& option, const toml::node& node, bool i
     if (!node.is_boolean()) return Invalid("it must be true or false, without quotes");
     return SetOption(option, node.as_boolean()->get() ? "true" : "false", options);
   }
-  const bool is_word = field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
+  const bool is_word = option.takes_word() ||
                        (option.name == "list_mismatches" && node.value<std::string>() == "all");
   if (!is_word) return ReadNumber(option, node, options);
   if (!node.is_string()) return Invalid("it must be a text in quotes");

@@ -1,6 +1,6 @@
-// This GoogleTest matcher compares tensors in host or GPU memory, and prints the report.
+// These GoogleTest matchers compare tensors in host or GPU memory, and print the report.
 //
-//   EXPECT_THAT(output, MatchesTensor(reference));
+//   EXPECT_THAT(output, MatchesAuto(reference));
 //   EXPECT_THAT(OnGpu(pointer, {8, 4096}, stream), MatchesTensor(OnHost(reference, {8, 4096})));
 //
 // Either side is a Tensor, a StatusOr of one, or a contiguous range such as a std::vector.
@@ -67,6 +67,13 @@ class TensorMatcher {
     return std::move(*this);
   }
 
+  // Supplies a known-good run, for the rule auto or baseline.
+  template <class Baseline>
+  TensorMatcher WithBaseline(const Baseline& baseline) && {
+    baseline_ = AsTensor(baseline);
+    return std::move(*this);
+  }
+
   // The mask is true, or 1, where elements count. It is broadcast to expected's shape.
   template <class Mask>
   TensorMatcher WithMask(const Mask& mask) && {
@@ -120,6 +127,9 @@ class TensorMatcher {
     if (bound_) {
       TENSORCMP_ASSIGN_OR_RETURN(pair.bound, *bound_);
     }
+    if (baseline_) {
+      TENSORCMP_ASSIGN_OR_RETURN(pair.baseline, *baseline_);
+    }
     if (mask_) {
       TENSORCMP_ASSIGN_OR_RETURN(pair.mask, *mask_);
     }
@@ -128,7 +138,7 @@ class TensorMatcher {
   }
 
   absl::StatusOr<Tensor> expected_;
-  std::optional<absl::StatusOr<Tensor>> bound_, mask_;
+  std::optional<absl::StatusOr<Tensor>> bound_, baseline_, mask_;
   v1::Options options_;
   Client* client_ = nullptr;
 };
@@ -137,6 +147,15 @@ class TensorMatcher {
 template <class Expected>
 TensorMatcher MatchesTensor(const Expected& expected, v1::Options options = {}) {
   return {TensorMatcher::AsTensor(expected), std::move(options)};
+}
+
+// It needs no tolerance. `precision` names the arithmetic's, such as "tf32", if it is narrower.
+template <class Expected>
+TensorMatcher MatchesAuto(const Expected& expected, std::string_view precision = {}) {
+  v1::Options options;
+  options.set_rule(v1::RULE_AUTO);
+  if (!precision.empty()) options.set_precision(precision);
+  return MatchesTensor(expected, std::move(options));
 }
 
 }  // namespace tensorcmp

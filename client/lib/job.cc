@@ -41,7 +41,8 @@ v1::Pair Job::Header() const {
   *header.mutable_actual() = OperandOf(operands[kActual]);
   *header.mutable_expected() = OperandOf(operands[kExpected]);
   if (pair->bound) *header.mutable_bound() = OperandOf(operands[kBound]);
-  if (pair->baseline) *header.mutable_baseline() = OperandOf(operands[kBaseline]);
+  if (pair->baseline || pair->expects_baseline)
+    *header.mutable_baseline() = OperandOf(operands[kBaseline]);
   if (pair->mask) *header.mutable_mask() = OperandOf(operands[kMask]);
   if (pair->options) *header.mutable_options() = *pair->options;
   return header;

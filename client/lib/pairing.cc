@@ -56,6 +56,7 @@ void AttachByRole(Role role, Tensors tensors, bool by_position, Pairing& pairing
   std::unordered_map<std::string_view, const Tensor*> by_name;
   for (const Tensor& tensor : tensors) by_name.emplace(tensor.name, &tensor);
   for (TensorPair& pair : pairing.pairs) {
+    if (role == kBaseline) pair.expects_baseline = !tensors.empty();
     // By position, one name may mean different tensors on the two sides.
     const bool as_actual = role == kBaseline && !pair.actual_name.empty() &&
                            (by_position || !by_name.contains(pair.name)) &&

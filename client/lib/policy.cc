@@ -31,6 +31,18 @@ void Overlay(const Policy::Layer& layer, v1::Options& options) {
   options.MergeFrom(layer.options);
 }
 
+// Applies layers in turn. Until one names a rule, a baseline implies it from the options so far.
+struct Layered {
+  v1::Options options;
+  bool implies_rule;
+
+  void Add(const Policy::Layer& layer) {
+    Overlay(layer, options);
+    implies_rule &= layer.options.rule() == v1::RULE_UNSPECIFIED;
+    if (implies_rule) options.set_rule(RuleForBaseline(options));
+  }
+};
+
 // Moves the gates on the total out of `options`.
 absl::StatusOr<v1::Options> TakeTotalGates(v1::Options& options) {
   v1::Options request;
@@ -132,10 +144,10 @@ std::vector<std::string> Policy::MaskPaths() const {
 
 absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options& given,
                                         bool has_baseline, Pairing& pairing) {
-  v1::Options for_all = policy.for_all.options;
-  if (has_baseline && for_all.rule() == v1::RULE_UNSPECIFIED) for_all.set_rule(v1::RULE_BASELINE);
-  Overlay({given, PresentFields(given)}, for_all);
-  TENSORCMP_ASSIGN_OR_RETURN(v1::Options request, TakeTotalGates(for_all));
+  Layered for_all{{}, has_baseline};
+  for_all.Add({policy.for_all.options});
+  for_all.Add({given, PresentFields(given)});
+  TENSORCMP_ASSIGN_OR_RETURN(v1::Options request, TakeTotalGates(for_all.options));
 
   const std::vector<TensorPair*> all = pairing.AllPairs();
   const Matches matches(policy, all);
@@ -145,11 +157,12 @@ absl::StatusOr<v1::Options> ApplyPolicy(const Policy& policy, const v1::Options&
   for (size_t i = 0; i < pairing.pairs.size(); ++i) {  // These come first in `all`.
     TensorPair& pair = pairing.pairs[i];
     if (pair.options) continue;
-    v1::Options& options = pair.options.emplace(for_all);
+    Layered own = for_all;
     std::vector<int64_t> lines;
     for (const size_t section : matches.sections_by_pair[i]) {
-      Overlay(policy.by_name[section], options), lines.push_back(policy.by_name[section].line);
+      own.Add(policy.by_name[section]), lines.push_back(policy.by_name[section].line);
     }
+    const v1::Options& options = pair.options.emplace(std::move(own.options));
     const absl::Status checked = CheckOptions(options, !request.require().empty()).status();
     if (checked.ok()) continue;
     return Within(absl::StrCat(policy.path, ": ", lines.empty() ? "its top" : "line ",

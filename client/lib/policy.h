@@ -27,7 +27,7 @@ struct Policy {
 };
 
 // Gives each pair its own options: the policy's for all, then `given`, then those of every section
-// that matches. Without a rule among those, a run with a baseline has that rule. A pair whose rule
+// that matches. Without a rule among those, a baseline implies one for each pair. A pair whose rule
 // has no use for its bound or baseline loses it. Masks follow the same order.
 //
 // A pair that came with options keeps them. A section that matches no pair, not even one that is

@@ -96,10 +96,12 @@ struct TensorPair {
   std::string actual_name;
   std::string nearest_name;
 
-  // The baseline rule needs this known-good run at actual's precision.
+  // The rule auto takes this known-good run at actual's precision, and the rule baseline needs it.
   HeapOptional<Tensor> baseline;
   // The mask is true, or 1, where elements count. It is broadcast to expected's shape.
   HeapOptional<Tensor> mask;
+  // If set, it is an error under auto for the pair to have no baseline.
+  bool expects_baseline = false;
 
   // `role` must be below kTensorRoles.
   HeapOptional<Tensor>& tensor(int role);

@@ -98,6 +98,7 @@ void AddMetrics(const v1::Summary& summary, DetailBlock& block) {
                                             "meanMismatchError"}));
   block.Add("similarity", FigureTexts(summary, {"cosine", "relativeL2", "snrDb"}));
   block.Add("dot-product", FigureTexts(summary, {"biasRatio", "varianceRatio"}));
+  block.Add("auto", AutoFigureTexts(summary));
   block.Add("logits", LogitsTexts(summary));
   block.Add("baseline", BaselineTexts(summary, {"actualError", "baselineError", "errorLimit"}));
 }
@@ -179,6 +180,7 @@ void AddMismatches(const ReportView& report, size_t index, const v1::Summary& su
 std::string PassLine(const v1::Summary& summary, TextStyle style) {
   Phrases parts = FigureTexts(summary, {"maxAbs", "maxSteps", "meanMismatchError"});
   AppendAll(parts, BaselineTexts(summary, {"actualError", "errorLimit"}));
+  AppendAll(parts, NearestAutoFigureTexts(summary));
   if (summary.element_count() == 0) parts.emplace_back("no elements");
   if (summary.has_worst())
     parts.push_back(StrCat("worst ", NumberText(summary.worst().value()), " of the allowance"));
@@ -211,6 +213,9 @@ void WriteDetails(const ReportView& report, size_t index, const v1::Summary& sum
   if (!summary.actual_name().empty()) block.Add("name", ActualNameText(summary));
   if (summary.has_element_count()) block.Add("rule", RuleText(summary.options()));
   for (const int reason : summary.reasons()) block.Add("reason", ReasonText(reason, summary));
+  const Phrases failures = AutoFailureTexts(summary);
+  for (size_t i = 1; i < failures.size(); ++i) block.Add("", failures[i]);
+  block.Add("precision", NarrowerPrecisionText(summary));
   for (const v1::GateResult& gate : summary.gates()) block.Add("gate", GateText(gate));
   if (summary.mismatch_count() > 0) block.Add("mismatches", MismatchText(summary));
   block.Add("not judged", UnjudgedTexts(summary));

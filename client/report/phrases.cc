@@ -47,9 +47,10 @@ std::string ToleranceExceedsDataText(const v1::Summary& summary) {
                   "); if the kernel sums in f32, name that accumulator");
   }
   if (const v1::Swallowed& swallowed = summary.swallowed(); summary.has_swallowed()) {
-    return StrCat("the step at ", DimsText(swallowed.index()), " is ", NumberText(swallowed.step()),
-                  ", so large that the values under its scale are lost; check that scale, or "
-                  "set steps or atol");
+    return StrCat(
+        "the step at ", DimsText(swallowed.index()), " is ", NumberText(swallowed.step()),
+        ", so large that the values under its scale are lost; check that scale, or ",
+        options.rule() == v1::RULE_AUTO ? "use the rule close with steps" : "set steps or atol");
   }
   return StrCat("the default atol of ", Shortest(options.atol()),
                 " hides errors that are large for this data (rms ", NumberText(metrics.rms()),
@@ -175,6 +176,10 @@ std::string ReasonText(int reason, const v1::Summary& summary) {
                         ? NumberText(summary.baseline().actual_error())
                         : "out of range",
                     ", and the baseline's is ", NumberText(summary.baseline().baseline_error()));
+    case v1::REASON_AUTO: {
+      const Phrases failures = AutoFailureTexts(summary);
+      return failures.empty() ? "rounding does not explain the errors" : failures.front();
+    }
     case v1::REASON_TOLERANCE_EXCEEDS_DATA:
       return ToleranceExceedsDataText(summary);
     default:
@@ -199,9 +204,11 @@ Phrases Remarks(const v1::Summary& summary) {
   if (const auto& findings = summary.diagnosis().findings(); !findings.empty()) {
     notes.push_back(
         absl::AsciiStrToLower(absl::StripPrefix(v1::Cause_Name(findings[0].cause()), "CAUSE_")));
+    std::ranges::replace(notes.back(), '_', ' ');
   }
   for (const int reason : summary.reasons()) notes.push_back(ReasonText(reason, summary));
   std::erase(notes, "");
+  if (summary.diagnosis().passes_auto()) notes.emplace_back("auto would pass");
   for (const v1::GateResult& gate : summary.gates()) {
     if (!gate.passed()) notes.push_back(GateText(gate));
   }
@@ -227,8 +234,10 @@ std::string ErrorUnit(const v1::Summary& summary) {
 std::string PassingTolerances(const v1::Summary& summary) {
   const v1::Diagnosis& d = summary.diagnosis();
   // With any other reason, such as a gate, a wider tolerance would still fail.
-  if (summary.reasons_size() != 1 || summary.reasons(0) != v1::REASON_MISMATCH) return "";
+  if (summary.reasons_size() != 1 || summary.reasons(0) == v1::REASON_GATE) return "";
   Phrases choices;
+  if (d.passes_auto()) choices.emplace_back("the rule auto, since rounding explains the errors");
+  if (summary.reasons(0) != v1::REASON_MISMATCH) return absl::StrJoin(choices, "");
   if (d.has_passing_atol()) choices.push_back("atol " + RoundedUp(d.passing_atol()));
   if (const v1::Options& o = summary.options();
       d.has_passing_atol() && o.has_atol_rms() && o.atol() > 0) {

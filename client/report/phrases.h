@@ -39,6 +39,14 @@ std::string WarningText(int warning);
 // Describes a v1::Reason. Returns "" for mismatches and gates, which have lines of their own.
 std::string ReasonText(int reason, const v1::Summary& summary);
 
+// Describes each of auto's figures that is over its limit, the worst first.
+Phrases AutoFailureTexts(const v1::Summary& summary);
+// Names the narrower precision that would explain a failure under auto. It may be "".
+std::string NarrowerPrecisionText(const v1::Summary& summary);
+// These return phrases such as "noise 0.0017 of 0.0098", and "noise at 0.17 of its limit".
+Phrases AutoFigureTexts(const v1::Summary& summary);
+Phrases NearestAutoFigureTexts(const v1::Summary& summary);
+
 // Returns text such as "3 of 1,000 elements (0.3%)".
 std::string MismatchText(const v1::Summary& summary);
 std::string ActualNameText(const v1::Summary& summary);
@@ -48,7 +56,7 @@ Phrases TotalRemarks(const Report& head);
 
 // Returns "ULPs", or "steps" for quantized tensors.
 std::string ErrorUnit(const v1::Summary& summary);
-// Lists tolerances that would pass, rounded up, as in "atol 0.25, or with rtol 0.5". It may be "".
+// Lists what would pass, rounded up, as in "atol 0.25, or with rtol 0.5". It may be "".
 std::string PassingTolerances(const v1::Summary& summary);
 // Returns whether the diagnosis has outliers that are not roughly the same as the mismatches.
 bool HasDistinctOutliers(const v1::Summary& summary);

@@ -33,18 +33,20 @@ void WriteOverview(const ReportView& report, TextStyle style, TextSink out) {
     report.ForEach([&](size_t, const v1::Summary& s) {
       add({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
            s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", AtolCell(s.options()),
-           RoundedFigure(s, "worst"), RoundedFigure(s, "maxAbs"), RoundedFigure(s, "maxSteps"),
-           RoundedFigure(s, "actualError"), RoundedFigure(s, "errorLimit"),
-           RoundedFigure(s, "cosine"), RoundedFigure(s, "top1Agreement"),
-           RoundedFigure(s, "meanKl"), absl::StrJoin(Remarks(s), ", ")});
+           RoundedFigure(s, "worst"), RoundedFigure(s, "shareOfLimit"), RoundedFigure(s, "maxAbs"),
+           RoundedFigure(s, "maxSteps"), RoundedFigure(s, "actualError"),
+           RoundedFigure(s, "errorLimit"), RoundedFigure(s, "cosine"),
+           RoundedFigure(s, "top1Agreement"), RoundedFigure(s, "meanKl"),
+           absl::StrJoin(Remarks(s), ", ")});
       warnings.insert(s.warnings().begin(), s.warnings().end());
       fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
     });
   };
-  WriteTable("llllrrrrrrrrrrl",
-             {"", "tensor", "type", "shape", "mismatches", "atol", "worst", "maxAbs", "maxSteps",
-              "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"},
-             add_rows, [&](std::string_view line) { out(StrCat(line, "\n")); });
+  WriteTable(
+      "llllrrrrrrrrrrrl",
+      {"", "tensor", "type", "shape", "mismatches", "atol", "worst", "shareOfLimit", "maxAbs",
+       "maxSteps", "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"},
+      add_rows, [&](std::string_view line) { out(StrCat(line, "\n")); });
   for (const int warning : warnings) out(StrCat("warning: ", WarningText(warning), "\n"));
   for (const std::string& fallback : fallbacks)
     out(StrCat("fallback: ", Printable(fallback), "\n"));

@@ -7,8 +7,9 @@ namespace tensorcmp {
 namespace {
 
 // The most trusted detector comes first, and the first that finds something wins.
-constexpr std::array kDetectors = {FindNarrowing, FindFormula, FindMovement, FindFormulaByIndex,
-                                   FindShuffle};
+constexpr std::array kDetectors = {FindNarrowing,        FindLowRank,        FindFormula,
+                                   FindMovement,         FindFormulaByIndex, FindShuffle,
+                                   FindWrongInputStride, FindDroppedTerms};
 
 absl::StatusOr<MaybeFinding> RunDetectors(const Evidence& evidence, const Group& group) {
   if (std::ranges::all_of(group.points, [](const Point& p) { return p.x == p.r; })) {

@@ -34,10 +34,13 @@ absl::StatusOr<Findings> FindCauses(const Evidence& evidence, std::span<Group> g
 // Every detector but FindNonFinite gets only finite points.
 Findings FindNonFinite(const Evidence& evidence, const Group& outliers);
 absl::StatusOr<MaybeFinding> FindNarrowing(const Evidence& evidence, const Group& group);
+absl::StatusOr<MaybeFinding> FindLowRank(const Evidence& evidence, const Group& group);
 absl::StatusOr<MaybeFinding> FindFormula(const Evidence& evidence, const Group& group);
 absl::StatusOr<MaybeFinding> FindMovement(const Evidence& evidence, const Group& group);
 absl::StatusOr<MaybeFinding> FindFormulaByIndex(const Evidence& evidence, const Group& group);
 absl::StatusOr<MaybeFinding> FindShuffle(const Evidence& evidence, const Group& group);
+absl::StatusOr<MaybeFinding> FindWrongInputStride(const Evidence& evidence, const Group& group);
+absl::StatusOr<MaybeFinding> FindDroppedTerms(const Evidence& evidence, const Group& group);
 MaybeFinding FindConfinement(const Evidence& evidence, const Group& group);
 
 // The text is "<claim> in [0:16, :] (<grounds>).", without the box where that says little.

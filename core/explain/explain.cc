@@ -127,8 +127,8 @@ bool WantsDiagnosis(const v1::Summary& summary) {
 }
 
 absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
-                         const LocalSources& local, OperandOpener& opener, PairReader::Pause pause,
-                         v1::Summary& summary) {
+                         const LocalSources& local, OperandOpener& opener,
+                         const PairReader::Pause& pause, v1::Summary& summary) {
   // The summary's atol is the one that atol_rms gave.
   CheckedOptions options{.options = summary.options(), .has_total_gates = true};
   options.options.clear_atol_rms();
@@ -145,10 +145,13 @@ absl::Status ExplainPair(Backend& backend, const std::shared_ptr<const v1::Pair>
     return absl::OkStatus();
   }
   const TraceRange range("tensorcmp explain");
-  PairReader reader(backend, pair, std::move(pause));
+  PairReader reader(backend, pair, pause);
   absl::StatusOr<v1::Diagnosis> diagnosis = Diagnose(reader, summary);
   if (diagnosis.ok()) {
     *summary.mutable_diagnosis() = *std::move(diagnosis);
+    TENSORCMP_ASSIGN_OR_RETURN(const bool passes,
+                               PassesAuto(backend, header, local, opener, pause, summary));
+    summary.mutable_diagnosis()->set_passes_auto(passes);
   } else if (reader.is_lost()) {
     OmitDiagnosis(diagnosis.status().message(), summary);
   } else {

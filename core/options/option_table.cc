@@ -19,6 +19,8 @@ std::vector<OptionInfo> MakeTable() {
   const std::string use_none = "use the rule none";
   return {
       {"rule", G::kRule, "NAME", "One of " + RuleNames() + ". The default is close."},
+      {"precision", G::kRule, "TYPE",
+       "For the rule auto: the arithmetic's, such as tf32 or bf16, if not the stored type's."},
       {"atol", G::kRule, "X", "Absolute tolerance. The default depends on the types."},
       {"atol_rms", G::kRule, "X", "Set atol to X times the root mean square of each EXPECTED.", 0,
        kFinite, use_none},
@@ -40,10 +42,11 @@ std::vector<OptionInfo> MakeTable() {
        "Take the last axis as scores, for gates on top1Agreement, topKOverlap, meanKl and maxKl."},
       {"top_k", G::kRule, "N", "For --logits: the top scores that topKOverlap looks at (5).", 1,
        kMaxTopK, absl::StrCat("it must be from 1 to ", kMaxTopK)},
-      {"factor", G::kBaseline, "X", "How many times its error is allowed (2), beside --atol.", 0,
-       kFinite, use_none},
+      {"factor", G::kBaseline, "X",
+       "For the rule baseline: how many times its error is allowed (2), beside --atol.", 0, kFinite,
+       use_none},
       {"baseline_metric", G::kBaseline, "NAME",
-       "The error: maxAbs, relativeL2 or both (the default)."},
+       "For the rule baseline: maxAbs, relativeL2 or both (the default)."},
       {"ks", G::kDotProduct, "N", "How many products each sum has; a bias counts as one."},
       {"accumulator", G::kDotProduct, "TYPE", "f32, f16 or bf16. The default is ACTUAL's type."},
       {"data_set", G::kDotProduct, "0..5", "Judge as TOSA does for this data set.", 0, 5,
@@ -83,6 +86,11 @@ const FieldDescriptor& OptionInfo::field() const {
 }
 
 std::string OptionInfo::key() const { return absl::StrReplaceAll(name, {{"_", "-"}}); }
+
+bool OptionInfo::takes_word() const {
+  return field().cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
+         (field().cpp_type() == FieldDescriptor::CPPTYPE_STRING && !field().is_repeated());
+}
 
 std::span<const OptionInfo> OptionTable() {
   static const std::vector<OptionInfo> table = MakeTable();
@@ -134,7 +142,10 @@ absl::Status SetOption(const OptionInfo& option, std::string_view text, v1::Opti
     case FieldDescriptor::CPPTYPE_ENUM:
       return set(&Reflection::SetEnumValue, ParseEnum(field, text));
     default:
-      return set(&Reflection::AddString, ParseText(text));
+      return set(field.is_repeated()
+                     ? &Reflection::AddString
+                     : static_cast<decltype(&Reflection::AddString)>(&Reflection::SetString),
+                 ParseText(text));
   }
 }
 

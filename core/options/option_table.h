@@ -17,6 +17,8 @@ struct OptionInfo {
   const google::protobuf::FieldDescriptor& field() const;
   // Returns the name with dashes in place of underscores, as flags and policies spell it.
   std::string key() const;
+  // Returns whether its value is one word, such as a rule's name.
+  bool takes_word() const;
 
   std::string_view name;
   OptionGroup group;

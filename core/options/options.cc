@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "core/limits.h"
 #include "core/options/option_table.h"
+#include "core/options/precision.h"
 #include "core/options/rules.h"
 #include "core/tensor/types.h"
 
@@ -44,6 +45,8 @@ absl::Status CheckCombination(const v1::Options& options, bool has_other_gates) 
   if (std::ranges::count(kAccumulators, options.accumulator()) == 0) {
     return Invalid("the accumulator must be f32, f16 or bf16");
   }
+  if (options.has_precision())
+    TENSORCMP_RETURN_IF_ERROR(ParsePrecision(options.precision()).status());
   if (options.has_top_k() && !options.logits()) return Invalid("top_k needs the option logits");
   if (!options.has_atol_rms()) return absl::OkStatus();
   if (options.has_atol()) return Invalid("atol_rms sets atol, so give only one of them");
@@ -107,7 +110,7 @@ absl::StatusOr<CheckedOptions> CheckOptions(const v1::Options& options, bool has
   CheckedOptions checked{options};
   for (const std::string& text : options.require()) {
     TENSORCMP_ASSIGN_OR_RETURN(Gate gate, Gate::Parse(text));
-    if (gate.is_on_logits() && !options.logits()) {
+    if (gate.is_on<v1::LogitsFigures>() && !options.logits()) {
       return Invalid("the gate ", Quoted(text), " needs the option logits");
     }
     checked.has_total_gates |= gate.is_total();
@@ -128,6 +131,7 @@ absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTy
   if (pair.in_force.has_atol_rms()) pair.in_force.set_atol(0);
   TENSORCMP_RETURN_IF_ERROR(rule.resolve(pair.in_force, pair.plan));
   if (pair.in_force.has_atol_rms()) pair.in_force.clear_atol();
+  pair.plan.types.Remove(kBaseline);
   return pair;
 }
 

@@ -29,7 +29,7 @@ bool UsesOption(v1::Rule rule, std::string_view field_name);
 // Holds everything needed to judge one pair.
 struct PairPlan {
   Plan plan;
-  v1::Options in_force;  // Every default is filled in. Under atol_rms, ApplyRms adds atol.
+  v1::Options in_force;  // Every default is filled in. Under atol_rms, the first round adds atol.
   std::vector<Gate> gates;
   bool rtol_is_default = false;
   bool atol_is_default = false;  // This also covers the steps that replace atol.
@@ -37,9 +37,11 @@ struct PairPlan {
 
 absl::StatusOr<PairPlan> MakePlan(const CheckedOptions& checked, const OperandTypes& types);
 
-// In a quantized pair, steps take the place of atol_rms as they do that of atol.
+// Returns whether a first round must measure expected. In a quantized pair, steps take the place of
+// atol_rms as they do that of atol.
 inline bool NeedsRms(const v1::Options& options, bool is_scaled) {
-  return options.has_atol_rms() && !(is_scaled && options.has_steps());
+  return options.rule() == v1::RULE_AUTO ||
+         (options.has_atol_rms() && !(is_scaled && options.has_steps()));
 }
 
 // Implements check_dtype. Packing makes no difference, but having a scale does.

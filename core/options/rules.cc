@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "core/options/precision.h"
 #include "core/summary/figures.h"
 #include "core/tensor/types.h"
 
@@ -131,6 +132,15 @@ Status ResolveBaseline(Options& options, Plan& /*plan*/) {
   return OkStatus();
 }
 
+Status ResolveAuto(Options& options, Plan& plan) {
+  if (HoldsOnlyIntegers(plan.types)) {
+    options.clear_precision();
+    return plan.types.Has(kBaseline) ? OkStatus() : ResolveExact(options, plan);
+  }
+  if (!options.has_precision()) options.set_precision(DefaultPrecision(plan.types).name);
+  return OkStatus();
+}
+
 void ConcludeByCount(const Partial& partial, v1::Summary& summary) {
   const double allowed =
       summary.options().max_mismatch_fraction() * static_cast<double>(summary.finite_count());
@@ -182,6 +192,18 @@ void ConcludeBaseline(const Partial& partial, v1::Summary& summary) {
   if (summary.baseline().actual_error() > summary.baseline().error_limit()) {
     summary.add_reasons(v1::REASON_BASELINE);
   }
+}
+
+// The summary already has the rule's figures.
+void ConcludeAuto(const Partial& partial, v1::Summary& summary) {
+  ConcludeByCount(partial, summary);
+  const auto is_over = [](const v1::AutoCheck& check) { return check.value() > check.limit(); };
+  if (std::ranges::any_of(summary.auto_().checks(), is_over)) summary.add_reasons(v1::REASON_AUTO);
+}
+
+std::string DescribeAuto(const Options& o) {
+  return o.has_precision() ? StrCat("errors that ", Printable(o.precision()), " rounding explains")
+                           : "integers are equal, unless a baseline's are not";
 }
 
 std::string DescribeBaseline(const Options& o) {
@@ -291,6 +313,16 @@ std::span<const RuleInfo> Rules() {
        DescribeBaseline,
        0,
        kBaseline},
+      {v1::RULE_AUTO,
+       "auto",
+       {"precision", "equal_nan"},
+       ResolveAuto,
+       ConcludeAuto,
+       DescribeAuto,
+       0,
+       kBaseline,
+       StepSwallowsData,
+       /*needs_third=*/false},
   };
   return rules;
 }
@@ -304,6 +336,17 @@ absl::StatusOr<v1::Rule> ParseRule(std::string_view name) {
   const auto found = std::ranges::find(Rules(), name, &RuleInfo::name);
   if (found != Rules().end()) return found->rule;
   return Invalid("unknown rule ", Quoted(name), "; the rules are ", RuleNames());
+}
+
+v1::Rule RuleForBaseline(const Options& options) {
+  const auto is_of_baseline = [](const std::string& text) {
+    const absl::StatusOr<Gate> gate = Gate::Parse(text);
+    return gate.ok() && gate->is_on<v1::BaselineFigures>();
+  };
+  const bool is_by_factor = options.has_factor() || options.has_atol() || options.has_atol_rms() ||
+                            options.baseline_metric() != v1::BASELINE_METRIC_UNSPECIFIED ||
+                            std::ranges::any_of(options.require(), is_of_baseline);
+  return is_by_factor ? v1::RULE_BASELINE : v1::RULE_AUTO;
 }
 
 std::string_view MetricName(v1::BaselineMetric metric) {

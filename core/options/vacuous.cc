@@ -16,13 +16,17 @@ double SmallestNumber(const OperandTypes& types) {
 
 }  // namespace
 
+// A scale that is far too large rounds its values to nothing, and widens their tolerance to match.
+// A sound one also swallows values, but only beside others that it resolves.
+bool StepSwallowsData(const PairPlan& /*pair*/, const Partial& partial, int64_t /*finite_count*/) {
+  return partial.steps.swallowing > partial.steps.resolved;
+}
+
 bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_t finite_count) {
   const int64_t count = SummedCount(pair.plan, finite_count);
   const Wide size = Rms(partial, kOfExpected, count);
   if (!pair.atol_is_default || size < kMinDataRms) return false;
-  // A scale that is far too large rounds its values to nothing, and widens their tolerance to
-  // match. A sound one also swallows values, but only beside others that it resolves.
-  if (pair.in_force.has_steps()) return partial.steps.swallowing > partial.steps.resolved;
+  if (pair.in_force.has_steps()) return StepSwallowsData(pair, partial, finite_count);
   return size < 1000 * pair.in_force.atol() &&
          Rms(partial, kOfDifference, count) >
              (pair.in_force.rtol() + 0.001) * size + SmallestNumber(pair.plan.types);

@@ -5,7 +5,6 @@
 namespace tensorcmp {
 namespace {
 
-constexpr double kHighestFill = -0x1p13;
 // Actual's type may round a fill, or saturate. An actual above this has lost it, which is an error.
 constexpr double kHighestActualFill = kHighestFill / 2;
 // The fills' root mean square is at least so many times that of the rest.
@@ -15,15 +14,32 @@ bool CanHoldFills(const OperandTypes& types) {
   return !types.is_complex() && (IsFloat(types.of[kExpected]) || types.Has(kExpectedScale));
 }
 
+bool AreFills(Wide low_squares, int64_t low, Wide rest_squares, int64_t rest) {
+  return low > 0 && rest > 0 &&
+         low_squares / low >= kLeastFillRatio * kLeastFillRatio * rest_squares / rest;
+}
+
+Wide SumOf(const Squares& squares) {
+  constexpr Wide kUnit = Wide{kRangeStep} * kRangeStep;
+  return squares.small / kUnit + squares.usual + squares.large * kUnit;
+}
+
 }  // namespace
+
+ExpectedSize SizeOf(const ExpectedSums& sums, const OperandTypes& types) {
+  const bool has_fills = CanHoldFills(types) && AreFills(SumOf(sums.low), sums.low.count,
+                                                         SumOf(sums.rest), sums.rest.count);
+  const Squares data = has_fills ? sums.rest : sums.rest + sums.low;
+  return {static_cast<double>(std::sqrt(SumOf(data) / std::max<int64_t>(data.count, 1))),
+          has_fills};
+}
 
 int64_t FillTotals::FillCount(int64_t element_count) const {
   const int64_t rest = FiniteCount(unfilled, element_count);
   const int64_t low = FiniteCount(whole, element_count) - rest;
-  if (low == 0 || rest == 0) return 0;
   const Wide rest_squares = SumOfSquares(unfilled, kOfExpected);
   const Wide low_squares = SumOfSquares(whole, kOfExpected) - rest_squares;
-  return low_squares / low >= kLeastFillRatio * kLeastFillRatio * rest_squares / rest ? low : 0;
+  return AreFills(low_squares, low, rest_squares, rest) ? low : 0;
 }
 
 FillTallies::FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills)
@@ -36,12 +52,6 @@ FillTallies::FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills)
   // Under another mask, its count would not tell whether there are fills.
   if (!plan.is_masked) before_ = std::move(whole_);
   unfilled_ = std::make_unique<MetricsTally>(own, before_ != nullptr ? list_limit : 0);
-}
-
-void FillTallies::SkipExtrema() {
-  for (MetricsTally* tally : {whole_.get(), unfilled_.get()}) {
-    if (tally != nullptr) tally->SkipExtrema();
-  }
 }
 
 bool FillTallies::Queue(Span span, std::vector<Span>& spans) {

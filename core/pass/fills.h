@@ -9,6 +9,14 @@
 
 namespace tensorcmp {
 
+// The root mean square leaves out any fills.
+struct ExpectedSize {
+  double rms = 0;
+  bool has_fills = false;
+};
+
+ExpectedSize SizeOf(const ExpectedSums& sums, const OperandTypes& types);
+
 // These are a pair's results with and without the elements that may be fills.
 struct FillTotals {
   Partial whole, unfilled;
@@ -25,7 +33,6 @@ class FillTallies {
 
   // QueueAgain may replace this tally.
   MetricsTally& whole() const { return whole_ != nullptr ? *whole_ : *unfilled_; }
-  void SkipExtrema();
   // Adds the span once for each tally. Returns whether QueueAgain must follow the batch's run.
   bool Queue(Span span, std::vector<Span>& spans);
   // Adds the spans that must be run once more, while their bytes are still there.

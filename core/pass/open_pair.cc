@@ -20,7 +20,7 @@ struct ThirdOperand {
 
 constexpr auto kThirdOperands = std::to_array<ThirdOperand>({
     {kBound, v1::ERROR_REASON_BOUND, "dot-product", "the same operation run on absolute values"},
-    {kBaseline, v1::ERROR_REASON_BASELINE, "the rule baseline", "a known-good run"},
+    {kBaseline, v1::ERROR_REASON_BASELINE, "the rule auto or baseline", "a known-good run"},
 });
 
 absl::Status CheckName(std::string_view name) {
@@ -111,15 +111,23 @@ void DescribeOperands(const OpenedOperands& operands, v1::Summary& summary) {
   }
 }
 
-absl::Status CheckThird(const ThirdOperand& third, const OpenPair& pair) {
+absl::Status CheckThird(const ThirdOperand& third, const v1::Pair& header, const OpenPair& pair) {
   const std::optional<OpenedOperand>& operand = pair.operands[third.role];
   const std::string_view name = kRoleNames[third.role];
-  if (RuleOf(pair.plan.in_force).third != third.role) {
+  const RuleInfo& rule = RuleOf(pair.plan.in_force);
+  if (rule.third != third.role) {
     if (!operand) return absl::OkStatus();
     return Invalid("only ", third.rule, " uses a ", name, "; choose that rule, or leave the ", name,
                    " out");
   }
-  if (!operand) return Invalid("it has no ", name, "; ", third.rule, " needs ", third.what);
+  if (!operand && rule.needs_third) {
+    return Invalid("it has no ", name, "; the rule ", rule.name, " needs ", third.what);
+  }
+  if (!operand) {
+    return HasOperand(header, third.role)
+               ? Invalid("it has no ", name, ", though one was given for the run")
+               : absl::OkStatus();
+  }
   const Dims& shape = pair.operands[kExpected]->shape;
   if (operand->shape != shape) {
     return Invalid("the ", name, " has the shape ", DimsText(operand->shape),
@@ -154,9 +162,7 @@ void MakeReady(const v1::Pair& header, const CheckedOptions& request_options, Pr
   if (!pair.operands[kActual] || !pair.operands[kExpected])
     return Fail(v1::REASON_MISSING, summary);
 
-  OperandTypes types = pair.types;
-  types.Remove(kBaseline);
-  absl::StatusOr<PairPlan> plan = MakePlan(own ? **own : request_options, types);
+  absl::StatusOr<PairPlan> plan = MakePlan(own ? **own : request_options, pair.types);
   if (!OkOrSetError(summary, plan.status(), v1::ERROR_REASON_OPTIONS)) return;
   pair.plan = *std::move(plan);
   for (const Role side : kSides) {
@@ -166,12 +172,13 @@ void MakeReady(const v1::Pair& header, const CheckedOptions& request_options, Pr
   }
   *summary.mutable_options() = pair.plan.in_force;
   for (const ThirdOperand& third : kThirdOperands) {
-    if (!OkOrSetError(summary, CheckThird(third, pair), third.fault)) return;
+    if (!OkOrSetError(summary, CheckThird(third, header, pair), third.fault)) return;
   }
   if (summary.has_actual_shape()) return Fail(v1::REASON_SHAPE, summary);
   const absl::Status rows = FindRows(pair.operands[kExpected]->shape, pair.plan.plan.logits);
   if (!OkOrSetError(summary, rows, v1::ERROR_REASON_OPTIONS)) return;
-  if (pair.plan.in_force.check_dtype() && !HaveSameType(types)) Fail(v1::REASON_DTYPE, summary);
+  if (pair.plan.in_force.check_dtype() && !HaveSameType(pair.types))
+    Fail(v1::REASON_DTYPE, summary);
 }
 
 }  // namespace
@@ -191,6 +198,7 @@ bool OkOrSetError(v1::Summary& summary, const absl::Status& status, v1::ErrorRea
                   std::string_view field) {
   if (status.ok()) return true;
   summary.set_verdict(v1::VERDICT_ERROR);
+  summary.clear_baseline();  // An error has no figures.
   *summary.mutable_error() = PairError(summary.name(), field, status, reason);
   return false;
 }

@@ -49,7 +49,7 @@ void PairRun::Settle() {
 
 void PairRun::RefuseChunks(const absl::Status& status) {
   const std::string round = absl::StrCat(
-      "with atol_rms, expected and the mask come first by themselves, and then every "
+      "with auto or atol_rms, expected and the mask come first by themselves, and then every "
       "operand; in the ",
       round_ == kPairRound ? "second" : "first", " round");
   OkOrSetError(summary_, streams_twice_ ? Within(round, status) : status, v1::ERROR_REASON_CHUNK);

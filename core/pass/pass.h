@@ -6,6 +6,7 @@
 #include "core/pass/batch.h"
 #include "core/pass/open_pair.h"
 #include "core/pass/round.h"
+#include "core/summary/auto.h"
 
 namespace tensorcmp {
 
@@ -15,6 +16,7 @@ struct PassContext {
   v1::Summary& summary;
   int64_t max_listed = 0;                // This caps the list of mismatches.
   std::unique_ptr<FillTotals> baseline;  // These are the metrics of the baseline against expected.
+  ExpectedSize expected;
 };
 
 class Pass {

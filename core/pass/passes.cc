@@ -2,7 +2,6 @@
 #include "core/limits.h"
 #include "core/options/rules.h"
 #include "core/pass/pass.h"
-#include "core/summary/metrics.h"
 #include "core/summary/summary.h"
 #include "kernels/reduce/row_tally.h"
 
@@ -41,42 +40,27 @@ Span StandInSpan(Span span, Role stand_in) {
   return span;
 }
 
-// This takes the metrics of a stand-in, both with and without fills.
-class StandInPass : public Pass {
+// Expected stands in for actual while its size is found, so actual has no say in its own tolerance.
+class RmsPass final : public TallyPass<TreeTally<ExpectedSums>> {
  public:
-  StandInPass(const OpenPair& pair, Role stand_in)
-      : tallies_(StandInPlan(pair, stand_in), 0, true), stand_in_(stand_in) {}
+  explicit RmsPass(const OpenPair& pair)
+      : TallyPass(TreeTally<ExpectedSums>(StandInPlan(pair, kExpected))) {}
 
   void Queue(Span span, Batch& batch) override {
-    if (tallies_.Queue(StandInSpan(span, stand_in_), batch.spans))
-      batch.may_rerun.push_back(&tallies_);
+    TallyPass::Queue(StandInSpan(span, kExpected), batch);
   }
 
- protected:
-  FillTallies tallies_;
-
- private:
-  Role stand_in_;
-};
-
-// For atol_rms, expected is compared with itself, so actual has no say in its own tolerance.
-class RmsPass final : public StandInPass {
- public:
-  explicit RmsPass(const OpenPair& pair) : StandInPass(pair, kExpected) { tallies_.SkipExtrema(); }
-
   void Finish(PassContext& context) override {
+    context.expected = SizeOf(tally_.Total(), context.pair.types);
     PairPlan& plan = context.pair.plan;
-    const absl::Status status = SetAtol(context.pair.element_count, plan);
+    if (!plan.in_force.has_atol_rms()) return;
+    const absl::Status status = SetAtol(plan.in_force.atol_rms() * context.expected.rms, plan);
     if (!OkOrSetError(context.summary, status, v1::ERROR_REASON_OPTIONS)) return;
     *context.summary.mutable_options() = plan.in_force;
   }
 
  private:
-  absl::Status SetAtol(int64_t count, PairPlan& plan) const {
-    const FillTotals totals = tallies_.Totals();
-    const Partial& data = totals.FillCount(count) > 0 ? totals.unfilled : totals.whole;
-    const double atol = plan.in_force.atol_rms() *
-                        static_cast<double>(Rms(data, kOfExpected, FiniteCount(data, count)));
+  static absl::Status SetAtol(double atol, PairPlan& plan) {
     if (!std::isfinite(atol)) {
       return Invalid("atol_rms times expected's root mean square is beyond fp64's range; set atol");
     }
@@ -85,13 +69,84 @@ class RmsPass final : public StandInPass {
   }
 };
 
-class BaselinePass final : public StandInPass {
+// For the rule baseline, this takes the baseline's metrics both with and without fills.
+class BaselinePass final : public Pass {
  public:
-  explicit BaselinePass(const OpenPair& pair) : StandInPass(pair, kBaseline) {}
+  explicit BaselinePass(const OpenPair& pair) : tallies_(StandInPlan(pair, kBaseline), 0, true) {}
+
+  void Queue(Span span, Batch& batch) override {
+    if (tallies_.Queue(StandInSpan(span, kBaseline), batch.spans)) {
+      batch.may_rerun.push_back(&tallies_);
+    }
+  }
 
   void Finish(PassContext& context) override {
     context.baseline = std::make_unique<FillTotals>(tallies_.Totals());
   }
+
+ private:
+  FillTallies tallies_;
+};
+
+// Under auto, a baseline's metrics only show whether it is fit to be one, and chart it.
+class BaselineCheckPass final : public TallyPass<MetricsTally> {
+ public:
+  explicit BaselineCheckPass(const OpenPair& pair)
+      : TallyPass(MetricsTally(StandInPlan(pair, kBaseline), 0)) {
+    tally_.SkipExtrema();
+  }
+
+  void Queue(Span span, Batch& batch) override {
+    TallyPass::Queue(StandInSpan(span, kBaseline), batch);
+  }
+
+  void Finish(PassContext& context) override {
+    const OpenPair& pair = context.pair;
+    const absl::Status status =
+        CheckBaseline(pair.plan.in_force, tally_.Total(), pair.element_count, context.summary);
+    OkOrSetError(context.summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline]);
+  }
+};
+
+// This takes the figures of the rule auto, and the baseline's if there is one.
+class AutoPass final : public Pass {
+ public:
+  explicit AutoPass(const PassContext& context) : own_(context.pair.plan.plan, context) {
+    if (context.pair.types.Has(kBaseline))
+      good_.emplace(StandInPlan(context.pair, kBaseline), context);
+  }
+
+  void Queue(Span span, Batch& batch) override {
+    batch.spans.emplace_back(span).tally = &own_.tally;
+    if (good_) batch.spans.emplace_back(StandInSpan(span, kBaseline)).tally = &good_->tally;
+  }
+
+  int64_t TileBytes() const override { return int64_t{2} * own_.tally.tile_bytes(); }
+
+  void Finish(PassContext& context) override {
+    std::optional<v1::AutoFigures> good;
+    if (good_) good = good_->setting.Judge(good_->tally.Total(), nullptr);
+    if (good && !OkOrSetError(context.summary, CheckBaselineIsNear(*good),
+                              v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline])) {
+      return;
+    }
+    if (auto figures = own_.setting.Judge(own_.tally.Total(), good ? &*good : nullptr)) {
+      *context.summary.mutable_auto_() = *std::move(figures);
+    }
+  }
+
+ private:
+  struct Measured {
+    Measured(const Plan& plan, const PassContext& context)
+        : setting(plan.types, context.summary, context.expected),
+          tally(plan, AnyParams::Of(setting.params())) {}
+
+    AutoSetting setting;
+    TreeTally<AutoSums> tally;
+  };
+
+  Measured own_;
+  std::optional<Measured> good_;
 };
 
 class LogitsPass final : public TallyPass<RowTally> {
@@ -106,7 +161,7 @@ class MetricsPass final : public Pass {
  public:
   MetricsPass(const OpenPair& pair, int64_t max_listed)
       : tallies_(pair.plan.plan, std::min(ListLimit(pair.plan.in_force), max_listed),
-                 pair.types.Has(kBaseline)) {}
+                 pair.plan.in_force.rule() == v1::RULE_BASELINE) {}
 
   void Queue(Span span, Batch& batch) override {
     if (tallies_.Queue(span, batch.spans)) batch.may_rerun.push_back(&tallies_);
@@ -139,12 +194,19 @@ class MetricsPass final : public Pass {
 
 Passes MakePasses(Round round, const PassContext& context) {
   const OpenPair& pair = context.pair;
+  const v1::Options& options = pair.plan.in_force;
   Passes passes;
   if (round == kExpectedRound) {
-    if (pair.plan.in_force.has_atol_rms()) passes.push_back(std::make_unique<RmsPass>(pair));
+    if (NeedsRms(options, pair.types.is_scaled()))
+      passes.push_back(std::make_unique<RmsPass>(pair));
     return passes;
   }
-  if (pair.types.Has(kBaseline)) passes.push_back(std::make_unique<BaselinePass>(pair));
+  const bool has_baseline = pair.types.Has(kBaseline);
+  if (options.rule() == v1::RULE_BASELINE) passes.push_back(std::make_unique<BaselinePass>(pair));
+  if (options.rule() == v1::RULE_AUTO && (has_baseline || options.has_precision())) {
+    if (has_baseline) passes.push_back(std::make_unique<BaselineCheckPass>(pair));
+    passes.push_back(std::make_unique<AutoPass>(context));
+  }
   if (pair.plan.plan.logits.top_k > 0) passes.push_back(std::make_unique<LogitsPass>(pair));
   passes.push_back(std::make_unique<MetricsPass>(pair, context.max_listed));
   return passes;

@@ -39,8 +39,9 @@ class Gate {
   static absl::StatusOr<Gate> Parse(std::string_view text);
 
   bool is_total() const { return figure_->is_total; }
-  bool is_on_logits() const {
-    return figure_->field->containing_type() == v1::LogitsFigures::descriptor();
+  template <class Figures>
+  bool is_on() const {
+    return figure_->field->containing_type() == Figures::descriptor();
   }
   v1::GateResult Apply(const google::protobuf::Message& message) const;
 

@@ -41,7 +41,7 @@ void FirstBadLayer::Search::Add(const Entry& entry) {
 
 void FirstBadLayer::Add(const v1::Summary& summary) {
   Entry entry{summary.pair_id(), summary.name(), summary.verdict() == v1::VERDICT_FAIL,
-              summary.options().rule() == v1::RULE_BASELINE};
+              summary.options().rule() == v1::RULE_BASELINE || summary.has_baseline()};
   if (summary.actual_nan_count() > summary.expected_nan_count() ||
       summary.actual_inf_count() > summary.expected_inf_count()) {
     entry.error = std::numeric_limits<double>::infinity();

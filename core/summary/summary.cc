@@ -99,7 +99,7 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
   }
   if (summary.reasons().empty() && IsVacuousPass(pair, partial, element_count)) {
     summary.add_reasons(v1::REASON_TOLERANCE_EXCEEDS_DATA);
-    if (pair.in_force.has_steps()) AddSwallowed(partial.steps, summary);
+    if (pair.plan.types.is_scaled()) AddSwallowed(partial.steps, summary);
   }
   if (element_count > 0) {
     for (const Gate& gate : pair.gates) *summary.add_gates() = gate.Apply(summary);

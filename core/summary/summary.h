@@ -18,6 +18,14 @@ bool IsVacuousPass(const PairPlan& pair, const Partial& partial, int64_t element
 void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_count,
                v1::Summary& summary);
 
+// Fails if the baseline, which has these totals against expected, has a NaN or an infinity of its
+// own. Otherwise it notes the baseline's relativeL2 in the summary.
+absl::Status CheckBaseline(const v1::Options& options, const Partial& good, int64_t element_count,
+                           v1::Summary& summary);
+
+// Fails if a baseline with these figures would allow anything.
+absl::Status CheckBaselineIsNear(const v1::AutoFigures& good);
+
 // Adds the rule baseline's figures, before Summarize. `good` has the totals of the baseline against
 // expected. The call fails if the baseline cannot be a good run.
 absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,

@@ -206,6 +206,21 @@ class Run {
   const bool has_wide_integers_;
 };
 
+// Counts the lanes that are set in a run's masks.
+template <class D>
+class LaneCount {
+ public:
+  HWY_INLINE LaneCount() : lanes_(hn::Zero(Words())) {}
+  HWY_INLINE void Add(hn::Mask<D> mask) {
+    lanes_ = hn::Sub(lanes_, hn::VecFromMask(Words(), hn::RebindMask(Words(), mask)));
+  }
+  HWY_INLINE int64_t Total() const { return hn::ReduceSum(Words(), lanes_); }
+
+ private:
+  using Words = hn::RebindToSigned<D>;
+  hn::Vec<Words> lanes_;
+};
+
 // Calls visit(position + lane) for each lane that is set.
 template <class D, class Visit>
 HWY_INLINE void ForEachLane(D tag, hn::Mask<D> mask, int position, const Visit& visit) {

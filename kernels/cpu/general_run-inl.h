@@ -86,6 +86,13 @@ HWY_INLINE Vec VectorModulus(Vec real, Vec imaginary) {
   return hn::Mul(hn::Sqrt(hn::Add(hn::Mul(a, a), hn::Mul(b, b))), choose(1 / kModulusScale));
 }
 
+// The result is finite exactly if both parts are.
+HWY_INLINE Vec FiniteModulus(Vec real, Vec imaginary) {
+  const Vec size = VectorModulus(real, imaginary);
+  const Mask finite = hn::And(hn::IsFinite(real), hn::IsFinite(imaginary));
+  return hn::IfThenElse(finite, hn::Min(size, Splat(kLargest)), Splat(kNotANumber));
+}
+
 class GeneralRun {
  public:
   using Numbers = std::array<double, kRunElements>;

@@ -33,5 +33,7 @@ void ReduceSlice(std::type_identity<State> /*reduction*/, const Span& slice, std
 // These tuned loops take its place.
 void ReduceSlice(std::type_identity<TileRows> reduction, const Span& slice, std::byte* results);
 void ReduceSlice(std::type_identity<ErrorScan> reduction, const Span& slice, std::byte* results);
+void ReduceSlice(std::type_identity<ExpectedSums> reduction, const Span& slice, std::byte* results);
+void ReduceSlice(std::type_identity<AutoSums> reduction, const Span& slice, std::byte* results);
 
 }  // namespace tensorcmp::cpu

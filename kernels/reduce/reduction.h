@@ -2,8 +2,7 @@
 //
 //   using Params = ...;                                  // plain data, at most kMaxParamsBytes
 //   void Add(const Plan&, const Params&, const Item&);   // takes the next element
-//   State Merge(const State& a, const State& b);         // a free function; b's elements follow
-//   a's
+//   State Merge(const State& a, const State& b);               // a free function; b follows a
 //
 // Its default value stands for no elements. Once it is listed in reductions.h, both backends run it
 // with the generic loop below. A backend may replace that loop by a tuned one.
@@ -14,7 +13,7 @@
 namespace tensorcmp {
 
 inline constexpr int kTileRuns = kTileElements / kRunElements;
-inline constexpr int kMaxParamsBytes = 64;
+inline constexpr int kMaxParamsBytes = 128;
 
 constexpr int64_t TileCount(int64_t elements) {
   return (elements + kTileElements - 1) / kTileElements;

@@ -4,13 +4,15 @@
 #include <tuple>
 #include <type_traits>
 
+#include "kernels/reduce/auto_sums.h"
 #include "kernels/reduce/error_scan.h"
+#include "kernels/reduce/expected_sums.h"
 #include "kernels/reduce/logits.h"
 
 namespace tensorcmp {
 
 // Partial, which holds the metrics, and TileRows have tuned loops for every pair on both backends.
-using Reductions = std::tuple<Partial, TileRows, ErrorScan>;
+using Reductions = std::tuple<Partial, TileRows, ErrorScan, ExpectedSums, AutoSums>;
 inline constexpr int kReductionCount = std::tuple_size_v<Reductions>;
 
 // Returns the reduction's place in the list.

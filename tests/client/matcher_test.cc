@@ -46,6 +46,14 @@ TEST(Matcher, TakesABoundAndAClient) {
   EXPECT_THAT(kOutput, Not(MatchesTensor(kReference, options).WithBound(kReference)));
 }
 
+TEST(Matcher, AutoNeedsNoToleranceAndTakesAPrecisionOrABaseline) {
+  const std::array<float, 4> near = {1, 2, 3, 4.001}, good = {1, 2.001, 3, 4};
+  EXPECT_NONFATAL_FAILURE(EXPECT_THAT(near, MatchesAuto(kReference)), "f32 rounding explains");
+  EXPECT_THAT(near, MatchesAuto(kReference, "tf32"));
+  EXPECT_THAT(near, MatchesAuto(kReference).WithBaseline(good));
+  EXPECT_THAT(kOutput, Not(MatchesAuto(kReference).WithBaseline(good)));
+}
+
 TEST(Matcher, TakesAMask) {
   const std::array first_column = {true, false};
   EXPECT_THAT(OnHost(kOutput, {2, 2}),

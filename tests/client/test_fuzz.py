@@ -53,6 +53,12 @@ def test_a_failing_seed_is_kept_and_its_command_repeats_it(cli):
     assert kept() == ["seed-3", "seed-5", "seed-5.2"]
 
 
+def test_it_takes_the_rule_auto(cli):
+    done = cli("fuzz", wrong_at("1"), COPY, INPUT, "--seeds=2", "--rule=auto", "--precision=tf32")
+    assert "tf32 rounding explains" in done.stdout
+    assert kept() == ["seed-1"]
+
+
 def test_reports_hold_every_seed(cli):
     done = cli("fuzz", wrong_at("1"), COPY, INPUT, "--seeds=2", "--format=json", "--junit=out.xml")
     summaries = json.loads(done.stdout)["summaries"]

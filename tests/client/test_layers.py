@@ -35,7 +35,7 @@ def test_a_filter_does_not_hand_a_lone_operand_to_another_tensor(compare, refusa
 
 def test_the_baseline_gives_one_answer_by_every_route(compare, cli, start_server, tmp_path):
     files = save("x.npz", {"a": 0.02, "b": 0.05}), save("r.npz", {"a": 0, "b": 0})
-    baseline = ["--baseline", save("good.npz", {"b": 0.02, "a": 0.0125})]
+    baseline = ["--baseline", save("good.npz", {"b": 0.02, "a": 0.0125}), "--factor=2"]
     server = ["--server", start_server("--allow-dir", tmp_path).address]
     for route, flags in {"IN_PROCESS": [], "STREAM": server}.items():
         a, b = compare(*files, *baseline, *flags, status=1)["summaries"]
@@ -45,26 +45,72 @@ def test_the_baseline_gives_one_answer_by_every_route(compare, cli, start_server
         assert (b["mismatchCount"], b["baselineRoute"]) == ("0", f"ROUTE_{route}")
     for name, error in {"x": 0.05, "r": 0, "good": 0.02}.items():
         np.save(name, EXPECTED * (1 + error))
-    flags = ["--baseline=good.npy", *server, "--file-ranges"]
+    flags = ["--baseline=good.npy", "--factor=2", *server, "--file-ranges"]
     (ranged,) = compare("x.npy", "r.npy", *flags, status=1)["summaries"]
     assert (ranged["baseline"], ranged["baselineRoute"]) == (b["baseline"], "ROUTE_FILE_RANGE")
-    compare(*files, *baseline, "--factor=2.6")
-    compare(*files, *baseline, "--atol=0.03")
-    by_l2 = compare(*files, *baseline, "--baseline-metric=relativeL2", status=1)["summaries"][1]
+    compare(*files, *baseline[:2], "--factor=2.6")
+    compare(*files, *baseline[:2], "--atol=0.03")
+    by_l2 = compare(*files, *baseline[:2], "--baseline-metric=relativeL2", status=1)["summaries"][1]
     assert by_l2["baseline"]["errorLimit"] == pytest.approx(0.04, rel=1e-4)
     assert "actualError 0.1, baselineError 0.04" in cli("compare", *files, *baseline).stdout
+
+
+def test_auto_gives_one_answer_by_every_route(compare, cli, start_server, tmp_path):
+    for name, error in {"x": 0.05, "r": 0, "good": 0.02}.items():
+        np.save(name, EXPECTED.reshape(30, 100) * (1 + error))
+    server = ["--server", start_server("--allow-dir", tmp_path).address]
+    for more in (["--rule=auto"], ["--baseline=good.npy"]):
+        arguments = "x.npy", "r.npy", *more
+        (local,), *others = (
+            compare(*arguments, *flags, status=1)["summaries"]
+            for flags in ([], server, [*server, "--file-ranges"])
+        )
+        assert local["reasons"] == ["REASON_AUTO"]
+        assert [(s["actualRoute"], s["auto"]) for (s,) in others] == [
+            (route, local["auto"]) for route in ("ROUTE_STREAM", "ROUTE_FILE_RANGE")
+        ]
+    done = cli("compare", *arguments, "--json=report.json")
+    assert "as a whole are 0.05 of the tensor's size; the baseline explains 0.04" in done.stdout
+    assert cli("show", "report.json").stdout == done.stdout
+
+
+@pytest.mark.parametrize(
+    ("setting", "rule"),
+    [
+        ("equal-nan = true", "AUTO"),
+        ('precision = "tf32"', "AUTO"),
+        ('require = "cosine>=0.5"', "AUTO"),
+        ("factor = 3", "BASELINE"),
+        ('baseline-metric = "both"', "BASELINE"),
+        ("atol = 1", "BASELINE"),
+        ("atol-rms = 1", "BASELINE"),
+        ('require = "errorLimit<=1"', "BASELINE"),
+    ],
+)
+def test_a_baseline_implies_the_rule_that_the_options_belong_to(compare, tmp_path, setting, rule):
+    files = [save(name, {"a": 0, "b": 0}) for name in ("x.npz", "r.npz")] + ["--baseline=x.npz"]
+
+    def rules(*flags):
+        return [s["options"]["rule"][5:] for s in compare(*files, *flags)["summaries"]]
+
+    flag = "--" + setting.replace(" = ", "=").replace('"', "").removesuffix("=true")
+    assert rules(flag) == [rule, rule]
+    for start, wanted in {"": [rule, rule], '[[tensors]]\nmatch = "b"\n': ["AUTO", rule]}.items():
+        (tmp_path / "p.toml").write_text(f"version = 1\n{start}{setting}")
+        assert rules("--policy=p.toml") == wanted
 
 
 def test_a_baseline_is_never_ignored(refusal):
     files = save("x.npz", {"a": 0, "b": 0}), save("r.npz", {"a": 0, "b": 0})
     for flags, cause in [
-        (["--baseline", save("short.npz", {"a": 0, "c": 0})], "baseline"),
+        (["--baseline", save("short.npz", {"a": 0, "c": 0})], "'b': it has no baseline"),
         (["--baseline", save("nan.npz", {"a": 0, "b": np.nan})], "no known-good run"),
-        (["--baseline=r.npz", "--rule=exact"], "--baseline is only for --rule baseline"),
+        (["--baseline=r.npz", "--rule=exact"], "--baseline is only for --rule auto or baseline"),
         (["--baseline=r.npz", "--rtol=1"], "rtol"),
         (["--baseline=r.npz", "--factor=inf"], "factor"),
         (["--baseline=none.npz"], "none.npz"),
         (["--rule=baseline"], "needs --baseline FILE"),
+        (["--baseline=r.npz", "--factor=3", "--precision=f16"], "does not use precision"),
         (["--factor=3"], "need --baseline FILE"),
     ]:
         assert cause in refusal("compare", *files, *flags)
@@ -111,7 +157,7 @@ def test_the_baseline_is_permuted_as_actual_is(compare):
     for name, error in {"x": 0.03, "good": 0.02}.items():
         np.save(name, np.ascontiguousarray(expected.T) * (1 + error))
     report = compare("x.npy", "r.npy", "--baseline=good.npy", "--permute=1,0")
-    assert report["summaries"][0]["baseline"]["baselineError"] == pytest.approx(0.04)
+    assert report["summaries"][0]["baseline"]["baselineRelativeL2"] == pytest.approx(0.02)
 
 
 def test_the_metric_is_chosen_by_its_name(compare, refusal):

@@ -85,36 +85,6 @@ class Rows : public ModelTest {
     };
     return FiguresOf({rows(x), rows(r), {}, {}, {3, length}}, more);
   }
-
-  // Sends every operand in chunks of up to `largest` elements, in the rounds that atol_rms needs.
-  v1::Summary Streamed(const v1::Pair& whole, int64_t largest, std::vector<Role> first_round) {
-    ReportBuilder builder;
-    Comparison comparison(backend(), {[&](const v1::CompareStreamResponse& response) {
-                            builder.Add(response);
-                            return absl::OkStatus();
-                          }});
-    const auto header = std::make_shared<v1::Pair>(whole);
-    const std::vector<Role> all = {kActual, kExpected, kMask};
-    for (const Role role : all) MutableOperand(*header, role).mutable_streamed();
-    absl::Status status = comparison.Begin(header);
-    const int64_t count = std::ssize(whole.mask().data());
-    for (const std::vector<Role>& round : {std::move(first_round), all}) {
-      for (int64_t first = 0, size = 0; first < count; first += size) {
-        size = 1 + Below(largest);
-        const auto chunk = std::make_shared<v1::Chunk>();
-        chunk->set_first_element(first);
-        for (const Role role : round) {
-          const v1::Operand& operand = *OperandsOf(whole)[role];
-          const int64_t each = SizeBytes(FromWire(operand.dtype()));
-          MutableBytes(*chunk, role) = operand.data().substr(first * each, size * each);
-        }
-        status.Update(comparison.Feed(chunk));
-      }
-    }
-    status.Update(comparison.Finish(1));
-    EXPECT_EQ(status, absl::OkStatus());
-    return builder.Finish(1).value().summaries(0);
-  }
 };
 
 TEST_P(Rows, OfAnyLengthMatchTheirDefinition) {
@@ -194,7 +164,7 @@ TEST_P(Rows, AndAtolRmsAreTheSameForAnyChunks) {
     EXPECT_EQ(summary.SerializeAsString(), whole.SerializeAsString()) << summary.error().message();
   }
   EXPECT_THAT(Streamed(pair, 9000, {kActual, kExpected, kMask}).error().message(),
-              HasSubstr("with atol_rms, expected and the mask come first by themselves"));
+              HasSubstr("with auto or atol_rms, expected and the mask come first by themselves"));
 
   long double squares = 0, count = 0;
   for (int64_t i = 0; i < mask.size(); ++i) {

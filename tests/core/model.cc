@@ -45,15 +45,7 @@ double Rounded(DType type, double value) {
   return ModelValue(type, RoundToFloat(type, static_cast<float>(value)));
 }
 
-struct Pair {
-  double x, r, d, b, ulp;
-  bool same_bits;
-  // For a complex pair, x, r and d are moduli.
-  std::vector<std::array<double, 3>> parts;
-  std::optional<double> step;
-
-  bool finite() const { return isfinite(x) && isfinite(r); }
-};
+using Pair = ModelPair;
 
 struct Verdict {
   bool matches;
@@ -413,6 +405,8 @@ double ModelValue(DType type, uint64_t bits) {
       info.min_exponent - info.fraction_bits + std::max(static_cast<int>(exponent) - 1, 0);
   return sign * std::ldexp(static_cast<double>(exponent == 0 ? fraction : one + fraction), scale);
 }
+
+ModelPair ModelPairAt(const Operands& operands, int64_t index) { return PairAt(operands, index); }
 
 double ModelActual(const Operands& operands, int64_t index) { return PairAt(operands, index).x; }
 

@@ -24,6 +24,18 @@ struct Operands {
   v1::Pair Inline() const;
 };
 
+struct ModelPair {
+  double x, r, d, b, ulp;
+  bool same_bits;
+  // For a complex pair, x, r and d are moduli.
+  std::vector<std::array<double, 3>> parts;
+  std::optional<double> step;
+
+  bool finite() const { return std::isfinite(x) && std::isfinite(r); }
+};
+
+ModelPair ModelPairAt(const Operands& operands, int64_t index);
+
 double ModelValue(DType type, uint64_t bits);
 // With its scale applied.
 double ModelActual(const Operands& operands, int64_t index);

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "core/pass/unary.h"
+#include "core/tensor/roles.h"
 #include "tests/core/model.h"
 
 namespace tensorcmp {
@@ -53,6 +54,37 @@ class ModelTest : public BackendTest {
     *request.add_pairs() = pair;
     *request.mutable_options() = FromJson<v1::Options>(options);
     return CompareUnary(backend(), request).value().summaries(0);
+  }
+
+  // Sends every operand in chunks of up to `largest` elements, in the rounds that atol_rms needs.
+  v1::Summary Streamed(const v1::Pair& whole, int64_t largest, std::vector<Role> first_round) {
+    ReportBuilder builder;
+    Comparison comparison(backend(), {[&](const v1::CompareStreamResponse& response) {
+                            builder.Add(response);
+                            return absl::OkStatus();
+                          }});
+    const auto header = std::make_shared<v1::Pair>(whole);
+    std::vector<Role> all = {kActual, kExpected, kMask};
+    if (whole.has_baseline()) all.push_back(kBaseline);
+    for (const Role role : all) MutableOperand(*header, role).mutable_streamed();
+    absl::Status status = comparison.Begin(header);
+    const int64_t count = std::ssize(whole.mask().data());
+    for (const std::vector<Role>& round : {std::move(first_round), all}) {
+      for (int64_t first = 0, size = 0; first < count; first += size) {
+        size = 1 + Below(largest);
+        const auto chunk = std::make_shared<v1::Chunk>();
+        chunk->set_first_element(first);
+        for (const Role role : round) {
+          const v1::Operand& operand = *OperandsOf(whole)[role];
+          const int64_t each = SizeBytes(FromWire(operand.dtype()));
+          MutableBytes(*chunk, role) = operand.data().substr(first * each, size * each);
+        }
+        status.Update(comparison.Feed(chunk));
+      }
+    }
+    status.Update(comparison.Finish(1));
+    EXPECT_EQ(status, absl::OkStatus());
+    return builder.Finish(1).value().summaries(0);
   }
 
   static std::vector<double> Fill(int64_t count, const std::function<double(int64_t)>& value) {

@@ -82,13 +82,22 @@ TEST_F(Soak, MemoryThreadsAndDescriptorsStayFlat) {
   const Duration length = std::chrono::seconds(ShortOrLong(2, 60));
   Usage first = Round(length);
   // The server's buffers are touched as calls come to need them, so it starts below its level.
-  while (kMemoryIsOurs && steps_[0] < 60 && !HasFailure()) first = Round(length);
+  // The allocator may keep the free end of an arena, so a single reading can be well over that.
+  int64_t highest_early = first.mebibytes;
+  while (kMemoryIsOurs && steps_[0] < 60 && !HasFailure()) {
+    first = Round(length);
+    highest_early = std::max(highest_early, first.mebibytes);
+  }
   Usage last{};
-  for (int round = 1; round < ShortOrLong(3, 10); ++round) last = Round(length);
+  std::vector<int64_t> later;
+  for (int round = 1; round < ShortOrLong(4, 10); ++round) {
+    last = Round(length);
+    later.push_back(last.mebibytes);
+  }
   EXPECT_LE(last.descriptors, first.descriptors + 1);
   EXPECT_LE(last.threads, first.threads + 4);  // gRPC's pools grow and shrink a little.
   if (kMemoryIsOurs) {
-    EXPECT_LE(last.mebibytes, first.mebibytes + 12);
+    EXPECT_LE(std::ranges::min(std::span(later).last(3)), highest_early + 12);
   }
   EXPECT_THAT(server_.process().err(), testing::HasSubstr("CANCELLED"));
   EXPECT_EQ(server_.Stop().status, 0);

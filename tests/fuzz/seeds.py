@@ -22,6 +22,7 @@ OPTIONS = [
     "explain: true",
     'logits: true top_k: 2 ignore_below: -1 atol_rms: 0.1 explain: true require: "maxKl<1"',
     "rule: RULE_BASELINE factor: 3 baseline_metric: BASELINE_METRIC_RELATIVE_L2 explain: true",
+    'rule: RULE_AUTO precision: "tf32" equal_nan: true explain: true',
     "rule: RULE_DOT_PRODUCT ks: 4 data_set: 3 edition: EDITION_1_0 accumulator: DATA_TYPE_F32",
 ]
 

@@ -19,7 +19,7 @@ def runs():
     return {"expected": run_layers(torch.float32), "baseline": run_layers(torch.bfloat16)}
 
 
-@pytest.mark.parametrize("metric", [None, "maxAbs", "relativeL2"])
+@pytest.mark.parametrize("metric", [None, "both", "maxAbs", "relativeL2"])
 def test_another_summation_order_passes(runs, metric):
     other = run_layers(torch.bfloat16, lambda _: honest)
     assert not tensorcmp.compare(other, runs["baseline"], rule="exact")
@@ -32,9 +32,7 @@ def test_the_first_tokens_large_values_hide_no_other_token(runs):
     zeroed = {name: layer.clone() for name, layer in runs["baseline"].items()}
     for layer in zeroed.values():
         layer[..., 1:, :] = 0
-    assert all(
-        s.reasons == ["REASON_BASELINE"] for s in tensorcmp.compare(zeroed, **runs).summaries
-    )
+    assert all(s.reasons == ["REASON_AUTO"] for s in tensorcmp.compare(zeroed, **runs).summaries)
 
 
 @pytest.mark.parametrize("layer", ["0.mlp.c_fc", "1.attn.c_attn", "3.attn.c_proj", "4.mlp.c_proj"])
@@ -44,6 +42,7 @@ def test_the_baseline_names_the_layer(runs, bug, layer):
     report = tensorcmp.compare(run_with_bug(bug, name), **runs, explain=True)
     assert report.total.first_failure.name == report.total.largest_jump.layer.name == name
     findings = report.summaries[report.total.first_failure.pair_id].diagnosis.findings
+    # The tail has more terms than the text has tokens, so its rank does not show.
     wanted = [f"CAUSE_{CAUSES[bug]}"] if bug in CAUSES else []
     assert [finding.cause for finding in findings[:1]] == wanted
 

@@ -118,7 +118,7 @@ def test_gpu_memory_is_explained_and_serves_as_a_baseline(gpu_address, remote):
     actual, expected, baseline = (InterfaceArray(memory, side) for side in host)
     (summary,) = client.compare(actual, expected, baseline=baseline, explain=True).summaries
     (wanted,) = tensorcmp.compare(host[0], host[1], baseline=host[2], explain=True).summaries
-    assert (summary.backend, summary.reasons) == ("cuda", ["REASON_BASELINE"])
+    assert (summary.backend, summary.reasons) == ("cuda", ["REASON_AUTO"])
     assert summary.baseline_route == ("ROUTE_DEVICE_HANDLE" if remote else "ROUTE_IN_PROCESS")
     assert summary.baseline.error_limit == wanted.baseline.error_limit
     assert summary.diagnosis.findings[0].axes == (0, 1)

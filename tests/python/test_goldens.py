@@ -113,6 +113,8 @@ CASES = {
     "hidden": (np.ma.array(x, mask=[BAD, 1, 0]), {"atol": 5}),
     "unhidden": (np.ma.array(x * [1, 0, 1], mask=[0, not BAD, 0]), {"atol": 5}),
     "outside_mask": ({"out": [x + [BAD, 0, 0]]}, {"mask": {"out": [x != 2]}}),
+    "past_auto": (x * (1 + 1e-4 * BAD), {"rule": "auto"}),
+    "ok_under_auto": (x * (1 + 1e-4 * BAD), {"rule": "auto", "precision": "bf16"}),
     "past_baseline": ({"out": [x + 0.3 * BAD]}, {"baseline": {"out": [x + 0.1]}}),
     "ok_beneath_hidden": (np.ma.array(x + [0, BAD, 0], mask=[0, 1, 0]), {}),
     "ok_beneath_mask": ({"out": [x + [0, BAD, 0]], "y": x}, {"mask": {"out": x != 2, "y": x > 0}}),
@@ -127,9 +129,9 @@ def test_case(golden_tensors, name):
 
 
 def test_masks_and_baselines_are_nested_as_for_compare(run):
-    assert "9 passed" in run("--update-golden-tensors", module=CASES)
+    assert "11 passed" in run("--update-golden-tensors", module=CASES)
     printed = run("-rf", module=CASES, BAD="1")
-    assert "5 failed, 4 passed" in printed and "FAILED test_model.py::test_case[ok" not in printed
+    assert "6 failed, 5 passed" in printed and "FAILED test_model.py::test_case[ok" not in printed
 
 
 def test_an_update_never_replaces_finite_values_with_nans(run, tmp_path):

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "client/formats/policy_file.h"
 #include "client/python/native/bindings.h"
+#include "core/options/rules.h"
 #include "net/address.h"
 
 namespace tensorcmp::python {
@@ -61,9 +62,10 @@ nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
 }
 
 nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments,
-                   const std::optional<nb::bytes>& policy) {
+                   const std::optional<nb::bytes>& policy, std::vector<std::string> notes) {
   v1::Options options = ToOptions(arguments);
   Pairing pairing;
+  pairing.notes = std::move(notes);
   std::vector<TensorPair>& pairs = pairing.pairs;
   pairs.reserve(tuples.size());
   for (const nb::handle tuple : tuples) {
@@ -73,11 +75,14 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
     pairs.back().baseline = std::move(baseline);
     pairs.back().mask = std::move(mask);
   }
+  const bool has_baseline =
+      std::ranges::any_of(pairs, [](const auto& p) { return p.baseline.has_value(); });
+  for (TensorPair& pair : pairs) pair.expects_baseline = has_baseline;
   if (policy) {
-    const bool has_baseline =
-        std::ranges::any_of(pairs, [](const auto& p) { return p.baseline.has_value(); });
     options = OrRaise(ApplyPolicy(OrRaise(ReadPolicy({policy->c_str(), policy->size()})), options,
                                   has_baseline, pairing));
+  } else if (has_baseline && options.rule() == v1::RULE_UNSPECIFIED) {
+    options.set_rule(RuleForBaseline(options));
   }
   return Run(self, pairs, options, pairing.notes);
 }
@@ -119,7 +124,7 @@ void BindClients(nb::module_& module) {
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)
       .def_static("remote", MakeRemote)
-      .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none())
+      .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("compare_plain", ComparePlain)
       .def("surely_passes", SurelyPasses);
 }

@@ -29,8 +29,8 @@ bool ToSwitch(const FieldDescriptor& field, nb::handle value) {
 
 void SetField(const OptionInfo& option, nb::handle value, v1::Options& options) {
   const FieldDescriptor& field = option.field();
-  const bool is_word = field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
-                       (option.name == "list_mismatches" && nb::str("all").equal(value));
+  const bool is_word =
+      option.takes_word() || (option.name == "list_mismatches" && nb::str("all").equal(value));
   if (is_word) {
     const absl::Status status =
         SetOption(option, CastOrThrow<std::string>(field, value, "a string"), options);

@@ -2,6 +2,7 @@
 
     import tensorcmp
 
+    tensorcmp.assert_matches(output, reference)
     tensorcmp.assert_close(output, reference)
     report = tensorcmp.compare(output, reference, rule="none", require="cosine>=0.999")
 
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING
 from ._client import Client
 from ._differential import Differential
 from ._generate import generate
+from ._layer_check import LayerCheck
 from ._layers import record
 from ._native import VERSION, Error, InvalidArgumentError, Report, UnavailableError
+from ._onnx import record_onnx
 from ._quantized import Quantized
 from ._saving import save
 
@@ -30,23 +33,29 @@ __all__ = [
     "Element",
     "Error",
     "InvalidArgumentError",
+    "LayerCheck",
     "Quantized",
     "Report",
     "Summary",
     "UnavailableError",
     "assert_close",
     "assert_dot_product",
+    "assert_matches",
+    "check_layers",
     "compare",
     "compare_dot_product",
     "differential",
     "generate",
     "record",
+    "record_onnx",
     "save",
 ]
 __version__: str = VERSION
 
 _default = Client()
 assert_close = _default.assert_close
+assert_matches = _default.assert_matches
+check_layers = _default.check_layers
 compare = _default.compare
 assert_dot_product = _default.assert_dot_product
 compare_dot_product = _default.compare_dot_product

@@ -3,17 +3,19 @@
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _native
 from ._differential import Differential, DifferentialRun
 from ._dot_product import make_reference
 from ._generate import Inputs
+from ._layer_check import LayerCheck, LayerChecker
+from ._layers import Patterns
 from ._like_torch import TorchRules
 from ._native import Error, InvalidArgumentError, Report
 from ._operand import tensorcmp_dtype
-from ._pairs import make_pairs
+from ._pairs import drop_unpartnered, make_pairs
 from ._plain import read_plain
 from ._trees import name_of
 
@@ -97,6 +99,7 @@ class Client:
         mask: Any = None,
         policy: File = None,
         name: str = "",
+        allow_missing: bool = False,
         **options: Any,
     ) -> Report:
         """Compares two tensors, or two nests of them, and returns the report.
@@ -107,12 +110,13 @@ class Client:
             actual: The output under test.
             expected: The reference. It may be another framework's, or on another device.
             bound: For the rule "dot-product", nested as `expected` is.
-            baseline: A known-good run at actual's precision, nested likewise. It chooses the rule
-                "baseline".
+            baseline: A known-good run at actual's precision, nested likewise. It implies the rule
+                "auto", or "baseline" if the options are that rule's.
             mask: True, or 1, where elements count. It is broadcast to each tensor's shape. In a
                 nest, the tensors that have no mask are compared whole.
             policy: A policy file, with options by the tensors' names.
             name: What the report calls the tensor, or the nest.
+            allow_missing: Leaves out the tensors that only one side has, and notes them.
             **options: The command's flags in snake case, such as `rule="ulp"`, `ulps=2`,
                 `explain=True`, `require=["cosine>=0.999"]` or `list_mismatches="all"`.
 
@@ -122,8 +126,8 @@ class Client:
         """
         if options.get("accumulator") is not None:
             options["accumulator"] = tensorcmp_dtype(options["accumulator"])
-        if baseline is not None and policy is None and options.get("rule") is None:
-            options["rule"] = "baseline"
+        if not isinstance(options.get("precision"), str | None):
+            options["precision"] = tensorcmp_dtype(options["precision"])
         has_more = not (bound is None and baseline is None and mask is None and policy is None)
         if not has_more and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
@@ -131,12 +135,69 @@ class Client:
             return self._native().compare_plain(names, shapes, plain.columns, options)
         others = {"bound": bound, "baseline": baseline, "mask": mask}
         pairs = make_pairs(actual, expected, others, name)
-        if policy is None:
-            return self._native().compare(pairs, options, None)
-        report = self._native().compare(pairs, options, os.fsencode(policy))
-        for note in report.notes:
+        notes = drop_unpartnered(pairs) if allow_missing else []
+        path = None if policy is None else os.fsencode(policy)
+        report = self._native().compare(pairs, options, path, notes)
+        for note in report.notes[len(notes) :] if path else ():
             warnings.warn(note, stacklevel=2)
         return report
+
+    def assert_matches(
+        self,
+        actual: Any,
+        expected: Any,
+        baseline: Any = None,
+        precision: Any = None,
+        *,
+        msg: Message = None,
+        **options: Any,
+    ) -> None:
+        """Raises AssertionError unless rounding explains the errors. It needs no tolerance.
+
+        Args:
+            actual: The output under test: a tensor, or a nest of them.
+            expected: The reference, at best computed in a wider type from the same rounded inputs.
+            baseline: A known-good run at actual's precision, which the limits then follow. A
+                chain of several operations needs one.
+            precision: The arithmetic's, such as "tf32" or torch.bfloat16, if not the stored type's.
+            msg: As for `assert_close`.
+            **options: As for `compare`, such as `mask` or `equal_nan`.
+        """
+        __tracebackhide__ = True
+        options.update(baseline=baseline, precision=precision)
+        raise_if_failed(self.compare(actual, expected, rule="auto", **options), [], msg)
+
+    def check_layers(
+        self,
+        actual_model: Any,
+        expected_model: Any,
+        /,
+        *inputs: Any,
+        include: Patterns = "*",
+        exclude: Patterns = (),
+        options: Mapping[str, Any] | None = None,
+        **keywords: Any,
+    ) -> LayerCheck:
+        """Finds the modules of a PyTorch model whose own errors rounding does not explain.
+
+        Each of actual's modules gets the input of the reference's module of that name, rounded to
+        actual's type. The rule "auto" judges its output against that module's, with the same
+        module in actual's type as the baseline. That takes a copy of the reference in memory.
+
+        A failure raises nothing: assert the result, or read its `faulty`.
+
+        Args:
+            actual_model: The torch.nn.Module under test.
+            expected_model: The reference, at best in f32 or f64. Neither model is changed.
+            *inputs: The reference's arguments.
+            include: Shell patterns for the modules to judge, with "output" for the model itself.
+            exclude: Patterns for those to leave out.
+            options: As for `compare`, such as {"precision": "tf32", "explain": True}.
+            **keywords: The reference's keyword arguments.
+        """
+        compare = functools.partial(self.compare, rule="auto", **(options or {}))
+        checker = LayerChecker(actual_model, expected_model, compare)
+        return checker.run((inputs, keywords), include, exclude)
 
     def differential(
         self,
@@ -210,7 +271,9 @@ class Client:
         ):
             return
         rules.collect(actual, expected)
-        report = self._native().compare(rules.pairs, rules.options(), None) if rules.pairs else None
+        report = (
+            self._native().compare(rules.pairs, rules.options(), None, []) if rules.pairs else None
+        )
         raise_if_failed(report, rules.failures, msg)
 
     def compare_dot_product(

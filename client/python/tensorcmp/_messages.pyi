@@ -40,6 +40,19 @@ class BaselineFigures:
     metric: str | None
     fill_count: int | None
 
+class AutoCheck:
+    figure: str
+    value: float
+    limit: float
+    baseline: float | None
+    index: tuple[int, ...]
+
+class AutoFigures:
+    checks: list[AutoCheck]
+    share_of_limit: float
+    explained_by: str
+    fills: int | None
+
 class Swallowed:
     step: float
     index: tuple[int, ...]
@@ -91,6 +104,7 @@ class Diagnosis:
     passing_steps: float | None
     outliers: Outliers | None
     omitted: str
+    passes_auto: bool
 
 class GateResult:
     gate: str
@@ -128,6 +142,7 @@ class Options:
     atol_rms: float | None
     logits: bool
     top_k: int | None
+    precision: str | None
 
 class Summary:
     pair_id: int
@@ -175,6 +190,7 @@ class Summary:
     mask_route: str | None
     logits: LogitsFigures | None
     swallowed: Swallowed | None
+    auto: AutoFigures | None
 
 class Layer:
     pair_id: int

@@ -85,7 +85,7 @@ class Client:
         /,
     ) -> Client: ...
     def compare(
-        self, pairs: list[Pair], options: dict[str, Any], policy: bytes | None, /
+        self, pairs: list[Pair], options: dict[str, Any], policy: bytes | None, notes: list[str], /
     ) -> Report: ...
     def compare_plain(
         self,

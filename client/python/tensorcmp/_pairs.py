@@ -49,6 +49,22 @@ def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) ->
     return pairs
 
 
+def drop_unpartnered(pairs: list[Pair]) -> list[str]:
+    """Removes the pairs that lack a side, and returns the notes for the report."""
+    notes = []
+    for side, other in (("actual", "expected"), ("expected", "actual")):
+        names = [
+            repr(pair.name) for pair in pairs if getattr(pair, side) and not getattr(pair, other)
+        ]
+        if names:
+            more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+            notes.append(f"left out what only {side} has: {', '.join(names[:5])}{more}")
+    pairs[:] = [pair for pair in pairs if pair.actual and pair.expected]
+    if not pairs:
+        raise _native.InvalidArgumentError("no tensor has a partner, so nothing is left to compare")
+    return notes
+
+
 def named_leaves(value: Any) -> dict[str, tuple[Path, Any]]:
     """Returns a nest's leaves under the names that a report gives them. There is at least one."""
     named: dict[str, tuple[Path, Any]] = {}

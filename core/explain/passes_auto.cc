@@ -1,0 +1,62 @@
+// Finds out whether the rule auto would pass a pair that has failed a tolerance.
+#include "core/explain/explain.h"
+#include "core/pass/pass.h"
+#include "core/pass/span_reader.h"
+
+namespace tensorcmp {
+namespace {
+
+// Returns false if the pair could not be read or judged.
+absl::StatusOr<bool> RunPasses(Backend& backend, std::span<const std::unique_ptr<Pass>> passes,
+                               const PairReader::Pause& pause, PassContext& context) {
+  SpanReader reader(context.pair, RolesOf(kPairRound));
+  const int64_t count = context.pair.element_count, most = reader.MaxCount(passes[0]->TileBytes());
+  for (int64_t first = 0; first < count; first += most) {
+    TENSORCMP_RETURN_IF_ERROR(pause());
+    Batch batch;
+    const auto span = reader.Read(backend, first, std::min(most, count - first), {}, batch);
+    if (!span.ok()) return false;
+    for (const auto& pass : passes) pass->Queue(*span, batch);
+    TENSORCMP_RETURN_IF_ERROR(batch.Run(backend));
+  }
+  for (const auto& pass : passes) pass->Finish(context);
+  return !context.summary.has_error();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> PassesAuto(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
+                                const LocalSources& local, OperandOpener& opener,
+                                const PairReader::Pause& pause, const v1::Summary& failed) {
+  const v1::Diagnosis& diagnosis = failed.diagnosis();
+  // Only a tolerance's diagnosis has one that would pass, and only if no mismatch is non-finite.
+  if (!diagnosis.has_passing_atol() && !diagnosis.has_passing_steps()) return false;
+  CheckedOptions checked;
+  v1::Options& options = checked.options;
+  options.set_rule(v1::RULE_AUTO);
+  options.set_equal_nan(failed.options().equal_nan());
+  if (failed.options().has_ignore_below())
+    options.set_ignore_below(failed.options().ignore_below());
+  v1::Summary summary;
+  OpenPair pair(header, local, opener, checked, summary, Precedence::kGiven);
+  if (summary.verdict() != v1::VERDICT_UNSPECIFIED || !summary.options().has_precision())
+    return false;
+  PassContext context{pair, summary};
+
+  // Most pairs have neither fills nor scales, and then the rule's own pass is all that is missing.
+  if (!pair.types.is_scaled()) {
+    const double parts = pair.types.is_complex() ? 2 : 1;
+    context.expected = {failed.metrics().expected_rms() * std::sqrt(parts), /*has_fills=*/true};
+    const Passes passes = MakePasses(kPairRound, context);
+    TENSORCMP_ASSIGN_OR_RETURN(const bool ran, RunPasses(backend, {&passes[0], 1}, pause, context));
+    if (!ran || !summary.auto_().has_fills()) return ran && summary.auto_().share_of_limit() <= 1;
+  }
+  for (const Round round : {kExpectedRound, kPairRound}) {
+    TENSORCMP_ASSIGN_OR_RETURN(const bool ran,
+                               RunPasses(backend, MakePasses(round, context), pause, context));
+    if (!ran) return false;
+  }
+  return summary.verdict() == v1::VERDICT_PASS;
+}
+
+}  // namespace tensorcmp
