@@ -29,7 +29,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, server(programs) as address:
         write_outputs(Path(folder))
         for output, status in (("good.npy", 0), ("broken.npy", 1)):
-            arguments = ["compare", output, "reference.npy", "--list-mismatches", "3"]
+            arguments = ["compare", output, "reference.npy", "--rule", "auto", "--explain"]
             arguments += ["--server", address]
             print("\n$ tensorcmp", *arguments, flush=True)
             run = subprocess.run([programs / "tensorcmp", *arguments], cwd=folder, check=False)

@@ -16,7 +16,7 @@ def test_the_demo_prints_the_readmes_report(root, programs):
     demo = [sys.executable, "-B", root / "examples/demo.py", programs]
     printed = subprocess.run(demo, check=True, capture_output=True, text=True).stdout
     assert "\nPASS  reference" in printed
-    for start in ("FAIL  reference", "  rule ", "  mismatches "):
+    for start in ("FAIL  reference", "  rule ", "  why "):
         (line,) = (line for line in printed.splitlines() if line.startswith(start))
         assert line in (root / "README.md").read_text()
 

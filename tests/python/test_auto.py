@@ -36,7 +36,7 @@ def test_a_failure_names_the_row_and_its_limit():
     actual = expected.bfloat16()
     actual[212] = 0
     with pytest.raises(
-        AssertionError, match="row 212 is off by 1 of its own size; bf16 rounding explains 0.25"
+        AssertionError, match=r"row 212 is off by 1 of its own size; bf16 rounding explains 0\.25"
     ) as failure:
         tensorcmp.assert_matches(actual, expected)
     checks = {check.figure: check for check in failure.value.report.summaries[0].auto.checks}

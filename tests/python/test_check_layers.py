@@ -103,6 +103,31 @@ def test_modules_that_actual_has_fused_are_judged_as_one():
     assert tensorcmp.check_layers(nn.Sequential(nn.ReLU()), expected, X).faulty == ["0"]
 
 
+def test_two_attentions_may_take_their_masks_in_different_forms():
+    class Attention(nn.Module):
+        def forward(self, x, mask):
+            if mask is None:
+                return nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True), None
+            weights = (x @ x.T / 4 + mask).softmax(-1)
+            return weights @ x, weights
+
+    class Outer(nn.Module):
+        def __init__(self, mask):
+            super().__init__()
+            self.attention, self.mask = Attention(), mask
+
+        def forward(self, x):
+            return self.attention(x, mask=self.mask)[0]
+
+    fused, plain, shifted = (
+        Outer(m) for m in (None, *(torch.full((24, 24), -1e9).triu(k) for k in (1, 2)))
+    )
+    for models in ((fused, plain), (plain, fused)):
+        result = tensorcmp.check_layers(*models, X)
+        assert result, result
+    assert tensorcmp.check_layers(shifted, fused, X).faulty == ["attention"]
+
+
 def test_an_overflow_that_the_baseline_shares_is_still_a_fault():
     expected = nn.Sequential(nn.Linear(16, 16))
     nn.init.constant_(expected[0].weight, 60000)

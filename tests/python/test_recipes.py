@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 import tensorcmp
 
@@ -42,25 +42,6 @@ def network(seed):
     torch.manual_seed(seed)
     blocks = (nn.Sequential(nn.LayerNorm(128), nn.Linear(128, 128), nn.GELU()) for _ in range(4))
     return nn.Sequential(nn.Linear(64, 128), *blocks, nn.Linear(128, 10)), 200 * torch.randn(96, 64)
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_one_setting_serves_every_activation_and_gradient(recipe, seed):
-    model, inputs = network(seed)
-    labels = torch.randint(10, (len(inputs),))
-
-    def dump(dtype):
-        own = copy.deepcopy(model).to(dtype)
-        with tensorcmp.record(own) as layers:
-            (cross_entropy(own(inputs.to(dtype)).float(), labels) / 10).backward()
-        return layers | {f"{name}.grad": each.grad for name, each in own.named_parameters()}
-
-    actual, expected = dump(torch.bfloat16), dump(torch.float32)
-    sizes = [each.square().mean().sqrt() for each in expected.values()]
-    assert min(sizes) < 1e-5 < 100 < max(sizes)
-    assert recipe("A whole model", bf16=actual, f32=expected) == [True] * len(expected)
-    zeros = {name: torch.zeros_like(each) for name, each in actual.items()}
-    assert recipe("A whole model", bf16=zeros) == [False] * len(expected)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,15 +1,22 @@
 """Judges each module of a PyTorch model by its own error, with the reference's input."""
 
 import contextlib
-import copy
 import dataclasses
 import functools
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ._layers import ROOT, Patterns, call_name, select_layers, tensors_in
+from ._modules import (
+    copy_with,
+    in_actuals_types,
+    leaving_no_trace,
+    rounded,
+    submodule,
+    type_and_device,
+)
 from ._native import Error, InvalidArgumentError, Report
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -61,16 +68,18 @@ class LayerChecker:
             if self._torch is None or not isinstance(model, self._torch.nn.Module):
                 raise TypeError(f"{side} must be a torch.nn.Module, not {type(model).__name__}")
         self._actual, self._expected, self._compare = actual, expected, compare
-        self._baseline = _in_actuals_types(expected, actual)
+        self._baseline = in_actuals_types(expected, actual)
         self._result = LayerCheck()
         self._calls: Counter[str] = Counter()
         self._pending: list[tuple[str, Report | None]] = []
         self._is_judging = False
+        self._own_arguments: dict[str, dict[int | str, Any]] = {}
 
     def run(self, arguments: Arguments, include: Patterns, exclude: Patterns) -> LayerCheck:
         layers = select_layers(self._expected, include, exclude)
+        self._find_own_arguments(layers, arguments)
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_leaving_no_trace(self._expected))
+            stack.enter_context(leaving_no_trace(self._expected))
             for path, layer in layers.items():
                 before = functools.partial(self._before, path)
                 hook = layer.register_forward_pre_hook(before, prepend=True, with_kwargs=True)
@@ -78,13 +87,40 @@ class LayerChecker:
                 stack.callback(
                     layer.register_forward_hook(functools.partial(self._after, path)).remove
                 )
-            args, kwargs = _copy_with(lambda tensor: tensor.detach().clone(), arguments)
+            args, kwargs = copy_with(_clone, arguments)
             self._expected(*args, **kwargs)
         if not self._result.reports:
             raise InvalidArgumentError(
                 "no module was judged: none that ran returned a tensor and is in both models"
             )
         return self._result
+
+    def _find_own_arguments(self, paths: Iterable[str], arguments: Arguments) -> None:
+        """Keeps the arguments that actual's modules take in another form than the reference's.
+
+        One attention wants a mask where another takes None and masks by itself. There the
+        reference's argument would mean something else, so actual's module gets its own.
+        """
+        forms: dict[str, dict[int | str, object]] = {}
+
+        def note(name: str, given: dict[int | str, Any]) -> None:
+            forms[name] = {key: _form_of(value) for key, value in given.items()}
+
+        def keep(name: str, given: dict[int | str, Any]) -> None:
+            theirs = forms.get(name, {})
+            self._own_arguments[name] = {
+                key: value
+                for key, value in given.items()
+                if key in theirs and theirs[key] != _form_of(value)
+            }
+
+        _watch(self._expected, paths, copy_with(_clone, arguments), note)
+        with contextlib.suppress(Exception):  # Judging the module that has raised it says more.
+            _watch(self._actual, paths, self._narrowed("", arguments), keep)
+
+    def _narrowed(self, path: str, value: Any) -> Any:
+        dtype, device = type_and_device(self._actual, path)
+        return copy_with(lambda t: rounded(t, dtype).to(device or t.device, copy=True), value)
 
     def _before(self, path: str, layer: Any, args: Any, kwargs: Any) -> None:
         if self._is_judging:
@@ -105,128 +141,74 @@ class LayerChecker:
             names.append(path or ROOT)
 
     def _judge(self, path: str, name: str, layer: Any, arguments: Arguments) -> Report | None:
-        if (own := _submodule(self._actual, path)) is None:
+        if (own := submodule(self._actual, path)) is None:
             return None
-        dtype, device = _type_and_device(self._actual, path)
-
-        def narrow(tensor: Any) -> Any:
-            return _rounded(tensor, dtype).to(device or tensor.device, copy=True)
-
-        def narrow_and_widen(tensor: Any) -> Any:
-            return _rounded(tensor, dtype).to(tensor.dtype, copy=True)
-
-        expected = _outputs(layer, _copy_with(narrow_and_widen, arguments), name)
-        if not expected:
+        dtype, _ = type_and_device(self._actual, path)
+        widened = copy_with(lambda t: rounded(t, dtype).to(t.dtype, copy=True), arguments)
+        if not (expected := _outputs(layer, widened, name)):
             return None
+        args, kwargs = self._narrowed(path, arguments)
+        replaced = copy_with(_clone, self._own_arguments.get(name, {}))
+        args = tuple(replaced.get(at, value) for at, value in enumerate(args))
+        kwargs = {key: replaced.get(key, value) for key, value in kwargs.items()}
         try:
-            actual = _outputs(own, _copy_with(narrow, arguments), name)
+            actual = _outputs(own, (args, kwargs), name)
             baseline = _outputs(
-                _submodule(self._baseline, path), _copy_with(narrow, arguments), name
+                submodule(self._baseline, path), self._narrowed(path, arguments), name
             )
         except Exception as cause:
             raise Error(
                 f"the module {name!r} cannot run on the reference's input in {dtype}: {cause!r}; "
                 "if it takes other arguments, exclude it"
             ) from cause
-        report = self._compare(actual, expected, baseline=baseline)
+        # Inside a model, only one attention may return its weights. An output that is needed and
+        # missing would show in the module around it.
+        is_inner = bool(path) and not actual.keys().isdisjoint(expected)
+        compare = functools.partial(self._compare, actual, allow_missing=is_inner)
+        report = compare(expected, baseline=baseline)
         if report.verdict == "VERDICT_ERROR":
             # The baseline is too far off to set limits. Integers such as an argmax often are, and
             # there it stands in for expected.
             integers = {key: each for key, each in baseline.items() if not _has_fractions(each)}
-            report = self._compare(actual, expected | integers)
+            report = compare(expected | integers)
         if report.verdict == "VERDICT_ERROR":
             raise Error(str(report))
         return report
 
 
-def _submodule(model: Any, path: str) -> Any:
-    try:
-        return model.get_submodule(path)
-    except AttributeError:
-        return None
+def _clone(tensor: Any) -> Any:
+    return tensor.detach().clone()
+
+
+def _form_of(value: Any) -> object:
+    if isinstance(value, sys.modules["torch"].Tensor):
+        return tuple(value.shape), _has_fractions(value)
+    return value is None
+
+
+def _watch(
+    model: Any, paths: Iterable[str], arguments: Arguments, see: Callable[..., None]
+) -> None:
+    """Runs the model, and shows `see` each call's name and its arguments by place or keyword."""
+    calls: Counter[str] = Counter()
+
+    def before(path: str, _layer: object, args: Any, kwargs: Any) -> None:
+        see(call_name(path or ROOT, calls), dict(enumerate(args)) | kwargs)
+
+    with leaving_no_trace(model), contextlib.ExitStack() as hooks:
+        for path in paths:
+            if (layer := submodule(model, path)) is not None:
+                hook = functools.partial(before, path)
+                hooks.enter_context(
+                    layer.register_forward_pre_hook(hook, prepend=True, with_kwargs=True)
+                )
+        model(*arguments[0], **arguments[1])
+
+
+def _outputs(module: Any, arguments: Arguments, name: str) -> Tensors:
+    with leaving_no_trace(module):
+        return dict(tensors_in(module(*arguments[0], **arguments[1]), name))
 
 
 def _has_fractions(tensor: Any) -> bool:
     return bool(tensor.is_floating_point() or tensor.is_complex())
-
-
-def _is_for_arithmetic(tensor: Any) -> bool:
-    """Narrower floats than 16 bits only store values."""
-    return bool(tensor.is_floating_point() and tensor.element_size() >= 2)
-
-
-def _type_and_device(model: Any, path: str) -> tuple[Any, Any]:
-    """Follows the largest parameter of the module, or of the nearest one around it that has any."""
-    module = _submodule(model, path)
-    weights = [] if module is None else list(filter(_is_for_arithmetic, module.parameters()))
-    if weights:
-        largest = max(weights, key=lambda weight: weight.numel())
-        return largest.dtype, largest.device
-    return _type_and_device(model, path.rpartition(".")[0]) if path else (None, None)
-
-
-def _rounded(tensor: Any, dtype: Any) -> Any:
-    """A finite value stays finite, since a mask's fill must not become an infinity."""
-    tensor = tensor.detach()
-    if dtype is None or not _is_for_arithmetic(tensor):
-        return tensor
-    rounded, top = tensor.to(dtype), sys.modules["torch"].finfo(dtype).max
-    return rounded.where(tensor.isinf(), rounded.clamp(-top, top))
-
-
-def _in_actuals_types(expected: Any, actual: Any) -> Any:
-    """Returns a copy of the reference, in which each tensor has the type and device of actual's."""
-    copies = {}
-    for path, module in expected.named_modules():
-        own, usual = _submodule(actual, path), _type_and_device(actual, path)
-        for name, tensor in [
-            *module.named_parameters(recurse=False),
-            *module.named_buffers(recurse=False),
-        ]:
-            twin = getattr(own, name, None)
-            has_twin = hasattr(twin, "is_floating_point") and _is_for_arithmetic(twin)
-            dtype, device = (twin.dtype, twin.device) if has_twin else usual
-            values = _rounded(tensor, dtype).to(device or tensor.device, copy=True)
-            parameter = sys.modules["torch"].nn.Parameter
-            copies[id(tensor)] = (
-                parameter(values, False) if isinstance(tensor, parameter) else values
-            )
-    return _copy_with(lambda tensor: tensor.detach().clone(), expected, copies)
-
-
-def _copy_with(
-    convert: Callable[[Any], Any], value: Any, memo: dict[int, Any] | None = None
-) -> Any:
-    """Copies deeply, and converts every tensor on the way, even in an object such as a KV cache."""
-    torch = sys.modules["torch"]
-
-    class Converting(torch.overrides.TorchFunctionMode):  # type: ignore[misc,name-defined]
-        def __torch_function__(
-            self, func: Any, _types: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
-            if func is torch.Tensor.__deepcopy__:
-                return convert(args[0])
-            return func(*args, **(kwargs or {}))
-
-    with Converting():
-        return copy.deepcopy(value, memo)
-
-
-@contextlib.contextmanager
-def _leaving_no_trace(module: Any) -> Iterator[None]:
-    """Restores the random state and the module's buffers, such as a batch norm's statistics."""
-    torch = sys.modules["torch"]
-    saved = [(buffer, buffer.clone()) for buffer in module.buffers()]
-    gpus = {weight.device.index for weight in module.parameters() if weight.is_cuda}
-    with torch.no_grad(), torch.random.fork_rng(devices=gpus):
-        try:
-            yield
-        finally:
-            for buffer, values in saved:
-                if not buffer.equal(values):
-                    buffer.copy_(values)
-
-
-def _outputs(module: Any, arguments: Arguments, name: str) -> Tensors:
-    with _leaving_no_trace(module):
-        return dict(tensors_in(module(*arguments[0], **arguments[1]), name))
