@@ -42,7 +42,7 @@ size_t AppendTomlString(std::string_view text, std::string& out) {
 }  // namespace
 
 absl::StatusOr<std::string> PrepareToml(std::string_view text) {
-  enum { kKey, kValue, kSeparator } next = kKey;
+  enum : uint8_t { kKey, kValue, kSeparator } next = kKey;
   std::string out, open;  // The second holds the brackets of unfinished values.
   int64_t parts = 1, values = 0, dotted_keys = 0;
   const auto here = [&](const absl::Status& status) {
@@ -55,7 +55,7 @@ absl::StatusOr<std::string> PrepareToml(std::string_view text) {
     size = byte == '#' ? std::min(text.find('\n'), text.size()) : 1;
     if (is_string) size = AppendTomlString(text, out);
     if (!is_string) out += text.substr(0, size);
-    if (byte != '#' && !(is_string && next == kValue) &&
+    if (byte != '#' && (!is_string || next != kValue) &&
         !std::ranges::all_of(text.substr(0, size), absl::ascii_isascii)) {
       return here(
           Invalid("only comments and values in straight quotes may go beyond ASCII; look for "

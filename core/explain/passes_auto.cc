@@ -23,6 +23,19 @@ absl::StatusOr<bool> RunPasses(Backend& backend, std::span<const std::unique_ptr
   return !context.summary.has_error();
 }
 
+// An error of over half an element's size plus the tensor's is past any limit, unless it is a
+// fill's or a rounding to 8 bits or to an integer. That spares most real bugs the further pass.
+bool HasGrossError(const v1::Summary& failed, const OperandTypes& types) {
+  const auto is_fine = [&](Role side) {
+    return IsFloat(types.of[side]) && Info(types.of[side]).bits > 8;
+  };
+  const v1::Element& worst = failed.max_abs();
+  constexpr double kLargestTiny = 0x1p-14;
+  return std::ranges::all_of(kSides, is_fine) && worst.expected() > kHighestFill &&
+         worst.value() >
+             0.51 * (std::abs(worst.expected()) + failed.metrics().expected_rms() + kLargestTiny);
+}
+
 }  // namespace
 
 absl::StatusOr<bool> PassesAuto(Backend& backend, const std::shared_ptr<const v1::Pair>& header,
@@ -41,6 +54,7 @@ absl::StatusOr<bool> PassesAuto(Backend& backend, const std::shared_ptr<const v1
   OpenPair pair(header, local, opener, checked, summary, Precedence::kGiven);
   if (summary.verdict() != v1::VERDICT_UNSPECIFIED || !summary.options().has_precision())
     return false;
+  if (HasGrossError(failed, pair.types)) return false;
   PassContext context{pair, summary};
 
   // Most pairs have neither fills nor scales, and then the rule's own pass is all that is missing.

@@ -40,7 +40,8 @@ absl::StatusOr<MaybeFinding> FindWrongInputStride(const Evidence& evidence,
   const Points& all = evidence.background;
   const double spread =
       TypicalDeviation(MapPoints(all, &Point::x)) / TypicalDeviation(MapPoints(all, &Point::r));
-  if (all.empty() || !(Unrelatedness(all) > 0.7 && spread > 0.5 && spread < 2)) return std::nullopt;
+  const bool is_like_other_values = Unrelatedness(all) > 0.7 && spread > 0.5 && spread < 2;
+  if (!is_like_other_values) return std::nullopt;
   const Dims& shape = evidence.reader.shape();
   int64_t slice = evidence.reader.count();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -48,10 +49,9 @@ absl::StatusOr<MaybeFinding> FindWrongInputStride(const Evidence& evidence,
     if (shape[axis] == 1 || slice < kLeastSlice) continue;
     TENSORCMP_ASSIGN_OR_RETURN(const Points first, FinitePointsIn(evidence.reader, 0, slice));
     TENSORCMP_ASSIGN_OR_RETURN(const Points second, FinitePointsIn(evidence.reader, slice, slice));
-    if (std::ssize(first) < kLeastSlice || second.empty() ||
-        !(Unrelatedness(first) < 0.05 && Unrelatedness(second) > 0.5)) {
-      continue;
-    }
+    const bool parts_here = std::ssize(first) >= kLeastSlice && Unrelatedness(first) < 0.05 &&
+                            Unrelatedness(second) > 0.5;
+    if (!parts_here) continue;
     v1::Finding finding;
     finding.set_cause(v1::CAUSE_WRONG_STRIDE);
     finding.set_text(absl::StrCat("Wrong stride in an input, probably: only index 0 along axis ",
@@ -68,7 +68,7 @@ absl::StatusOr<MaybeFinding> FindWrongInputStride(const Evidence& evidence,
 absl::StatusOr<MaybeFinding> FindDroppedTerms(const Evidence& evidence, const Group& group) {
   const v1::Metrics& metrics = evidence.summary.metrics();
   const double share = std::pow(metrics.relative_l2(), 2), cosine = metrics.cosine();
-  if (!(share > 1e-5 && share <= kMostDropped)) return std::nullopt;
+  if (share <= 1e-5 || share > kMostDropped) return std::nullopt;
   const double ratio = cosine * std::sqrt(std::max(share - (1 - cosine * cosine), 0.0)) / share;
 
   // The sample tells how far chance alone would move that ratio.

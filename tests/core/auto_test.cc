@@ -15,16 +15,16 @@ using testing::IsEmpty;
 
 // This is what the manual derives from a pair's types.
 struct Arithmetic {
-  std::string precision;
+  std::string_view precision;
   int bits;
   long double u, tiny;
   std::array<bool, 2> is_coarse{};
 };
 
-const Arithmetic kInF64 = {"f64", 52, 0x1p-36L, 0x1p-1022L},
-                 kInF32 = {"f32", 23, 0x1p-18L, 0x1p-126L};
-const Arithmetic kInF16 = {"f16", 10, 0x1p-11L, 0x1p-14L},
-                 kInBf16 = {"bf16", 7, 0x1p-8L, 0x1p-126L};
+constexpr Arithmetic kInF64 = {"f64", 52, 0x1p-36L, 0x1p-1022L},
+                     kInF32 = {"f32", 23, 0x1p-18L, 0x1p-126L};
+constexpr Arithmetic kInF16 = {"f16", 10, 0x1p-11L, 0x1p-14L},
+                     kInBf16 = {"bf16", 7, 0x1p-8L, 0x1p-126L};
 
 Arithmetic Coarsely(Arithmetic arithmetic, bool actual, bool expected = false) {
   arithmetic.is_coarse = {actual, expected};

@@ -47,7 +47,7 @@ def in_actuals_types(expected: Any, actual: Any) -> Any:
             *module.named_parameters(recurse=False),
             *module.named_buffers(recurse=False),
         ]:
-            twin = getattr(own, name, None)
+            twin: Any = getattr(own, name, None)
             has_twin = hasattr(twin, "is_floating_point") and _is_for_arithmetic(twin)
             dtype, device = (twin.dtype, twin.device) if has_twin else usual
             values = rounded(tensor, dtype).to(device or tensor.device, copy=True)
