@@ -20,19 +20,24 @@ struct AutoLanes {
   V r, d;
   V error;  // This is abs(d), less what is forgiven.
   V along;  // This is the error with its sign, or its part along a complex r.
+  V forgiven;
+  V step;  // This is 0 unless actual is stored coarsely.
 };
 
-// This serves a whole run of plain types in which nothing is forgiven or rescaled. It leaves
-// non-finite pairs and fills in place, so the loops must look out for those.
-template <class NumberType>
+// This serves a whole run of plain types that needs no rescaling. It leaves non-finite pairs and
+// fills in place, so the loops must look out for those. With kHasCoarseFloats, it takes no mask.
+template <class NumberType, bool kHasCoarseFloats>
 class PlainRun {
  public:
   using Number = NumberType;
   using Tag = hn::ScalableTag<Number>;
-  static constexpr bool kIsFiltered = false;
+  static constexpr bool kIsFiltered = false, kForgives = kHasCoarseFloats;
 
-  explicit PlainRun(const Span& slice)
-      : run_(slice.tally->plan().types), slice_(slice), masker_(slice.tally->plan()) {}
+  PlainRun(const Span& slice, const AutoParams& params)
+      : run_(slice.tally->plan().types),
+        slice_(slice),
+        params_(params),
+        masker_(slice.tally->plan()) {}
 
   HWY_INLINE void Fill(int64_t start) {
     const Plan& plan = slice_.tally->plan();
@@ -58,19 +63,33 @@ class PlainRun {
 
   struct Reader {
     typename Run<Number>::Reader from;
+    std::array<UlpScale, 2> grids;
 
     // In floats, a difference is exact wherever it is under half of r.
     HWY_INLINE AutoLanes<hn::Vec<Tag>> Narrow(int i) const {
-      const auto d = from.Difference(i);
-      return {from.Load(kExpected, i), d, hn::Abs(d), d};
+      return Of(Tag(), from.Load(kExpected, i), from.Difference(i));
     }
     HWY_INLINE AutoLanes<Vec> Wide(int i) const {
       Vec x, r, d;
       from.LoadDoubles(i, x, r, d);
-      return {r, d, hn::Abs(d), d};
+      return Of(kDoubles, r, d);
+    }
+
+    template <class D, class V>
+    HWY_INLINE AutoLanes<V> Of(D tag, V r, V d) const {
+      if constexpr (!kForgives) return {r, d, hn::Abs(d), d, hn::Zero(tag), hn::Zero(tag)};
+      const auto set = [&](double value)
+                           HWY_ATTR { return hn::Set(tag, static_cast<hn::TFromD<D>>(value)); };
+      const auto steps = [&](Role side, double count) HWY_ATTR {
+        return hn::Mul(hn::Max(hn::And(r, set(kInfinity)), set(grids[side].floor)),
+                       set(count * grids[side].epsilon));
+      };
+      const V forgiven = hn::Add(steps(kActual, 0.5), steps(kExpected, 0.5));
+      const V error = hn::ZeroIfNegative(hn::Sub(hn::Abs(d), forgiven));
+      return {r, d, error, hn::CopySignToAbs(error, d), forgiven, steps(kActual, 1)};
     }
   };
-  Reader reader() const { return {run_.reader()}; }
+  Reader reader() const { return {run_.reader(), params_.coarse}; }
   // It has 1 for each pair that counts and 0 for any other, or is null if they all count.
   const Number* counted() const { return has_gaps_ ? counted_ : nullptr; }
 
@@ -80,6 +99,7 @@ class PlainRun {
   alignas(HWY_ALIGNMENT) Number counted_[kRunElements];
   Run<Number> run_;
   const Span& slice_;
+  const AutoParams& params_;
   RunMasker<Number> masker_;
   bool has_gaps_ = false;
 };
@@ -89,12 +109,12 @@ class FilteredRun {
  public:
   using Number = double;
   using Tag = Doubles;
-  static constexpr bool kIsFiltered = true;
+  static constexpr bool kIsFiltered = true, kForgives = true;
 
   FilteredRun(const Span& slice, const AutoParams& params)
       : run_(slice), plan_(slice.tally->plan()), params_(params), first_(slice.first) {}
 
-  // It also adds the fills, and what is forgiven, to the sums.
+  // It also adds the fills to the sums.
   HWY_NOINLINE void Fill(int64_t start, int count, AutoSums& sums) {
     run_.Fill(start, count);
     if (plan_.is_masked) run_.ReplaceMasked(start, count, kNotANumber);
@@ -105,7 +125,6 @@ class FilteredRun {
     const VectorUlp grids[2] = {VectorUlp(params_.coarse[kActual]),
                                 VectorUlp(params_.coarse[kExpected])};
     const Vec unit = Splat(params_.unit), highest_fill = Splat(params_.highest_fill);
-    Vec forgiven_squares = hn::Zero(kDoubles);
     for (int i = 0; i < kRunElements; i += kLanes) {
       Vec x = LoadAt(real.sides[kActual].data(), i), r = LoadAt(real.sides[kExpected].data(), i);
       Vec d = LoadAt(real.d.data(), i), along = d;
@@ -135,7 +154,7 @@ class FilteredRun {
       const Vec forgiven = scaled(halves);
       d = scaled(d);
       const Vec error = hn::ZeroIfNegative(hn::Sub(hn::Abs(d), forgiven));
-      forgiven_squares = hn::MulAdd(forgiven, forgiven, forgiven_squares);
+      hn::Store(forgiven, kDoubles, forgiven_ + i);
       hn::Store(scaled(r), kDoubles, r_ + i);
       hn::Store(d, kDoubles, d_ + i);
       hn::Store(error, kDoubles, errors_ + i);
@@ -143,19 +162,16 @@ class FilteredRun {
       hn::Store(scaled(own_step), kDoubles, steps_ + i);
       hn::Store(hn::IfThenElseZero(counts, Splat(1)), kDoubles, counted_ + i);
     }
-    sums.forgiven_squares += hn::ReduceSum(kDoubles, forgiven_squares);
   }
 
   struct Reader {
     const FilteredRun* run;
 
     HWY_INLINE AutoLanes<Vec> Wide(int i) const {
-      return {LoadAt(run->r_, i), LoadAt(run->d_, i), LoadAt(run->errors_, i),
-              LoadAt(run->along_, i)};
+      return {LoadAt(run->r_, i),     LoadAt(run->d_, i),        LoadAt(run->errors_, i),
+              LoadAt(run->along_, i), LoadAt(run->forgiven_, i), LoadAt(run->steps_, i)};
     }
     HWY_INLINE AutoLanes<Vec> Narrow(int i) const { return Wide(i); }
-    // It is 0 unless actual is stored coarsely.
-    HWY_INLINE Vec Step(int i) const { return LoadAt(run->steps_, i); }
   };
   Reader reader() const { return {this}; }
   const double* counted() const { return counted_; }
@@ -173,7 +189,7 @@ class FilteredRun {
   }
 
   using Numbers = double[kRunElements];
-  alignas(HWY_ALIGNMENT) Numbers r_, d_, errors_, along_, steps_, counted_;
+  alignas(HWY_ALIGNMENT) Numbers r_, d_, errors_, along_, forgiven_, steps_, counted_;
   GeneralRun run_;
   const Plan& plan_;
   const AutoParams& params_;

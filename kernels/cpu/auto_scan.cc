@@ -29,11 +29,19 @@ class AutoScanner {
   template <class Number>
   void ScanTiles(TileResult<AutoSums>* results) {
     const Plan& plan = slice_.tally->plan();
-    std::optional<PlainRun<Number>> plain;
-    if (!plan.is_general && params_.unit == 1 && params_.coarse[kActual].epsilon == 0 &&
-        params_.coarse[kExpected].epsilon == 0) {
-      plain.emplace(slice_);
+    const bool is_plain = !plan.is_general && params_.unit == 1;
+    if (params_.coarse[kActual].epsilon == 0 && params_.coarse[kExpected].epsilon == 0) {
+      return ScanTilesAs<PlainRun<Number, false>>(is_plain, results);
     }
+    const bool has_floats = IsFloat(plan.types.of[kActual]) && IsFloat(plan.types.of[kExpected]);
+    ScanTilesAs<PlainRun<Number, true>>(is_plain && has_floats && !plan.is_masked, results);
+  }
+
+ private:
+  template <class Plain>
+  void ScanTilesAs(bool is_plain, TileResult<AutoSums>* results) {
+    std::optional<Plain> plain;
+    if (is_plain) plain.emplace(slice_, params_);
     for (int64_t start = 0; start < slice_.count; start += kRunElements) {
       // The worst element carries over to the slice's later tiles, which saves searching them.
       if (start % kTileElements == 0)
@@ -51,7 +59,6 @@ class AutoScanner {
     }
   }
 
- private:
   // Returns false, and adds nothing, if the run must be filtered first.
   template <class Run>
   HWY_NOINLINE bool AddRun(const Run& run, int64_t first, int count) {
@@ -62,8 +69,7 @@ class AutoScanner {
     for (int from = 0; from < count; ++row) {
       const int64_t row_end = (row + 1) * params_.row_length - first;
       const auto to = static_cast<int>(std::min<int64_t>(row_end, count));
-      const bool is_whole = to - from == count && !Run::kIsFiltered;
-      sums_.open = sums_.open + (is_whole ? whole : SumRowPart(run, from, to));
+      sums_.open = sums_.open + (to - from == count ? whole : SumRowPart(run, from, to));
       if (to == row_end) sums_.EndRow(row);
       from = to;
     }
@@ -90,7 +96,7 @@ class AutoScanner {
     auto is_plain = hn::Eq(zero, zero), may_be_worst = hn::Not(is_plain);
     LaneCount<Tag> differing, sizable, lost, inward, inward_past_half, downward, downward_past_half;
     for (int i = 0; i < kRunElements; i += hn::MaxLanes(tag)) {
-      const auto [r, d, error, along] = from.Narrow(i);
+      const auto [r, d, error, along, forgiven, own_step] = from.Narrow(i);
       may_be_worst = hn::Or(may_be_worst, hn::Gt(error, hn::MulAdd(hn::Abs(r), slope, base)));
       const auto is_sizable = hn::Ge(hn::Abs(r), least);
       differing.Add(hn::Ne(d, zero)), sizable.Add(is_sizable);
@@ -98,12 +104,13 @@ class AutoScanner {
 
       // Scaling the error up, and not the unit down, avoids slow subnormal numbers at zeros.
       auto size = hn::Mul(hn::Abs(d), per_epsilon), step = hn::Max(hn::And(r, infinity), tiny);
-      if constexpr (Run::kIsFiltered) {
-        const auto is_coarse = hn::Gt(from.Step(i), zero);
+      if constexpr (Run::kForgives) {
+        const auto is_coarse = hn::Gt(own_step, zero);
         size = hn::IfThenElse(is_coarse, hn::Abs(d), size);
-        step = hn::IfThenElse(is_coarse, from.Step(i), step);
-      } else {
-        is_plain = hn::MaskedGt(hn::MaskedLt(is_plain, error, infinity), r, highest_fill);
+        step = hn::IfThenElse(is_coarse, own_step, step);
+      }
+      if constexpr (!Run::kIsFiltered) {
+        is_plain = hn::MaskedGt(hn::MaskedLt(is_plain, hn::Abs(d), infinity), r, highest_fill);
       }
       const auto is_within = hn::Lt(size, step), is_past_half = hn::Gt(hn::Add(size, size), step);
       const auto is_inward =
@@ -137,22 +144,27 @@ class AutoScanner {
     }
   }
 
-  // Returns the run's sums for a row, which hold only if nothing is forgiven.
+  // Returns the run's sums for a row.
   template <class Run>
   HWY_INLINE RowSquares AddSums(const Run& run, int count) {
     const Vec tiny = Splat(params_.tiny), shift_at_one = Splat(params_.epsilon * kRoundingShift);
     const auto from = run.reader();
-    Vec dd = hn::Zero(kDoubles), rr = dd, rrrr = dd, slope = dd;
+    Vec dd = hn::Zero(kDoubles), rr = dd, rrrr = dd, slope = dd, errors = dd, forgiven_squares = dd;
     for (int i = 0; i < kRunElements; i += kLanes) {
-      const auto [r, d, error, along] = from.Wide(i);
+      const auto [r, d, error, along, forgiven, own_step] = from.Wide(i);
       const Vec square = hn::Mul(r, r);
       const Vec shift = hn::Mul(hn::Max(hn::And(r, Splat(kInfinity)), tiny), shift_at_one);
       dd = hn::MulAdd(d, d, dd), rr = hn::Add(rr, square), rrrr = hn::MulAdd(square, square, rrrr);
       slope = hn::MulAdd(hn::Sub(hn::Add(along, shift), shift), r, slope);
+      if constexpr (Run::kForgives) {
+        errors = hn::MulAdd(error, error, errors);
+        forgiven_squares = hn::MulAdd(forgiven, forgiven, forgiven_squares);
+      }
     }
-    const RowSquares whole{hn::ReduceSum(kDoubles, dd), hn::ReduceSum(kDoubles, rr),
-                           CountIn(run, 0, count)};
-    sums_.dd += whole.errors, sums_.rr += whole.expected, sums_.count += whole.count;
+    const RowSquares whole{hn::ReduceSum(kDoubles, Run::kForgives ? errors : dd),
+                           hn::ReduceSum(kDoubles, rr), CountIn(run, 0, count)};
+    sums_.forgiven_squares += hn::ReduceSum(kDoubles, forgiven_squares);
+    sums_.dd += hn::ReduceSum(kDoubles, dd), sums_.rr += whole.expected, sums_.count += whole.count;
     sums_.rrrr += hn::ReduceSum(kDoubles, rrrr), sums_.slope += hn::ReduceSum(kDoubles, slope);
     return whole;
   }
@@ -174,7 +186,7 @@ class AutoScanner {
     const auto reader = run.reader();
     Vec errors = hn::Zero(kDoubles), expected = errors;
     for (int i = from / kLanes * kLanes; i < to; i += kLanes) {
-      auto [r, d, error, along] = reader.Wide(i);
+      auto [r, d, error, along, forgiven, own_step] = reader.Wide(i);
       if (i < from || i + kLanes > to) {
         const Mask inside = hn::AndNot(hn::FirstN(kDoubles, std::max(from - i, 0)),
                                        hn::FirstN(kDoubles, std::min(to - i, kLanes)));

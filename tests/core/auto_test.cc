@@ -206,6 +206,9 @@ TEST_P(Auto, HasTheManualsFiguresForEveryKindOfType) {
   ExpectTheManuals(Disturbed(kF32, kI32, shape, 0.1, 100), kInF32);
   ExpectTheManuals(Disturbed(kC64, kC128, shape, 1e-3), kInF32);
   ExpectTheManuals(Disturbed(kF8e4m3fn, kF32, shape, 0.01), Coarsely(kInBf16, true));
+  ExpectTheManuals(Disturbed(kF8e4m3fn, kF8e5m2, shape, 0.2), Coarsely(kInBf16, true, true));
+  ExpectTheManuals(Disturbed(kF16, kF8e5m2, shape, 0.2),
+                   Coarsely({"bf16", 7, 0x1p-8L, 0x1p-14L}, false, true));
   ExpectTheManuals(Disturbed(kF4e2m1, kF8e5m2fnuz, shape, 0.3), Coarsely(kInBf16, true, true));
   ExpectTheManuals(Disturbed(kI16, kF32, shape, 0, 1000), Coarsely(kInF32, true));
   ExpectTheManuals(Disturbed(kBf16, kF64, shape, 1e-3), Coarsely(kInF32, true),
