@@ -207,7 +207,7 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
           "The reference. Tensors pair up by name.");
   AddRuleFlags(app, command);
   AddOptionFlags(
-      app, "For --rule baseline", OptionGroup::kBaseline, command,
+      app, "With a baseline", OptionGroup::kBaseline, command,
       {{"baseline", "FILE", "A known-good run at ACTUAL's precision. It implies the rule auto.",
         Assign(command.inputs.paths[kBaseline], ParseText)}});
   AddOptionFlags(app, "For --rule dot-product", OptionGroup::kDotProduct, command,

@@ -61,6 +61,7 @@ absl::Status DropUnused(Role role, std::span<TensorPair> pairs) {
     const bool uses = RuleOf(*pair.options).third == role;
     is_used |= uses;
     if (!uses) pair.tensor(role).reset();
+    if (!uses && role == kBaseline) pair.expects_baseline = false;
   }
   if (is_used || !was_given) return absl::OkStatus();
   return Invalid("it leaves no tensor under a rule that uses the ", kRoleNames[role]);

@@ -46,7 +46,7 @@ def test_a_failure_names_the_row_and_its_limit():
 def test_a_narrower_precision_is_named_and_can_be_given():
     with pytest.raises(AssertionError, match="bf16 rounding would explain these errors"):
         tensorcmp.assert_matches(HONEST.float(), EXACT)
-    for precision in ("bf16", torch.bfloat16):
+    for precision in ("bf16", "bfloat16", torch.bfloat16):
         tensorcmp.assert_matches(HONEST.float(), EXACT, precision=precision)
     with pytest.raises(ValueError, match="unknown precision 'half'; the precisions are tf32, f64"):
         tensorcmp.assert_matches(HONEST, EXACT, precision="half")

@@ -1,5 +1,6 @@
 """Defines the public functions, and chooses where they run."""
 
+import contextlib
 import functools
 import os
 import warnings
@@ -126,8 +127,9 @@ class Client:
         """
         if options.get("accumulator") is not None:
             options["accumulator"] = tensorcmp_dtype(options["accumulator"])
-        if not isinstance(options.get("precision"), str | None):
-            options["precision"] = tensorcmp_dtype(options["precision"])
+        if options.get("precision") is not None:
+            with contextlib.suppress(TypeError):  # tf32 is no type, and an unknown name is refused.
+                options["precision"] = tensorcmp_dtype(options["precision"])
         has_more = not (bound is None and baseline is None and mask is None and policy is None)
         if not has_more and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
