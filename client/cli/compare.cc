@@ -1,3 +1,6 @@
+#include <set>
+
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/progress.h"
@@ -17,6 +20,14 @@ v1::Options OptionsOf(const CompareCommand& command) {
     options.set_rule(RuleForBaseline(options));
   }
   return options;
+}
+
+std::string RulesTaking(Role third) {
+  std::set<std::string_view> names;
+  for (const RuleInfo& rule : Rules()) {
+    if (rule.third == third) names.insert(rule.name);
+  }
+  return absl::StrJoin(names, " or ");
 }
 
 absl::StatusOr<std::unique_ptr<Client>> MakeClient(const CompareCommand& command) {
@@ -82,11 +93,10 @@ absl::Status CheckFlags(const CompareCommand& command) {
   }
   TENSORCMP_RETURN_IF_ERROR(CheckOptions(options).status());
   const RuleInfo& rule = RuleOf(options);
-  for (const auto& [role, users] :
-       {std::pair(kBound, "dot-product"), {kBaseline, "auto or baseline"}}) {
+  for (const Role role : {kBound, kBaseline}) {
     const bool is_given = command.inputs.paths[role].has_value();
     if (is_given && rule.third != role) {
-      return Invalid("--", kRoleNames[role], " is only for --rule ", users);
+      return Invalid("--", kRoleNames[role], " is only for --rule ", RulesTaking(role));
     }
     if (!is_given && rule.third == role && rule.needs_third) {
       return Invalid("--rule ", rule.name, " needs --", kRoleNames[role], " FILE");

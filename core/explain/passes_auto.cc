@@ -1,24 +1,19 @@
 // Finds out whether the rule auto would pass a pair that has failed a tolerance.
 #include "core/explain/explain.h"
 #include "core/pass/pass.h"
-#include "core/pass/span_reader.h"
 
 namespace tensorcmp {
 namespace {
 
 // Returns false if the pair could not be read or judged.
-absl::StatusOr<bool> RunPasses(Backend& backend, std::span<const std::unique_ptr<Pass>> passes,
-                               const PairReader::Pause& pause, PassContext& context) {
-  SpanReader reader(context.pair, RolesOf(kPairRound));
-  const int64_t count = context.pair.element_count, most = reader.MaxCount(passes[0]->TileBytes());
-  for (int64_t first = 0; first < count; first += most) {
-    TENSORCMP_RETURN_IF_ERROR(pause());
-    Batch batch;
-    const auto span = reader.Read(backend, first, std::min(most, count - first), {}, batch);
-    if (!span.ok()) return false;
-    for (const auto& pass : passes) pass->Queue(*span, batch);
-    TENSORCMP_RETURN_IF_ERROR(batch.Run(backend));
-  }
+absl::StatusOr<bool> RunPasses(PairReader& reader, std::span<const std::unique_ptr<Pass>> passes,
+                               PassContext& context) {
+  const absl::Status status =
+      reader.ForEachSpan(passes[0]->TileBytes(), [&](Span span, Batch& batch) {
+        for (const auto& pass : passes) pass->Queue(span, batch);
+      });
+  if (reader.is_lost()) return false;
+  TENSORCMP_RETURN_IF_ERROR(status);
   for (const auto& pass : passes) pass->Finish(context);
   return !context.summary.has_error();
 }
@@ -56,18 +51,19 @@ absl::StatusOr<bool> PassesAuto(Backend& backend, const std::shared_ptr<const v1
     return false;
   if (HasGrossError(failed, pair.types)) return false;
   PassContext context{pair, summary};
+  PairReader reader(backend, pair, pause);
 
   // Most pairs have neither fills nor scales, and then the rule's own pass is all that is missing.
   if (!pair.types.is_scaled()) {
     const double parts = pair.types.is_complex() ? 2 : 1;
     context.expected = {failed.metrics().expected_rms() * std::sqrt(parts), /*has_fills=*/true};
     const Passes passes = MakePasses(kPairRound, context);
-    TENSORCMP_ASSIGN_OR_RETURN(const bool ran, RunPasses(backend, {&passes[0], 1}, pause, context));
+    TENSORCMP_ASSIGN_OR_RETURN(const bool ran, RunPasses(reader, {&passes[0], 1}, context));
     if (!ran || !summary.auto_().has_fills()) return ran && summary.auto_().share_of_limit() <= 1;
   }
   for (const Round round : {kExpectedRound, kPairRound}) {
     TENSORCMP_ASSIGN_OR_RETURN(const bool ran,
-                               RunPasses(backend, MakePasses(round, context), pause, context));
+                               RunPasses(reader, MakePasses(round, context), context));
     if (!ran) return false;
   }
   return summary.verdict() == v1::VERDICT_PASS;

@@ -63,21 +63,28 @@ int64_t PairReader::MaxHostCount() const {
   return kPieceElements * static_cast<int64_t>(std::bit_floor<uint64_t>(kBatchBytes / piece_bytes));
 }
 
-absl::Status PairReader::Reduce(Tally& tally) {
+absl::Status PairReader::ForEachSpan(int64_t tile_bytes,
+                                     absl::FunctionRef<void(Span, Batch&)> queue) {
   ByRole<bool> roles{};
   for (int role = 0; role < kRoleCount; ++role) roles[role] = plan().types.Has(role);
   SpanReader reader(pair_, roles);
-  const int64_t most = reader.MaxCount(tally.is_ordered() ? tally.tile_bytes() : 0);
+  const int64_t most = reader.MaxCount(tile_bytes);
   for (int64_t first = 0; first < count(); first += most) {
     TENSORCMP_RETURN_IF_ERROR(pause_());
     Batch batch;
-    absl::StatusOr<Span> span =
+    const absl::StatusOr<Span> span =
         reader.Read(backend_, first, std::min(most, count() - first), {}, batch);
     if (!span.ok()) return Lose(span.status());
-    span->tally = &tally;
-    TENSORCMP_RETURN_IF_ERROR(backend_.Run({&*span, 1}));
+    queue(*span, batch);
+    TENSORCMP_RETURN_IF_ERROR(batch.Run(backend_));
   }
   return absl::OkStatus();
+}
+
+absl::Status PairReader::Reduce(Tally& tally) {
+  return ForEachSpan(tally.is_ordered() ? tally.tile_bytes() : 0, [&](Span span, Batch& batch) {
+    batch.spans.emplace_back(span).tally = &tally;
+  });
 }
 
 void PairReader::AddPoints(const Range& range, int64_t position, int64_t index, Point* out) const {

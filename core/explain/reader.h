@@ -4,6 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "core/pass/batch.h"
 #include "core/pass/open_pair.h"
 
 namespace tensorcmp {
@@ -41,6 +43,9 @@ class PairReader {
   // Integers have the same grain for small and large values.
   bool has_even_grain() const;
 
+  // Reads the whole pair, and runs what `queue` adds to each span's batch. The results of a tile
+  // take `tile_bytes` until then.
+  absl::Status ForEachSpan(int64_t tile_bytes, absl::FunctionRef<void(Span, Batch&)> queue);
   // Runs a reduction over the whole pair.
   absl::Status Reduce(Tally& tally);
   // Returns the points in the order given. Indices may repeat.

@@ -1,7 +1,6 @@
 // The rule auto takes its limits from the precision of a pair's arithmetic.
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "base/status.h"

@@ -198,7 +198,6 @@ bool OkOrSetError(v1::Summary& summary, const absl::Status& status, v1::ErrorRea
                   std::string_view field) {
   if (status.ok()) return true;
   summary.set_verdict(v1::VERDICT_ERROR);
-  summary.clear_baseline();  // An error has no figures.
   *summary.mutable_error() = PairError(summary.name(), field, status, reason);
   return false;
 }

@@ -2,6 +2,7 @@
 #include "core/limits.h"
 #include "core/options/rules.h"
 #include "core/pass/pass.h"
+#include "core/summary/metrics.h"
 #include "core/summary/summary.h"
 #include "kernels/reduce/row_tally.h"
 
@@ -88,50 +89,41 @@ class BaselinePass final : public Pass {
   FillTallies tallies_;
 };
 
-// Under auto, a baseline's metrics only show whether it is fit to be one, and chart it.
-class BaselineCheckPass final : public TallyPass<MetricsTally> {
- public:
-  explicit BaselineCheckPass(const OpenPair& pair)
-      : TallyPass(MetricsTally(StandInPlan(pair, kBaseline), 0)) {
-    tally_.SkipExtrema();
-  }
-
-  void Queue(Span span, Batch& batch) override {
-    TallyPass::Queue(StandInSpan(span, kBaseline), batch);
-  }
-
-  void Finish(PassContext& context) override {
-    const OpenPair& pair = context.pair;
-    const absl::Status status =
-        CheckBaseline(pair.plan.in_force, tally_.Total(), pair.element_count, context.summary);
-    OkOrSetError(context.summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline]);
-  }
-};
-
 // This takes the figures of the rule auto, and the baseline's if there is one.
 class AutoPass final : public Pass {
  public:
   explicit AutoPass(const PassContext& context) : own_(context.pair.plan.plan, context) {
-    if (context.pair.types.Has(kBaseline))
-      good_.emplace(StandInPlan(context.pair, kBaseline), context);
+    if (!context.pair.types.Has(kBaseline)) return;
+    const Plan plan = StandInPlan(context.pair, kBaseline);
+    good_.emplace(plan, context);
+    good_metrics_.emplace(plan, 0).SkipExtrema();
   }
 
   void Queue(Span span, Batch& batch) override {
     batch.spans.emplace_back(span).tally = &own_.tally;
-    if (good_) batch.spans.emplace_back(StandInSpan(span, kBaseline)).tally = &good_->tally;
+    if (!good_) return;
+    const Span stand_in = StandInSpan(span, kBaseline);
+    batch.spans.emplace_back(stand_in).tally = &good_->tally;
+    batch.spans.emplace_back(stand_in).tally = &*good_metrics_;
   }
 
   int64_t TileBytes() const override { return int64_t{2} * own_.tally.tile_bytes(); }
 
   void Finish(PassContext& context) override {
+    v1::Summary& summary = context.summary;
     std::optional<v1::AutoFigures> good;
-    if (good_) good = good_->setting.Judge(good_->tally.Total(), nullptr);
-    if (good && !OkOrSetError(context.summary, CheckBaselineIsNear(*good),
-                              v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline])) {
-      return;
+    if (good_) {
+      const Partial metrics = good_metrics_->Total();
+      good = good_->setting.Judge(good_->tally.Total(), nullptr);
+      absl::Status status = CheckBaseline(context.pair.plan.in_force, metrics);
+      if (good) status.Update(CheckBaselineIsNear(*good));
+      if (!OkOrSetError(summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline])) return;
+      if (good)
+        summary.mutable_baseline()->set_baseline_relative_l2(
+            static_cast<double>(RelativeL2(metrics)));
     }
     if (auto figures = own_.setting.Judge(own_.tally.Total(), good ? &*good : nullptr)) {
-      *context.summary.mutable_auto_() = *std::move(figures);
+      *summary.mutable_auto_() = *std::move(figures);
     }
   }
 
@@ -147,6 +139,8 @@ class AutoPass final : public Pass {
 
   Measured own_;
   std::optional<Measured> good_;
+  // These only show whether the baseline is fit to be one, and chart it.
+  std::optional<MetricsTally> good_metrics_;
 };
 
 class LogitsPass final : public TallyPass<RowTally> {
@@ -201,10 +195,8 @@ Passes MakePasses(Round round, const PassContext& context) {
       passes.push_back(std::make_unique<RmsPass>(pair));
     return passes;
   }
-  const bool has_baseline = pair.types.Has(kBaseline);
   if (options.rule() == v1::RULE_BASELINE) passes.push_back(std::make_unique<BaselinePass>(pair));
-  if (options.rule() == v1::RULE_AUTO && (has_baseline || options.has_precision())) {
-    if (has_baseline) passes.push_back(std::make_unique<BaselineCheckPass>(pair));
+  if (options.rule() == v1::RULE_AUTO && (pair.types.Has(kBaseline) || options.has_precision())) {
     passes.push_back(std::make_unique<AutoPass>(context));
   }
   if (pair.plan.plan.logits.top_k > 0) passes.push_back(std::make_unique<LogitsPass>(pair));

@@ -66,16 +66,12 @@ absl::Status CheckBaselineIsNear(const v1::Options& options, const Partial& good
 
 }  // namespace
 
-absl::Status CheckBaseline(const v1::Options& options, const Partial& good, int64_t element_count,
-                           v1::Summary& summary) {
+absl::Status CheckBaseline(const v1::Options& options, const Partial& good) {
   if (const int64_t wrong = good.counts[kMismatches]; wrong > 0) {
     const bool has_hint = !options.equal_nan() && good.counts[kExpectedNans] > 0;
     return Invalid("it is no known-good run: in ", CountText(wrong),
                    " places it or expected has a NaN or infinity that the other does not match",
                    has_hint ? "; equal_nan lets NaNs match" : "");
-  }
-  if (FiniteCount(good, element_count) > 0) {
-    summary.mutable_baseline()->set_baseline_relative_l2(static_cast<double>(RelativeL2(good)));
   }
   return absl::OkStatus();
 }
@@ -93,7 +89,7 @@ absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
                                const FillTotals& good, int64_t element_count,
                                v1::Summary& summary) {
   const v1::Options& options = pair.in_force;
-  TENSORCMP_RETURN_IF_ERROR(CheckBaseline(options, good.whole, element_count, summary));
+  TENSORCMP_RETURN_IF_ERROR(CheckBaseline(options, good.whole));
   if (FiniteCount(good.whole, element_count) == 0) return absl::OkStatus();
   const int64_t fills = good.FillCount(element_count);
   const Partial& own = fills > 0 ? actual.unfilled : actual.whole;
@@ -101,6 +97,7 @@ absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
   TENSORCMP_RETURN_IF_ERROR(CheckBaselineIsNear(options, other));
 
   v1::BaselineFigures& figures = *summary.mutable_baseline();
+  figures.set_baseline_relative_l2(static_cast<double>(RelativeL2(good.whole)));
   if (fills > 0) figures.set_fill_count(fills);
   if (FiniteCount(own, element_count) == 0) return absl::OkStatus();  // Its elements mismatch.
   if (options.factor() * RelativeL2(other) >= 1) summary.add_warnings(v1::WARNING_BASELINE_IS_FAR);

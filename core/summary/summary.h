@@ -19,9 +19,8 @@ void Summarize(const PairPlan& pair, const Partial& partial, int64_t element_cou
                v1::Summary& summary);
 
 // Fails if the baseline, which has these totals against expected, has a NaN or an infinity of its
-// own. Otherwise it notes the baseline's relativeL2 in the summary.
-absl::Status CheckBaseline(const v1::Options& options, const Partial& good, int64_t element_count,
-                           v1::Summary& summary);
+// own.
+absl::Status CheckBaseline(const v1::Options& options, const Partial& good);
 
 // Fails if a baseline with these figures would allow anything.
 absl::Status CheckBaselineIsNear(const v1::AutoFigures& good);

@@ -10,9 +10,11 @@ from typing import Any
 
 from ._layers import ROOT, Patterns, call_name, select_layers, tensors_in
 from ._modules import (
+    cloned,
     copy_with,
     in_actuals_types,
     leaving_no_trace,
+    moved,
     rounded,
     submodule,
     type_and_device,
@@ -60,12 +62,12 @@ class LayerCheck:
 
 
 class LayerChecker:
-    """Runs the reference once, and stops before each module to run three versions of it."""
+    """Runs the reference, and stops before each module to run three versions of it."""
 
     def __init__(self, actual: Any, expected: Any, compare: Callable[..., Report]) -> None:
-        self._torch = sys.modules.get("torch")
+        torch = sys.modules.get("torch")
         for side, model in (("actual_model", actual), ("expected_model", expected)):
-            if self._torch is None or not isinstance(model, self._torch.nn.Module):
+            if torch is None or not isinstance(model, torch.nn.Module):
                 raise TypeError(f"{side} must be a torch.nn.Module, not {type(model).__name__}")
         self._actual, self._expected, self._compare = actual, expected, compare
         self._baseline = in_actuals_types(expected, actual)
@@ -87,7 +89,7 @@ class LayerChecker:
                 stack.callback(
                     layer.register_forward_hook(functools.partial(self._after, path)).remove
                 )
-            args, kwargs = copy_with(_clone, arguments)
+            args, kwargs = copy_with(cloned, arguments)
             self._expected(*args, **kwargs)
         if not self._result.reports:
             raise InvalidArgumentError(
@@ -114,13 +116,13 @@ class LayerChecker:
                 if key in theirs and theirs[key] != _form_of(value)
             }
 
-        _watch(self._expected, paths, copy_with(_clone, arguments), note)
+        _watch(self._expected, paths, copy_with(cloned, arguments), note)
         with contextlib.suppress(Exception):  # Judging the module that has raised it says more.
             _watch(self._actual, paths, self._narrowed("", arguments), keep)
 
     def _narrowed(self, path: str, value: Any) -> Any:
         dtype, device = type_and_device(self._actual, path)
-        return copy_with(lambda t: rounded(t, dtype).to(device or t.device, copy=True), value)
+        return copy_with(lambda tensor: moved(tensor, dtype, device), value)
 
     def _before(self, path: str, layer: Any, args: Any, kwargs: Any) -> None:
         if self._is_judging:
@@ -148,7 +150,7 @@ class LayerChecker:
         if not (expected := _outputs(layer, widened, name)):
             return None
         args, kwargs = self._narrowed(path, arguments)
-        replaced = copy_with(_clone, self._own_arguments.get(name, {}))
+        replaced = copy_with(cloned, self._own_arguments.get(name, {}))
         args = tuple(replaced.get(at, value) for at, value in enumerate(args))
         kwargs = {key: replaced.get(key, value) for key, value in kwargs.items()}
         try:
@@ -174,10 +176,6 @@ class LayerChecker:
         if report.verdict == "VERDICT_ERROR":
             raise Error(str(report))
         return report
-
-
-def _clone(tensor: Any) -> Any:
-    return tensor.detach().clone()
 
 
 def _form_of(value: Any) -> object:

@@ -38,6 +38,15 @@ def rounded(tensor: Any, dtype: Any) -> Any:
     return near.where(tensor.isinf(), near.clamp(-top, top))
 
 
+def moved(tensor: Any, dtype: Any, device: Any) -> Any:
+    """Returns a rounded copy on that device. None keeps the tensor's own type or device."""
+    return rounded(tensor, dtype).to(device or tensor.device, copy=True)
+
+
+def cloned(tensor: Any) -> Any:
+    return tensor.detach().clone()
+
+
 def in_actuals_types(expected: Any, actual: Any) -> Any:
     """Returns a copy of the reference, in which each tensor has the type and device of actual's."""
     copies = {}
@@ -50,12 +59,12 @@ def in_actuals_types(expected: Any, actual: Any) -> Any:
             twin: Any = getattr(own, name, None)
             has_twin = hasattr(twin, "is_floating_point") and _is_for_arithmetic(twin)
             dtype, device = (twin.dtype, twin.device) if has_twin else usual
-            values = rounded(tensor, dtype).to(device or tensor.device, copy=True)
+            values = moved(tensor, dtype, device)
             parameter = sys.modules["torch"].nn.Parameter
             copies[id(tensor)] = (
                 parameter(values, False) if isinstance(tensor, parameter) else values
             )
-    return copy_with(lambda tensor: tensor.detach().clone(), expected, copies)
+    return copy_with(cloned, expected, copies)
 
 
 def copy_with(convert: Callable[[Any], Any], value: Any, memo: dict[int, Any] | None = None) -> Any:
