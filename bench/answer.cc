@@ -16,15 +16,16 @@ constexpr int64_t kUsualPieces = 1 << 14, kLeastPieceElements = 256;
 
 OperandTypes TypesOf(const TensorPair& pair) {
   OperandTypes types;
-  for (int role = 0; role < kTensorRoles; ++role) {
-    if (const Tensor* tensor = pair.operands()[role]) types.Add(role, tensor->type);
+  for (int role = 0; role < kRoleCount; ++role) {
+    const int shift = role < kTensorRoles ? 0 : 62;  // One scale serves every element.
+    if (const Tensor* tensor = pair.operands()[role]) types.Add(role, tensor->type, shift);
   }
   return types;
 }
 
 ReferencePair ReferenceFor(const TensorPair& pair, const Plan& plan) {
   ReferencePair reference{.plan = plan, .mask_count = pair.mask ? CountOf(pair.mask->shape) : 0};
-  for (int role = 0; role < kTensorRoles; ++role) {
+  for (int role = 0; role < kRoleCount; ++role) {
     if (const Tensor* tensor = pair.operands()[role]) {
       reference.data[role] = tensor->source->address();
     }
@@ -54,6 +55,10 @@ absl::StatusOr<Report> CompareOnCpu(const Workload& workload) {
 }  // namespace
 
 absl::StatusOr<Answer> Answer::Of(const Workload& workload) {
+  if (workload.pairs[0].actual->quantization != nullptr && !workload.preparer->memory().is_host()) {
+    TENSORCMP_ASSIGN_OR_RETURN(const Workload copy, CopyTo(HostPreparer(), workload));
+    return Of(copy);
+  }
   TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions options, CheckOptions(workload.options));
   std::vector<PairPlan> plans;
   std::vector<ReferencePair> references;

@@ -63,7 +63,7 @@ void AddCpuRows(const Settings& settings) {
            .client = MakeLocalClient(MakeCpuBackend()),
            .preparer = &HostPreparer(),
            .limit = PlainRead,
-           .target = [](const Pairing& pairing) { return &pairing == &kPairings[0] ? 0.65 : 0; }},
+           .targets = &Pairing::cpu},
           settings);
 }
 

@@ -71,6 +71,24 @@ absl::StatusOr<Workload> MakeWorkload(const Preparer& preparer, const Pairing& p
   return workload;
 }
 
+absl::StatusOr<Workload> MakeQuantized(const Preparer& preparer, int64_t elements) {
+  constexpr double kScale = 0.03;
+  TENSORCMP_ASSIGN_OR_RETURN(Workload workload,
+                             MakeWorkload(HostPreparer(), kQuantized, Errors::kNoise, elements));
+  auto* stored = reinterpret_cast<int8_t*>(workload.block.get());
+  auto* expected = reinterpret_cast<float*>(workload.block.get() + Padded(elements));
+  for (int64_t i = 0; i < elements; ++i) {
+    const float units = std::clamp(expected[i], -127.0F, 127.0F);
+    stored[i] = static_cast<int8_t>(std::lrint(units)),
+    expected[i] = static_cast<float>(kScale * units);
+  }
+  const auto scale = std::make_shared<const float>(kScale);
+  workload.options.clear_atol();
+  workload.pairs[0].actual->quantization = std::make_shared<Quantization>(
+      Quantization{ViewHostTensor({DType::kF32, {}, scale.get(), {}, scale}).value()});
+  return preparer.memory().is_host() ? workload : CopyTo(preparer, workload);
+}
+
 absl::StatusOr<Workload> WithCausalMask(const Workload& workload) {
   const Preparer& preparer = *workload.preparer;
   const int64_t each = workload.pairs[0].ComparedCount() / 16;

@@ -98,7 +98,7 @@ void AddServerRows(const Path& resident, const Path& pageable, const Settings& s
   const auto through_server = [&](Path path, const char* name) {
     path.name = name;
     path.client = MakeRemoteClient(settings.server, {.fallback = false});
-    path.target = [](const Pairing&) { return 0; };
+    path.targets = [](const Pairing&) { return Targets{}; };
     return path;
   };
   const Path by_handle = through_server(resident, "server/handle");
@@ -106,6 +106,18 @@ void AddServerRows(const Path& resident, const Path& pageable, const Settings& s
     AddNoise(by_handle, pairing, settings.Size(int64_t{1} << kLog2Size));
   }
   AddSmallTensors(by_handle, settings);
+  AddRace("server/kept-handle/f32/noise", [=]() -> absl::StatusOr<Contenders> {
+    TENSORCMP_ASSIGN_OR_RETURN(
+        const Case c,
+        by_handle.Make(kPairings[0], Errors::kNoise, settings.Size(int64_t{1} << kLog2Size)));
+    TENSORCMP_ASSIGN_OR_RETURN(const Contender sum, CubSum(c));
+    Contender ours = c.ComparedBy(by_handle.client);
+    // The members go in reverse, so the handles close before the case's memory is freed.
+    const auto kept =
+        std::make_shared<std::pair<Job, Lease>>(ours.job, by_handle.client->KeepHandlesOpen());
+    ours.job = [kept] { return kept->first(); };
+    return Contenders{ours, sum};
+  });
   Path by_stream = through_server(pageable, "server/stream");
   by_stream.limit = [local = pageable.client](const Case& c) {
     return c.ComparedBy(local, "the call in process");
@@ -144,10 +156,9 @@ absl::Status AddGpuRows(const Settings& settings) {
   TENSORCMP_ASSIGN_OR_RETURN(auto backend, MakeCudaBackend());
   const std::shared_ptr<Client> client = MakeLocalClient(std::move(backend));
   std::cout << "GPU: " << VisibleGpus()->front().name << '\n';
-  const auto own_target = [](const Pairing& pairing) { return pairing.gpu_target; };
-  const auto host_target = [](const Pairing&) { return kHostTarget; };
+  const auto host_target = [](const Pairing&) { return Targets{kHostTarget}; };
   const Preparer* gpu = &GpuPreparer();
-  const Path resident{"gpu", kLog2Size, client, gpu, CubSum, own_target};
+  const Path resident{"gpu", kLog2Size, client, gpu, CubSum, &Pairing::gpu};
   const Path pageable{"pageable", kHostLog2Size, client, gpu, PinnedCopy, host_target, Pageable};
   const Path pinned{"pinned", kHostLog2Size, client, gpu, PinnedCopy, host_target, Pinned};
   const int64_t size = settings.Size(int64_t{1} << kLog2Size);
@@ -159,8 +170,8 @@ absl::Status AddGpuRows(const Settings& settings) {
   if (!settings.server.empty()) AddServerRows(resident, pageable, settings);
 
   const std::vector<Knob> knobs = {
-      {"step_bytes", &Tuning::step_bytes, {1 << 10, 2 << 10, 4 << 10, 6 << 10, 8 << 10}, false},
       {"runs_per_sample", &Tuning::runs_per_sample, {32, 64, 128, 256, 1024}, false},
+      {"small_tiles", &Tuning::small_tiles, {0, 256, 1024}, true},
       {"slot_tiles", &Tuning::slot_tiles, {2048, 4096, 8192, 16384}, false},
       {"slot_count", &Tuning::slot_count, {2, 3, 4}, true},
       {"slot_bytes", &Tuning::slot_bytes, {2 << 20, 4 << 20, 8 << 20, 12 << 20}, true},

@@ -31,8 +31,11 @@ class CpuPreparer final : public Preparer {
   absl::StatusOr<std::vector<Partial>> Compare(
       std::span<const ReferencePair> pairs, std::span<const ReferencePiece> pieces) const override {
     std::vector<Partial> partials(pieces.size());
-    Workers(0).ForEach(pieces.size(),
-                       [&](size_t i) { partials[i] = ComparePiece(pairs.data(), pieces[i]); });
+    Workers(0).ForEach(pieces.size(), [&](size_t i) {
+      const auto compare =
+          pairs[pieces[i].pair].plan.is_general ? ComparePiece<true> : ComparePiece<false>;
+      partials[i] = compare(pairs.data(), pieces[i]);
+    });
     return partials;
   }
 

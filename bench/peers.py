@@ -36,6 +36,18 @@ def noise(count: int, actual: torch.dtype, expected: torch.dtype | None = None) 
     return Case((values + errors).to(actual), values.to(expected or actual))
 
 
+def race_layouts(dense: Case) -> None:
+    """Transposed views with rows of 256 elements, with square shapes, and with 256 long rows."""
+    count = dense.expected.numel()
+    calls: dict[str, Callable[[Case], Contender]] = {"compare": Case.ours, "assert": Case.asserted}
+    for name, length in {"short": 256, "square": 1 << count.bit_length() // 2, "long": count // 256}.items():
+        x, r = (side.view(length, -1).T for side in (dense.actual, dense.expected))
+        for sides, case in {"one": Case(x, r.contiguous()), "both": Case(x, r)}.items():
+            for call, run in calls.items():
+                rival = run(dense)._replace(name="a dense pair", target=0.5)
+                race(f"transposed/{name}/{sides}/{call}", run(case), rival)
+
+
 def library_on_small_tensors(programs: Path, shrink: int) -> Contender:
     """The C++ benchmark's row, which makes its own like data and checks its own answers."""
     flags = [f"--shrink={shrink}", "--rounds=3", "--benchmark_filter=cpu/size/small-tensors"]
@@ -163,8 +175,6 @@ def main() -> None:
         x, r = (side.view(256, -1) for side in (f32.actual, f32.expected))
         cases: dict[str, Callable[[], Case]] = {
             "f32/all-wrong": lambda: Case(x + 1, r),
-            "f32/one-transposed": lambda: Case(x.T.contiguous().T, r),
-            "f32/both-transposed": lambda: Case(x.T, r.T),
             "bf16/noise": lambda: noise(count, torch.bfloat16),
             "f16/noise": lambda: noise(count, torch.float16),
             "i8/noise": lambda: noise(count, torch.int8),
@@ -173,6 +183,8 @@ def main() -> None:
         for name, make in cases.items():
             case = make()
             race(f"python/{name}", case.ours(), case.torch())
+    if wants("layouts"):
+        race_layouts(f32)
     if wants("masks"):
         race_masks("f32", f32)
         race_masks("bf16", noise(count, torch.bfloat16))
@@ -192,6 +204,7 @@ def main() -> None:
         for log2_size in range(10, 26 - args.shrink, 4):
             case = noise(2**log2_size, torch.float32)
             race(f"python/size/2^{log2_size}", case.ours(), case.torch())
+            race(f"assert_close/size/2^{log2_size}", case.asserted(), case.torch(4 * (log2_size == 10)))
     if wants("small-tensors"):
         small = [noise(1024, torch.float32) for _ in range(tensors)]
         race_many("small-tensors", small, 10, library_on_small_tensors(args.programs, args.shrink))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/reduce/partial.h"
+#include "kernels/rules/general.h"
 
 namespace tensorcmp::bench {
 
@@ -17,9 +18,15 @@ struct ReferencePiece {
   int64_t pair = 0, first = 0, end = 0;
 };
 
-TENSORCMP_HD void AddElement(const Plan& plan, const Element& element, Partial& partial) {
-  const Values v = Decode(plan.types, element);
-  const Judgement judgement = Judge(plan, v);
+template <bool kIsScaled>
+TENSORCMP_HD void AddElement(const ReferencePair& pair, int64_t index, Partial& partial) {
+  const Plan& plan = pair.plan;
+  const Element element = kIsScaled ? LoadGeneral(plan, pair.data, 0, index)
+                                    : LoadElement(plan.types, pair.data, 0, index);
+  const GeneralValues g = kIsScaled ? DecodeGeneral(plan, element)
+                                    : GeneralValues{.whole = Decode(plan.types, element)};
+  const Values& v = g.whole;
+  const Judgement judgement = kIsScaled ? JudgeGeneral(plan, g) : Judge(plan, v);
   partial.counts[kMismatches] += judgement.mismatch;
   if (!IsFinite(v)) return CountNonFinite(v, judgement, [&](Count c) { ++partial.counts[c]; });
   const double e = judgement.term;
@@ -28,12 +35,14 @@ TENSORCMP_HD void AddElement(const Plan& plan, const Element& element, Partial& 
   for (int sum = 0; sum < kSumCount; ++sum) partial.sums[sum] += terms[sum];
   for (int kind = 0; kind < kExtremumCount; ++kind) {
     const double value =
-        Quotient(plan.types.count > kBound ? ExtremumFraction<true>(kind, plan, v)
-                                           : ExtremumFraction<false>(kind, plan, v));
+        Quotient(kIsScaled                   ? GeneralFraction(kind, plan, g)
+                 : plan.types.count > kBound ? ExtremumFraction<true>(kind, plan, v)
+                                             : ExtremumFraction<false>(kind, plan, v));
     if (value > partial.extrema[kind].value) partial.extrema[kind] = {value, element};
   }
 }
 
+template <bool kIsScaled = false>
 TENSORCMP_HD Partial ComparePiece(const ReferencePair* pairs, const ReferencePiece& piece) {
   const ReferencePair& pair = pairs[piece.pair];
   Partial partial;
@@ -41,7 +50,7 @@ TENSORCMP_HD Partial ComparePiece(const ReferencePair* pairs, const ReferencePie
     if (pair.mask_count > 0 && pair.data[kMask][i % pair.mask_count] == std::byte{0}) {
       ++partial.counts[kMasked];
     } else {
-      AddElement(pair.plan, LoadElement(pair.plan.types, pair.data, 0, i), partial);
+      AddElement<kIsScaled>(pair, i, partial);
     }
   }
   return partial;

@@ -61,6 +61,14 @@ class Case:
             lambda report: self.is_summary(report.summaries[0]),
         )
 
+    def asserted(self) -> Contender:
+        options = {"rtol": self.rtol, "atol": self.atol, "check_dtype": False}
+        return Contender(
+            "tensorcmp.assert_close",
+            lambda: passes(tensorcmp.assert_close, self.actual, self.expected, **options),
+            self.is_verdict,
+        )
+
     def torch(self, target: float = 0) -> Contender:
         options = {"rtol": self.rtol, "atol": self.atol, "check_dtype": False}
         return Contender(

@@ -28,8 +28,45 @@ absl::StatusOr<Contenders> With(absl::StatusOr<Contenders> contenders, const Pat
   return contenders;
 }
 
+// The default rtol is widened until the noise passes. The default atol stays, and so its guard.
+void AddVerdict(const Path& path, const Pairing& pairing,
+                const std::function<absl::StatusOr<Case>()>& make) {
+  AddRace(absl::StrCat(path.name, "/", pairing.name, "/verdict"),
+          [=, &pairing]() -> absl::StatusOr<Contenders> {
+            TENSORCMP_ASSIGN_OR_RETURN(Case c, make());
+            TENSORCMP_ASSIGN_OR_RETURN(Contender limit, path.limit(c));
+            limit.target = path.targets(pairing).verdict;
+            v1::Options& options = c.workload.options;
+            const TypeInfo& type = Info(pairing.types.of[kActual]);
+            if (IsFloat(type.type))
+              options.set_rtol(std::max(type.default_rtol, std::ldexp(3, -type.fraction_bits)));
+            if (options.has_atol()) options.set_atol(3);
+            v1::Options exact;
+            exact.set_atol(0), exact.set_rtol(0);
+            if (path.client->SurelyPasses(c.workload.pairs, exact, {}))
+              return absl::InternalError("noise has passed as exact");
+            const auto job = [client = path.client, c]() -> absl::StatusOr<double> {
+              const Stopwatch stopwatch;
+              if (client->SurelyPasses(c.workload.pairs, c.workload.options, {}))
+                return stopwatch.seconds();
+              return absl::InternalError("noise has not passed");
+            };
+            return Contenders{{"ours", job, c.bytes()}, limit};
+          });
+}
+
+void AddQuantized(const Path& path, int64_t size) {
+  const auto make = [=] { return Case::Of(MakeQuantized(*path.preparer, size)); };
+  AddRace(absl::StrCat(path.name, "/", kQuantized.name, "/noise"),
+          [=] { return AgainstLimit(path, make(), path.targets(kQuantized).metrics); });
+  AddVerdict(path, kQuantized, make);
+}
+
 void AddKindsOfData(const Path& path, const Pairing& pairing, int64_t size) {
   AddNoise(path, pairing, size);
+  if (pairing.types.count <= kBound) {
+    AddVerdict(path, pairing, [=, &pairing] { return path.Make(pairing, Errors::kNoise, size); });
+  }
   for (const Errors errors : ErrorsOf(pairing)) {
     if (errors == Errors::kNoise) continue;
     const char* kind = kErrorNames[static_cast<size_t>(errors)];
@@ -111,7 +148,8 @@ absl::StatusOr<Case> Path::Make(const Pairing& pairing, Errors errors, int64_t e
 
 void AddNoise(const Path& path, const Pairing& pairing, int64_t size) {
   AddRace(absl::StrCat(path.name, "/", pairing.name, "/noise"), [=, &pairing] {
-    return AgainstLimit(path, path.Make(pairing, Errors::kNoise, size), path.target(pairing));
+    return AgainstLimit(path, path.Make(pairing, Errors::kNoise, size),
+                        path.targets(pairing).metrics);
   });
 }
 
@@ -123,7 +161,11 @@ void AddSmallTensors(const Path& path, const Settings& settings) {
 
 void AddRows(const Path& path, const Settings& settings) {
   const int64_t usual = settings.Size(int64_t{1} << path.usual_log2_size);
-  for (const Pairing& pairing : kPairings) AddKindsOfData(path, pairing, usual);
+  for (const Pairing& pairing : kPairings) {
+    // Bytes take twice the elements, so that no cache holds much of them.
+    AddKindsOfData(path, pairing, Info(pairing.types.of[kExpected]).bits == 8 ? 2 * usual : usual);
+  }
+  AddQuantized(path, settings.Size(int64_t{1} << 26));
   if (!settings.layers.empty()) AddLayers(path, settings.layers);
   for (const Explained& kind : kExplained) {
     for (const Pairing& pairing : std::span(kPairings).first<2>())

@@ -21,8 +21,8 @@ struct Path {
   const Preparer* preparer;
   // The fastest known way to read a case.
   std::function<absl::StatusOr<Contender>(const Case&)> limit;
-  // The share of that which a pairing should reach on noise, or 0.
-  std::function<double(const Pairing&)> target;
+  // The shares of that which a pairing should reach on noise.
+  std::function<Targets(const Pairing&)> targets;
   // Moves a case from where it was prepared to where the client is to read it.
   std::function<absl::StatusOr<Case>(const Case&)> place = [](const Case& c) { return c; };
 

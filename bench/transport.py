@@ -30,6 +30,38 @@ with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as peer:
 """
 
 
+# It passes connections on to PORT, and holds what comes back for 20 ms, as a long path would.
+_DELAY = """
+import asyncio, sys
+async def relay(reader, writer, delay):
+    while data := await reader.read(1 << 20):
+        if delay:
+            asyncio.get_running_loop().call_later(delay, writer.write, data)
+        else:
+            writer.write(data)
+            await writer.drain()
+async def connect(reader, writer):
+    far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(sys.argv[1]))
+    await asyncio.gather(relay(reader, far_writer, 0), relay(far_reader, writer, 0.02))
+async def main():
+    listener = await asyncio.start_server(connect, "127.0.0.1", 0, limit=1 << 22)
+    print(listener.sockets[0].getsockname()[1], flush=True)
+    await asyncio.to_thread(sys.stdin.read)
+asyncio.run(main())
+"""
+
+
+def _race_far_server(address: str, case: Case) -> None:
+    words = [sys.executable, "-c", _DELAY, address.rpartition(":")[2]]
+    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=quiet, text=True) as relay:
+        assert relay.stdout
+        far = f"127.0.0.1:{relay.stdout.readline().strip()}"
+        one = case.ours(tensorcmp.Client(far, streams=1))._replace(name="one stream")
+        race("stream/20-ms-away", case.ours(tensorcmp.Client(far)), one)
+        relay.terminate()
+
+
 @contextlib.contextmanager
 def _plain_socket(case: Case) -> Iterator[Contender]:
     sides = [side.numpy().reshape(-1).view(np.uint8) for side in (case.actual, case.expected)]
@@ -80,6 +112,7 @@ def race_server(programs: Path, case: Case) -> None:
     ):
         remote = [*words, "--server", address]
         race("stream/python", case.ours(tensorcmp.Client(address)), plain)
+        _race_far_server(address, case)
         streamed = _command("a stream", case, remote)
         race("stream/command", streamed, plain._replace(target=0))
         race("file-ranges/command", _command("ranges", case, [*remote, "--file-ranges"]), streamed)

@@ -45,7 +45,7 @@ target_link_libraries(tensorcmp_client
 if(NOT TENSORCMP_SANITIZE STREQUAL thread)
   tensorcmp_add_unit(tensorcmp_client remote
     remote/client_stream.cc remote/connection.cc remote/dispatcher.cc remote/pair_queue.cc
-    remote/probe.cc remote/remote_client.cc remote/routed_pair.cc remote/routes.cc
+    remote/probe.cc remote/remote_client.cc remote/routed_pair.cc remote/routes.cc remote/split_pair.cc
     remote/stream_call.cc remote/target.cc)
   target_link_libraries(tensorcmp_client PRIVATE tensorcmp_stubs)
 endif()

@@ -52,8 +52,17 @@ if(TENSORCMP_SANITIZE)
 endif()
 
 if(TENSORCMP_CUDA)
-  # Machine code for Hopper, and PTX that the driver compiles for any card from Turing on.
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "GPU generations to compile for")
+  # This gives machine code for Hopper and for this machine's cards, and PTX that the driver compiles
+  # for any other from Turing on.
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE cards ERROR_QUIET)
+  string(REGEX MATCHALL "(7\\.5|([89]|1[02])\\.[0-9])\n" cards "${cards}")
+  list(TRANSFORM cards REPLACE "\\.(.)\n" "\\1-real")
+  list(REMOVE_ITEM cards 90-real)
+  list(REMOVE_DUPLICATES cards)
+  list(PREPEND cards 75-virtual 90)
+  set(CMAKE_CUDA_ARCHITECTURES "${cards}" CACHE STRING "GPU generations to compile for")
+  set(TENSORCMP_CUDA_VERSION 13 CACHE STRING "13, or 12 for the drivers before 580")
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
   set(CMAKE_CUDA_STANDARD 20)
@@ -61,6 +70,6 @@ if(TENSORCMP_CUDA)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12's CMake does not know this flag.
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   endif()
-  find_package(CUDAToolkit 13 REQUIRED)
+  find_package(CUDAToolkit ${TENSORCMP_CUDA_VERSION} REQUIRED)
   list(APPEND CMAKE_INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 endif()

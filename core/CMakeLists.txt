@@ -5,10 +5,11 @@ find_package(ZLIB REQUIRED)
 add_library(tensorcmp_core STATIC)
 tensorcmp_add_unit(tensorcmp_core options
   options/option_table.cc options/options.cc options/precision.cc options/rules.cc
-  options/vacuous.cc tensor/blocks.cc tensor/roles.cc tensor/types.cc wire/known_fields.cc)
+  options/vacuous.cc tensor/blocks.cc tensor/roles.cc tensor/types.cc wire/known_fields.cc
+  wire/partial.cc)
 tensorcmp_add_unit(tensorcmp_core comparison
   pass/comparison.cc pass/fills.cc pass/open_pair.cc pass/pair_run.cc pass/passes.cc
-  pass/span_reader.cc pass/unary.cc
+  pass/span_reader.cc pass/unary.cc pass/verdict.cc
   summary/auto.cc summary/baseline.cc summary/elements.cc summary/figures.cc
   summary/first_bad_layer.cc summary/metrics.cc summary/report_builder.cc summary/summary.cc
   summary/totals.cc)

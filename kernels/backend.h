@@ -27,9 +27,9 @@ struct Span {
   int64_t count = 0;
   ByRole<const std::byte*> data{};  // These point at element `first`, at any alignment.
   ByRole<Memory> memory{};
-  // A strided mask in the primary context of the only GPU that holds operands is gathered while it
-  // is staged, and so needs no memory of its own. Its `data` is then its origin.
-  const StridedArray* strided_mask = nullptr;
+  // A strided operand in the primary context of the only GPU that holds any is gathered while it is
+  // staged, and so needs no memory of its own. Its `data` is then its origin.
+  ByRole<const StridedArray*> strided{};
 };
 
 struct GpuLoad {

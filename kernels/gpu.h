@@ -45,6 +45,9 @@ absl::Status WaitForAllStreams(const void* address);
 
 // The memory can be exported with ExportMemory.
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateOnGpu(int gpu, int64_t size_bytes);
+// This serves copies that are made again and again. The memory may be handed out again once it is
+// dropped, so nothing may then be running on it.
+absl::StatusOr<std::shared_ptr<std::byte>> TakeGpuBuffer(int gpu, int64_t size_bytes);
 
 // At least one side must be on `gpu`.
 absl::Status CopyWithGpu(int gpu, void* to, const void* from, int64_t size_bytes);
@@ -53,6 +56,10 @@ absl::Status CopyWithGpu(int gpu, void* to, const void* from, int64_t size_bytes
 absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte* origin,
                                                        const Layout& layout, int64_t first,
                                                        int64_t count);
+
+// Copies the elements with these indices, of which there is at least one, to `out` in host memory.
+absl::Status PickFromGpu(const StridedArray& array, std::span<const int64_t> indices,
+                         std::byte* out);
 
 inline constexpr size_t kHandleBytes = 64;
 

@@ -19,7 +19,9 @@ COMPILED_IN = {
 
 def main() -> None:
     copied = {path.name.removeprefix("tensorcmp-") for path in Path(sys.argv[1]).iterdir()}
-    for record in sorted(Path(sys.prefix, "conda-meta").glob("*.json")):
+    records = sorted(Path(sys.prefix, "conda-meta").glob("*.json"))
+    records += Path(sys.prefix).parent.glob("cuda12/env/conda-meta/cuda-cudart-12*.json")
+    for record in records:
         package = json.loads(record.read_text())
         names = {Path(file).name for file in package["files"] if ".so" in file}
         if package["name"] not in COMPILED_IN and copied.isdisjoint(names):

@@ -56,18 +56,19 @@ function(tensorcmp_pytest variable name)
 endfunction()
 
 tensorcmp_add_test(kernels CPU CUDA
-  SOURCES kernels/backend_test.cc kernels/tally_test.cc
+  SOURCES kernels/backend_test.cc kernels/fast_loops_test.cc kernels/tally_test.cc
   LIBRARIES tensorcmp_test_backends)
 tensorcmp_add_test(core CPU CUDA
   SOURCES core/auto_test.cc core/baseline_test.cc core/explain_test.cc core/general_test.cc
     core/logits_test.cc core/mask_test.cc core/model_test.cc core/strided_test.cc core/vacuous_test.cc
+    core/verdict_test.cc
   LIBRARIES tensorcmp_test_support)
 tensorcmp_add_unit(core_test requests
   core/comparison_test.cc core/file_range_test.cc core/literal_test.cc core/names_test.cc
   core/quantization_test.cc core/request_test.cc core/settings_test.cc)
 tensorcmp_add_test(server CPU CUDA
   SOURCES server/access_test.cc server/fallback_test.cc server/limits_test.cc
-    server/patience_test.cc server/server_test.cc server/stall_test.cc
+    server/patience_test.cc server/server_test.cc server/split_test.cc server/stall_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_server tensorcmp_client)
 tensorcmp_add_test(client CPU CUDA
   SOURCES bench/answer_test.cc client/formats_test.cc client/many_pairs_test.cc

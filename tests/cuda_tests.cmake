@@ -27,10 +27,14 @@ endif()
 
 find_program(CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR} REQUIRED)
 tensorcmp_add_test(budget CPU CUDA
-  SOURCES bench/counted_test.cc bench/resources_test.cc
+  SOURCES bench/counted_test.cc bench/fixed_costs_test.cc bench/resources_test.cc
   LIBRARIES tensorcmp_test_support tensorcmp_bench_data nlohmann_json::nlohmann_json)
-add_dependencies(budget_test tensorcmp-server)
-set_property(TEST budget APPEND PROPERTY ENVIRONMENT CUOBJDUMP=${CUOBJDUMP})
+add_dependencies(budget_test tensorcmp-server nvtx_spy)
+target_link_options(budget_test PRIVATE
+  LINKER:--wrap=cudaMalloc,--wrap=cudaMemcpyAsync,--wrap=cudaStreamSynchronize)
+add_test(NAME budget.instructions COMMAND Python3::Interpreter
+  ${PROJECT_SOURCE_DIR}/scripts/count_instructions.py $<TARGET_FILE:tensorcmp_device>)
+set_property(TEST budget budget.instructions APPEND PROPERTY ENVIRONMENT CUOBJDUMP=${CUOBJDUMP})
 set_property(TEST budget.cuda APPEND PROPERTY
   ENVIRONMENT CUDASIM_STATS=${CMAKE_CURRENT_BINARY_DIR}/launches.jsonl)
 

@@ -89,7 +89,13 @@ class TensorMatcher {
 
   template <class Actual>
   bool MatchAndExplain(const Actual& actual, testing::MatchResultListener* listener) const {
-    const absl::StatusOr<Report> report = Compare(AsTensor(actual));
+    const absl::StatusOr<TensorPair> pair = PairWith(AsTensor(actual));
+    // GoogleTest first asks for the verdict alone, and for the explanation only if it must print
+    // it.
+    if (pair.ok() && !listener->IsInterested() && client().SurelyPasses({&*pair, 1}, options_, {}))
+      return true;
+    const absl::StatusOr<Report> report =
+        pair.ok() ? client().Compare({&*pair, 1}, options_) : pair.status();
     const std::string text =
         report.ok() ? TextReport(*report) : std::string(report.status().message());
     // Returning false alone would let the assertion pass under Not.
@@ -118,9 +124,13 @@ class TensorMatcher {
     return expected_.ok() ? testing::PrintToString(*expected_) : "a tensor that was refused";
   }
 
-  absl::StatusOr<Report> Compare(const absl::StatusOr<Tensor>& actual) const {
+  Client& client() const {
     // The client is never destroyed, since CUDA shuts down before static destructors run.
     static Client* const local = MakeLocalClient().release();
+    return client_ != nullptr ? *client_ : *local;
+  }
+
+  absl::StatusOr<TensorPair> PairWith(const absl::StatusOr<Tensor>& actual) const {
     TensorPair pair{.name = "tensor"};
     TENSORCMP_ASSIGN_OR_RETURN(pair.actual, actual);
     TENSORCMP_ASSIGN_OR_RETURN(pair.expected, expected_);
@@ -134,7 +144,7 @@ class TensorMatcher {
       TENSORCMP_ASSIGN_OR_RETURN(pair.mask, *mask_);
     }
     if (!expected_->name.empty()) pair.name = expected_->name;
-    return (client_ != nullptr ? client_ : local)->Compare({&pair, 1}, options_);
+    return pair;
   }
 
   absl::StatusOr<Tensor> expected_;

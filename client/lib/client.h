@@ -39,11 +39,20 @@ class Client {
   absl::Status CompareInto(Results& results, std::span<const TensorPair> pairs,
                            const v1::Options& options = {}, const Progress& progress = {});
 
-  // This is a fast path for assertions on many small tensors, whose summaries cost more than their
-  // elements. True means that Compare would pass. False means nothing: call Compare.
+  // These two are fast paths for assertions, which take no metrics and make no summaries. True
+  // means that Compare would pass. False means nothing: call Compare.
+  virtual bool SurelyPasses(std::span<const TensorPair> /*pairs*/, const v1::Options& /*options*/,
+                            const Progress& /*progress*/) {
+    return false;
+  }
   virtual bool SurelyPasses(std::span<const DensePair> /*pairs*/, const v1::Options& /*options*/) {
     return false;
   }
+
+  // While the result lives, comparisons by device handle share one call, so that the server opens
+  // each handle once. That call takes up one of the server's slots. The memory that it has named
+  // must stay allocated as long, which the client sees to for the tensors that have an owner.
+  virtual Lease KeepHandlesOpen() { return nullptr; }
 
   // Run calls this with the number of further elements that are under way.
   using Advance = std::function<void(int64_t elements)>;

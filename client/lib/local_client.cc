@@ -6,9 +6,7 @@
 #include "client/lib/client.h"
 #include "client/lib/job.h"
 #include "core/pass/comparison.h"
-#include "core/summary/summary.h"
-#include "core/wire/known_fields.h"
-#include "kernels/reduce/slice.h"
+#include "core/pass/verdict.h"
 
 namespace tensorcmp {
 namespace {
@@ -29,19 +27,33 @@ bool IsSmallAndInHostMemory(const Job& job) {
          });
 }
 
-// Under these rules and options, a pair passes if no element mismatches and its tolerance is not
-// vacuous. Any other needs a full summary.
-bool AllowsShortCut(const v1::Options& options) {
-  static constexpr std::array kRules = {v1::RULE_UNSPECIFIED, v1::RULE_CLOSE, v1::RULE_EITHER,
-                                        v1::RULE_ULP, v1::RULE_EXACT};
-  static constexpr auto kOptions = std::to_array<std::string_view>(
-      {"rule", "atol", "rtol", "ulps", "equal_nan", "max_mismatch_fraction", "check_dtype",
-       "list_mismatches", "list_all_mismatches", "explain"});
-  const auto is_listed = [](auto* field) {
-    return std::ranges::count(kOptions, field->name()) > 0;
+// A verdict that fails is followed by a second read, which is cheap only for tensors in memory.
+bool SuitsVerdictOnly(const TensorPair& pair) {
+  const auto is_in_memory = [](const HeapOptional<Tensor>& side) {
+    return side && side->source != nullptr &&
+           (side->source->address() != nullptr || side->source->strided() != nullptr);
   };
-  return CheckAllKnown(options).ok() && std::ranges::count(kRules, options.rule()) > 0 &&
-         std::ranges::all_of(PresentFields(options), is_listed);
+  return is_in_memory(pair.actual) && is_in_memory(pair.expected) && !pair.bound &&
+         !pair.baseline && !pair.mask && !pair.expects_baseline &&
+         (!pair.options || AllowsVerdictOnly(*pair.options));
+}
+
+// Returns null unless a verdict alone can pass the pair. `key` is the serialized options. For a
+// small pair, checking those would take longer than the elements, so each thread keeps its latest
+// plans.
+std::shared_ptr<const PairPlan> VerdictPlan(const v1::Options& options, std::string key,
+                                            const DensePair& pair) {
+  constexpr size_t kMostPlans = 64;
+  thread_local std::map<std::string, std::shared_ptr<const PairPlan>> plans;
+  key += {static_cast<char>(pair.actual_type), static_cast<char>(pair.expected_type)};
+  if (const auto known = plans.find(key); known != plans.end()) return known->second;
+  const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
+  if (!checked.ok() || !AllowsVerdictOnly(options)) return nullptr;
+  absl::StatusOr<PairPlan> plan = MakePlan(*checked, {{pair.actual_type, pair.expected_type}});
+  if (!plan.ok() || (plan->in_force.check_dtype() && !HaveSameType(plan->plan.types)))
+    return nullptr;
+  if (plans.size() == kMostPlans) plans.clear();
+  return plans[std::move(key)] = std::make_shared<const PairPlan>(*std::move(plan));
 }
 
 size_t GroupCount(size_t pairs) { return (pairs + kGroupPairs - 1) / kGroupPairs; }
@@ -55,20 +67,46 @@ class LocalClient final : public Client {
  public:
   explicit LocalClient(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
 
-  bool SurelyPasses(std::span<const DensePair> pairs, const v1::Options& options) override {
+  bool SurelyPasses(std::span<const TensorPair> pairs, const v1::Options& options,
+                    const Progress& progress) override {
+    if (pairs.empty() || !AllowsVerdictOnly(options) ||
+        !std::ranges::all_of(pairs, SuitsVerdictOnly))
+      return false;
     const DefaultArithmetic arithmetic;
     const absl::StatusOr<CheckedOptions> checked = CheckOptions(options);
-    if (pairs.empty() || !IsForGroups() || !checked.ok() || !AllowsShortCut(options)) return false;
-    std::atomic<bool> all_match = std::ranges::all_of(pairs, [](const DensePair& pair) {
-      return pair.count > 0 && pair.count <= kSmallElements && pair.actual != nullptr &&
-             pair.expected != nullptr;
-    });
+    std::deque<TensorPair> changed;
+    Results faulty(Results::Storage::kInMemory);
+    if (!checked.ok() || !WaitForTensors(pairs).ok()) return false;
+    const std::vector<Job> jobs = MakeJobs(pairs, changed, faulty);
+    const Advance advance = MakeAdvance(pairs, progress);
+    VerdictRun run(*backend_, [&](const Batch& batch) { advance(batch.elements); });
+    OperandOpener opener({});
+    const auto add = [&](const Job& job) {
+      v1::Summary summary;
+      auto pair = std::make_shared<OpenPair>(std::make_shared<const v1::Pair>(job.Header()),
+                                             job.Sources(), opener, *checked, summary);
+      return summary.verdict() == v1::VERDICT_UNSPECIFIED && run.Add(std::move(pair));
+    };
+    return jobs.size() == pairs.size() && std::ranges::all_of(jobs, add) && run.Finish();
+  }
+
+  bool SurelyPasses(std::span<const DensePair> pairs, const v1::Options& options) override {
+    if (pairs.empty() || !IsForGroups()) return false;
+    const std::string key = options.SerializeAsString();
+    std::atomic<bool> all_pass = true;
     backend_->ForEach(GroupCount(pairs.size()), [&](size_t group) {
-      if (all_match && !AllMatch(Part(pairs, group * kGroupPairs, kGroupPairs), *checked)) {
-        all_match = false;
-      }
+      VerdictRun run(*backend_);
+      const auto add = [&](const DensePair& pair) {
+        if (!all_pass || pair.count <= 0 || pair.actual == nullptr || pair.expected == nullptr)
+          return false;
+        std::shared_ptr<const PairPlan> plan = VerdictPlan(options, key, pair);
+        return plan != nullptr &&
+               run.Add(std::move(plan), {nullptr, 0, pair.count, {pair.actual, pair.expected}});
+      };
+      if (!std::ranges::all_of(Part(pairs, group * kGroupPairs, kGroupPairs), add) || !run.Finish())
+        all_pass = false;
     });
-    return all_match;
+    return all_pass;
   }
 
  protected:
@@ -124,32 +162,6 @@ class LocalClient final : public Client {
       advance(elements);
     }
     return absl::OkStatus();
-  }
-
-  bool AllMatch(std::span<const DensePair> pairs, const CheckedOptions& options) {
-    std::map<std::pair<DType, DType>, PairPlan> plans;
-    std::vector<MetricsTally> tallies;
-    std::vector<Span> spans;
-    tallies.reserve(pairs.size());
-    spans.reserve(pairs.size());
-    for (const DensePair& pair : pairs) {
-      const DType actual = pair.actual_type, expected = pair.expected_type;
-      const auto [known, is_new] = plans.try_emplace({actual, expected});
-      if (is_new) {
-        absl::StatusOr<PairPlan> plan = MakePlan(options, {{actual, expected}});
-        if (!plan.ok()) return false;
-        if (plan->in_force.check_dtype() && !HaveSameType(plan->plan.types)) return false;
-        known->second = *std::move(plan);
-      }
-      tallies.emplace_back(known->second.plan, 0).SkipExtrema();
-      spans.push_back({&tallies.back(), 0, pair.count, {pair.actual, pair.expected}});
-    }
-    return backend_->Run(spans).ok() && std::ranges::all_of(spans, [&](const Span& span) {
-             const Partial total = MetricsOf(span).Total();
-             const ByRole<DType>& types = span.tally->plan().types.of;
-             return total.counts[kMismatches] == 0 &&
-                    !IsVacuousPass(plans.at({types[kActual], types[kExpected]}), total, span.count);
-           });
   }
 
   std::shared_ptr<Backend> backend_;

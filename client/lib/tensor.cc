@@ -45,7 +45,8 @@ absl::StatusOr<Memory> LocateAll(const std::byte* origin, const Extent& extent) 
 }
 
 // `wait` is empty for memory that CUDA does not manage.
-absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
+absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait,
+                                std::optional<GpuStream> stream = std::nullopt) {
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(view.shape));
   if (count == 0) return ViewTensor(view.type, std::move(view.shape), {});
   const DType type = view.type;
@@ -59,9 +60,11 @@ absl::StatusOr<Tensor> MakeView(View view, std::function<absl::Status()> wait) {
   TENSORCMP_ASSIGN_OR_RETURN(const Memory memory, wait ? LocateAll(origin, extent) : Memory{});
   const Layout layout =
       Layout::Of(static_cast<int>(SizeBytes(view.type)), view.shape, view.byte_strides);
-  return Tensor{"", type, std::move(shape),
+  Tensor tensor{"", type, std::move(shape),
                 MakeStridedSource(type, layout, {origin, std::move(view.owner)}, memory),
                 std::move(wait)};
+  if (!memory.is_host() && !memory.other_context) tensor.awaited = {memory.gpu, stream};
+  return tensor;
 }
 
 }  // namespace
@@ -128,7 +131,7 @@ absl::StatusOr<Tensor> ViewHostTensor(View view) { return MakeView(std::move(vie
 
 absl::StatusOr<Tensor> ViewGpuTensor(View view, GpuStream stream) {
   const void* data = view.data;
-  return MakeView(std::move(view), [data, stream] { return WaitForStream(data, stream); });
+  return MakeView(std::move(view), [data, stream] { return WaitForStream(data, stream); }, stream);
 }
 
 absl::StatusOr<Tensor> ViewGpuTensor(View view) {

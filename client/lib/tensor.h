@@ -43,6 +43,9 @@ struct Tensor {
   Extra extra = Extra::kNone;
   // This identifies a tensor within a file, whatever path opened it. It is 0 if there is no file.
   uint64_t origin = 0;
+  // If set, this names the GPU and the stream that `wait` waits for, so that one wait serves every
+  // tensor with the same. No stream stands for all of the GPU's work.
+  std::optional<std::pair<int, std::optional<GpuStream>>> awaited;
 
   bool is_extra() const { return extra != Extra::kNone; }
 };

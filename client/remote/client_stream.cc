@@ -48,6 +48,12 @@ bool ClientStream::Write() {
   return true;
 }
 
+bool ClientStream::AwaitResponses(const std::function<bool()>& is_done) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return is_done() || has_read_all_ || is_abandoned_; });
+  return !has_read_all_ && !is_abandoned_;
+}
+
 ClientStream::FinalStatus ClientStream::Close(Duration longest) {
   const auto end =
       std::chrono::steady_clock::now() + std::min<Duration>(longest, std::chrono::years(1));
@@ -96,13 +102,13 @@ void ClientStream::OnReadInitialMetadataDone(bool ok) {
 
 void ClientStream::OnReadDone(bool ok) {
   has_heard_ = true;
-  has_read_all_ = !ok;
-  if (!ok) return;
   {
     const std::scoped_lock lock(mutex_);
-    if (on_response_) on_response_(response_);
+    has_read_all_ = !ok;
+    if (ok && on_response_) on_response_(response_);
+    changed_.notify_all();
   }
-  StartRead(&response_);
+  if (ok) StartRead(&response_);
 }
 
 void ClientStream::OnWriteDone(bool ok) {

@@ -40,6 +40,10 @@ class ClientStream final
   v1::CompareStreamRequest& request() { return requests_[writes_ % requests_.size()]; }
   // Waits for the previous write, and starts this one. Returns false if the call is over.
   bool Write();
+  // Waits for a response after which `is_done` holds. Returns false if the call is over before
+  // that.
+  bool AwaitResponses(const std::function<bool()>& is_done);
+  bool has_read_all() const { return has_read_all_; }
   // Half-closes, and waits for the status. Call it once.
   FinalStatus Close(Duration longest = Duration::max());
 

@@ -154,7 +154,14 @@ absl::StatusOr<v1::GetServerInfoResponse> Connection::GetInfo(const std::stop_to
     return Unavailable("no answer in " + DurationText(options_.silence));
   }
   TENSORCMP_RETURN_IF_ERROR(FromGrpc(status));
+  const std::scoped_lock lock(mutex_);
+  last_info_ = std::make_shared<const v1::GetServerInfoResponse>(info);
   return info;
+}
+
+std::shared_ptr<const v1::GetServerInfoResponse> Connection::last_info() {
+  const std::scoped_lock lock(mutex_);
+  return last_info_;
 }
 
 absl::Status Connection::FromGrpc(const grpc::Status& status) {

@@ -41,6 +41,8 @@ class Connection {
 
   absl::Status CheckHealth();
   absl::StatusOr<v1::GetServerInfoResponse> GetInfo(const std::stop_token& stop = {});
+  // Returns GetInfo's latest answer, or null.
+  std::shared_ptr<const v1::GetServerInfoResponse> last_info();
 
   // Returns whether a server has ever been ready, or has been slow to connect as a crowded one is.
   // If not, the address or the credentials are probably wrong.
@@ -58,6 +60,7 @@ class Connection {
   std::atomic<bool> has_reached_server_ = false, has_been_slow_ = false;
   std::mutex mutex_;
   std::shared_ptr<Channel> current_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const v1::GetServerInfoResponse> last_info_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Turns addresses into the one target that gRPC balances over.

@@ -16,9 +16,6 @@ constexpr Duration kFirstPause{10}, kUsualPause{500}, kLongestPause{5000};
 constexpr Duration kFirstNotice = std::chrono::seconds(2), kNextNotice = std::chrono::seconds(30);
 // Fewer bytes than this do not pay for another call.
 constexpr int64_t kWorkerBytes = 16 << 20;
-// Short calls let a stopping server finish, and let waiting clients have their turn.
-constexpr int64_t kCallBytes = 256 << 20;
-constexpr size_t kCallPairs = 1 << 16;
 
 // Returns whether the call might succeed on another server, or on this one after a restart.
 bool IsRetryable(const grpc::Status& status) {
@@ -26,6 +23,8 @@ bool IsRetryable(const grpc::Status& status) {
                                  grpc::DEADLINE_EXCEEDED};
   return std::ranges::count(kCodes, status.error_code()) > 0;
 }
+
+bool GoesByHandle(const RoutedPair& pair) { return pair.UsesRoute(v1::ROUTE_DEVICE_HANDLE); }
 
 }  // namespace
 
@@ -36,9 +35,8 @@ Dispatcher::~Dispatcher() {
   workers_.clear();  // Waits for their threads.
 }
 
-absl::Status Dispatcher::Run(const Client::Advance& advance) {
+absl::Status Dispatcher::Run(const Client::Advance& advance, Clock::time_point start) {
   const std::optional<Duration> timeout = connection_.options().timeout;
-  const Clock::time_point start = Clock::now();
   const int workers = WorkersWanted();
   int64_t reported = 0;
   StartWorker();
@@ -129,7 +127,16 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel,
                              connection_.Open(stop_.get_token()));
   const Duration silence = connection_.options().silence;
-  StreamCall call(channel, queue_, silence, stop_.get_token());
+  // Gates on the total belong to a whole call.
+  const bool may_keep = kept_.is_held() && options_.require().empty() &&
+                        std::ranges::any_of(queue_.pairs(), GoesByHandle);
+  std::unique_ptr<StreamCall> owned = may_keep ? kept_.Take() : nullptr;
+  if (owned != nullptr) {
+    owned->Resume(queue_, stop_.get_token());
+  } else {
+    owned = std::make_unique<StreamCall>(channel, queue_, silence, stop_.get_token());
+  }
+  StreamCall& call = *owned;
   std::optional<std::string> machine;
   const auto locked = [this](const auto& change) {
     const std::scoped_lock lock(mutex_);
@@ -137,7 +144,7 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
     changed_.notify_all();
   };
   locked([&] { calls_.insert(&call); });
-  const absl::Cleanup forget = [&] {
+  absl::Cleanup forget = [&] {
     locked([&] {
       calls_.erase(&call);
       admitted_calls_ -= machine ? 1 : 0;
@@ -150,6 +157,13 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
       wants_more_workers_ = true;
     });
     SendPairs(call, *machine, taken);
+  }
+  if (may_keep && call.Park()) {
+    answered = call.answered_pairs();
+    std::move(forget).Invoke();
+    call.Detach();
+    kept_.Keep(std::move(owned));
+    return absl::OkStatus();
   }
   ClientStream::FinalStatus ending = call.Finish();
   answered = call.answered_pairs();
@@ -171,10 +185,13 @@ absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
 // With handles there is one worker, so no other is using a pair.
 absl::Status Dispatcher::AdaptToServer() {
   if (has_adapted_) return absl::OkStatus();
-  const auto by_handle = [](const RoutedPair& each) {
-    return each.UsesRoute(v1::ROUTE_DEVICE_HANDLE);
+  // An earlier answer serves while it allows the handles. If it is stale, they fall back one by
+  // one.
+  const auto known = connection_.last_info();
+  const auto needs_answer = [&](const RoutedPair& each) {
+    return GoesByHandle(each) && (known == nullptr || !each.SharesGpusWith(*known));
   };
-  if (std::ranges::any_of(queue_.pairs(), by_handle)) {
+  if (std::ranges::any_of(queue_.pairs(), needs_answer)) {
     TENSORCMP_ASSIGN_OR_RETURN(const auto server, connection_.GetInfo(stop_.get_token()));
     for (RoutedPair& routed : queue_.pairs()) routed.AdaptTo(server);
   }

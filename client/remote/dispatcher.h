@@ -6,8 +6,8 @@
 #include <set>
 
 #include "absl/base/thread_annotations.h"
+#include "client/remote/kept_call.h"
 #include "client/remote/pair_queue.h"
-#include "client/remote/stream_call.h"
 
 namespace tensorcmp {
 
@@ -15,17 +15,18 @@ namespace tensorcmp {
 // call's server. The calling thread only watches, so it can end any call that hangs.
 class Dispatcher {
  public:
+  using Clock = std::chrono::steady_clock;
+
   // The arguments must outlive it.
-  Dispatcher(Connection& connection, const v1::Options& options, PairQueue& queue)
-      : connection_(connection), options_(options), queue_(queue) {}
+  Dispatcher(Connection& connection, KeptCall& kept, const v1::Options& options, PairQueue& queue)
+      : connection_(connection), kept_(kept), options_(options), queue_(queue) {}
   // Cancels the calls that are under way.
   ~Dispatcher();
 
-  absl::Status Run(const Client::Advance& advance);
+  // The timeout counts from `start`.
+  absl::Status Run(const Client::Advance& advance, Clock::time_point start);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   int WorkersWanted();
   void StartWorker();
   void RunWorker();
@@ -42,6 +43,7 @@ class Dispatcher {
   void Fail(const absl::Status& status);
 
   Connection& connection_;
+  KeptCall& kept_;
   const v1::Options& options_;
   PairQueue& queue_;
   std::stop_source stop_;

@@ -1,4 +1,5 @@
 #include "client/remote/dispatcher.h"
+#include "client/remote/split_pair.h"
 #include "core/explain/explain.h"
 
 namespace tensorcmp {
@@ -9,11 +10,20 @@ class RemoteClient final : public Client {
   RemoteClient(const std::string& address, const RemoteOptions& options)
       : connection_(address, options) {}
 
+  Lease KeepHandlesOpen() override { return KeptCall::Hold(kept_); }
+
  protected:
   absl::Status Run(std::span<const Job> jobs, const v1::Options& options, const Advance& advance,
                    Results& results) override {
-    PairQueue queue(jobs, connection_.options(), results);
-    TENSORCMP_RETURN_IF_ERROR(Dispatcher(connection_, options, queue).Run(advance));
+    const auto start = std::chrono::steady_clock::now();
+    const Dispatch dispatch = [&](std::span<const Job> some, Results& answers) {
+      if (some.empty()) return absl::OkStatus();
+      PairQueue queue(some, connection_.options(), answers);
+      return Dispatcher(connection_, *kept_, options, queue).Run(advance, start);
+    };
+    TENSORCMP_ASSIGN_OR_RETURN(const std::vector<Job> rest,
+                               RunHugePairs(jobs, options, dispatch, results));
+    TENSORCMP_RETURN_IF_ERROR(dispatch(rest, results));
     for (const Job& job : jobs) {
       const bool explains = (job.pair->options ? *job.pair->options : options).explain();
       if (!explains || !LacksDiagnosis(*results.summary(job.id))) continue;
@@ -23,6 +33,36 @@ class RemoteClient final : public Client {
   }
 
  private:
+  using Dispatch = std::function<absl::Status(std::span<const Job>, Results&)>;
+
+  // Answers in parts the pairs that are more than one stream's share. Returns the other jobs.
+  absl::StatusOr<std::vector<Job>> RunHugePairs(std::span<const Job> jobs,
+                                                const v1::Options& options,
+                                                const Dispatch& dispatch, Results& results) const {
+    const RemoteOptions& remote = connection_.options();
+    TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
+    int64_t share = 0;
+    for (const Job& job : jobs) share += BytesOf(*job.pair) / std::max(remote.streams, 1);
+    std::vector<Job> rest, part_jobs;
+    std::vector<SplitPair> splits;
+    std::deque<TensorPair> parts;
+    for (const Job& job : jobs) {
+      const bool is_huge = BytesOf(*job.pair) > share && !remote.file_ranges;
+      std::optional<SplitPair> split = is_huge ? SplitPair::Of(job, checked, parts) : std::nullopt;
+      split ? splits.push_back(*std::move(split)) : rest.push_back(job);
+    }
+    for (const TensorPair& part : parts) part_jobs.push_back({&part, std::ssize(part_jobs), true});
+    Results answers(Results::Storage::kInMemory);
+    // A server of an earlier release refuses the parts, and then gets the pairs whole.
+    const absl::Status status = dispatch(part_jobs, answers);
+    if (!status.ok() && !absl::IsInvalidArgument(status)) return status;
+    for (const SplitPair& split : splits) {
+      std::optional<v1::Summary> summary = status.ok() ? split.Join(answers) : std::nullopt;
+      summary ? split.job().Answer(*std::move(summary), results) : rest.push_back(split.job());
+    }
+    return rest;
+  }
+
   static bool LacksDiagnosis(const v1::Summary& summary) {
     return WantsDiagnosis(summary) &&
            (!summary.has_diagnosis() || !summary.diagnosis().omitted().empty());
@@ -43,6 +83,7 @@ class RemoteClient final : public Client {
   }
 
   Connection connection_;
+  const std::shared_ptr<KeptCall> kept_ = std::make_shared<KeptCall>();
   std::once_flag has_backend_;
   std::unique_ptr<Backend> backend_;
 };

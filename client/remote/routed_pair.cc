@@ -28,6 +28,13 @@ RoutedPair::RoutedPair(const Job& job, const RemoteOptions& options)
   }
 }
 
+bool RoutedPair::SharesGpusWith(const v1::GetServerInfoResponse& server) const {
+  return std::ranges::all_of(pair().operands(), [&](const Tensor* tensor) {
+    const Memory memory = tensor != nullptr ? tensor->source->memory() : Memory{};
+    return memory.is_host() || CheckServerSharesGpu(memory.gpu, server).ok();
+  });
+}
+
 void RoutedPair::AdaptTo(const v1::GetServerInfoResponse& server) {
   for (int role = 0; role < kRoleCount; ++role) {
     if (routes_[role] != v1::ROUTE_DEVICE_HANDLE) continue;

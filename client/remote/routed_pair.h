@@ -13,7 +13,7 @@ namespace tensorcmp {
 
 struct PreparedPair {
   v1::Pair header;
-  std::vector<Lease> held;  // These keep alive the GPU memory that the header names.
+  std::vector<HeldMemory> held;  // These keep alive the GPU memory that the header names.
   int64_t copied_bytes = 0;
   std::optional<Tensor> mask;        // A streamed mask is bool, and has the pair's shape.
   std::optional<v1::Error> refusal;  // It is set if an operand has no route left.
@@ -27,6 +27,7 @@ class RoutedPair {
   const Job& job() const { return job_; }
   const TensorPair& pair() const { return *job_.pair; }
   bool UsesRoute(v1::Route route) const { return std::ranges::count(routes_, route) > 0; }
+  bool SharesGpusWith(const v1::GetServerInfoResponse& server) const;
   // Falls back to a stream for the operands whose handles this server could not open.
   void AdaptTo(const v1::GetServerInfoResponse& server);
   // Exports and copies what the current routes need, falling back where that fails. Handles and

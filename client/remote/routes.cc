@@ -37,7 +37,7 @@ bool MayGoByRange(const RouteQuery& operand) {
 absl::StatusOr<std::shared_ptr<std::byte>> CopyOnGpu(const Tensor& tensor, int64_t count) {
   const int gpu = tensor.source->memory().gpu;
   TENSORCMP_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> copy,
-                             AllocateOnGpu(gpu, SizeBytes(tensor.type, count)));
+                             TakeGpuBuffer(gpu, SizeBytes(tensor.type, count)));
   const int64_t step =
       tensor.source->address() != nullptr ? count : kBatchBytes / SizeBytes(tensor.type);
   for (int64_t first = 0; first < count; first += step) {
@@ -63,7 +63,7 @@ absl::Status Export(const std::byte* address, int gpu, v1::Operand& operand) {
 absl::Status PrepareHandle(const Tensor& tensor, PreparedOperand out) {
   TENSORCMP_RETURN_IF_ERROR(
       Export(tensor.source->address(), tensor.source->memory().gpu, out.message));
-  out.held.push_back(tensor.source);
+  out.held.push_back({out.message.device_handle().handle(), tensor.source});
   return absl::OkStatus();
 }
 
@@ -71,7 +71,7 @@ absl::Status PrepareCopy(const Tensor& tensor, PreparedOperand out) {
   const int64_t count = CountOf(tensor.shape);
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> copy, CopyOnGpu(tensor, count));
   TENSORCMP_RETURN_IF_ERROR(Export(copy.get(), tensor.source->memory().gpu, out.message));
-  out.held.push_back(copy);
+  out.held.push_back({out.message.device_handle().handle(), copy});
   out.copied_bytes += SizeBytes(tensor.type, count);
   return absl::OkStatus();
 }

@@ -15,9 +15,15 @@ struct RouteQuery {
   bool wants_file_ranges;
 };
 
+// The lease keeps the memory alive that the handle names.
+struct HeldMemory {
+  std::string handle;
+  Lease lease;
+};
+
 struct PreparedOperand {
   v1::Operand& message;  // It starts out marked as streamed.
-  std::vector<Lease>& held;
+  std::vector<HeldMemory>& held;
   int64_t& copied_bytes;
 };
 

@@ -12,30 +12,57 @@ namespace {
 constexpr int64_t kChunkBytes = 1 << 20;
 constexpr std::chrono::seconds kGiveUpWait{5};
 
-void LeakLeases(std::vector<Lease> leases) {
+void LeakLeases(const std::vector<Lease>& leases) {
   static std::mutex mutex;
   static auto* const held = new std::vector<std::vector<Lease>>;
   const std::scoped_lock lock(mutex);
-  held->push_back(std::move(leases));
+  held->push_back(leases);
 }
 
 }  // namespace
 
-// Only an exception from a source leads here with the call still open.
+// The call is still open only if it is parked, or if a source has thrown.
 StreamCall::~StreamCall() {
+  if (queue_ == nullptr) WriteFinish();
   if (!has_ended_) End(held_.empty() ? Duration() : kGiveUpWait);
 }
 
 std::optional<std::string> StreamCall::Begin(const v1::Options& options) {
-  std::optional<std::string> machine = stream_->AwaitAdmission();
-  is_open_ = machine.has_value();
-  *stream_->request().mutable_options() = options_ = options;
+  options_ = options;
+  overrides_options_ = machine_.has_value();
+  if (overrides_options_) return machine_;
+  machine_ = stream_->AwaitAdmission();
+  is_open_ = machine_.has_value();
+  *stream_->request().mutable_options() = options;
   Write();
-  return machine;
+  return machine_;
+}
+
+bool StreamCall::Park() {
+  // Memory that is no longer compared must not pile up.
+  const bool is_worth_keeping = !named_.empty() && held_.size() <= 2 * named_.size() &&
+                                streamed_bytes_ + copied_bytes_ == 0 && sent_pairs_ < kCallPairs;
+  const auto is_done = [this] { return answered_pairs_ == sent_pairs_ || !is_open(); };
+  if (!is_worth_keeping || !stream_->AwaitResponses(is_done) || !is_open()) return false;
+  for (auto& [handle, leases] : held_) leases.resize(1);
+  const std::scoped_lock lock(mutex_);
+  queue_ = nullptr;
+  return true;
+}
+
+void StreamCall::Resume(PairQueue& queue, std::stop_token stop) {
+  const std::scoped_lock lock(mutex_);
+  queue_ = &queue, stop_ = std::move(stop);
+  named_.clear();
+  earlier_pairs_ = sent_pairs_, sent_elements_ = answered_elements_ = 0;
+  quiet_for_ = stopped_for_ = {};
 }
 
 void StreamCall::Send(size_t pair, PreparedPair prepared) {
-  held_.insert(held_.end(), prepared.held.begin(), prepared.held.end());
+  for (const auto& [handle, lease] : prepared.held)
+    held_[handle].push_back(lease), named_.insert(handle);
+  if (overrides_options_ && !prepared.header.has_options())
+    *prepared.header.mutable_options() = options_;
   holds_memory_ = !held_.empty();
   copied_bytes_ += prepared.copied_bytes;
   {
@@ -45,7 +72,7 @@ void StreamCall::Send(size_t pair, PreparedPair prepared) {
   ++sent_pairs_;
   *stream_->request().mutable_header() = prepared.header;
   Write();
-  const TensorPair& tensors = queue_.pairs()[pair].pair();
+  const TensorPair& tensors = queue_->pairs()[pair].pair();
   const int64_t count = tensors.ComparedCount();
   if (!prepared.refusal && count > 0 &&
       std::ranges::any_of(OperandsOf(prepared.header), &v1::Operand::has_streamed)) {
@@ -122,9 +149,13 @@ bool StreamCall::FillChunk(const StreamedOperands& streamed, std::string_view na
   return true;
 }
 
-ClientStream::FinalStatus StreamCall::Finish() {
+void StreamCall::WriteFinish() {
   stream_->request().mutable_finish()->set_pair_count(static_cast<int64_t>(sent_pairs_));
   Write();
+}
+
+ClientStream::FinalStatus StreamCall::Finish() {
+  WriteFinish();
   ClientStream::FinalStatus ending = End(Duration::max());
   const std::scoped_lock lock(mutex_);
   if (is_out_of_order_ || (ending.status.ok() && (!has_outcome_ || !unanswered_.empty()))) {
@@ -147,7 +178,9 @@ void StreamCall::Watch(Duration elapsed) {
 ClientStream::FinalStatus StreamCall::End(Duration longest) {
   has_ended_ = true;
   ClientStream::FinalStatus ending = stream_->Close(longest);
-  if (!ending.is_from_server && !held_.empty()) LeakLeases(std::move(held_));
+  for (const auto& [handle, leases] : held_) {
+    if (!ending.is_from_server) LeakLeases(leases);
+  }
   held_.clear();
   return ending;
 }
@@ -159,11 +192,11 @@ void StreamCall::Receive(v1::CompareStreamResponse& response) {
   const int64_t id =
       response.has_summary() ? response.summary().pair_id() : response.mismatch_batch().pair_id();
   is_out_of_order_ |=
-      unanswered_.empty() || queue_.pairs()[unanswered_.front().pair].job().id != id;
+      unanswered_.empty() || queue_->pairs()[unanswered_.front().pair].job().id != id;
   if (is_out_of_order_) return;
   const auto& [pair, own_error] = unanswered_.front();
   if (response.has_mismatch_batch()) {
-    return queue_.AddMismatches(
+    return queue_->AddMismatches(
         pair, std::move(*response.mutable_mismatch_batch()->mutable_mismatches()));
   }
   v1::Summary& summary = *response.mutable_summary();
@@ -173,7 +206,7 @@ void StreamCall::Receive(v1::CompareStreamResponse& response) {
     *summary.mutable_error() = *own_error;
   }
   answered_elements_ += summary.element_count();
-  queue_.Answer(pair, std::move(summary));
+  queue_->Answer(pair, std::move(summary));
   unanswered_.pop_front();
   ++answered_pairs_;
 }

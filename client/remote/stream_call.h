@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -12,6 +14,10 @@
 #include "core/pass/round.h"
 
 namespace tensorcmp {
+
+// Short calls let a stopping server finish, and let waiting clients have their turn.
+inline constexpr int64_t kCallBytes = 256 << 20;
+inline constexpr size_t kCallPairs = 1 << 16;
 
 // One thread sends, while any other may watch.
 //
@@ -22,7 +28,7 @@ class StreamCall {
   // Starts the call, whose results go to the queue as they arrive. A `stop` ends the sending.
   StreamCall(std::shared_ptr<Channel> channel, PairQueue& queue, Duration silence,
              std::stop_token stop)
-      : queue_(queue),
+      : queue_(&queue),
         silence_(silence),
         stop_(std::move(stop)),
         stream_(ClientStream::Open(std::move(channel), silence / 4,
@@ -36,8 +42,16 @@ class StreamCall {
   void Send(size_t pair, PreparedPair prepared);
   // Waits for the server's status.
   ClientStream::FinalStatus Finish();
+  // Takes the place of Finish, if the call should serve another comparison. It waits for the
+  // answers, and returns false if the call must be finished after all.
+  bool Park();
+  // Takes the place of the constructor for a parked call. Begin must follow, with no gates.
+  void Resume(PairQueue& queue, std::stop_token stop);
+  // Call this between Park and putting the call aside, once nothing watches it.
+  void Detach() { stop_ = {}; }
+  bool has_server_ended() const { return stream_->has_read_all(); }
   // Pairs are answered in the order sent, and each summary is final however the call ends.
-  size_t answered_pairs() const { return answered_pairs_; }
+  size_t answered_pairs() const { return answered_pairs_ - earlier_pairs_; }
 
   // Once a write has failed the call is over, and Finish says why.
   bool is_open() const { return is_open_ && !stop_.stop_requested(); }
@@ -69,16 +83,22 @@ class StreamCall {
                  Round round);
   bool FillChunk(const StreamedOperands& streamed, std::string_view name, int64_t first,
                  int64_t count);
+  void WriteFinish();
   void Write() { is_open_ = is_open() && stream_->Write(); }
   ClientStream::FinalStatus End(Duration longest);
   void Receive(v1::CompareStreamResponse& response);
 
-  PairQueue& queue_;
+  PairQueue* queue_;  // It is null while the call is parked.
   const Duration silence_;
-  const std::stop_token stop_;
+  std::stop_token stop_;
   v1::Options options_;
+  bool overrides_options_ = false;  // If so, the call was begun with other options than these.
+  std::optional<std::string> machine_;
   bool is_open_ = false, has_ended_ = false;
-  std::vector<Lease> held_;
+  // For each handle that the server has open, these keep its memory alive.
+  std::map<std::string, std::vector<Lease>> held_;
+  std::set<std::string> named_;  // These are the handles that the current comparison has named.
+  size_t earlier_pairs_ = 0;     // So many were sent before it.
   int64_t streamed_bytes_ = 0, copied_bytes_ = 0;
   size_t sent_pairs_ = 0;
 

@@ -22,6 +22,11 @@ void WidenAll(DType type, const std::byte* data, int64_t first, std::span<double
   });
 }
 
+// Returns where a dense operand has the value that serves an element. Packed values share a byte.
+int64_t ByteOffset(const OperandTypes& types, int role, int64_t index) {
+  return (index >> types.Shift(role)) * Info(types.of[role]).bits / 8;
+}
+
 }  // namespace
 
 bool PairReader::has_even_grain() const {
@@ -35,13 +40,19 @@ absl::Status PairReader::Lose(absl::Status cause) {
   return cause;
 }
 
-absl::StatusOr<PairReader::Range> PairReader::ReadToHost(int64_t first, int64_t count) {
+absl::StatusOr<PairReader::Range> PairReader::ReadToHost(int64_t first, int64_t count,
+                                                         const Picked& picked) {
   const OperandTypes& types = plan().types;
   Range range;
   for (int role = 0; role < kRoleCount; ++role) {
     if (!types.Has(role)) continue;
     const Source& source = *pair_.operands[role]->source;
     const int64_t from = types.Stored(role, first), size = types.Stored(role, count);
+    if (!picked[role].empty()) {
+      const auto room = MakeBuffer(types.Bytes(role, count));
+      range.data[role] = room.get(), range.leases[role] = room;
+      continue;
+    }
     absl::StatusOr<Bytes> bytes = !source.memory().is_host()
                                       ? ReadOnHost(source, types.of[role], from, size)
                                       : source.ReadOn(backend_, from, size);
@@ -50,6 +61,27 @@ absl::StatusOr<PairReader::Range> PairReader::ReadToHost(int64_t first, int64_t 
     range.leases[role] = std::move(bytes->lease);
   }
   return range;
+}
+
+// A copy for each point would wait for the GPU thousands of times.
+absl::StatusOr<PairReader::Picked> PairReader::Pick(const std::vector<int64_t>& indices) {
+  const OperandTypes& types = plan().types;
+  Picked picked;
+  for (int role = 0; role < kRoleCount && !indices.empty(); ++role) {
+    if (!types.Has(role) || pair_.memory[role].is_host()) continue;
+    const Source& source = *pair_.operands[role]->source;
+    if (source.strided() == nullptr && source.address() == nullptr) continue;
+    const int64_t size = SizeBytes(types.of[role]);
+    const StridedArray dense{source.address(), {static_cast<int>(size), 1, {{{count(), size}}}}};
+    std::vector<int64_t> own(indices.size());
+    std::ranges::transform(indices, own.begin(),
+                           [&](int64_t i) { return ByteOffset(types, role, i) / size; });
+    picked[role].resize(own.size() * size);
+    const absl::Status status = PickFromGpu(source.strided() != nullptr ? *source.strided() : dense,
+                                            own, picked[role].data());
+    if (!status.ok()) return Lose(status);
+  }
+  return picked;
 }
 
 int64_t PairReader::MaxHostCount() const {
@@ -111,6 +143,7 @@ absl::StatusOr<Points> PairReader::PointsAt(const std::vector<int64_t>& indices)
   // Packed types and scales are read from the start of a run.
   const int64_t unit = plan().is_general ? kRunElements : 1;
   Points points(indices.size() * parts());
+  TENSORCMP_ASSIGN_OR_RETURN(const Picked picked, Pick(indices));
   for (size_t next = 0, end = 0; next < sorted.size();) {
     const int64_t first = sorted[next].first / unit * unit;
     int64_t last = first;
@@ -120,9 +153,16 @@ absl::StatusOr<Points> PairReader::PointsAt(const std::vector<int64_t>& indices)
       last = std::min(index / unit * unit + unit, count()) - 1;
     }
     TENSORCMP_RETURN_IF_ERROR(pause_());
-    TENSORCMP_ASSIGN_OR_RETURN(const Range range, ReadToHost(first, last + 1 - first));
+    TENSORCMP_ASSIGN_OR_RETURN(const Range range, ReadToHost(first, last + 1 - first, picked));
     for (; next < end; ++next) {
       const auto [index, place] = sorted[next];
+      for (int role = 0; role < kRoleCount; ++role) {
+        const size_t size = picked[role].size() / indices.size();
+        if (size == 0) continue;
+        std::copy_n(&picked[role][place * size], size,
+                    const_cast<std::byte*>(range.data[role]) +
+                        ByteOffset(plan().types, role, index - first));
+      }
       AddPoints(range, index - first, index, &points[place * parts()]);
     }
   }

@@ -63,7 +63,12 @@ class PairReader {
     ByRole<Lease> leases;
   };
 
-  absl::StatusOr<Range> ReadToHost(int64_t first, int64_t count);
+  // For each operand that lies on a GPU, this has the stored elements of some points.
+  using Picked = ByRole<std::vector<std::byte>>;
+
+  // An operand that has been picked gets room for the range, and no values.
+  absl::StatusOr<Range> ReadToHost(int64_t first, int64_t count, const Picked& picked = {});
+  absl::StatusOr<Picked> Pick(const std::vector<int64_t>& indices);
   int64_t MaxHostCount() const;
   void AddPoints(const Range& range, int64_t position, int64_t index, Point* out) const;
 

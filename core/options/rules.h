@@ -48,6 +48,8 @@ std::string_view MetricName(v1::BaselineMetric metric);
 // These detect passes that prove nothing, where a default tolerance let through errors as large as
 // the data. Call these only for a pair that its rule has passed.
 bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
+// This takes the bounds from a verdict-only scan, and is false only if the one above would be.
+bool DefaultAtolMayExceedData(const PairPlan& pair, const Partial& bounds, int64_t element_count);
 bool StepSwallowsData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
 bool NarrowUnitsExceedData(const PairPlan& pair, const Partial& partial, int64_t finite_count);
 

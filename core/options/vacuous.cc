@@ -6,6 +6,7 @@ namespace {
 
 // Anything smaller is taken for a zero that fp64 arithmetic has disturbed.
 constexpr Wide kMinDataRms = 1e-150;
+constexpr double kDataPerAtol = 1000, kSlack = 0.001;
 
 // Returns the smallest positive number of the coarser float type, or 0 if neither side has floats.
 double SmallestNumber(const OperandTypes& types) {
@@ -27,9 +28,19 @@ bool DefaultAtolExceedsData(const PairPlan& pair, const Partial& partial, int64_
   const Wide size = Rms(partial, kOfExpected, count);
   if (!pair.atol_is_default || size < kMinDataRms) return false;
   if (pair.in_force.has_steps()) return StepSwallowsData(pair, partial, finite_count);
-  return size < 1000 * pair.in_force.atol() &&
+  return size < kDataPerAtol * pair.in_force.atol() &&
          Rms(partial, kOfDifference, count) >
-             (pair.in_force.rtol() + 0.001) * size + SmallestNumber(pair.plan.types);
+             (pair.in_force.rtol() + kSlack) * size + SmallestNumber(pair.plan.types);
+}
+
+bool DefaultAtolMayExceedData(const PairPlan& pair, const Partial& bounds, int64_t element_count) {
+  if (!pair.atol_is_default || RuleOf(pair.in_force).is_vacuous == nullptr) return false;
+  if (pair.in_force.has_steps()) return StepSwallowsData(pair, bounds, element_count);
+  // The pairs that the sums leave out are within the limit one by one, and so as a whole.
+  const int64_t count = SummedCount(pair.plan, element_count);
+  const Wide size = Rms(bounds, kOfExpected, count) * (1 - 1e-9L);
+  return size < kDataPerAtol * pair.in_force.atol() &&
+         Rms(bounds, kOfDifference, count) > (pair.in_force.rtol() + kSlack) * size;
 }
 
 bool NarrowUnitsExceedData(const PairPlan& pair, const Partial& partial, int64_t finite_count) {

@@ -50,7 +50,13 @@ FillTallies::FillTallies(const Plan& plan, int64_t list_limit, bool seeks_fills)
   own.ignore_below = {std::fmax(plan.ignore_below[kActual], kHighestActualFill),
                       std::fmax(plan.ignore_below[kExpected], kHighestFill)};
   // Under another mask, its count would not tell whether there are fills.
-  if (!plan.is_masked) before_ = std::move(whole_);
+  if (!plan.is_masked) {
+    // One goes on from the other, so a GPU must add up both in the same kernel.
+    Plan same_kernel = plan;
+    same_kernel.is_masked = true;
+    before_ = std::make_unique<MetricsTally>(same_kernel, list_limit);
+    whole_.reset();
+  }
   unfilled_ = std::make_unique<MetricsTally>(own, before_ != nullptr ? list_limit : 0);
 }
 

@@ -204,7 +204,8 @@ bool OkOrSetError(v1::Summary& summary, const absl::Status& status, v1::ErrorRea
 
 OpenPair::OpenPair(const Header& header, const LocalSources& local, OperandOpener& opener,
                    const CheckedOptions& request_options, v1::Summary& summary,
-                   Precedence precedence) {
+                   Precedence precedence)
+    : wants_partial(header->wants_partial()) {
   summary.set_pair_id(header->pair_id());
   summary.set_name(CutUtf8(header->name(), kMaxNameBytes));
   if (!OkOrSetError(summary, CheckName(header->name()), v1::ERROR_REASON_LIMIT, "name") ||

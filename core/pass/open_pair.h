@@ -39,6 +39,7 @@ struct OpenPair {
   ByRole<Memory> memory{};
   PairPlan plan;
   int64_t element_count = 0;
+  bool wants_partial = false;
 };
 
 }  // namespace tensorcmp

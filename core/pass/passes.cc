@@ -4,6 +4,7 @@
 #include "core/pass/pass.h"
 #include "core/summary/metrics.h"
 #include "core/summary/summary.h"
+#include "core/wire/partial.h"
 #include "kernels/reduce/row_tally.h"
 
 namespace tensorcmp {
@@ -35,6 +36,7 @@ Plan StandInPlan(const OpenPair& pair, Role stand_in) {
 Span StandInSpan(Span span, Role stand_in) {
   const auto replace = [&](Role role, Role by) {
     span.data[role] = span.data[by], span.memory[role] = span.memory[by];
+    span.strided[role] = span.strided[by];
   };
   replace(kActual, stand_in);
   for (const auto& [actuals, expecteds] : kScalingRoles) replace(actuals, expecteds);
@@ -175,7 +177,9 @@ class MetricsPass final : public Pass {
                                                     pair.element_count, summary);
       if (!OkOrSetError(summary, status, v1::ERROR_REASON_BASELINE, kRoleNames[kBaseline])) return;
     }
-    Summarize(pair.plan, tallies_.whole().Total(), pair.element_count, summary);
+    const Partial total = tallies_.whole().Total();
+    Summarize(pair.plan, total, pair.element_count, summary);
+    if (pair.wants_partial) *summary.mutable_partial() = ToWire(total);
     summary.set_mismatches_shortened(
         std::min(ListLimit(pair.plan.in_force), summary.mismatch_count()) > kMaxListedPerPair);
   }

@@ -14,12 +14,14 @@ SpanReader::SpanReader(const OpenPair& pair, const ByRole<bool>& roles) : pair_(
     const auto is_near = [&](const Memory& other) {
       return other.is_host() || other.gpu == own.gpu;
     };
-    if (role == kMask && source != nullptr && !own.other_context &&
-        std::ranges::all_of(pair.memory, is_near)) {
-      strided_mask_ = source->strided();
+    if (role < kTensorRoles && source != nullptr) {
+      best_read_ = std::max(best_read_, source->best_read());
+      const bool is_staged =
+          !own.is_host() && !own.other_context && std::ranges::all_of(pair.memory, is_near);
+      if (is_staged) strided_[role] = source->strided();
     }
-    const bool in_place = (source != nullptr && source->address() != nullptr) ||
-                          (role == kMask && strided_mask_ != nullptr);
+    const bool in_place =
+        (source != nullptr && source->address() != nullptr) || strided_[role] != nullptr;
     const int64_t discount = !in_place ? 1 : own.is_host() ? kHostDiscount : kGpuDiscount;
     tile_cost_ += pair.types.Bytes(role, kTileElements / discount);
   }
@@ -34,22 +36,25 @@ ByRole<bool> SpanReader::streamed() const {
 }
 
 int64_t SpanReader::MaxCount(int64_t tile_bytes) const {
-  const uint64_t tiles = kBatchBytes / (tile_cost_ + tile_bytes);
+  // Large results, such as long lists of mismatches, keep their limit whatever a source prefers.
+  const uint64_t tiles = best_read_ > 0 ? std::min(TileCount(best_read_),
+                                                   kBatchBytes / std::max<int64_t>(tile_bytes, 1))
+                                        : kBatchBytes / (tile_cost_ + tile_bytes);
   return static_cast<int64_t>(std::bit_floor(tiles)) * kTileElements;
 }
 
 absl::StatusOr<Span> SpanReader::Read(Backend& backend, int64_t first, int64_t count,
                                       const Piece& piece, Batch& batch) {
   const OperandTypes& types = pair_->types;
-  Span span{.first = first, .count = count, .strided_mask = strided_mask_};
+  Span span{.first = first, .count = count, .strided = strided_};
   for (int role = 0; role < kRoleCount; ++role) {
     if (!reads_[role]) continue;
     const OpenedOperand& operand = *pair_->operands[role];
     absl::StatusOr<Bytes> bytes;
     if (operand.source == nullptr) {
       bytes = Bytes{piece.data[role] + types.Bytes(role, first - piece.first), piece.lease};
-    } else if (role == kMask && strided_mask_ != nullptr) {
-      bytes = Bytes{strided_mask_->origin, operand.source};
+    } else if (strided_[role] != nullptr) {
+      bytes = Bytes{strided_[role]->origin, operand.source};
     } else {
       bytes = operand.source->ReadOn(backend, types.Stored(role, first), types.Stored(role, count));
     }
@@ -59,6 +64,8 @@ absl::StatusOr<Span> SpanReader::Read(Backend& backend, int64_t first, int64_t c
     batch.bytes_by_route[operand.route] += types.Bytes(role, count);
   }
   batch.bytes += count * tile_cost_ / kTileElements;
+  if (best_read_ > 0 && 2 * count > best_read_)
+    batch.bytes += kBatchBytes;  // It runs while it is cached.
   return span;
 }
 

@@ -26,8 +26,9 @@ class SpanReader {
  private:
   const OpenPair* pair_;
   ByRole<bool> reads_{};
-  const StridedArray* strided_mask_ = nullptr;  // This is set if the backend can gather the mask.
-  int64_t tile_cost_ = 0;                       // A tile counts as so many bytes of a batch.
+  ByRole<const StridedArray*> strided_{};  // The backend gathers these operands.
+  int64_t tile_cost_ = 0;                  // A tile counts as so many bytes of a batch.
+  int64_t best_read_ = 0;
   int failed_role_ = 0;
 };
 

@@ -29,8 +29,10 @@ class Source {
   virtual Memory memory() const { return {}; }
   // Returns the first element if Read only ever points into one existing array, or else null.
   virtual const std::byte* address() const { return nullptr; }
-  // Returns the elements' layout if Read has to gather them on a GPU, or else null.
+  // Returns the elements' layout if Read has to gather them from one existing array, or else null.
   virtual const StridedArray* strided() const { return nullptr; }
+  // Returns how many elements a read should have for the caches' sake, or 0 if any number will do.
+  virtual int64_t best_read() const { return 0; }
   // Returns whether reading everything allocates nothing, as it is in memory or is mapped.
   virtual bool is_mappable() const { return address() != nullptr; }
   // Locates the bytes from `offset` on, if Read gives a file's bytes unchanged. The range's size is

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/sources/factories.h"
+#include "kernels/cpu/transpose.h"
 
 namespace tensorcmp {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 class HostStridedSource final : public Source {
  public:
   HostStridedSource(DType type, const Layout& layout, Bytes origin)
-      : type_(type), layout_(layout), origin_(std::move(origin)) {
+      : type_(type), array_{origin.data, layout}, lease_(std::move(origin.lease)) {
     for (int64_t axis = layout.rank - 1, later = 1; axis >= 0; later *= layout.axes[axis--].size) {
       const Layout::Axis& candidate = layout.axes[axis];
       const bool shorter =
@@ -50,9 +51,18 @@ class HostStridedSource final : public Source {
     return Bytes{out.get(), out};
   }
 
+  const StridedArray* strided() const override { return &array_; }
+
+  // A read should stay in the cache until it is compared, yet use whole lines of each column.
+  int64_t best_read() const override {
+    const int64_t rows = std::min(rows_.size, kLineBytes / SizeBytes(type_));
+    return std::clamp(columns_ * rows, CountIn(type_, kCachedBytes),
+                      CountIn(type_, kMostReadBytes));
+  }
+
  private:
-  static constexpr int64_t kColumnsAtOnce = 64;
-  static constexpr int kTileBytes = 256;  // A tile takes this much of each column.
+  static constexpr int64_t kColumnsAtOnce = cpu::kTransposeColumns;
+  static constexpr int64_t kLineBytes = 64, kCachedBytes = 2 << 20, kMostReadBytes = 16 << 20;
   static constexpr int64_t kTaskElements = 1 << 17, kMaxTasks = 16;
 
   struct Range {
@@ -80,7 +90,7 @@ class HostStridedSource final : public Source {
 
   template <int kSize>
   void CopyColumn(int64_t at, int64_t rows, std::byte* to) const {
-    const std::byte* from = origin_.data + layout_.OffsetOf(at);
+    const std::byte* from = array_.origin + layout_.OffsetOf(at);
     const int64_t stride = rows_.stride;
     if (stride == kSize) {
       std::memcpy(to, from, rows * kSize);
@@ -93,20 +103,18 @@ class HostStridedSource final : public Source {
 
   using Starts = std::array<const std::byte*, kColumnsAtOnce>;
 
-  // Finds the addresses of `width` elements from `at` on, and prefetches the first line of each.
+  // Finds the addresses of `width` elements from `at` on.
   void FindColumns(int64_t at, int64_t width, Starts& starts) const {
     const Layout::Axis last = layout_.axes[layout_.rank - 1];
     for (int64_t i = 0; i < width;) {
-      const std::byte* start = origin_.data + layout_.OffsetOf(at + i);
+      const std::byte* start = array_.origin + layout_.OffsetOf(at + i);
       const int64_t taken = std::min(width - i, last.size - (at + i) % last.size);
-      for (int64_t k = 0; k < taken; ++k)
-        __builtin_prefetch(starts[i++] = start + k * last.stride, 0, 2);
+      for (int64_t k = 0; k < taken; ++k) starts[i++] = start + k * last.stride;
     }
   }
 
   template <int kSize>
   void CopyBlock(int64_t at, int64_t rows, int64_t columns, std::byte* out) const {
-    constexpr int64_t kTileRows = kTileBytes / kSize;
     const int64_t stride = rows_.stride, pitch = columns_ * kSize;
     Starts from, next;
     FindColumns(at, std::min(kColumnsAtOnce, columns), next);
@@ -116,10 +124,11 @@ class HostStridedSource final : public Source {
       from = next;
       FindColumns(at + done + width, next_width, next);
       int64_t row = 0;
-      for (; stride == kSize && next_width == kColumnsAtOnce && row + kTileRows <= rows;
-           row += kTileRows) {
-        CopyTile<kSize>(from, next, row * kSize, out + row * pitch, pitch);
+      if (stride == kSize && width == kColumnsAtOnce) {
+        const Starts& ahead = next_width == kColumnsAtOnce ? next : from;
+        row = cpu::Transpose({kSize, rows, from.data(), ahead.data()}, out, pitch);
       }
+      for (int64_t i = 0; i < next_width && row == 0; ++i) __builtin_prefetch(next[i], 0, 2);
       for (; row < rows; ++row) {
         std::byte* to = out + row * pitch;
         for (int64_t i = 0; i < width; ++i) {
@@ -129,26 +138,10 @@ class HostStridedSource final : public Source {
     }
   }
 
-  // Columns that lie a power of two apart evict each other from the cache. So each is first copied
-  // into a padded buffer, whose rows do not, while the next tile's are prefetched.
-  template <int kSize>
-  static void CopyTile(const Starts& from, const Starts& next, int64_t offset, std::byte* to,
-                       int64_t pitch) {
-    constexpr int kLine = 64;
-    alignas(kLine) std::byte tile[kColumnsAtOnce][kTileBytes + kLine];
-    for (int i = 0; i < kColumnsAtOnce; ++i) {
-      for (int at = 0; at < kTileBytes; at += kLine)
-        __builtin_prefetch(next[i] + offset + at, 0, 2);
-      std::memcpy(tile[i], from[i] + offset, kTileBytes);
-    }
-    for (int at = 0; at < kTileBytes; at += kSize, to += pitch) {
-      for (int i = 0; i < kColumnsAtOnce; ++i) std::memcpy(to + i * kSize, &tile[i][at], kSize);
-    }
-  }
-
   DType type_;
-  Layout layout_;
-  Bytes origin_;
+  StridedArray array_;
+  const Layout& layout_ = array_.layout;
+  Lease lease_;
   Layout::Axis rows_{};
   int64_t columns_ = 1;
 };

@@ -36,6 +36,11 @@ class Seeds {
     best_ = Merge(best_, partial);
   }
 
+  bool has_mismatch() {
+    const std::scoped_lock lock(mutex_);
+    return best_.counts[kMismatches] > 0;
+  }
+
  private:
   std::mutex mutex_;
   Partial best_ ABSL_GUARDED_BY(mutex_);
@@ -83,7 +88,9 @@ struct Job {
   void Reduce(const Span& slice) {
     Tally& tally = *slice.tally;
     if (tally.is_metrics()) {
-      const auto scan = tally.plan().is_general ? cpu::ScanGeneralSlice : cpu::ScanSlice;
+      const bool is_verdict_only = tally.plan().is_verdict_only;
+      if (is_verdict_only && seeds != nullptr && seeds->has_mismatch()) return;
+      const auto scan = is_verdict_only ? cpu::ScanSliceForVerdict : cpu::ScanWholeSlice;
       metrics = scan(slice, seeds != nullptr ? seeds->For(slice) : MetricsOf(slice).thresholds());
       if (seeds != nullptr) seeds->Offer(metrics.partial);
       return;

@@ -53,6 +53,37 @@ HWY_INLINE auto WidenSmallFloats(D floats, const std::byte* data, int position) 
   return hn::BitCast(floats, hn::Or(wide, hn::ShiftLeft<32 - T::kBits>(hn::Xor(bits, magnitude))));
 }
 
+// Either fp8 type is an f16 with fewer bits, which x86 converts in one instruction.
+template <class T, class D>
+HWY_INLINE auto WidenThroughF16(D floats, const std::byte* data, int position) {
+  const hn::Rebind<int16_t, D> words;
+  const auto word = [&](int value) HWY_ATTR { return hn::Set(words, static_cast<int16_t>(value)); };
+  const auto widen = [&](auto bits) HWY_ATTR {
+    return hn::PromoteTo(floats, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), bits));
+  };
+  const auto bytes = hn::PromoteTo(words, LoadLanes<int8_t>(floats, data, position));
+  if constexpr (T::kType == DType::kF8e5m2) return widen(hn::ShiftLeft<8>(bytes));
+  // Only a NaN's magnitude carries into the highest bit of the exponent.
+  const auto bits = hn::And(hn::ShiftLeft<7>(bytes), word(0xBF80));
+  return hn::Mul(widen(hn::OrAnd(bits, hn::Add(bits, word(0x80)), word(0x4000))),
+                 hn::Set(floats, 256));
+}
+
+template <class D>
+HWY_INLINE auto WidenBf16(D floats, const std::byte* data, int position) {
+  if constexpr (hn::MaxLanes(floats) == 8) {  // One shuffle does the work of two slower steps.
+    const hn::Repartition<uint8_t, D> bytes;
+    alignas(32) static constexpr uint8_t kOrder[32] = {
+        128, 128, 0, 1, 128, 128, 2,  3,  128, 128, 4,  5,  128, 128, 6,  7,
+        128, 128, 8, 9, 128, 128, 10, 11, 128, 128, 12, 13, 128, 128, 14, 15};
+    const auto* from = reinterpret_cast<const uint8_t*>(data) + ptrdiff_t{2} * position;
+    return hn::BitCast(
+        floats, hn::TableLookupBytesOr0(hn::LoadDup128(bytes, from), hn::Load(bytes, kOrder)));
+  } else {
+    return hn::PromoteTo(floats, LoadLanes<hwy::bfloat16_t>(floats, data, position));
+  }
+}
+
 // Vectorizes Widen for the elements from `position` on. D's lanes must be able to hold them.
 template <class T, class D>
 HWY_INLINE hn::Vec<D> LoadWide(D tag, const std::byte* data, int position) {
@@ -78,9 +109,11 @@ HWY_INLINE hn::Vec<D> LoadWide(D tag, const std::byte* data, int position) {
   } else if constexpr (T::kType == DType::kF32) {
     return LoadLanes<float>(tag, data, position);
   } else if constexpr (T::kType == DType::kBf16) {
-    return hn::PromoteTo(tag, LoadLanes<hwy::bfloat16_t>(tag, data, position));
+    return WidenBf16(tag, data, position);
   } else if constexpr (T::kType == DType::kF16 && kHasF16) {
     return hn::PromoteTo(tag, LoadLanes<hwy::float16_t>(tag, data, position));
+  } else if constexpr (kHasF16) {
+    return WidenThroughF16<T>(tag, data, position);
   } else {
     return WidenSmallFloats<T>(tag, data, position);
   }
@@ -92,9 +125,23 @@ using Widener = void (*)(const std::byte* data, Number* out);
 template <class T, class Number>
 void WidenRun(const std::byte* data, Number* out) {
   const hn::ScalableTag<Number> tag;
+  HWY_UNROLL(4)
   for (int i = 0; i < kRunElements; i += hn::MaxLanes(tag)) {
     hn::Store(LoadWide<T>(tag, data, i), tag, out + i);
   }
+}
+
+// Returns null for a type that is Number already, or that Number cannot hold.
+template <class Number>
+Widener<Number> WidenerOf(DType type) {
+  return VisitType(type, [](auto t) -> Widener<Number> {
+    using T = decltype(t);
+    constexpr bool kIsNumber = T::kKind == Kind::kFloat && T::kBytes == sizeof(Number);
+    if constexpr (!kIsNumber && (sizeof(Number) == 8 || FitsFloat(T::kType))) {
+      return WidenRun<T, Number>;
+    }
+    return nullptr;
+  });
 }
 
 // The loops are compiled for these two kinds of Number, not for each pairing. Floats serve where
@@ -107,14 +154,8 @@ class Run {
 
   explicit Run(const OperandTypes& types)
       : types_(types), has_wide_integers_(kIsWide && HasWideIntegers(types)) {
-    for (int role = 0; role < types.count; ++role) {
-      wideners_[role] = VisitType(types.of[role], [](auto t) -> Widener<Number> {
-        using T = decltype(t);
-        constexpr bool kIsNumber = T::kKind == Kind::kFloat && T::kBytes == sizeof(Number);
-        if constexpr (!kIsNumber && (kIsWide || FitsFloat(T::kType))) return WidenRun<T, Number>;
-        return nullptr;
-      });
-    }
+    for (int role = 0; role < types.count; ++role)
+      wideners_[role] = WidenerOf<Number>(types.of[role]);
   }
 
   HWY_INLINE void Fill(const ByRole<const std::byte*>& data) {

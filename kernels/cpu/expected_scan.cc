@@ -17,6 +17,23 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 namespace {
 
+// Sums the squares of the run at `start`. The sum is NaN if any value may be a fill.
+template <class T>
+Squares SumRun(const std::byte* data, int64_t start) {
+  constexpr int kAheadBytes = 2 << 10;
+  data += start * T::kBytes;
+  for (int at = 0; at < kRunElements * T::kBytes; at += 64) hwy::Prefetch(data + at + kAheadBytes);
+  Vec even = hn::Zero(kDoubles), odd = even, lowest = even;
+  for (int i = 0; i < kRunElements; i += 2 * kLanes) {
+    const Vec a = LoadWide<T>(kDoubles, data, i), b = LoadWide<T>(kDoubles, data, i + kLanes);
+    even = hn::MulAdd(a, a, even), odd = hn::MulAdd(b, b, odd);
+    lowest = hn::Min(lowest, hn::Min(a, b));
+  }
+  const bool has_low = hn::ReduceMin(kDoubles, lowest) <= kHighestFill;
+  return {.usual = has_low ? kNotANumber : hn::ReduceSum(kDoubles, hn::Add(even, odd)),
+          .count = kRunElements};
+}
+
 class ExpectedScanner {
  public:
   explicit ExpectedScanner(const Span& slice)
@@ -24,12 +41,24 @@ class ExpectedScanner {
         slice_(slice),
         plan_(slice.tally->plan()),
         reader_(plan_.types.of[kExpected], slice.data[kExpected]),
-        masker_(plan_) {}
+        masker_(plan_) {
+    if (plan_.is_general) return;
+    sum_stored_ = VisitType(plan_.types.of[kExpected], [](auto t) -> decltype(sum_stored_) {
+      if constexpr (decltype(t)::kKind == Kind::kFloat) return SumRun<decltype(t)>;
+      return nullptr;
+    });
+  }
 
   ExpectedSums ScanRun(int64_t start, int count) {
+    const bool is_whole = !plan_.is_masked && count == kRunElements;
+    if (is_whole && sum_stored_ != nullptr) {
+      if (const Squares all = sum_stored_(slice_.data[kExpected], start); IsUsual(all))
+        return {.rest = all};
+    }
     Read(start, count);
-    if (!plan_.is_masked && count == kRunElements) {
-      if (const Squares all = SumAll(); IsUsual(all)) return {.rest = all};
+    if (is_whole && sum_stored_ == nullptr) {
+      const Squares all = SumRun<Type<DType::kF64>>(reinterpret_cast<const std::byte*>(values_), 0);
+      if (IsUsual(all)) return {.rest = all};
     }
     ExpectedSums sums = SumFinite();
     if (IsUsual(sums.low) && IsUsual(sums.rest)) return sums;
@@ -74,19 +103,6 @@ class ExpectedScanner {
     });
   }
 
-  // The sum is NaN if any value may be a fill.
-  Squares SumAll() const {
-    Vec even = hn::Zero(kDoubles), odd = even, lowest = even;
-    for (int i = 0; i < kRunElements; i += 2 * kLanes) {
-      const Vec a = LoadAt(values_, i), b = LoadAt(values_, i + kLanes);
-      even = hn::MulAdd(a, a, even), odd = hn::MulAdd(b, b, odd);
-      lowest = hn::Min(lowest, hn::Min(a, b));
-    }
-    const bool has_low = hn::ReduceMin(kDoubles, lowest) <= kHighestFill;
-    return {.usual = has_low ? kNotANumber : hn::ReduceSum(kDoubles, hn::Add(even, odd)),
-            .count = kRunElements};
-  }
-
   ExpectedSums SumFinite() const {
     Vec low = hn::Zero(kDoubles), rest = low;
     LaneCount<Doubles> finite_count, low_count;
@@ -109,6 +125,7 @@ class ExpectedScanner {
   const Plan& plan_;
   OperandReader reader_;
   RunMasker<double> masker_;
+  Squares (*sum_stored_)(const std::byte*, int64_t) = nullptr;  // Plain floats need no copy.
 };
 
 }  // namespace

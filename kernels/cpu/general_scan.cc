@@ -1,6 +1,7 @@
 // This is the CPU's general loop. Vector code keeps the sums and finds the elements that need a
 // closer look, and kernels/rules/general.h judges those.
 #include <algorithm>
+#include <optional>
 
 #include "kernels/cpu/scan.h"
 #include "kernels/cpu/targets.h"
@@ -11,7 +12,8 @@
 //
 #include <hwy/highway.h>
 
-#include "kernels/cpu/general_run-inl.h"
+#include "kernels/cpu/quantized-inl.h"
+#include "kernels/cpu/sums-inl.h"
 #include "kernels/cpu/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,7 +23,9 @@ namespace {
 class GeneralScanner {
  public:
   GeneralScanner(const Span& slice, const Thresholds& thresholds)
-      : run_(slice), thresholds_(thresholds), slice_(slice), plan_(slice.tally->plan()) {}
+      : run_(slice), thresholds_(thresholds), slice_(slice), plan_(slice.tally->plan()) {
+    if (HWY_NATIVE_FMA && QuantizedRun::Takes(plan_)) quantized_.emplace(slice);
+  }
 
   SliceResult Scan() {
     return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR { return ScanTile(start); });
@@ -29,17 +33,69 @@ class GeneralScanner {
 
  private:
   RunMask ScanTile(int64_t start) {
-    partial_ = {};
+    // The largest steps carry over to the slice's later tiles, which saves searching them.
+    partial_ = {{.steps = partial_.steps}};
     sums_.Clear();
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
+      if (quantized_ && AddQuantized(start)) continue;
       const int64_t before = partial_.counts[kMismatches];
       ScanRun(start, static_cast<int>(std::min<int64_t>(kRunElements, end - start)));
       if (partial_.counts[kMismatches] > before) mismatch_runs |= run;
     }
     sums_.AddTo(partial_);
     return mismatch_runs;
+  }
+
+  // Adds a run that needs nothing but its sums, to the same bits as ScanRun would. For any other
+  // run it returns false, and adds nothing.
+  HWY_NOINLINE bool AddQuantized(int64_t start) {
+    QuantizedRun& run = *quantized_;
+    if (!run.Fill(start)) return false;
+    constexpr double kShrink = 1 - 0x1p-50;
+    const Tolerance& t = plan_.tolerance;
+    const double worst = std::min(thresholds_[kWorst], 1.0) * kShrink;
+    const Vec slope = Splat(t.floor > 0 ? 0 : worst * t.slope);
+    const Vec rel_limit = Splat(thresholds_[kMaxRel]);
+    const Vec sym_limit = Splat(std::min(thresholds_[kMaxSymRel], 2.0));
+    // A swallowed value has a large relative error.
+    const bool may_swallow = thresholds_[kMaxRel] * kValuePerLoss >= kShrink;
+    const void *stored = run.stored(), *expected = run.expected();
+    LaneSums sums;
+    sums.CopyAdded(sums_);
+    Vec squared_steps = sums_.of[kSumTermSquared], signs = hn::Zero(kDoubles), rel_signs = signs;
+    for (int first = 0, size = run.block_elements(); first < kRunElements; first += size) {
+      const QuantizedRun::Block block = run.BlockAt(first);
+      const double step = std::abs(block.scale);
+      if (step > partial_.steps.resolved || (may_swallow && step > partial_.steps.swallowing))
+        return false;
+      const Vec scale = Splat(block.scale), zero_point = Splat(block.zero_point);
+      const Vec base = Splat(worst * std::max(t.base, t.floor) * (t.per_step ? step : 1));
+      const Vec largest =
+          Splat(std::min(thresholds_[kMaxAbs], thresholds_[kMaxUlp] * step * kShrink));
+      for (int i = first; i < first + size; i += kLanes) {
+        const Vec units = hn::PromoteTo(kDoubles, LoadLanes<float>(kDoubles, stored, i));
+        const Vec r = hn::PromoteTo(kDoubles, LoadLanes<float>(kDoubles, expected, i));
+        const Vec x = hn::Mul(hn::Sub(units, zero_point), scale), d = hn::Sub(x, r);
+        sums.Add<false>(x, r, d);
+        squared_steps = hn::MulAdd(scale, scale, squared_steps);
+        const Vec limit = hn::Min(hn::MulAdd(slope, hn::Abs(r), base), largest);
+        signs = hn::Or3(signs, hn::Sub(limit, hn::Abs(d)),
+                        hn::MulSub(sym_limit, hn::Max(hn::Abs(x), hn::Abs(r)), hn::Abs(d)));
+        rel_signs = hn::Or(rel_signs, hn::MulSub(rel_limit, hn::Abs(r), hn::Abs(d)));
+      }
+    }
+    if (thresholds_[kMaxRel] < kInfinity) signs = hn::Or(signs, rel_signs);
+    if (!hn::AllFalse(kDoubles, hn::IsNegative(signs)) ||
+        !hn::AllTrue(kDoubles, hn::IsFinite(sums.of[kSumAbsD]))) {
+      return false;
+    }
+    sums_.CopyAdded(sums);
+    sums_.of[kSumTermSquared] = squared_steps;
+    start_ = start;
+    if (partial_.extrema[kMaxAbs].value < 0) partial_.extrema.fill({0, ElementAt(0)});
+    return true;
   }
 
   void ScanRun(int64_t start, int count) {
@@ -88,12 +144,12 @@ class GeneralScanner {
 
   void AddSums(const GeneralRun::Part& part) {
     LaneSums sums;
-    sums.CopyAdded<true>(sums_);
+    sums.CopyAdded(sums_);
     for (int i = 0; i < kRunElements; i += kLanes) {
-      sums.Add<true>(LoadAt(part.sides[kActual].data(), i), LoadAt(part.sides[kExpected].data(), i),
-                     LoadAt(part.d.data(), i));
+      sums.Add(LoadAt(part.sides[kActual].data(), i), LoadAt(part.sides[kExpected].data(), i),
+               LoadAt(part.d.data(), i));
     }
-    sums_.CopyAdded<true>(sums);
+    sums_.CopyAdded(sums);
   }
 
   // The result has its sign set where numerator / denominator may exceed the threshold.
@@ -200,6 +256,7 @@ class GeneralScanner {
   }
 
   GeneralRun run_;
+  std::optional<QuantizedRun> quantized_;
   // These two hold the tile's results so far.
   LaneSums sums_;
   Partial partial_;

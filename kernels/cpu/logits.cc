@@ -105,7 +105,7 @@ class TileScorer {
   }
 
  private:
-  // The vector form of ScoresAt.
+  // The vector form of ScoresOf.
   void Decode(int64_t start, int count, int at) {
     if (!plan_.is_masked && !plan_.equal_nan && !plan_.types.is_scaled()) {
       for (const Role side : kSides) readers_[side].Read(start, count, &scores_[side][at]);

@@ -7,8 +7,8 @@
 namespace tensorcmp::cpu {
 
 void RescaleTile(const Span& slice, int64_t start, Partial& tile) {
+  if (!NeedsNewSums(tile)) return;
   tile.ranges = RangesOf(tile);
-  if (AreUsual(tile.ranges)) return;
   std::fill_n(tile.sums.begin(), kSumTerm, 0);
   for (int64_t i = start; i < std::min(start + kTileElements, slice.count); ++i) {
     AddRescaled(slice.tally->plan(), slice.data, i, tile.ranges, tile.sums);

@@ -11,9 +11,11 @@
 //
 #include <hwy/highway.h>
 
+#include "kernels/cpu/bytes-inl.h"
 #include "kernels/cpu/mask-inl.h"
 #include "kernels/cpu/non_finite-inl.h"
 #include "kernels/cpu/screen-inl.h"
+#include "kernels/cpu/sums-inl.h"
 #include "kernels/cpu/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,7 +23,7 @@ namespace tensorcmp::cpu::HWY_NAMESPACE {
 namespace {
 
 // Memory is prefetched this far ahead of the sums.
-constexpr int kPrefetchBytes = 7 << 10;
+constexpr int kPrefetchBytes = 4 << 10;
 // When this many of a slice's runs have raised an extremum, its errors may be rising.
 constexpr int kRaisesBeforeLookingAhead = 3;
 
@@ -47,34 +49,73 @@ class SliceScanner {
   }
 
   SliceResult Scan() {
+    if constexpr (!Run<Number>::kIsWide) {
+      if (ByteLoop::Takes(plan_)) return ScanBytes();
+    }
     return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR {
-      return plan_.is_masked ? ScanTile<true>(start) : ScanTile<false>(start);
+      const RunMask mismatch_runs = ScanTile(start);
+      if (sums_.AddTo(partial_)) return mismatch_runs;
+      const Partial found = partial_;
+      ScanTile(start);
+      partial_ = found;
+      sums_.AddTo(partial_);
+      return mismatch_runs;
     });
   }
 
  private:
-  template <bool kIsMasked>
-  RunMask ScanTile(int64_t start) {
-    partial_ = {};
+  // Only the runs that the byte loop flags are decoded.
+  SliceResult ScanBytes() {
+    ByteLoop loop(plan_, thresholds_);
+    return ScanTiles(slice_, partial_, [&](int64_t tile) HWY_ATTR {
+      loop.Clear();
+      const RunMask mismatch_runs = ForEachRun(tile, [&](int64_t start) HWY_ATTR -> int64_t {
+        const bool is_located = start == tile || start + kRunElements > slice_.count;
+        if (is_located) LocateRun(start);
+        if (start == tile) partial_.extrema.fill({0, ElementAt(0)});
+        const auto bytes = [&](Role side) {
+          return is_located ? data_[side] : slice_.data[side] + start;
+        };
+        const ByteLoop::Findings findings = loop.Add(bytes(kActual), bytes(kExpected));
+        if (!findings.may_raise) return findings.mismatches;
+        SelectRun(start);
+        const Thresholds before = thresholds_;
+        const unsigned flags = RaiseExtrema(screen_(run_.reader()));
+        if (thresholds_ != before) loop.SetThresholds(thresholds_);
+        return (flags & kMayMismatch) != 0 ? CountMismatches() : 0;
+      });
+      loop.AddTo(partial_);
+      return mismatch_runs;
+    });
+  }
+
+  HWY_NOINLINE RunMask ScanTile(int64_t tile) {
     sums_.Clear();
+    if (!plan_.is_masked) {
+      return ForEachRun(tile, [this](int64_t start) HWY_ATTR { return ScanRun(SelectRun(start)); });
+    }
+    return ForEachRun(tile, [this](int64_t start) HWY_ATTR {
+      const std::optional<PrefetchTarget> ahead = SelectMaskedRun(start);
+      return ahead ? ScanRun(*ahead) : 0;
+    });
+  }
+
+  // Begins the tile at `start`. scan_run(start) returns a run's number of mismatches.
+  template <class ScanOneRun>
+  HWY_INLINE RunMask ForEachRun(int64_t start, const ScanOneRun& scan_run) {
+    partial_ = {};
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
-      int64_t mismatches = 0;
-      if constexpr (!kIsMasked) {
-        mismatches = ScanRun(SelectRun(start));
-      } else if (const std::optional<PrefetchTarget> ahead = SelectMaskedRun(start)) {
-        mismatches = ScanRun(*ahead);
-      }
+      const int64_t mismatches = scan_run(start);
       partial_.counts[kMismatches] += mismatches;
       if (mismatches > 0) mismatch_runs |= run;
     }
-    sums_.AddTo(partial_);
     return mismatch_runs;
   }
 
-  // Decodes a whole run. The slice's last one is first copied and padded with zeros.
-  HWY_INLINE PrefetchTarget SelectRun(int64_t start) {
+  // The slice's last run is copied, and padded with zeros.
+  HWY_INLINE PrefetchTarget LocateRun(int64_t start) {
     first_ = slice_.first + start;
     count_ = static_cast<int>(std::min<int64_t>(kRunElements, slice_.count - start));
     PrefetchTarget ahead{{}, element_bytes_};
@@ -88,6 +129,11 @@ class SliceScanner {
         data_[role] = padded_[role].data();
       }
     }
+    return ahead;
+  }
+
+  HWY_INLINE PrefetchTarget SelectRun(int64_t start) {
+    const PrefetchTarget ahead = LocateRun(start);
     run_.Fill(data_);
     return ahead;
   }
@@ -102,7 +148,7 @@ class SliceScanner {
       mismatches = ClearNonFinite();
       flags = screen_(run_.reader());
     }
-    AddSums(run_, ahead, sums_);
+    sums_.Add(run_.reader(), ahead);
     if ((flags & (kMayMismatch - 1)) != 0) flags = RaiseExtrema(flags);
 
     if constexpr (Run<Number>::kIsWide) {
@@ -176,6 +222,9 @@ class SliceScanner {
   HWY_NOINLINE int64_t CountMismatches() {
     int64_t mismatches = 0;
     if (!IsScreened(plan_.test)) {
+      if constexpr (!Run<Number>::kIsWide) {
+        if (const std::optional<int64_t> count = screen_.CountOver(run_.reader())) return *count;
+      }
       ForEachOverTolerance(run_, denominators_, [&](int /*i*/, Mask over) HWY_ATTR {
         mismatches += static_cast<int64_t>(hn::CountTrue(kDoubles, over));
       });
@@ -212,7 +261,8 @@ class SliceScanner {
   HWY_NOINLINE unsigned RaiseExtrema(unsigned flags) {
     if (!RaiseFrom<0>(has_bound_ ? flags & ~(1U << kWorst) : flags)) return flags;
     if (++raises_ == kRaisesBeforeLookingAhead) LookAhead();
-    return screen_.SetThresholds(thresholds_) ? RaiseExtrema(screen_(run_.reader())) : flags;
+    return screen_.SetThresholds(thresholds_, attained_) ? RaiseExtrema(screen_(run_.reader()))
+                                                         : flags;
   }
 
   template <int kKind>
@@ -229,14 +279,20 @@ class SliceScanner {
     return raised;
   }
 
+  // Returns whether the threshold has risen, or has turned out to be attained.
   template <int kKind, class Fractions>
   HWY_INLINE bool Raise(const Fractions& fractions) {
     const double threshold = thresholds_[kKind];
-    if (IsRounded(kKind) && threshold > 0 && !MayExceed(fractions, threshold, drop_ties_)) {
+    const bool seeks_tie = (attained_ >> kKind & 1) == 0 && screen_.CanDropTies(kKind, threshold);
+    if (!seeks_tie && IsRounded(kKind) && threshold > 0 &&
+        !MayExceed(fractions, threshold, drop_ties_)) {
       return false;
     }
-    const Record record = FindRecord<kKind>(fractions, threshold);
+    const Record record =
+        FindRecord<kKind>(fractions, seeks_tie ? JustBelow(threshold) : threshold);
     if (record.position < 0) return false;
+    attained_ |= 1U << kKind;
+    if (record.value == threshold) return true;
     partial_.extrema[kKind] = {record.value, ElementAt(record.position)};
     thresholds_[kKind] = record.value;
     return true;
@@ -255,12 +311,13 @@ class SliceScanner {
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       thresholds_[kind] = std::max(thresholds_[kind], JustBelow(later.extrema[kind].value));
     }
+    attained_ = 0;
   }
 
   Run<Number> run_;
   const Denominators denominators_;
   // These two hold the tile's results so far.
-  LaneSums sums_;
+  std::conditional_t<Run<Number>::kIsWide, LaneSums, FloatSums> sums_;
   Partial partial_;
 
   Screen<Number> screen_;
@@ -268,6 +325,7 @@ class SliceScanner {
   const Span& slice_;
   const Plan& plan_;
   std::array<ptrdiff_t, kLoopRoles> element_bytes_{};
+  unsigned attained_ = 0;  // Each threshold that some element equals has its bit here.
   int raises_ = 0;
   int runs_to_clear_ = 0;
 

@@ -8,6 +8,7 @@
 #endif
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/cpu/decode-inl.h"
 
@@ -26,21 +27,29 @@ class Screen {
         exponent_bits_(plan.ulp.exponent_bits != 0 ? Limits::infinity() : 0),
         ulp_floor_(static_cast<Number>(plan.ulp.floor)),
         is_plain_(!plan.tolerance.per_ulp && plan.tolerance.floor == 0),
-        may_round_(!Run<Number>::kIsWide && !DifferencesFitFloat(plan.types)) {
-    SetThresholds(thresholds);
+        may_round_(!Run<Number>::kIsWide && !DifferencesFitFloat(plan.types)),
+        is_sparse_(!Run<Number>::kIsWide &&
+                   HasSparseQuotients(plan.types.of[kActual], plan.types.of[kExpected])) {
+    SetThresholds(thresholds, 0);
   }
 
   // x - r is rounded only where one side is not within a factor of two of the other. Until such a
   // pair has been met, the limits need no margin, so that ties stay ties. The first one raises
   // maxSymRel, and then this returns true: its run must be screened again.
-  bool SetThresholds(const Thresholds& thresholds) {
+  //
+  // `attained` has the bit of each threshold that is known to be some element's quotient.
+  bool SetThresholds(const Thresholds& thresholds, unsigned attained) {
     const bool needs_margin = may_round_ && thresholds[kMaxSymRel] >= 0.49;
     const double shrink = needs_margin ? kShrink : 1;
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       thresholds_[kind] = RoundDown(thresholds[kind] * (kind == kMaxUlp ? plan_.ulp.epsilon : 1) *
                                     (kind == kWorst ? 1 : shrink));
       if (thresholds[kind] == kInfinity) enabled_ &= ~(1U << kind);
+      if ((attained >> kind & 1) != 0 && CanDropTies(kind, thresholds[kind])) {
+        thresholds_[kind] = std::nextafter(RoundDown(thresholds[kind]), Limits::max());
+      }
     }
+    is_within_tolerance_ = thresholds[kWorst] <= 1;
     // The caps keep the allowance finite. A sloped one is lowered by more than it can be rounded
     // up, also among the subnormals, unless it is a plain multiple of a power of two.
     const Tolerance& t = plan_.tolerance;
@@ -52,8 +61,34 @@ class Screen {
     return needs_margin != std::exchange(has_margin_, needs_margin);
   }
 
-  HWY_INLINE unsigned operator()(const typename Run<Number>::Reader run) const {
-    return is_plain_ ? Flags<true>(run) : Flags<false>(run);
+  // Returns whether it would let no tie through, if it knew that this threshold is attained.
+  bool CanDropTies(int kind, double threshold) const {
+    return is_sparse_ && (kind == kMaxRel || kind == kMaxSymRel) && threshold > 0 &&
+           threshold < kSparseQuotients;
+  }
+
+  HWY_NOINLINE unsigned operator()(const typename Run<Number>::Reader& run) const {
+    if (!is_plain_) return Flags<false, true>(run);
+    return is_within_tolerance_ ? Flags<true, false>(run) : Flags<true, true>(run);
+  }
+
+  // Counts the mismatches of a finite run, unless an element is too near its allowance to tell.
+  HWY_NOINLINE std::optional<int64_t> CountOver(const typename Run<Number>::Reader& run) const {
+    const Tolerance& t = plan_.tolerance;
+    if (!is_plain_ || t.base > 0x1p100 || t.slope > 1 || (t.slope > 0 && slope_ == 0))
+      return std::nullopt;
+    const Tag tag;
+    const Numbers base = hn::Set(tag, base_), slope = hn::Set(tag, slope_);
+    const Numbers growth = hn::Set(tag, 1 + 16 * Limits::epsilon()),
+                  least = hn::Set(tag, 2 * Limits::min());
+    LaneCount<Tag> may_be, surely;
+    for (int i = 0; i < kRunElements; i += hn::MaxLanes(tag)) {
+      const Numbers size = hn::Abs(run.Difference(i));
+      const Numbers low = hn::MulAdd(slope, hn::Abs(run.Load(kExpected, i)), base);
+      may_be.Add(hn::Gt(size, low)), surely.Add(hn::Gt(size, hn::MulAdd(low, growth, least)));
+    }
+    const int64_t count = surely.Total();
+    return count == may_be.Total() ? std::optional(count) : std::nullopt;
   }
 
  private:
@@ -92,7 +127,7 @@ class Screen {
             hn::Sub(allowance, size)};
   }
 
-  template <bool kIsPlain>
+  template <bool kIsPlain, bool kAsksOver>
   HWY_INLINE unsigned Flags(const typename Run<Number>::Reader& run) const {
     constexpr int kWidth = hn::MaxLanes(Tag());
     const Tag tag;
@@ -100,15 +135,14 @@ class Screen {
     const hn::RebindToSigned<Tag> words;
     auto largest = hn::Zero(words);
     Numbers rel = hn::Zero(tag), sym = rel, ulp = rel, worst = rel, over = rel;
-    for (int i = 0; i < kRunElements; i += 2 * kWidth) {
-      const Margin a = MarginAt<kIsPlain>(run, i), b = MarginAt<kIsPlain>(run, i + kWidth);
-      largest = hn::Max(largest, hn::Max(hn::BitCast(words, a.size), hn::BitCast(words, b.size)));
-      rel = hn::Or3(rel, a.rel, b.rel);
-      sym = hn::Or3(sym, a.sym, b.sym);
-      ulp = hn::Or3(ulp, a.ulp, b.ulp);
-      worst = hn::Or3(worst, a.worst, b.worst);
-      over = hn::Or3(over, a.over, b.over);
+    for (int i = 0; i < kRunElements; i += kWidth) {
+      const Margin m = MarginAt<kIsPlain>(run, i);
+      largest = hn::Max(largest, hn::BitCast(words, m.size));
+      rel = hn::Or(rel, m.rel), sym = hn::Or(sym, m.sym);
+      ulp = hn::Or(ulp, m.ulp), worst = hn::Or(worst, m.worst);
+      if constexpr (kAsksOver) over = hn::Or(over, m.over);
     }
+    if constexpr (!kAsksOver) over = worst;
     const Numbers size = hn::BitCast(tag, largest);
     // After an overflow, the signs mean nothing.
     if (!hn::AllTrue(tag, hn::IsFinite(size))) return enabled_;
@@ -127,7 +161,8 @@ class Screen {
   std::array<Number, kExtremumCount> thresholds_{};
   unsigned enabled_ = ~0U;
   bool is_plain_;  // If so, the allowance is just base_ + slope_ * abs(r).
-  bool may_round_;
+  bool may_round_, is_sparse_;
+  bool is_within_tolerance_ = false;  // If so, a mismatch would also be a new `worst`.
   bool has_margin_ = false;
 };
 

@@ -6,8 +6,6 @@
 #define TENSORCMP_SWEEP_INL
 #endif
 
-#include <hwy/cache_control.h>
-
 #include "kernels/cpu/decode-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -48,77 +46,6 @@ struct Denominators {
     return hn::Max(hn::Add(base, hn::Mul(slope, per_ulp ? ulp(r) : hn::Abs(r))), floor);
   }
 };
-
-// Holds a tile's sums so far, lane by lane.
-struct LaneSums {
-  Vec of[kSumCount];
-  Vec x_bits, r_bits;  // Each ORs together the magnitudes of an operand that may be f64.
-
-  HWY_INLINE void Clear() {
-    for (Vec& sum : of) sum = hn::Zero(kDoubles);
-    x_bits = r_bits = hn::Zero(kDoubles);
-  }
-
-  template <bool kMayBeF64>
-  HWY_INLINE void Add(Vec x, Vec r, Vec d) {
-    of[kSumAbsD] = hn::Add(of[kSumAbsD], hn::Abs(d));
-    of[kSumD] = hn::Add(of[kSumD], d);
-    of[kSumX] = hn::Add(of[kSumX], x);
-    of[kSumR] = hn::Add(of[kSumR], r);
-    of[kSumDD] = hn::MulAdd(d, d, of[kSumDD]);
-    of[kSumXX] = hn::MulAdd(x, x, of[kSumXX]);
-    of[kSumRR] = hn::MulAdd(r, r, of[kSumRR]);
-    of[kSumXR] = hn::MulAdd(x, r, of[kSumXR]);
-    if constexpr (kMayBeF64) {
-      x_bits = hn::Or(x_bits, hn::Abs(x));
-      r_bits = hn::Or(r_bits, hn::Abs(r));
-    }
-  }
-
-  // Copies vector by vector, so that the compiler keeps a loop's copy in registers.
-  template <bool kMayBeF64>
-  HWY_INLINE void CopyAdded(const LaneSums& from) {
-    HWY_UNROLL(8)
-    for (int i = 0; i < kSumTerm; ++i) of[i] = from.of[i];
-    if constexpr (kMayBeF64) x_bits = from.x_bits, r_bits = from.r_bits;
-  }
-
-  HWY_INLINE void AddTo(Partial& partial) const {
-    for (int i = 0; i < kSumCount; ++i) partial.sums[i] += hn::ReduceSum(kDoubles, of[i]);
-    const auto any = [](Vec bits) HWY_ATTR {
-      return !hn::AllTrue(kDoubles, hn::Eq(bits, hn::Zero(kDoubles)));
-    };
-    partial.counts[kActualNonZero] = any(x_bits);
-    partial.counts[kExpectedNonZero] = any(r_bits);
-  }
-};
-
-// Locates the bytes of a later run.
-struct PrefetchTarget {
-  std::array<const std::byte*, kLoopRoles> data;
-  std::array<ptrdiff_t, kLoopRoles> element_bytes;
-};
-
-// Every run takes this loop, so the prefetches are spread over it.
-template <class Number>
-HWY_INLINE void AddSums(const Run<Number>& run, const PrefetchTarget ahead, LaneSums& tile) {
-  constexpr bool kIsWide = Run<Number>::kIsWide;
-  constexpr int kLineElements = 64 / sizeof(Number);
-  const auto reader = run.reader();
-  LaneSums sums;
-  sums.CopyAdded<kIsWide>(tile);
-  for (int line = 0; line < kRunElements; line += kLineElements) {
-    for (int role = 0; role < (kIsWide ? kLoopRoles : kBound); ++role) {
-      hwy::Prefetch(ahead.data[role] + line * ahead.element_bytes[role]);
-    }
-    for (int i = line; i < line + kLineElements; i += kLanes) {
-      Vec x, r, d;
-      reader.LoadDoubles(i, x, r, d);
-      sums.Add<kIsWide>(x, r, d);
-    }
-  }
-  tile.CopyAdded<kIsWide>(sums);
-}
 
 // Calls visit(i, mask) with the elements from `i` on that are beyond the plan's tolerance.
 template <class Number, class Visit>

@@ -1,152 +1,212 @@
-// This fast loop takes two operands of one 8-bit type whose differences f32 holds exactly.
-// A GPU has too little fp64 to keep up with such bytes. But expected has only 256 values, so its
-// exact limits fit a table, and the sums need no rounding.
+// This fast loop takes two operands of one 8-bit type. Expected has only 256 values, so a table
+// holds for each the range of actual that needs nothing more, and one packed step tests both its
+// ends.
 #pragma once
 
-#include <cuda_fp8.h>
-
-#include "kernels/cuda/loop.cuh"
+#include "kernels/cuda/sums.cuh"
 
 namespace tensorcmp::cuda {
+
+// Packed dot products keep these, exactly.
+template <class T>
+class IntegerSums {
+ public:
+  template <int kCount>
+  __device__ __forceinline__ void Add(const unsigned* actual, const unsigned* expected) {
+#pragma unroll
+    for (int i = 0; i < kCount / 4; ++i) {
+      const Integer x = actual[i], r = expected[i], ones = 0x0101'0101;
+      // Each byte of this is at least 128 if x >= r, unless their top bits differ.
+      const unsigned top = 0x8080'8080, lower = (actual[i] | top) - (expected[i] & ~top);
+      const unsigned differ = actual[i] ^ expected[i];
+      const unsigned at_least =
+          (differ & (kIsSigned ? expected[i] : actual[i])) | (~differ & lower);
+      unsigned chosen;
+      asm("prmt.b32 %0, %1, 0, 0xBA98;"
+          : "=r"(chosen)
+          : "r"(at_least));  // It spreads the top bits.
+      larger_ = __dp4a(static_cast<Integer>(expected[i] ^ (differ & chosen)), ones, larger_);
+      x_ = __dp4a(x, ones, x_), r_ = __dp4a(r, ones, r_);
+      xx_ = __dp4a(x, x, xx_), rr_ = __dp4a(r, r, rr_), xr_ = __dp4a(x, r, xr_);
+    }
+  }
+
+  __device__ __forceinline__ bool Finish(Sums& sums) const {
+    const int64_t x = WarpSum(x_), r = WarpSum(r_), larger = WarpSum(larger_);
+    const int64_t xx = WarpSum(xx_), rr = WarpSum(rr_), xr = WarpSum(xr_);
+    const int64_t all[kSumTerm] = {2 * larger - x - r, x - r, xx + rr - 2 * xr, x, r, xx, rr, xr};
+#pragma unroll
+    for (int i = 0; i < kSumTerm; ++i) sums[i] = static_cast<int>(all[i]);
+    return true;
+  }
+
+ private:
+  static constexpr bool kIsSigned = T::kKind == Kind::kSigned;
+  using Integer = std::conditional_t<kIsSigned, int, unsigned>;
+
+  Integer larger_ = 0, x_ = 0, r_ = 0, xx_ = 0, rr_ = 0, xr_ = 0;
+};
 
 template <class Format>
 class ByteLoop {
   using T = typename Format::ActualType;
   static constexpr bool kIsFloat = T::kKind == Kind::kFloat;
-  static_assert(!kIsFloat || T::kType == DType::kF8e4m3fn);
 
  public:
-  // For one value of expected, a row has the largest abs(d) that matches and the largest that
-  // raises no extremum. maxSymRel is left out, since it depends on actual too.
-  struct alignas(8) Row {
-    float allowed, record;
-  };
+  // A row has minus the first value above the range, and the first one below it. An integer is held
+  // as its code plus 1,024, with the sign bit flipped.
   struct Storage {
-    Row rows[kIsFloat ? 128 : 256];  // The index is the code, without a float's sign.
+    __half2 rows[256];
+    __half2 allowed[256];  // These ranges are those that match, if mismatches are counted.
   };
 
   __device__ ByteLoop(const Plan& plan, const TileThresholds& limits, Storage& storage)
-      : plan_(plan), limits_(limits), rows_(storage.rows) {}
+      : plan_(plan), limits_(limits), storage_(storage) {}
 
   __device__ __forceinline__ void Prepare() {
-#pragma unroll 1
-    for (int code = Lane(); code < sizeof(Storage) / sizeof(Row); code += kWarp) {
-      const double r = Widen<T>(code), allowance = Allowance(plan_.tolerance, plan_.ulp, r);
-      // Infinity times zero is NaN, which fmin passes over: nothing raises such an extremum.
-      const auto limit = [&](int kind, double denominator) {
-        const double margin = __dmul_rd(limits_.tie_margins[kind], denominator);
-        return __fma_rd(limits_.thresholds[kind], denominator, margin);
-      };
-      const double record = fmin(fmin(limits_.thresholds[kMaxAbs], limit(kMaxRel, std::fabs(r))),
-                                 fmin(limit(kMaxUlp, Ulp(plan_.ulp, r)), limit(kWorst, allowance)));
-      rows_[code] = {__double2float_rd(allowance), __double2float_rd(record)};
+    // Different quotients of such values are much further apart than this.
+    const double sym = limits_.thresholds[kMaxSymRel] *
+                       (limits_.are_attained[kMaxSymRel] ? 1 + 0x1p-44 : 1 - 0x1p-44);
+    const double down = sym >= 2 ? 0x1p60 : sym, up = sym >= 1 ? 0x1p60 : sym / (1 - sym);
+    const bool was_counting = counts_;
+    counts_ = limits_.NeedsCount(plan_);
+    __syncwarp();
+    FillRows(storage_.rows, [&](double r) {
+      const double size = LargestSize(r);
+      return r == 0 && sym >= 1 ? double2{size, size}
+                                : double2{fmin(size, down * r), fmin(size, up * r)};
+    });
+    if (counts_ && !was_counting) {
+      FillRows(storage_.allowed, [&](double r) {
+        const double allowance = Allowance(plan_.tolerance, plan_.ulp, r);
+        return double2{allowance, allowance};
+      });
     }
-    sym_limit_ = __double2float_rd(limits_.thresholds[kMaxSymRel]);
+    is_bitwise_ = plan_.test == ElementTest::kBits;
     __syncwarp();
   }
 
-  __device__ __forceinline__ bool Read(Stage<Format>& stage) {
+  __device__ __forceinline__ void Load(Step<Format>& step) {
+    actual_.Read(step.Operand(kActual)), expected_.Read(step.Operand(kExpected));
+    if (is_bitwise_) different_ = Different();
+    if constexpr (T::kKind == Kind::kBool) {
+      const auto truths = [](unsigned word) {
+        return (((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) >> 7 & 0x0101'0101;
+      };
 #pragma unroll
-    for (int group = 0; group < kGroups; ++group) {
-#pragma unroll
-      for (int role = 0; role < kBound; ++role) {
-        const auto* words = reinterpret_cast<const unsigned*>(stage.Operand(role));
-        words_[role][group] = words[Position(group * kGroup) / kGroup];
-        Unpack(words_[role][group], &values_[role][group * kGroup]);
+      for (int i = 0; i < Words::kCount; ++i) {
+        actual_.words[i] = truths(actual_.words[i]),
+        expected_.words[i] = truths(expected_.words[i]);
       }
     }
-    run_abs_d_ = Size(0);
 #pragma unroll
-    for (int i = 1; i < kItems; ++i) run_abs_d_ += Size(i);
-    return !isnan(run_abs_d_);
+    for (int i = 0; i < kCount / 2; ++i) halves_[i] = ActualHalves(actual_.words[i / 2], i % 2);
   }
 
-  __device__ __forceinline__ bool IsSuspect(int item) const { return isnan(Size(item)); }
-
-  __device__ __forceinline__ LaneFindings Add(Stage<Format>& /*stage*/) {
-    AddToSums();
-    unsigned over = 0, record_signs = 0, sym = 0;
+  __device__ __forceinline__ bool IsClear() const {
+    unsigned signs = different_ == 0 ? ~0U : 0;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const unsigned codes = words_[kExpected][i / kGroup] & (kIsFloat ? 0x7F7F'7F7F : ~0U);
-      const Row row = rows_[__byte_perm(codes, 0, 0x4440 + i % kGroup)];
-      const float larger = fmaxf(fabsf(values_[kActual][i]), fabsf(values_[kExpected][i]));
-      over += __float_as_uint(row.allowed - Size(i)) >> 31;
-      record_signs |= __float_as_uint(row.record - Size(i));
-      sym |= __float_as_uint(fmaf(sym_limit_, larger, -Size(i)));
-    }
-    LaneFindings findings{static_cast<int>(over)};
-    findings.signs.fill(static_cast<int>(record_signs));
-    findings.signs[kMaxSymRel] = static_cast<int>(sym);
-    return findings;
+    for (int i = 0; i < kCount; ++i) signs &= Signs(storage_.rows, i);
+    return (signs & kSignBits) == kSignBits;
   }
 
-  // A tile's sums are exact, so those of d follow from the others.
-  __device__ __forceinline__ Sums Finish() const {
-    const double x = x_, r = r_, xx = xx_, rr = rr_, xr = xr_;
-    return {abs_d_, x - r, xx + rr - 2 * xr, x, r, xx, rr, xr};
+  __device__ bool counts() const { return counts_; }
+
+  // A finite value is outside at most one end of its range.
+  __device__ __forceinline__ int Count() const {
+    int mismatches = 2 * kCount;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) mismatches -= __popc(Signs(storage_.allowed, i) & kSignBits);
+    return mismatches;
   }
-  __device__ bool SawNonZero(Role /*role*/) const { return false; }
+
+  __device__ __forceinline__ void Add() {
+    sums_.template Add<kCount>(kIsFloat ? halves_ : actual_.words, expected_.words);
+  }
+  __device__ __forceinline__ bool Finish(Sums& sums) const { return sums_.Finish(sums); }
 
  private:
-  static constexpr int kGroups = kItems / kGroup;
-  using Integer = std::conditional_t<T::kKind == Kind::kSigned, int, unsigned>;
-  using Total = std::conditional_t<kIsFloat, double, Integer>;
+  using Words = LaneWords<T, Step<Format>, kLoadBytes>;
+  static constexpr int kCount = 4 * Words::kCount;
+  static constexpr unsigned kRowBytes = sizeof(__half2);
+  static constexpr unsigned kFlip = T::kKind == Kind::kSigned ? 0x80 : 0;
 
-  __device__ __forceinline__ float Size(int item) const {
-    return fabsf(values_[kActual][item] - values_[kExpected][item]);
+  static constexpr unsigned kSignBits = 0x8000'8000;
+
+  // Both halves of the result are negative if the item is inside its range. A NaN comes out
+  // positive.
+  __device__ __forceinline__ unsigned Signs(const __half2* rows, int i) const {
+    // One dot product picks the code's byte, and makes its row's address.
+    const auto table = static_cast<unsigned>(__cvta_generic_to_shared(rows));
+    const unsigned address = __dp4a(expected_.words[i / 4], kRowBytes << i % 4 * 8, table);
+    const auto row = *static_cast<const __half2*>(__cvta_shared_to_generic(address));
+    return WordOf(
+        __hfma2(__half2half2(HalfOf(halves_[i / 2], i % 2)), __floats2half2_rn(1, -1), row));
   }
 
-  // Also normalizes a bool's bytes to 0 or 1, so that the table's rows still apply.
-  __device__ __forceinline__ static void Unpack(unsigned& word, float* out) {
-    if constexpr (T::kKind == Kind::kBool) {
-      word = (((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) >> 7 & 0x0101'0101;
-    }
-    if constexpr (kIsFloat) {
-#pragma unroll
-      for (int i = 0; i < kGroup; i += 2) {
-        const float2 two = __half22float2(__nv_cvt_fp8x2_to_halfraw2(word >> 8 * i, __NV_E4M3));
-        out[i] = two.x, out[i + 1] = two.y;
-      }
-    } else {
-      // The byte becomes the last bits of 2^23, which is faster than a conversion.
-      constexpr unsigned kBias = T::kKind == Kind::kSigned ? 0x80 : 0;
-#pragma unroll
-      for (int i = 0; i < kGroup; ++i) {
-        const unsigned bits = __byte_perm(word ^ kBias * 0x0101'0101, 0x4B00'0000, 0x7440 + i);
-        out[i] = __uint_as_float(bits) - (0x1p23F + kBias);
-      }
+  // For an r that is not negative, reach(r) returns how far its range goes down and up.
+  template <class Reach>
+  __device__ __forceinline__ void FillRows(__half2* rows, const Reach& reach) const {
+    constexpr bool kIsSigned = T::kKind == Kind::kSigned;
+    // In two's complement, the lowest value has no opposite.
+    constexpr int kEnd = kIsFloat ? 128 : kIsSigned ? 129 : 256;
+#pragma unroll 1
+    for (int code = Lane(); code < kEnd; code += kWarp) {
+      const double r = std::fabs(Widen<T>(code));
+      const auto [below, above] = reach(r);
+      rows[code] = RowOf(r, below, above);
+      if constexpr (kIsFloat || kIsSigned)
+        rows[kIsFloat ? code + 128 : -code & 255] = RowOf(-r, above, below);
     }
   }
 
-  __device__ __forceinline__ void AddToSums() {
-    abs_d_ += run_abs_d_;
-    if constexpr (kIsFloat) {
+  // Returns the largest abs(d) that needs nothing more, leaving maxSymRel aside.
+  __device__ __forceinline__ double LargestSize(double r) const {
+    // Infinity times zero is NaN, which fmin passes over: nothing raises such an extremum.
+    const auto limit = [&](int kind, double denominator) {
+      const double margin = __dmul_rd(limits_.tie_margins[kind], denominator);
+      return __fma_rd(limits_.thresholds[kind], denominator, margin);
+    };
+    const double allowance = Allowance(plan_.tolerance, plan_.ulp, r);
+    return fmin(
+        fmin(fmin(limits_.thresholds[kMaxAbs], counts_ ? kInfinity : allowance), limit(kMaxRel, r)),
+        fmin(limit(kMaxUlp, Ulp(plan_.ulp, r)), limit(kWorst, allowance)));
+  }
+
+  __device__ __forceinline__ static __half2 RowOf(double r, double below, double above) {
+    constexpr double kOffset = kIsFloat ? 0 : 1024 + kFlip;
+    constexpr float kTop = !kIsFloat ? 2000 : T::kType == DType::kF8e4m3fn ? 448 : 57344;
+    // Returns the first half above a bound.
+    const auto beyond = [&](double center, double reach) {
+      const float bound = fmaxf(fminf(__double2float_rd(__dadd_rd(center, reach)), kTop), -57344);
+      const unsigned short bits = __half_as_ushort(__float2half_rd(bound + 0.0F));  // Not -0.
+      return __ushort_as_half(bound < 0 ? bits - 1 : bits + 1);
+    };
+    const __half2 row =
+        __hneg2(__halves2half2(beyond(r + kOffset, above), beyond(-r - kOffset, below)));
+    return std::isfinite(r) ? row : __half2{};
+  }
+
+  __device__ __forceinline__ static unsigned ActualHalves(unsigned word, int half) {
+    return kIsFloat ? HalvesOf<T>(word, half)
+                    : __byte_perm(word ^ kFlip * 0x0101'0101, 0x64, half == 0 ? 0x4140 : 0x4342);
+  }
+
+  __device__ __forceinline__ unsigned Different() const {
+    unsigned bits = 0;
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        const double x = values_[kActual][i], r = values_[kExpected][i];
-        x_ += x, r_ += r;
-        xx_ = fma(x, x, xx_), rr_ = fma(r, r, rr_), xr_ = fma(x, r, xr_);
-      }
-    } else {
-#pragma unroll
-      for (int group = 0; group < kGroups; ++group) {
-        const Integer x = words_[kActual][group], r = words_[kExpected][group], ones = 0x0101'0101;
-        x_ = __dp4a(x, ones, x_), r_ = __dp4a(r, ones, r_);
-        xx_ = __dp4a(x, x, xx_), rr_ = __dp4a(r, r, rr_), xr_ = __dp4a(x, r, xr_);
-      }
-    }
+    for (int i = 0; i < Words::kCount; ++i) bits |= actual_.words[i] ^ expected_.words[i];
+    return bits;
   }
 
   const Plan& plan_;
   const TileThresholds& limits_;
-  Row* const rows_;
-  unsigned words_[2][kGroups];
-  float values_[2][kItems];
-  float run_abs_d_ = 0;
-  float sym_limit_ = 0;
-  std::conditional_t<kIsFloat, double, float> abs_d_ = 0;
-  Total x_ = 0, r_ = 0, xx_ = 0, rr_ = 0, xr_ = 0;
+  Storage& storage_;
+  Words actual_, expected_;
+  unsigned halves_[kCount / 2];  // These are actual as f16.
+  std::conditional_t<kIsFloat, NarrowSums<Type<DType::kF16>, T>, IntegerSums<T>> sums_;
+  unsigned different_ = 0;  // Under the rule bitwise, this says whether any bits differ.
+  bool is_bitwise_ = false, counts_ = false;
 };
 
 }  // namespace tensorcmp::cuda

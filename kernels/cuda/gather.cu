@@ -16,6 +16,15 @@ __global__ void __launch_bounds__(kGatherThreads)
   for (size_t word = 0; word < layout.element_bytes / sizeof(Word); ++word) to[word] = from[word];
 }
 
+__global__ void __launch_bounds__(kGatherThreads)
+    Pick(const std::byte* origin, const __grid_constant__ Layout layout, const int64_t* indices,
+         int64_t count, std::byte* dense) {
+  const int64_t i = int64_t{blockIdx.x} * kGatherThreads + threadIdx.x;
+  if (i >= count) return;
+  const std::byte* from = origin + layout.OffsetOf(indices[i]);
+  for (int at = 0; at < layout.element_bytes; ++at) dense[i * layout.element_bytes + at] = from[at];
+}
+
 // Masks use this kernel. A thread takes 16 bytes, and locates them only once if they share a row.
 constexpr int kGroupBytes = sizeof(uint4);
 
@@ -65,6 +74,19 @@ cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t 
   const auto blocks = static_cast<unsigned>((count + kGatherThreads - 1) / kGatherThreads);
   kernel<<<blocks, kGatherThreads, 0, stream>>>(origin, layout, first, count, dense);
   return cudaGetLastError();
+}
+
+cudaError_t LaunchPick(const std::byte* origin, const Layout& layout, const int64_t* indices,
+                       int64_t count, std::byte* dense, cudaStream_t stream) {
+  const auto blocks = static_cast<unsigned>((count + kGatherThreads - 1) / kGatherThreads);
+  Pick<<<blocks, kGatherThreads, 0, stream>>>(origin, layout, indices, count, dense);
+  return cudaGetLastError();
+}
+
+std::vector<const void*> GatherKernels() {
+  const auto address = [](auto* kernel) { return reinterpret_cast<const void*>(kernel); };
+  return {address(Gather<uint8_t>),  address(Gather<uint16_t>), address(Gather<uint32_t>),
+          address(Gather<uint64_t>), address(GatherBytes),      address(Pick)};
 }
 
 }  // namespace tensorcmp::cuda

@@ -1,10 +1,10 @@
-// This is the GPU's general loop. A warp takes a tile, and each lane reads one element at a time
-// straight from global memory and judges it with kernels/rules/general.h.
+// This is the GPU's general loop. A warp takes a tile straight from global memory, and judges each
+// element with kernels/rules/general.h. Under a tolerance, a lane reads four real elements at a
+// time, and the warp looks at them again only if they may raise an extremum.
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 
-#include "kernels/cuda/loop.cuh"
-#include "kernels/rules/general.h"
+#include "kernels/cuda/group.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -20,47 +20,109 @@ struct GeneralStorage {
 class GeneralScanner {
  public:
   __device__ explicit GeneralScanner(GeneralStorage& shared)
-      : shared_(shared), job_(shared.job), plan_(shared.job.plan), thresholds_(job_.earlier) {}
+      : shared_(shared), job_(shared.job), plan_(shared.job.plan) {}
 
   // Leaves the result in the storage's partial, and returns the runs that hold a mismatch.
-  __device__ __forceinline__ RunMask Scan(int start) {
+  __device__ __forceinline__ RunMask Scan(const Scratch& scratch, int tile) {
     if (Lane() < kExtremumCount) shared_.partial.extrema[Lane()] = {};
+    const Seed seed = SeededThreshold(scratch, job_, tile, min(Lane(), kExtremumCount - 1));
+#pragma unroll
+    for (int kind = 0; kind < kExtremumCount; ++kind)
+      thresholds_[kind] = __shfl_sync(kAllLanes, seed.value, kind);
+    const GroupReader reader(job_);
+    const bool in_groups = plan_.test == ElementTest::kTolerance && !plan_.general.is_complex;
     RunMask mismatch_runs = 0;
-    const int end = min(start + kTileElements, job_.count);
+    const int start = (tile - job_.first_tile) * kTileElements,
+              end = min(start + kTileElements, job_.count);
 #pragma unroll 1
-    for (int first = start; first < end; first += kWarp) {
-      bool is_included = first + Lane() < end;
-      Element element;
-      GeneralValues g;
-      if (is_included) {
-        element = LoadGeneral(plan_, job_.data, job_.first, first + Lane());
-        g = DecodeGeneral(plan_, element);
-        is_included = !IsMasked(plan_, job_.data, first + Lane(), g.whole);
-        counts_[kMasked] += !is_included;
+    for (int first = start; first < end; first += kWarpElements) {
+      bool has_mismatch = false, may_raise = false;
+      const bool is_added =
+          in_groups && AddGroup(reader, first + Lane() * kGroup, has_mismatch, may_raise);
+      if (!is_added || !has_finite_ || __any_sync(kAllLanes, may_raise)) {
+#pragma unroll 1
+        for (int at = first; at < min(first + kWarpElements, end); at += kWarp) {
+          has_mismatch |= ScanSingly(at + Lane(), is_added);
+        }
       }
-      if (__any_sync(kAllLanes, is_included && Add(g, element.index))) {
+      if (__any_sync(kAllLanes, has_mismatch))
         mismatch_runs |= 1U << (first - start) / kRunElements;
-      }
-      Raise(is_included && IsFinite(g.whole), element, g);
     }
     End();
     return mismatch_runs;
   }
 
  private:
+  // Returns false, and adds nothing, unless the whole warp's elements are finite.
+  __device__ __forceinline__ bool AddGroup(const GroupReader& reader, int position,
+                                           bool& has_mismatch, bool& may_raise) {
+    GroupValues group = reader.Read(position);
+    double sizes = 0;
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) {
+      if (!group.counts(i)) group.items[i] = {};
+      sizes += std::fabs(group.items[i].d) + std::fabs(group.items[i].r);
+    }
+    if (!__all_sync(kAllLanes, sizes < 0x1p1000)) return false;
+    counts_[kMasked] += __popc(group.masked) - min(max(position + kGroup - job_.count, 0), kGroup);
+
+    const Tolerance t = plan_.tolerance;
+    const UlpScale ulp = plan_.ulp;
+    const bool is_scaled = plan_.types.is_scaled();
+    std::array<int, kExtremumCount> signs{};
+    int mismatches = 0;
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) {
+      const auto [x, r, d, step] = group.items[i];
+      const double size = std::fabs(d), unit = t.per_step ? step : 1;
+      const double allowance =
+          Allowance({t.floor * unit, t.base * unit, t.slope, t.per_ulp}, ulp, r);
+      mismatches += size > allowance && group.counts(i);
+      AddFinite({x, r, d}, step, job_.first + position + i);
+      const double divisors[] = {1, std::fabs(r), fmax(std::fabs(x), std::fabs(r)),
+                                 is_scaled ? step : Ulp(ulp, r), allowance};
+#pragma unroll
+      for (int kind = 0; kind < kExtremumCount; ++kind)
+        signs[kind] |= UpperHalf(fma(thresholds_[kind], divisors[kind], -size));
+    }
+#pragma unroll
+    for (int kind = 0; kind < kExtremumCount; ++kind)
+      may_raise |= signs[kind] < 0 && thresholds_[kind] < kInfinity;
+    counts_[kMismatches] += mismatches, has_mismatch = mismatches > 0;
+    return true;
+  }
+
+  // Raises the extrema. Unless the element is added already, it adds it and says if it mismatches.
+  __device__ __forceinline__ bool ScanSingly(int position, bool is_added) {
+    bool is_included = position < job_.count;
+    Element element;
+    GeneralValues g;
+    if (is_included) {
+      element = LoadGeneral(plan_, job_.data, job_.first, position);
+      g = DecodeGeneral(plan_, element);
+      is_included = !IsMasked(plan_, job_.data, position, g.whole);
+      counts_[kMasked] += !is_included && !is_added;
+    }
+    Raise(is_included && IsFinite(g.whole), element, g);
+    return !is_added && is_included && Add(g, element.index);
+  }
+
+  __device__ __forceinline__ void AddFinite(const Values& v, double step, int64_t index) {
+    AddPart(v);
+    sums_[kSumTermSquared] = fma(step, step, sums_[kSumTermSquared]);
+    if (IsResolved(v.r, step)) steps_.resolved = Larger(steps_.resolved, step);
+    if (step > steps_.swallowing && IsSwallowed(v, step))
+      steps_.swallowing = step, steps_.swallowed_index = index;
+  }
+
   // Returns whether the element mismatches.
   __device__ __forceinline__ bool Add(const GeneralValues& g, int64_t index) {
     const Judgement judgement = JudgeGeneral(plan_, g);
     counts_[kMismatches] += judgement.mismatch;
     if (IsFinite(g.whole)) {
-      AddPart(g.real);
+      AddFinite(g.real, g.step, index);
       if (plan_.general.is_complex) AddPart(g.imaginary);
       sums_[kSumTerm] += judgement.term;
-      sums_[kSumTermSquared] = fma(g.step, g.step, sums_[kSumTermSquared]);
-      if (IsResolved(g.whole.r, g.step)) steps_.resolved = Larger(steps_.resolved, g.step);
-      if (g.step > steps_.swallowing && IsSwallowed(g.whole, g.step)) {
-        steps_.swallowing = g.step, steps_.swallowed_index = index;
-      }
     } else {
       unsigned which = 0;  // A variable index would take the counts out of their registers.
       CountNonFinite(g.whole, judgement, [&](Count count) { which |= 1U << count; });
@@ -124,7 +186,9 @@ class GeneralScanner {
                                 .Reduce(steps_, [](const StepSizes& a, const StepSizes& b) {
                                   return MergeSteps(a, b);
                                 });
-    if (Lane() == 0) shared_.partial.ranges = {}, shared_.partial.steps = steps;
+    if (Lane() != 0) return;
+    shared_.partial.ranges = {}, shared_.partial.needs_new_sums = false,
+    shared_.partial.steps = steps;
   }
 
   GeneralStorage& shared_;
@@ -137,19 +201,19 @@ class GeneralScanner {
   bool has_finite_ = false;
 };
 
-__global__ void __launch_bounds__(kWarp)
-    ScanGeneralTiles(Scratch scratch, int first_tile, int /*step_runs*/) {
+__global__ void __launch_bounds__(kWarp, kWideWarpsPerSm)
+    ScanGeneralTiles(Scratch scratch, int first_tile) {
   __shared__ cub::Uninitialized<GeneralStorage> storage;
   GeneralStorage& shared = storage.Alias();
   const int tile = first_tile + static_cast<int>(blockIdx.x);
   WarpCopy(shared.job, JobOf(scratch, tile));
-  const RunMask runs = GeneralScanner(shared).Scan((tile - shared.job.first_tile) * kTileElements);
+  const RunMask runs = GeneralScanner(shared).Scan(scratch, tile);
   WarpCopy(scratch.tile_partials[tile], shared.partial);
   if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
 }
 
 }  // namespace
 
-ScanKernel GeneralScanKernel() { return {ScanGeneralTiles, 0}; }
+ScanKernel GeneralScanKernel() { return {ScanGeneralTiles}; }
 
 }  // namespace tensorcmp::cuda

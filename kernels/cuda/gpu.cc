@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/buffers.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/trace.h"
 
@@ -15,6 +15,11 @@ using cuda::Check;
 using cuda::ContextScope;
 
 static_assert(sizeof(cudaIpcMemHandle_t) == kHandleBytes);
+
+constexpr const char* kOldDriver = CUDART_VERSION >= 13000
+                                       ? "the NVIDIA driver is missing, or older than 580 and so "
+                                         "needs tensorcmp's build for CUDA 12"
+                                       : "the NVIDIA driver is missing or too old for CUDA 12";
 
 std::atomic<int64_t> open_handles = 0;
 
@@ -27,9 +32,8 @@ std::string UuidText(const cudaUUID_t& uuid) {
 absl::StatusOr<std::vector<Gpu>> FindGpus() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
-  TENSORCMP_RETURN_IF_ERROR(Check(error, error == cudaErrorInsufficientDriver
-                                             ? "the NVIDIA driver is missing or older than CUDA 13"
-                                             : "looking for a GPU"));
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(error, error == cudaErrorInsufficientDriver ? kOldDriver : "looking for a GPU"));
   std::vector<Gpu> gpus;
   for (int gpu = 0; gpu < count; ++gpu) {
     cudaDeviceProp found{};
@@ -38,16 +42,6 @@ absl::StatusOr<std::vector<Gpu>> FindGpus() {
                     static_cast<int64_t>(found.totalGlobalMem)});
   }
   return gpus;
-}
-
-// Allocates in the current context. The deleter switches to the memory's own context.
-absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t size_bytes) {
-  cuda::DeviceArray<std::byte> array;
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(array, size_bytes));
-  return std::shared_ptr<std::byte>(array.release(), [](std::byte* memory) {
-    const ContextScope context(memory);
-    cudaFree(memory);
-  });
 }
 
 absl::StatusOr<Memory> MemoryOf(const void* address, const ContextScope& context) {
@@ -88,7 +82,15 @@ absl::Status WaitForAllStreams(const void* address) {
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateOnGpu(int gpu, int64_t size_bytes) {
   const ContextScope context(gpu);
   TENSORCMP_RETURN_IF_ERROR(context.status());
-  return Allocate(size_bytes);
+  cuda::DeviceArray<std::byte> array;
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(array, size_bytes));
+  return std::shared_ptr<std::byte>(array.release(), cuda::FreeInOwnContext);
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> TakeGpuBuffer(int gpu, int64_t size_bytes) {
+  const ContextScope context(gpu);
+  TENSORCMP_RETURN_IF_ERROR(context.status());
+  return cuda::TakeBuffer(context, size_bytes);
 }
 
 absl::Status CopyWithGpu(int gpu, void* to, const void* from, int64_t size_bytes) {
@@ -106,12 +108,38 @@ absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte* origin,
   const ContextScope context(origin);
   TENSORCMP_RETURN_IF_ERROR(context.status());
   TENSORCMP_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> dense,
-                             Allocate(count * layout.element_bytes));
+                             cuda::TakeBuffer(context, count * layout.element_bytes));
   constexpr std::string_view kAction = "gathering a strided tensor";
   TENSORCMP_RETURN_IF_ERROR(Check(
       cuda::LaunchGather(origin, layout, first, count, dense.get(), cudaStreamPerThread), kAction));
   TENSORCMP_RETURN_IF_ERROR(Check(cudaStreamSynchronize(cudaStreamPerThread), kAction));
   return dense;
+}
+
+absl::Status PickFromGpu(const StridedArray& array, std::span<const int64_t> indices,
+                         std::byte* out) {
+  const ContextScope context(array.origin);
+  TENSORCMP_RETURN_IF_ERROR(context.status());
+  const int64_t count = std::ssize(indices), index_bytes = count * int64_t{sizeof(int64_t)};
+  const int64_t picked_bytes = count * array.layout.element_bytes;
+  TENSORCMP_ASSIGN_OR_RETURN(const auto buffer,
+                             cuda::TakeBuffer(context, index_bytes + picked_bytes));
+  std::byte* picked = buffer.get() + index_bytes;
+  const auto check = [](cudaError_t error) {
+    return Check(error, "reading elements from the GPU");
+  };
+  absl::Status status = check(cudaMemcpyAsync(buffer.get(), indices.data(), index_bytes,
+                                              cudaMemcpyHostToDevice, cudaStreamPerThread));
+  if (status.ok()) {
+    status = check(cuda::LaunchPick(array.origin, array.layout,
+                                    reinterpret_cast<const int64_t*>(buffer.get()), count, picked,
+                                    cudaStreamPerThread));
+  }
+  if (status.ok())
+    status = check(
+        cudaMemcpyAsync(out, picked, picked_bytes, cudaMemcpyDeviceToHost, cudaStreamPerThread));
+  status.Update(check(cudaStreamSynchronize(cudaStreamPerThread)));
+  return status;
 }
 
 absl::StatusOr<ExportedMemory> ExportMemory(const void* address) {

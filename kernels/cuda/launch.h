@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "kernels/cuda/tuning.h"
 #include "kernels/element/layout.h"
@@ -53,7 +54,7 @@ struct alignas(kLoadBytes) ListJob {
 // These are one slot's arrays in device memory.
 struct Scratch {
   Job* jobs;
-  uint16_t* tile_jobs;
+  uint16_t* tile_jobs;  // It is null if there is only one job.
   Partial* tile_partials;
   TileMismatches* tile_mismatches;
   Thresholds* tile_samples;
@@ -64,33 +65,42 @@ struct Scratch {
 
 // Jobs with the same kernel are scanned in one launch.
 struct ScanKernel {
-  void (*function)(Scratch scratch, int first_tile, int step_runs);
-  int run_bytes = 0;  // A run of all operands takes this much shared memory, if any is kept there.
-
-  int StepRuns(const Tuning& tuning) const {
-    return run_bytes == 0 ? 0 : (tuning.step_bytes + run_bytes - 1) / run_bytes;
-  }
+  void (*function)(Scratch scratch, int first_tile);
+  int step_bytes = 0;  // A warp has this much in flight, if it goes through shared memory.
 };
 ScanKernel ScanKernelFor(const Plan& plan);
 ScanKernel GeneralScanKernel();
+// The function is null for a plan that has no such kernel.
+ScanKernel VerdictKernel(const Plan& plan);
 // Returns the kernel of a reduction other than the metrics.
-ScanKernel ReductionKernel(int reduction);
+ScanKernel ReductionKernel(int reduction, const Plan& plan);
 ScanKernel LogitsKernel();
+ScanKernel AutoKernel();
+ScanKernel ExpectedSumsKernel();
 
 cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream);
-cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
-                       int first_tile, int tiles, cudaStream_t stream);
+cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_tile, int tiles,
+                       cudaStream_t stream);
 cudaError_t LaunchRescale(const Scratch& scratch, int tiles, cudaStream_t stream);
 cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
 // `max_tiles` is the size of the largest of the jobs.
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
 
-// Loads every reduction's kernels, so that no request waits for that or needs memory for it.
-cudaError_t LoadScanKernels();
+// Loads every kernel, so that no request waits for that or needs memory for it.
+cudaError_t LoadKernels();
+// These return the kernels that are no ScanKernel.
+const void* SampleKernel();
+const void* RescaleKernel();
+const void* MergeKernel();
+const void* ListKernel();
+std::vector<const void*> GatherKernels();
 
 // Copies part of a strided tensor of any alignment into `dense`, which is aligned to 16 bytes.
 cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
                          int64_t count, std::byte* dense, cudaStream_t stream);
+// Copies the elements with these indices, which are in device memory, likewise.
+cudaError_t LaunchPick(const std::byte* origin, const Layout& layout, const int64_t* indices,
+                       int64_t count, std::byte* dense, cudaStream_t stream);
 
 }  // namespace tensorcmp::cuda

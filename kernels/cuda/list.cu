@@ -29,6 +29,7 @@ __global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
   const OperandTypes types = job.plan.types;
   for (; runs != 0 && seen < list.take; runs &= runs - 1) {
     const int start = tile * kTileElements + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
+    if (start >= job.count) break;
     if (!job.plan.is_general) FetchRun(stage, job, start);
 #pragma unroll 1
     for (int position = Lane(); position < kRunElements; position += kWarp) {
@@ -62,5 +63,7 @@ cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cud
   ListMismatches<<<dim3(max_tiles, list_jobs), kWarp, 0, stream>>>(scratch);
   return cudaGetLastError();
 }
+
+const void* ListKernel() { return reinterpret_cast<const void*>(ListMismatches); }
 
 }  // namespace tensorcmp::cuda

@@ -3,7 +3,7 @@
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 
-#include "kernels/cuda/stage.cuh"
+#include "kernels/cuda/group.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -26,16 +26,14 @@ struct ColumnScore {
   int column = kTileElements;
 };
 
-// It decodes any type. Inlined wherever it is used, it would make the kernel spill.
-__device__ __noinline__ double2 ReadScores(const Job& job, int position) {
-  const auto [x, r] = ScoresAt(job.plan, job.data, position);
-  return {x, r};
-}
-
 class TileScorer {
  public:
   __device__ TileScorer(LogitsStorage& shared, int start)
-      : shared_(shared), job_(shared.job), start_(start), top_k_(job_.plan.logits.top_k) {}
+      : shared_(shared),
+        job_(shared.job),
+        reader_(shared.job),
+        start_(start),
+        top_k_(job_.plan.logits.top_k) {}
 
   __device__ __forceinline__ void Run(TileRows& out, Score* tops) {
     const int count = min(kTileElements, job_.count - start_);
@@ -67,8 +65,20 @@ class TileScorer {
   }
 
  private:
-  __device__ __forceinline__ double2 Read(int position) const {
-    return ReadScores(job_, start_ + position);
+  // Calls visit(column, x, r), in rising order, for the part of `count` elements at `at`. It takes
+  // the part's groups from `first` on, `stride` apart.
+  template <class Visit>
+  __device__ __forceinline__ void ForEachScore(int at, int count, int first, int stride,
+                                               const Visit& visit) const {
+#pragma unroll 1
+    for (int column = first * kGroup - at % kGroup; column < count; column += stride * kGroup) {
+      const GroupValues group = reader_.Read(start_ + at + column);
+#pragma unroll
+      for (int i = 0; i < kGroup; ++i) {
+        const auto [x, r] = ScoresOf(job_.plan, group.At(i).whole, !group.counts(i));
+        if (static_cast<unsigned>(column + i) < count) visit(column + i, x, r);
+      }
+    }
   }
 
   __device__ __forceinline__ double Sum(double value) {
@@ -93,23 +103,18 @@ class TileScorer {
   __device__ __forceinline__ Softmaxes ScorePart(int at, int count, int64_t first_column) {
     ColumnScore own_x, own_r;
     bool is_sound = true;
-#pragma unroll 1
-    for (int column = Lane(); column < count; column += kWarp) {
-      const auto [x, r] = Read(at + column);
+    ForEachScore(at, count, Lane(), kWarp, [&](int column, double x, double r) {
       is_sound &= x < kInfinity && r < kInfinity;
       if (x > own_x.value) own_x = {x, column};
       if (r > own_r.value) own_r = {r, column};
-    }
+    });
 #pragma unroll 1
     for (int side = 0; side < 2; ++side) {
       FindTops(side, at, count, first_column, side == kActual ? own_x : own_r);
     }
     Softmaxes own{{shared_.tops[0].value, shared_.tops[top_k_].value}};
-#pragma unroll 1
-    for (int column = Lane(); column < count; column += kWarp) {
-      const auto [x, r] = Read(at + column);
-      own.Add(x, r);
-    }
+    ForEachScore(at, count, Lane(), kWarp,
+                 [&](int /*column*/, double x, double r) { own.Add(x, r); });
     return {own.largest,
             {Sum(own.weights[kActual]), Sum(own.weights[kExpected])},
             Sum(own.gaps),
@@ -126,16 +131,15 @@ class TileScorer {
       const ColumnScore top = Best(own);
       if (Lane() == 0) shared_.tops[side * top_k_ + place] = {top.value, first_column + top.column};
       if (top.value == -kInfinity || place + 1 == top_k_) continue;
-      const int winner = top.column % kWarp;
+      const int winner = (top.column + at % kGroup) / kGroup % kWarp;
       ColumnScore next;
-#pragma unroll 1
-      for (int column = winner + kWarp * Lane(); column < count; column += kWarp * kWarp) {
-        const auto [x, r] = Read(at + column);
-        const double value = side == kActual ? x : r;
-        if (value > next.value && Beats({top.value, top.column}, {value, column})) {
-          next = {value, column};
-        }
-      }
+      ForEachScore(at, count, winner + kWarp * Lane(), kWarp * kWarp,
+                   [&](int column, double x, double r) {
+                     const double value = side == kActual ? x : r;
+                     if (value > next.value && Beats({top.value, top.column}, {value, column})) {
+                       next = {value, column};
+                     }
+                   });
       next = Best(next);
       if (Lane() == winner) own = next;
     }
@@ -149,12 +153,11 @@ class TileScorer {
 #pragma unroll 1
     for (int row = 0; row < cuts.inner_rows; row += step) {
       const int rows = min(step, cuts.inner_rows - row);
-#pragma unroll 1
-      for (int i = Lane(); i < rows * length; i += kWarp) {
-        const auto [x, r] = Read(cuts.head + row * length + i);
-        const int place = i % length * step + i / length;
-        shared_.scores[kActual][place] = x, shared_.scores[kExpected][place] = r;
-      }
+      ForEachScore(cuts.head + row * length, rows * length, Lane(), kWarp,
+                   [&](int i, double x, double r) {
+                     const int place = i % length * step + i / length;
+                     shared_.scores[kActual][place] = x, shared_.scores[kExpected][place] = r;
+                   });
       __syncwarp();
       if (Lane() < rows) {
         sums = Merge(sums, ScoreShortRow(cuts.first_row + 1 + row + Lane(), length, step));
@@ -198,11 +201,12 @@ class TileScorer {
 
   LogitsStorage& shared_;
   const Job& job_;
+  const GroupReader reader_;
   const int start_, top_k_;
 };
 
-__global__ void __launch_bounds__(kWarp)
-    ScoreTiles(Scratch scratch, int first_tile, int /*step_runs*/) {
+__global__ void __launch_bounds__(kWarp, kWideWarpsPerSm)
+    ScoreTiles(Scratch scratch, int first_tile) {
   __shared__ cub::Uninitialized<LogitsStorage> storage;
   LogitsStorage& shared = storage.Alias();
   WarpCopy(shared.job, JobOf(scratch, first_tile + static_cast<int>(blockIdx.x)));

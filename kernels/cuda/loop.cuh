@@ -1,25 +1,41 @@
-// The fast loops share these types. A loop takes one run at a time, 8 items to a lane, and has:
+// The loops share these types. A fast loop takes a step at a time, and has:
 //
-//   Prepare()          called at the start of a tile, and after a threshold has risen
-//   Read(stage)        returns whether all of the lane's items are surely finite
-//   IsSuspect(item)    after that, whether one of them may not be
-//   Add(stage)         adds the items, now all finite, to the sums, and returns their LaneFindings
-//   Finish()           gives the lane's sums
-//   SawNonZero(role)   whether a side that may be f64 had a value that is not zero
+//   Prepare()     called at the start of a tile, and after a threshold has risen
+//   Load(step)    takes this lane's share into registers
+//   IsClear()     true only if those are finite and raise no extremum, and match unless counts()
+//   Count()       if counts(), returns how many of the clear items mismatch, or kUnclear
+//   Add()         adds them, once they are all finite, to the sums
+//   Finish(sums)  gives the warp's sums to lane 0, and returns whether they are accurate
+//
+// A step that is unclear first goes through the exact loop, a run at a time.
 #pragma once
 
+#include <cub/warp/warp_reduce.cuh>
+
+#include "kernels/cuda/seeds.cuh"
 #include "kernels/cuda/stage.cuh"
 
 namespace tensorcmp::cuda {
+
+inline constexpr int kUnclear = -1;
 
 // Holds a tile's thresholds in shared memory.
 struct TileThresholds {
   Thresholds thresholds;
   Thresholds tie_margins;
+  std::array<bool, kExtremumCount> are_attained;
 
-  __device__ void Set(int kind, double value) {
-    thresholds[kind] = value;
+  __device__ void Set(int kind, Seed seed) {
+    const double value = thresholds[kind] = seed.value;
+    are_attained[kind] = seed.is_attained;
     tie_margins[kind] = TieMargin(value);
+  }
+
+  // Until `worst` is above 1, a mismatch would raise it, so a fast loop need not count them.
+  __device__ bool NeedsCount(const Plan& plan) const {
+    return thresholds[kWorst] > 1 && plan.test == ElementTest::kTolerance &&
+           !plan.is_verdict_only && plan.tolerance.base < kInfinity &&
+           plan.tolerance.slope < 0x1p100;
   }
 
   // The result has its sign set if the quotient may exceed a finite threshold.
@@ -30,7 +46,7 @@ struct TileThresholds {
   }
 };
 
-// Holds what a fast loop found in one lane's items.
+// Holds what the exact loop found in one lane's items.
 struct LaneFindings {
   int over = 0;       // Counts the items beyond the tolerance or the dot product's limit.
   int unchecked = 0;  // Counts the items that the dot-product rule cannot check.
@@ -39,5 +55,34 @@ struct LaneFindings {
 };
 
 __device__ __forceinline__ int SignOf(uint64_t slack) { return static_cast<int>(slack >> 32); }
+
+// Lane 0 gets the result.
+template <class T>
+__device__ __forceinline__ T WarpSum(T value) {
+  __shared__ typename cub::WarpReduce<T>::TempStorage storage;
+  return cub::WarpReduce<T>(storage).Sum(value);
+}
+
+// Holds a lane's share of one operand of a step. Which elements those are is the same for both
+// operands, and otherwise does not matter to a fast loop.
+template <class T, class StepType, int kNeighbours>
+struct LaneWords {
+  static constexpr int kCount = StepType::kElements / kWarp * T::kBytes / 4;
+  static constexpr int kTogether = kNeighbours * T::kBytes / 4;
+  struct alignas(4 * kTogether) Load {
+    unsigned words[kTogether];
+  };
+
+  __device__ __forceinline__ void Read(const std::byte* operand) {
+#pragma unroll
+    for (int i = 0; i < kCount; i += kTogether) {
+      const Load load = reinterpret_cast<const Load*>(operand)[i / kTogether * kWarp + Lane()];
+#pragma unroll
+      for (int j = 0; j < kTogether; ++j) words[i + j] = load.words[j];
+    }
+  }
+
+  unsigned words[kCount];
+};
 
 }  // namespace tensorcmp::cuda

@@ -51,15 +51,17 @@ class MaskBytes {
   uint32_t words_[kItems / kGroup] = {};
 };
 
-// Zeroes this lane's masked items, and returns a bit for each.
+// Zeroes this lane's masked items in the run at `start`, and returns a bit for each. In the step,
+// the run's items start at `first`.
 template <class Format>
 __device__ __forceinline__ unsigned ClearMasked(const Job& job, const OperandTypes& types,
-                                                int start, MaskBytes& bytes, Stage<Format>& stage) {
+                                                int start, MaskBytes& bytes, Step<Format>& stage,
+                                                int first) {
   unsigned masked = bytes.Zeros();
   bytes.Fetch(job, start + kRunElements);
   if (!std::isnan(job.plan.ignore_below[kActual])) {
     Values items[kItems];
-    stage.Read(types, items);
+    stage.Read(types, first, items);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) masked |= IsIgnored(job.plan, items[i]) ? 1U << i : 0;
   }
@@ -67,7 +69,7 @@ __device__ __forceinline__ unsigned ClearMasked(const Job& job, const OperandTyp
   if (!__any_sync(kAllLanes, masked != 0)) return 0;
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    if ((masked >> i & 1) != 0) stage.Clear(types, i);
+    if ((masked >> i & 1) != 0) stage.Clear(types, first + i);
   }
   __syncwarp();
   return masked;

@@ -3,6 +3,7 @@
 #include <cub/warp/warp_reduce.cuh>
 
 #include "kernels/cuda/stage.cuh"
+#include "kernels/reduce/rescale.h"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -85,6 +86,7 @@ __global__ void __launch_bounds__(kMergeThreads) MergeTiles(Scratch scratch) {
   Partial& result = scratch.job_partials[blockIdx.x];
   PartialSums sums;
   if (tile < tiles) sums = static_cast<const PartialSums&>(all[tile]);
+  if (tile < tiles) sums.needs_new_sums = NeedsNewSums(sums);
   int before = 0;
   Scan(shared.scan).ExclusiveSum(static_cast<int>(sums.counts[kMismatches]), before);
   if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = before;
@@ -112,5 +114,7 @@ cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream) {
   MergeTiles<<<jobs, kMergeThreads, 0, stream>>>(scratch);
   return cudaGetLastError();
 }
+
+const void* MergeKernel() { return reinterpret_cast<const void*>(MergeTiles); }
 
 }  // namespace tensorcmp::cuda

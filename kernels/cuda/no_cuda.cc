@@ -19,9 +19,13 @@ absl::StatusOr<Memory> Locate(const void*) { return NoCuda(); }
 absl::Status WaitForStream(const void*, GpuStream) { return NoCuda(); }
 absl::Status WaitForAllStreams(const void*) { return NoCuda(); }
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateOnGpu(int, int64_t) { return NoCuda(); }
+absl::StatusOr<std::shared_ptr<std::byte>> TakeGpuBuffer(int, int64_t) { return NoCuda(); }
 absl::Status CopyWithGpu(int, void*, const void*, int64_t) { return NoCuda(); }
 absl::StatusOr<std::shared_ptr<std::byte>> GatherOnGpu(const std::byte*, const Layout&, int64_t,
                                                        int64_t) {
+  return NoCuda();
+}
+absl::Status PickFromGpu(const StridedArray&, std::span<const int64_t>, std::byte*) {
   return NoCuda();
 }
 absl::StatusOr<ExportedMemory> ExportMemory(const void*) { return NoCuda(); }

@@ -1,5 +1,5 @@
-// Follows the scan of pairs that may hold f64 values: a warp for each tile, which nearly always
-// finds nothing to do.
+// Sums again the tiles that need it, with a warp for each tile. It is launched only if there are
+// some.
 #include <cub/warp/warp_reduce.cuh>
 
 #include "kernels/cuda/stage.cuh"
@@ -11,17 +11,18 @@ namespace {
 struct RescaleStorage {
   Job job;
   Ranges ranges;
+  bool is_needed;
   cub::WarpReduce<double>::TempStorage reduce;
 };
 
 __global__ void __launch_bounds__(kWarp) RescaleTiles(Scratch scratch) {
   __shared__ cub::Uninitialized<RescaleStorage> storage;
-  auto& [job, ranges, reduce] = storage.Alias();
+  auto& [job, ranges, is_needed, reduce] = storage.Alias();
   const int tile = static_cast<int>(blockIdx.x);
   Partial& partial = scratch.tile_partials[tile];
-  if (Lane() == 0) ranges = RangesOf(partial);
+  if (Lane() == 0) ranges = RangesOf(partial), is_needed = NeedsNewSums(partial);
   __syncwarp();
-  if (AreUsual(ranges)) return;
+  if (!is_needed) return;
 
   WarpCopy(job, JobOf(scratch, tile));
   const int start = (tile - job.first_tile) * kTileElements;
@@ -35,7 +36,7 @@ __global__ void __launch_bounds__(kWarp) RescaleTiles(Scratch scratch) {
     const double sum = cub::WarpReduce<double>(reduce).Sum(sums[i]);
     if (Lane() == 0) partial.sums[i] = sum;
   }
-  if (Lane() == 0) partial.ranges = ranges;
+  if (Lane() == 0) partial.ranges = ranges, partial.needs_new_sums = false;
 }
 
 }  // namespace
@@ -44,5 +45,7 @@ cudaError_t LaunchRescale(const Scratch& scratch, int tiles, cudaStream_t stream
   RescaleTiles<<<tiles, kWarp, 0, stream>>>(scratch);
   return cudaGetLastError();
 }
+
+const void* RescaleKernel() { return reinterpret_cast<const void*>(RescaleTiles); }
 
 }  // namespace tensorcmp::cuda

@@ -22,6 +22,14 @@ Span MarkPinned(Span span) {
   return span;
 }
 
+// Without this, a copy between two GPUs goes through the host. That still works, so a failure is
+// none.
+void EnablePeerAccess(int gpu, int peer) {
+  int can_access = 0;
+  if (!Check(cudaDeviceCanAccessPeer(&can_access, gpu, peer), "").ok() || can_access == 0) return;
+  Check(cudaDeviceEnablePeerAccess(peer, 0), "").IgnoreError();
+}
+
 }  // namespace
 
 Ring::~Ring() {
@@ -39,7 +47,7 @@ absl::Status Ring::Claim() {
   std::vector<Slot> slots(tuning_.slot_count);
   for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
   // Loading can take seconds, which a GPU that has no room need not spend.
-  TENSORCMP_RETURN_IF_ERROR(Check(LoadScanKernels(), "loading the kernels"));
+  TENSORCMP_RETURN_IF_ERROR(Check(LoadKernels(), "loading the kernels"));
   slots_ = std::move(slots);
   is_claimed_ = true;
   return absl::OkStatus();
@@ -78,6 +86,12 @@ absl::Status Ring::Run(std::span<const Span> spans, Workers& workers) {
 absl::Status Ring::RunSpans(std::span<const Span> spans, Workers& workers) {
   std::vector<Span> marked(spans.size());
   std::ranges::transform(spans, marked.begin(), MarkPinned);
+  for (const Span& span : spans) {
+    for (const Memory& memory : span.memory) {
+      if (!memory.is_host() && memory.gpu != gpu_ && peers_.insert(memory.gpu).second)
+        EnablePeerAccess(gpu_, memory.gpu);
+    }
+  }
   const std::vector<Span> all =
       CutIntoSlices(marked, [&](const Span& span) { return SliceTiles(span, gpu_, tuning_); });
   std::span slices = all;

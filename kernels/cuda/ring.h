@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -40,6 +41,7 @@ class Ring {
   std::atomic<int> load_ = 0;
   std::mutex mutex_;
   std::vector<Slot> slots_ ABSL_GUARDED_BY(mutex_);
+  std::set<int> peers_ ABSL_GUARDED_BY(mutex_);  // Operands have come from these other GPUs.
 };
 
 }  // namespace tensorcmp::cuda

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/seeds.cuh"
 #include "kernels/cuda/stage.cuh"
+#include "kernels/rules/general.h"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -25,21 +26,30 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_pe
   const int tile = run / kTileRuns;
   WarpCopy(job, JobOf(scratch, tile), kScannedJobBytes<true>);
   const int start = (run - job.first_tile * kTileRuns) * kRunElements;
-  if (start >= job.count || job.plan.is_general) return;
+  if (start >= job.count) return;
 
   const OperandTypes types = job.plan.types;
-  FetchRun(stage, job, start);
+  const bool is_general = job.plan.is_general;
+  if (is_general) {
+    WarpCopy(job, JobOf(scratch, tile));
+  } else {
+    FetchRun(stage, job, start);
+  }
 
   Thresholds largest{};
 #pragma unroll 1
   for (int i = 0; i < kItems; ++i) {
-    const Values v = stage.ValuesOf(types, i);
     const int position = start + Position(i);
-    if (!IsFinite(v) || position >= job.count || IsMasked(job.plan, job.data, position, v))
-      continue;
+    if (position >= job.count) break;
+    const GeneralValues g =
+        is_general ? DecodeGeneral(job.plan, LoadGeneral(job.plan, job.data, 0, position))
+                   : GeneralValues{.whole = stage.ValuesOf(types, i)};
+    const Values& v = g.whole;
+    if (!IsFinite(v) || IsMasked(job.plan, job.data, position, v)) continue;
 #pragma unroll
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       const Fraction fraction = types.count > kBound ? ExtremumFraction<true>(kind, job.plan, v)
+                                : is_general         ? GeneralFraction(kind, job.plan, g)
                                                      : ExtremumFraction<false>(kind, job.plan, v);
       largest[kind] = Larger(largest[kind], Quotient(fraction));
     }
@@ -61,5 +71,7 @@ cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles
   if (samples > 0) SampleRuns<<<samples, kWarp, 0, stream>>>(scratch, tuning.runs_per_sample);
   return cudaGetLastError();
 }
+
+const void* SampleKernel() { return reinterpret_cast<const void*>(SampleRuns); }
 
 }  // namespace tensorcmp::cuda

@@ -1,9 +1,12 @@
 // Chooses a form of the main kernel, and launches it.
+#include <set>
+
 #include "kernels/cuda/scan.cuh"
 
 namespace tensorcmp::cuda {
 
 ScanKernel ScanKernelFor(const Plan& plan) {
+  if (const ScanKernel kernel = VerdictKernel(plan); kernel.function != nullptr) return kernel;
   if (plan.is_general) return GeneralScanKernel();
   if (plan.is_masked) return MaskedScanKernel(plan);
   if (plan.test == ElementTest::kDotProduct) return DotProductScanKernel(plan.types);
@@ -11,34 +14,45 @@ ScanKernel ScanKernelFor(const Plan& plan) {
   return alike.function != nullptr ? alike : MixedScanKernel(plan.types);
 }
 
-cudaError_t LaunchScan(const Tuning& tuning, ScanKernel kernel, const Scratch& scratch,
-                       int first_tile, int tiles, cudaStream_t stream) {
-  const int step_runs = kernel.StepRuns(tuning), stage_bytes = 2 * step_runs * kernel.run_bytes;
-  kernel.function<<<tiles, kWarp, stage_bytes, stream>>>(scratch, first_tile, step_runs);
+cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_tile, int tiles,
+                       cudaStream_t stream) {
+  kernel.function<<<tiles, kWarp, 0, stream>>>(scratch, first_tile);
   return cudaGetLastError();
 }
 
-cudaError_t LoadScanKernels() {
+cudaError_t LoadKernels() {
+  std::set<const void*> staged;
   for (const TypeInfo& actual : kPlainTypes) {
     for (const TypeInfo& expected : kPlainTypes) {
-      for (int kind = 0; kind < 4; ++kind) {
+      for (int kind = 0; kind < 5; ++kind) {
         Plan plan = PlanFor({{actual.type, expected.type, DType::kF64}});
         if (kind % 2 != 0) plan.test = ElementTest::kDotProduct;
-        plan.is_masked = kind >= 2;
-        // The kernels read each byte of global memory once, so they need no L1 cache.
-        const cudaError_t error = cudaFuncSetAttribute(
-            ScanKernelFor(plan).function, cudaFuncAttributePreferredSharedMemoryCarveout,
-            cudaSharedmemCarveoutMaxShared);
-        if (error != cudaSuccess) return error;
+        plan.is_masked = kind / 2 == 1, plan.is_verdict_only = kind == 4;
+        staged.insert(reinterpret_cast<const void*>(ScanKernelFor(plan).function));
       }
     }
   }
-  cudaFuncAttributes unused{};
-  for (int reduction = 1; reduction < kReductionCount; ++reduction) {
-    const cudaError_t error = cudaFuncGetAttributes(&unused, ReductionKernel(reduction).function);
+  for (const void* kernel : staged) {
+    // These read each byte of global memory once, so they need no L1 cache.
+    const cudaError_t error = cudaFuncSetAttribute(
+        kernel, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared);
     if (error != cudaSuccess) return error;
   }
-  return cudaFuncGetAttributes(&unused, GeneralScanKernel().function);
+  std::vector<const void*> others = GatherKernels();
+  others.insert(others.end(), {SampleKernel(), RescaleKernel(), MergeKernel(), ListKernel()});
+  others.push_back(reinterpret_cast<const void*>(GeneralScanKernel().function));
+  for (const DType type : {DType::kF32, DType::kC64}) {
+    const Plan plan = PlanFor({{type, type}});
+    for (int reduction = 1; reduction < kReductionCount; ++reduction) {
+      others.push_back(reinterpret_cast<const void*>(ReductionKernel(reduction, plan).function));
+    }
+  }
+  cudaFuncAttributes unused{};
+  for (const void* kernel : others) {
+    if (const cudaError_t error = cudaFuncGetAttributes(&unused, kernel); error != cudaSuccess)
+      return error;
+  }
+  return cudaSuccess;
 }
 
 }  // namespace tensorcmp::cuda

@@ -8,27 +8,26 @@ namespace tensorcmp::cuda {
 template <class Format>
 constexpr int WarpsPerSm() {
   if (std::is_base_of_v<SharedFormat<true>, Format>) return 1;  // It would spill under any limit.
-  return Format::kMayBeF64 ? kWideWarpsPerSm : kWarpsPerSm;
+  return Format::kMayBeF64 || (Format::kIsBytes && Format::kMayBeNonFinite) ? kWideWarpsPerSm
+                                                                            : kWarpsPerSm;
 }
 
 template <class Format>
 __global__ void __launch_bounds__(kWarp, WarpsPerSm<Format>())
-    ScanTiles(Scratch scratch, int first_tile, int step_runs) {
-  extern __shared__ uint4 stages[];
+    ScanTiles(Scratch scratch, int first_tile) {
   __shared__ cub::Uninitialized<TileStorage<Format>> storage;
   TileStorage<Format>& shared = storage.Alias();
   const int tile = first_tile + static_cast<int>(blockIdx.x);
   WarpCopy(shared.job, JobOf(scratch, tile), kScannedJobBytes<Format::kHasBound>);
 
-  const RunMask runs = TileScanner<Format>(shared).Scan(
-      scratch, tile, reinterpret_cast<Stage<Format>*>(stages), step_runs);
+  const RunMask runs = TileScanner<Format>(shared).Scan(scratch, tile);
   WarpCopy(scratch.tile_partials[tile], shared.partial);
   if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
 }
 
 template <class Format>
 ScanKernel KernelOf() {
-  return {ScanTiles<Format>, sizeof(Stage<Format>)};
+  return {ScanTiles<Format>, sizeof(Step<Format>)};
 }
 
 ScanKernel SameTypeScanKernel(const OperandTypes& types);

@@ -23,15 +23,20 @@ __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job
   atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind], (bits | cut | kKeyTileBits) - tile);
 }
 
-// Returns the value that a tile's elements must exceed to matter.
-__device__ __forceinline__ double SeededThreshold(const Scratch& scratch, const Job& job, int tile,
-                                                  int kind) {
+struct Seed {
+  double value;      // A tile's elements must exceed this to matter.
+  bool is_attained;  // If so, it is 0, infinity or some element's quotient.
+};
+
+__device__ __forceinline__ Seed SeededThreshold(const Scratch& scratch, const Job& job, int tile,
+                                                int kind) {
   const SeedKey key = scratch.jobs[job.sample_job].seed_keys[kind];
-  if (key == 0) return job.earlier[kind];
+  if (key == 0) return {job.earlier[kind], true};
   const auto sampled_tile = static_cast<int>(~key & kKeyTileBits);
   const double value = (key & kKeyIsTruncated) != 0 ? scratch.tile_samples[sampled_tile][kind]
                                                     : BitCast<double>(key & kKeyValueBits);
-  return Larger(job.earlier[kind], sampled_tile < tile ? value : JustBelow(value));
+  if (value <= job.earlier[kind]) return {job.earlier[kind], true};
+  return {sampled_tile < tile ? value : JustBelow(value), sampled_tile < tile};
 }
 
 }  // namespace tensorcmp::cuda

@@ -14,7 +14,7 @@ namespace {
 // Returns whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
 bool NeedsStaging(const Span& span, int role, int gpu) {
   return span.tally->plan().types.Has(role) &&
-         ((role == kMask && span.strided_mask != nullptr) || span.memory[role].gpu != gpu ||
+         (span.strided[role] != nullptr || span.memory[role].gpu != gpu ||
           span.memory[role].other_context ||
           reinterpret_cast<uintptr_t>(span.data[role]) % kLoadBytes != 0);
 }
@@ -94,7 +94,8 @@ absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& worker
 
 void Slot::AssignJobs() {
   const auto kernel_of = [](const Tally& tally) {
-    return tally.is_metrics() ? ScanKernelFor(tally.plan()) : ReductionKernel(tally.reduction());
+    return tally.is_metrics() ? ScanKernelFor(tally.plan())
+                              : ReductionKernel(tally.reduction(), tally.plan());
   };
   // A tally's jobs stay together and in order, since they share their seeds.
   std::vector<std::tuple<int, uintptr_t, const Tally*, size_t>> order;
@@ -164,10 +165,11 @@ absl::Status Slot::StageOperands(Workers& workers) {
         high -= room;
         job.data[role] = &staging_.device[high];
         std::byte* to = &staging_.device[high];
-        const StridedArray* mask = role == kMask ? slice.strided_mask : nullptr;
+        const StridedArray* view = slice.strided[role];
         const cudaError_t error =
-            mask != nullptr
-                ? LaunchGather(mask->origin, mask->layout, slice.first, bytes, to, stream_.get())
+            view != nullptr
+                ? LaunchGather(view->origin, view->layout, slice.first, slice.count, to,
+                               stream_.get())
                 : cudaMemcpyAsync(to, slice.data[role], bytes, cudaMemcpyDefault, stream_.get());
         TENSORCMP_RETURN_IF_ERROR(Check(error, "staging an operand"));
       }
@@ -183,9 +185,9 @@ absl::Status Slot::Launch() {
   const auto jobs = static_cast<int>(slices_.size());
   cudaStream_t stream = stream_.get();
   TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(jobs, stream));
-  TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream));
-  // A seed serves a pair's other tiles, so it needs some.
-  if (metrics_tiles_ > metrics_jobs_) {
+  if (jobs > 1) TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream));
+  const auto seeks_extrema = [](const Span& slice) { return !slice.tally->plan().is_verdict_only; };
+  if (!is_small() && std::ranges::any_of(slices_, seeks_extrema)) {
     TENSORCMP_RETURN_IF_ERROR(
         Check(LaunchSample(tuning_, scratch(), metrics_tiles_, stream), "sampling"));
   }
@@ -195,21 +197,48 @@ absl::Status Slot::Launch() {
     const int first_tile = jobs_.host[first].first_tile;
     const int tiles = (end < jobs ? jobs_.host[end].first_tile : tiles_) - first_tile;
     TENSORCMP_RETURN_IF_ERROR(
-        Check(LaunchScan(tuning_, kernel, scratch(), first_tile, tiles, stream), "scanning"));
+        Check(LaunchScan(kernel, scratch(), first_tile, tiles, stream), "scanning"));
   }
   if (result_bytes_ > 0) TENSORCMP_RETURN_IF_ERROR(tile_results_.Download(result_bytes_, stream));
   if (metrics_jobs_ == 0) return absl::OkStatus();
-  const auto is_wide = [](const Span& slice) { return MayLeaveRange(slice.tally->plan().types); };
-  if (std::ranges::any_of(slices_, is_wide)) {
-    TENSORCMP_RETURN_IF_ERROR(Check(LaunchRescale(scratch(), metrics_tiles_, stream), "rescaling"));
+  is_merged_ = false;
+  if (!is_small()) return MergeOnDevice();
+  return Check(cudaMemcpyAsync(job_partials_.host.get(), tile_partials_.get(),
+                               metrics_tiles_ * sizeof(Partial), cudaMemcpyDeviceToHost, stream),
+               "copying from the GPU");
+}
+
+absl::Status Slot::MergeOnDevice() {
+  is_merged_ = true;
+  TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), metrics_jobs_, stream_.get()), "merging"));
+  return job_partials_.Download(metrics_jobs_, stream_.get());
+}
+
+// Leaves each job's partial in `job_partials_`, where a small launch has left those of its tiles.
+absl::Status Slot::CompleteMetrics() {
+  const std::span partials(job_partials_.host.get(), is_small() ? metrics_tiles_ : metrics_jobs_);
+  if (std::ranges::any_of(partials, NeedsNewSums)) {
+    TENSORCMP_RETURN_IF_ERROR(
+        Check(LaunchRescale(scratch(), metrics_tiles_, stream_.get()), "rescaling"));
+    TENSORCMP_RETURN_IF_ERROR(MergeOnDevice());
+    return Wait();
   }
-  TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), metrics_jobs_, stream), "merging"));
-  return job_partials_.Download(metrics_jobs_, stream);
+  for (int job = 0; job < metrics_jobs_ && is_small(); ++job) {
+    const std::span tiles =
+        partials.subspan(jobs_.host[job].first_tile, TileCount(jobs_.host[job].count));
+    for (size_t step = 1; step < tiles.size(); step *= 2) {
+      for (size_t i = 0; i + step < tiles.size(); i += 2 * step)
+        tiles[i] = Merge(tiles[i], tiles[i + step]);
+    }
+    partials[job] = tiles[0];
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Slot::Finish(Workers& workers) {
   if (slices_.empty()) return absl::OkStatus();
   TENSORCMP_RETURN_IF_ERROR(Wait());
+  TENSORCMP_RETURN_IF_ERROR(CompleteMetrics());
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Span& slice = slices_[i];
     const int job = job_of_slice_[i];
@@ -261,6 +290,11 @@ absl::Status Slot::ListMismatches() {
 
 absl::Status Slot::RunListJobs(std::vector<MetricsTally*>& tallies, int listed) {
   const auto count = static_cast<int>(tallies.size());
+  if (!is_merged_) {  // Listing needs the merge's count of the mismatches before each tile.
+    TENSORCMP_RETURN_IF_ERROR(
+        Check(LaunchMerge(scratch(), metrics_jobs_, stream_.get()), "merging"));
+    is_merged_ = true;
+  }
   const int max_tiles =
       std::ranges::max(std::span(list_jobs_.host.get(), count), {}, &ListJob::tiles).tiles;
   TENSORCMP_RETURN_IF_ERROR(list_jobs_.Upload(count, stream_.get()));
@@ -286,8 +320,9 @@ absl::Status Slot::Wait() {
 }
 
 Scratch Slot::scratch() const {
-  return {jobs_.device.get(),      tile_jobs_.device.get(), tile_partials_.get(),
-          tile_mismatches_.get(),  tile_samples_.get(),     job_partials_.device.get(),
+  return {jobs_.device.get(),      slices_.size() > 1 ? tile_jobs_.device.get() : nullptr,
+          tile_partials_.get(),    tile_mismatches_.get(),
+          tile_samples_.get(),     job_partials_.device.get(),
           list_jobs_.device.get(), listed_.device.get()};
 }
 

@@ -31,7 +31,12 @@ class Slot {
  private:
   void AssignJobs();
   absl::Status StageOperands(Workers& workers);
+  // A small launch is the scan alone. It would gain little from seeds, and the host merges its
+  // tiles.
+  bool is_small() const { return metrics_tiles_ <= std::max(tuning_.small_tiles, metrics_jobs_); }
   absl::Status Launch();
+  absl::Status MergeOnDevice();
+  absl::Status CompleteMetrics();
   absl::Status ListMismatches();
   absl::Status RunListJobs(std::vector<MetricsTally*>& tallies, int listed);
   Scratch scratch() const;
@@ -55,6 +60,7 @@ class Slot {
   std::vector<ScanKernel> kernel_of_job_;
   int tiles_ = 0, metrics_tiles_ = 0, metrics_jobs_ = 0;
   int64_t result_bytes_ = 0;
+  bool is_merged_ = false;
 };
 
 }  // namespace tensorcmp::cuda

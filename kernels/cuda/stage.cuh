@@ -4,6 +4,9 @@
 
 #include <cuda_pipeline.h>
 
+#include <bit>
+#include <cuda/std/utility>
+
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/pairings.h"
 
@@ -17,7 +20,8 @@ inline constexpr int kGroup = 4;
 
 __device__ __forceinline__ int Lane() { return static_cast<int>(threadIdx.x); }
 
-// Returns the position in the run of one of this lane's items. It rises with `item`.
+// Returns the position of one of this lane's items, which go on from run to run. It rises with
+// `item`.
 __device__ __forceinline__ int Position(int item) {
   return item / kGroup * (kWarp * kGroup) + Lane() * kGroup + item % kGroup;
 }
@@ -38,18 +42,22 @@ __device__ __forceinline__ void WarpCopy(T& to, const T& from, size_t bytes = si
 
 // Returns the job that a tile belongs to, in global memory.
 __device__ __forceinline__ const Job& JobOf(const Scratch& scratch, int tile) {
-  const int job = Lane() == 0 ? scratch.tile_jobs[tile] : 0;
+  const int job = Lane() == 0 && scratch.tile_jobs != nullptr ? scratch.tile_jobs[tile] : 0;
   return scratch.jobs[__shfl_sync(kAllLanes, job, 0)];
 }
 
 template <class T>
-__device__ __forceinline__ void WidenItems(const std::byte* run, double (&out)[kItems]) {
-  struct alignas(T::kBytes * kGroup < 16 ? T::kBytes * kGroup : 16) Group {
-    typename T::Bits bits[kGroup];
-  };
+struct alignas(T::kBytes* kGroup < kLoadBytes ? T::kBytes * kGroup : kLoadBytes) Group {
+  typename T::Bits bits[kGroup];
+};
+
+template <class T>
+__device__ __forceinline__ void WidenItems(const std::byte* operand, int first,
+                                           double (&out)[kItems]) {
 #pragma unroll
   for (int item = 0; item < kItems; item += kGroup) {
-    const Group group = reinterpret_cast<const Group*>(run)[Position(item) / kGroup];
+    const Group<T> group =
+        reinterpret_cast<const Group<T>*>(operand)[Position(first + item) / kGroup];
 #pragma unroll
     for (int i = 0; i < kGroup; ++i) out[item + i] = Widen<T>(group.bits[i]);
   }
@@ -65,9 +73,11 @@ struct TunedFormat {
   static constexpr bool kMayBeBitwise = Actual::kType == Expected::kType;
   // Says whether quotients tie often enough to pay for TieMargin in the fast loop.
   static constexpr bool kTiesOften = Actual::kBits <= 16 && Expected::kBits <= 16;
-  static constexpr bool kIsBytes = Actual::kBits == 8 && Actual::kType == Expected::kType &&
-                                   DifferencesFitFloat({{Actual::kType, Expected::kType}});
+  // A pairing that has neither of these fast loops takes the exact one for every run.
+  static constexpr bool kIsBytes = Actual::kBits == 8 && Actual::kType == Expected::kType;
+  static constexpr bool kIsFloats = !kIsBytes && Actual::kKind == Kind::kFloat && !kMayBeF64;
   using ActualType = Actual;
+  using ExpectedType = Expected;
   static constexpr int kActualBytes = Actual::kBytes, kExpectedBytes = Expected::kBytes;
 
   __device__ static OperandTypes Types(const Plan& /*plan*/) {
@@ -84,7 +94,7 @@ struct SharedFormat {
   static constexpr bool kMayBeF64 = true;
   static constexpr bool kMayBeBitwise = !kBounded;
   static constexpr bool kTiesOften = false;
-  static constexpr bool kIsBytes = false;
+  static constexpr bool kIsBytes = false, kIsFloats = false;
   static constexpr int kActualBytes = 8, kExpectedBytes = 8;
 
   __device__ static OperandTypes Types(const Plan& plan) { return plan.types; }
@@ -96,14 +106,19 @@ struct MaskedFormat : Format {
   static constexpr bool kIsMasked = true;
 };
 
-// A stage holds one run of each operand in shared memory.
 template <class Format>
-struct alignas(kLoadBytes) Stage {
-  static constexpr int kOperands = Format::kHasBound ? 3 : 2;
-  static constexpr int kExpectedAt = Format::kActualBytes * kRunElements;
-  static constexpr int kBoundAt = kExpectedAt + Format::kExpectedBytes * kRunElements;
+inline constexpr int kRunBytes =
+    kRunElements * (Format::kActualBytes + Format::kExpectedBytes + (Format::kHasBound ? 8 : 0));
 
-  std::byte bytes[kBoundAt + (Format::kHasBound ? 8 * kRunElements : 0)];
+// A stage holds some runs of each operand in shared memory.
+template <class Format, int kRunCount = 1>
+struct alignas(kLoadBytes) Stage {
+  static constexpr int kRuns = kRunCount, kElements = kRuns * kRunElements;
+  static constexpr int kOperands = Format::kHasBound ? 3 : 2;
+  static constexpr int kExpectedAt = Format::kActualBytes * kElements;
+  static constexpr int kBoundAt = kExpectedAt + Format::kExpectedBytes * kElements;
+
+  std::byte bytes[kRuns * kRunBytes<Format>];
 
   __device__ std::byte* Operand(int role) {
     return bytes + (role == kActual ? 0 : role == kExpected ? kExpectedAt : kBoundAt);
@@ -128,13 +143,14 @@ struct alignas(kLoadBytes) Stage {
     }
   }
 
-  // Decodes all of this lane's items, but does not set Values::same_bits.
-  __device__ __forceinline__ void Read(const OperandTypes& types, Values (&items)[kItems]) {
+  // Decodes this lane's items of one run, from the item `first` on. It does not set same_bits.
+  __device__ __forceinline__ void Read(const OperandTypes& types, int first,
+                                       Values (&items)[kItems]) {
     double wide[kLoopRoles][kItems] = {};
 #pragma unroll
     for (int role = 0; role < kOperands; ++role) {
       VisitType(types.of[role],
-                [&](auto t) { WidenItems<decltype(t)>(Operand(role), wide[role]); });
+                [&](auto t) { WidenItems<decltype(t)>(Operand(role), first, wide[role]); });
     }
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
@@ -144,62 +160,69 @@ struct alignas(kLoadBytes) Stage {
     if (!HasWideIntegers(types)) return;
 #pragma unroll 1
     for (int i = 0; i < kItems; ++i) {
-      const double exact = ValuesOf(types, i).d;
+      const double exact = ValuesOf(types, first + i).d;
 #pragma unroll
       for (int j = 0; j < kItems; ++j) items[j].d = j == i ? exact : items[j].d;
     }
   }
 };
 
-// Copies a job's runs into stages, in order. Beyond the job's end it writes zeros, which match
-// under every rule and add nothing to any sum.
+// A scan takes its tile one step at a time.
 template <class Format>
-class RunLoader {
+using Step = Stage<Format, std::bit_ceil<unsigned>((kLeastStepBytes - 1) / kRunBytes<Format> + 1)>;
+
+// Copies a job's elements into stages, in order. Beyond the job's end it writes zeros, which match
+// under every rule and add nothing to any sum.
+template <class StageType>
+class StageLoader {
  public:
-  // Loads the elements in [start, end). `end` must be the end of a run or of the job.
-  __device__ RunLoader(const Job& job, const OperandTypes& types, int start, int end)
+  // Loads the elements in [start, end). `end` must be the end of a stage or of the job.
+  __device__ StageLoader(const Job& job, const OperandTypes& types, int start, int end)
       : types_(types), left_(end - start) {
     ForEachOperand([&](int role, int size) {
       from_[role] = job.data[role] + (start * size + Lane() * kLoadBytes);
     });
   }
 
-  // Starts to copy the next runs, as far as there are any, as one group for __pipeline_wait_prior.
-  __device__ __forceinline__ void Fetch(Stage<Format>* stage, int runs) {
-    const int stop = max(left_ - runs * kRunElements, 0);
-#pragma unroll 1
-    for (; left_ - kRunElements >= stop; left_ -= kRunElements) FetchWhole(*stage++);
-    if (left_ > stop) FetchTail(*stage);
-    left_ = stop;
+  // Starts to copy the next elements, if there are any, as one group for __pipeline_wait_prior.
+  __device__ __forceinline__ void Fetch(StageType& stage) {
+    if (left_ >= kElements) {
+      FetchWhole(stage);
+    } else if (left_ > 0) {
+      FetchTail(stage);
+    }
+    left_ -= kElements;
     __pipeline_commit();
   }
 
  private:
+  static constexpr int kElements = StageType::kElements;
+
   template <class Visit>
   __device__ __forceinline__ void ForEachOperand(const Visit& visit) const {
 #pragma unroll
-    for (int role = 0; role < Stage<Format>::kOperands; ++role) {
+    for (int role = 0; role < StageType::kOperands; ++role) {
       if (role < types_.count) visit(role, ElementBytes(types_.of[role]));
     }
   }
 
-  __device__ __forceinline__ void FetchWhole(Stage<Format>& stage) {
+  __device__ __forceinline__ void FetchWhole(StageType& stage) {
     ForEachOperand([&](int role, int size) {
       std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
-      for (int at = 0; at < kRunElements * size; at += kWarp * kLoadBytes) {
-        if (size > 1 || Lane() * kLoadBytes < kRunElements) {
+      for (int at = 0; at < kElements * size; at += kWarp * kLoadBytes) {
+        if (kElements * size >= kWarp * kLoadBytes || Lane() * kLoadBytes < kElements) {
           __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
         }
       }
-      from_[role] += kRunElements * size;
+      from_[role] += kElements * size;
     });
   }
 
-  __device__ __forceinline__ void FetchTail(Stage<Format>& stage) const {
+  __device__ __forceinline__ void FetchTail(StageType& stage) const {
     ForEachOperand([&](int role, int size) {
       std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
 #pragma unroll 1
-      for (int at = 0; at + Lane() * kLoadBytes < kRunElements * size; at += kWarp * kLoadBytes) {
+      for (int at = 0; at + Lane() * kLoadBytes < kElements * size; at += kWarp * kLoadBytes) {
         const int valid = left_ * size - at - Lane() * kLoadBytes;
         if (valid >= kLoadBytes) {
           __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
@@ -220,9 +243,32 @@ class RunLoader {
 // Copies the run at element `start` of the job, and waits for it.
 template <class Format>
 __device__ __forceinline__ void FetchRun(Stage<Format>& stage, const Job& job, int start) {
-  RunLoader<Format>(job, job.plan.types, start, job.count).Fetch(&stage, 1);
+  StageLoader<Stage<Format>>(job, job.plan.types, start, job.count).Fetch(stage);
   __pipeline_wait_prior(0);
   __syncwarp();
+}
+
+// Calls begin() once the first step is on its way, and then visit(step, start) for each of the
+// tile's steps, while the next one is fetched.
+template <class StepType, class Begin, class Visit>
+__device__ __forceinline__ void ForEachStep(const Job& job, const OperandTypes& types, int tile,
+                                            StepType (&steps)[2], const Begin& begin,
+                                            const Visit& visit) {
+  int start = (tile - job.first_tile) * kTileElements;
+  const int end = min(start + kTileElements, job.count);
+  StageLoader<StepType> loader(job, types, start, end);
+  StepType *current = &steps[0], *next = &steps[1];
+  loader.Fetch(*current);
+  begin(start);
+#pragma unroll 1
+  for (; start < end; start += StepType::kElements) {
+    loader.Fetch(*next);
+    __pipeline_wait_prior(1);
+    __syncwarp();
+    visit(*current, start);
+    __syncwarp();
+    ::cuda::std::swap(current, next);
+  }
 }
 
 }  // namespace tensorcmp::cuda

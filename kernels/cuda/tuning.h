@@ -7,11 +7,10 @@
 namespace tensorcmp::cuda {
 
 struct Tuning {
-  // A warp fetches this much, rounded up to whole runs, while it compares what it fetched before.
-  // An H100 needs about 32 KiB of loads in flight on each SM. At most 16 KiB.
-  int step_bytes = 4 << 10;
   // The pre-pass judges one run in this many: a power of two, and at least a tile's 32.
   int runs_per_sample = 128;
+  // Up to this many tiles take one launch, with no seeds and no merge kernel. At most kSlotJobs.
+  int small_tiles = 256;
   // The most tiles that one group of launches takes, from 256 to kMaxSlotTiles.
   int slot_tiles = 16384;
   // While the host fills one slot, a second is copied and a third compared.
@@ -24,7 +23,10 @@ struct Tuning {
 
 // These are fixed when the kernels are compiled.
 
-// Holds a thread to 128 registers, or 168 where an operand may be f64.
+// A warp fetches at least this much while it compares what it fetched before. An H100 needs about
+// 32 KiB of loads in flight on each SM.
+inline constexpr int kLeastStepBytes = 3 << 10;
+// Holds a thread to 128 registers, or 168 for fp8 and where an operand may be f64.
 inline constexpr int kWarpsPerSm = 16;
 inline constexpr int kWideWarpsPerSm = 12;
 inline constexpr int kMaxSliceTiles = 256;

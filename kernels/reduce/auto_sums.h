@@ -106,6 +106,7 @@ struct AutoSums {
     if ((item.index + 1) % params.row_length == 0) EndRow(item.index / params.row_length);
   }
 
+  template <bool kMayBeComplex = true>
   TENSORCMP_HD void AddFinite(const Plan& plan, const Params& params, const GeneralValues& g,
                               int64_t index) {
     const auto step_of = [&](Role side) {
@@ -122,12 +123,16 @@ struct AutoSums {
     const double ulp =
         Larger(BitCast<double>(BitCast<uint64_t>(r) & kExponentBits), params.tiny) * params.epsilon;
     const double along =
-        !plan.general.is_complex ? std::copysign(error, d)
+        !kMayBeComplex || !plan.general.is_complex ? std::copysign(error, d)
         : r == 0
             ? 0
             : (g.real.d * (g.real.r / g.whole.r) + g.imaginary.d * (g.imaginary.r / g.whole.r)) *
                   params.unit;
-    element.Offer({error / (std::fabs(r) + params.scale), index});
+    // Few real elements get as far as the division.
+    const double by = std::fabs(r) + params.scale;
+    if (kMayBeComplex || (error > 0 && error >= element.value * by * (1 - 0x1p-20))) {
+      element.Offer({error / by, index});
+    }
     open = open + RowSquares{error * error, r * r, 1};
     ++count, differing += d != 0;
     dd += d * d, rr += r * r, rrrr += r * r * (r * r), forgiven_squares += forgiven * forgiven;

@@ -38,11 +38,14 @@ struct ExpectedSums {
 
   TENSORCMP_HD void Add(const Plan& plan, const Params& /*params*/, const Item& item) {
     const Values v = ValuesAt(plan, item.data, item.position).whole;
-    if (!IsFinite(v) || IsMasked(plan, item.data, item.position, v)) return;
-    Squares own;
-    own.Add(v.r);
-    low = low + (v.r <= kHighestFill ? own : Squares{});
-    rest = rest + (v.r <= kHighestFill ? Squares{} : own);
+    if (IsFinite(v) && !IsMasked(plan, item.data, item.position, v)) AddFinite(v.r);
+  }
+
+  TENSORCMP_HD void AddFinite(double r) {
+    const bool is_low = r <= kHighestFill;
+    Squares own = is_low ? low : rest;
+    own.Add(r);
+    low = is_low ? own : low, rest = is_low ? rest : own;
   }
 };
 

@@ -51,6 +51,14 @@ TENSORCMP_HD double TieMargin(double threshold) {
   return BitCast<double>(BitCast<uint64_t>(threshold) & kExponentBits) * 0x1p-53;
 }
 
+// Two floats of at most 16 bits have few quotients below this, at least 2^-21 of their size apart.
+// So if a threshold is one of them, an f32 screen may round it up, and then lets no tie through.
+inline constexpr double kSparseQuotients = 0.125;
+constexpr bool HasSparseQuotients(DType actual, DType expected) {
+  return IsFloat(actual) && IsFloat(expected) && Info(actual).bits <= 16 &&
+         Info(expected).bits <= 16;
+}
+
 // Whether an extremum's quotient is ever rounded, and so can tie in that way.
 constexpr bool IsRounded(int kind) { return kind != kMaxAbs && kind != kMaxUlp; }
 

@@ -25,11 +25,8 @@ TENSORCMP_HD bool Beats(const Score& a, const Score& b) {
 }
 
 // Returns an element's two scores. A masked element is minus infinity on both sides.
-TENSORCMP_HD std::array<double, 2> ScoresAt(const Plan& plan, const ByRole<const std::byte*>& data,
-                                            int64_t position) {
-  const Values v = ValuesAt(plan, data, position).whole;
-  const bool stays_out =
-      IsMasked(plan, data, position, v) || (plan.equal_nan && std::isnan(v.x) && std::isnan(v.r));
+TENSORCMP_HD std::array<double, 2> ScoresOf(const Plan& plan, const Values& v, bool is_masked) {
+  const bool stays_out = is_masked || (plan.equal_nan && std::isnan(v.x) && std::isnan(v.r));
   return {stays_out ? -kInfinity : v.x, stays_out ? -kInfinity : v.r};
 }
 

@@ -82,6 +82,7 @@ struct PartialSums {
   Sums sums{};
   std::array<int64_t, kCountCount> counts{};
   Ranges ranges{};
+  bool needs_new_sums = false;  // If so, some tile's sums are unusable. See rescale.h.
   StepSizes steps;
 };
 
@@ -116,6 +117,7 @@ TENSORCMP_HD PartialSums MergeSums(const PartialSums& a, const PartialSums& b) {
   if (ranges_differ) a_sums = SumsIn(a, both.ranges), b_sums = SumsIn(b, both.ranges);
   for (int i = 0; i < kSumCount; ++i) both.sums[i] = a_sums[i] + b_sums[i];
   both.steps = MergeSteps(a.steps, b.steps);
+  both.needs_new_sums = a.needs_new_sums || b.needs_new_sums;
   for (int i = 0; i < kCountCount; ++i) both.counts[i] = a.counts[i] + b.counts[i];
   return both;
 }

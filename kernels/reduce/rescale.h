@@ -1,5 +1,6 @@
 // Sums a tile again, with its values scaled, if their squares have left fp64's range. Only f64
-// values can do that, and seldom do, so the fast loops pay nothing for it.
+// values can do that, and seldom do, so the fast loops pay nothing for it. The same code serves a
+// tile whose sums a narrower loop could not keep accurate.
 #pragma once
 
 #include "kernels/reduce/partial.h"
@@ -7,14 +8,10 @@
 
 namespace tensorcmp {
 
-inline bool MayLeaveRange(const OperandTypes& types) {
-  return types.is_scaled() || Info(types.of[kActual]).carrier == DType::kF64 ||
-         Info(types.of[kExpected]).carrier == DType::kF64;
-}
-
 // The ranges that a tile needs, from its sums as they are. Between these limits, what underflowed
 // is too small to matter, and no number of tiles adds up to an overflow.
-TENSORCMP_HD Ranges RangesOf(const Partial& tile) {
+TENSORCMP_HD Ranges RangesOf(const PartialSums& tile) {
+  if (tile.needs_new_sums) return {};
   const auto range = [&](Sum squares, bool is_non_zero) -> int8_t {
     if (!(tile.sums[squares] <= 0x1p900)) return 1;
     return is_non_zero && tile.sums[squares] < 0x1p-900 ? -1 : 0;
@@ -23,8 +20,10 @@ TENSORCMP_HD Ranges RangesOf(const Partial& tile) {
           range(kSumRR, tile.counts[kExpectedNonZero] > 0), range(kSumDD, tile.sums[kSumAbsD] > 0)};
 }
 
-TENSORCMP_HD bool AreUsual(const Ranges& ranges) {
-  return (ranges[kOfActual] | ranges[kOfExpected] | ranges[kOfDifference]) == 0;
+TENSORCMP_HD bool NeedsNewSums(const PartialSums& tile) {
+  const Ranges ranges = RangesOf(tile);
+  return tile.needs_new_sums ||
+         (ranges[kOfActual] | ranges[kOfExpected] | ranges[kOfDifference]) != 0;
 }
 
 // Adds the element at `position` to the sums before kSumTerm, unless it is masked or not finite.

@@ -7,8 +7,7 @@ namespace tensorcmp {
 
 bool ShareOperand(const Span& a, const Span& b, int role) {
   return a.data[role] == b.data[role] && a.first == b.first && a.count == b.count &&
-         a.memory[role].gpu == b.memory[role].gpu &&
-         (role != kMask || a.strided_mask == b.strided_mask) &&
+         a.memory[role].gpu == b.memory[role].gpu && a.strided[role] == b.strided[role] &&
          a.tally->plan().types.Bytes(role, a.count) == b.tally->plan().types.Bytes(role, b.count);
 }
 
@@ -34,7 +33,8 @@ std::vector<Span> CutIntoSlices(std::span<const Span> spans,
         slice.first += skip;
         slice.count = std::min(span.count - skip, tiles * kTileElements);
         for (int role = 0; role < kRoleCount && skip > 0; ++role) {
-          slice.data[role] += span.tally->plan().types.Bytes(role, skip);
+          if (span.strided[role] == nullptr)
+            slice.data[role] += span.tally->plan().types.Bytes(role, skip);
         }
       }
     }

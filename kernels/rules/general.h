@@ -34,6 +34,26 @@ TENSORCMP_HD bool IsSwallowed(const Values& v, double step) {
   return !IsResolved(v.r, step) && v.r != 0 && kValuePerLoss * std::fabs(v.d) > std::fabs(v.r);
 }
 
+struct ScaledValues {
+  double x, r, d, step;
+};
+
+// A side's units are its stored value less the zero point. An unscaled side has the scale 1.
+TENSORCMP_HD ScaledValues Scale(const Plan& plan, const double (&units)[2],
+                                const double (&scales)[2]) {
+  const double x = units[kActual] * scales[kActual], r = units[kExpected] * scales[kExpected];
+  // Under one scale, neighbours are exactly a step apart, however their products are rounded.
+  const double d = scales[kActual] == scales[kExpected]
+                       ? (units[kActual] - units[kExpected]) * scales[kActual]
+                       : x - r;
+  double step = 0;
+  for (int side = 0; side < 2; ++side) {
+    if (!plan.types.Has(ScaleOf(side))) continue;
+    step = Larger(step, StepOf(plan.general.scalings[side], scales[side], r));
+  }
+  return {x, r, d, step};
+}
+
 // Replaces the stored values by the scaled ones, and adds their difference and the step.
 TENSORCMP_HD void ApplyScales(const Plan& plan, const ByRole<const std::byte*>& data,
                               int64_t position, Element& element) {
@@ -49,17 +69,9 @@ TENSORCMP_HD void ApplyScales(const Plan& plan, const ByRole<const std::byte*>& 
     scales[side] = load(ScaleOf(side)) * general.scalings[side].global_scale;
     element.bits[side] = BitCast<uint64_t>(units[side] * scales[side]);
   }
-  const double x = units[kActual] * scales[kActual], r = units[kExpected] * scales[kExpected];
-  // Under one scale, neighbours are exactly a step apart, however their products are rounded.
-  element.bits[kScaledDifference] = BitCast<uint64_t>(
-      scales[kActual] == scales[kExpected] ? (units[kActual] - units[kExpected]) * scales[kActual]
-                                           : x - r);
-  double step = 0;
-  for (int side = 0; side < 2; ++side) {
-    if (!plan.types.Has(ScaleOf(side))) continue;
-    step = Larger(step, StepOf(general.scalings[side], scales[side], r));
-  }
-  element.bits[kStep] = BitCast<uint64_t>(step);
+  const ScaledValues scaled = Scale(plan, units, scales);
+  element.bits[kScaledDifference] = BitCast<uint64_t>(scaled.d);
+  element.bits[kStep] = BitCast<uint64_t>(scaled.step);
 }
 
 // The result's first two words have the types in General::carried.

@@ -42,7 +42,8 @@ struct Plan {
   bool has_worst = false;
   bool equal_nan = false;
   bool is_general = false;
-  bool is_masked = false;  // Whether it has a mask or a limit to ignore below.
+  bool is_masked = false;        // Whether it has a mask or a limit to ignore below.
+  bool is_verdict_only = false;  // kernels/reduce/verdict.h says what a backend may then leave out.
   float nnfw_tolerance = 1;
   // An element is masked if both sides are at most their limits. Either both are NaN, or neither.
   std::array<double, 2> ignore_below = {kNotANumber, kNotANumber};

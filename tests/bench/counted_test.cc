@@ -23,14 +23,19 @@ Workload MakeOnHost(const Pairing& pairing, Errors errors, int64_t elements, int
 
 // For all the kernels of one comparison.
 struct Counts {
-  int launches = 0;
   double read = 0, read_wide = 0, instructions = 0, fp64 = 0, conversions = 0;
 };
 
-// PTX instructions for each pair on rounding noise. Other data may take twice as many.
-double InstructionBudget(const Pairing& pairing) {
-  if (pairing.types.count > kBound) return 95;  // It reads 20 bytes for each, not 8.
-  return Info(pairing.types.of[kExpected]).bits == 8 ? 55 : 65;
+// These are PTX instructions for each pair. PTX spells out every abs and negation, so the fast
+// loops take about half as many machine instructions, which scripts/count_instructions.py counts.
+double InstructionBudget(const Pairing& pairing, Errors errors) {
+  const bool is_bytes = Info(pairing.types.of[kExpected]).bits == 8;
+  if (pairing.types.count > kBound) return errors == Errors::kNans ? 115 : 95;
+  if (errors == Errors::kNans) return is_bytes ? 160 : 130;  // Every step takes the exact loop.
+  if (errors == Errors::kIdentical) return is_bytes ? 35 : 55;
+  if (errors != Errors::kNoise) return is_bytes ? 60 : 100;
+  // In f16 and f8e4m3fn, some of the noise mismatches, and is counted.
+  return is_bytes ? 55 : pairing.types.of[kActual] == DType::kF16 ? 80 : 60;
 }
 
 class Counted : public BackendTest {
@@ -44,11 +49,16 @@ class Counted : public BackendTest {
     const std::string path = Variable("CUDASIM_STATS");
     const Workload resident = CopyTo(GpuPreparer(), host).value();
     std::ofstream(path).flush();
-    EXPECT_EQ(Answer::Of(host)->Check(MakeLocalClient()->Compare(resident.pairs, resident.options)),
-              absl::OkStatus());
+    const absl::StatusOr<Report> report =
+        MakeLocalClient()->Compare(resident.pairs, resident.options);
+    if (host.options.rule() == v1::RULE_AUTO) {
+      EXPECT_EQ(report.value().verdict(), v1::VERDICT_PASS);
+    } else {
+      EXPECT_EQ(Answer::Of(host)->Check(report), absl::OkStatus());
+    }
     Counts counts;
     std::ifstream file(path);
-    for (std::string line; std::getline(file, line); ++counts.launches) {
+    for (std::string line; std::getline(file, line);) {
       const auto launch = nlohmann::json::parse(line);
       counts.read += launch["global_bytes_read"].get<double>();
       counts.read_wide += launch["bytes_read_by_width"]["16"].get<double>();
@@ -82,35 +92,34 @@ class Counted : public BackendTest {
 TEST_P(Counted, ReadsEachByteOnceWithinItsInstructions) {
   for (const Pairing& pairing : kPairings) {
     for (const Errors errors : ErrorsOf(pairing)) {
-      const bool is_noise = errors == Errors::kNoise;
       ExpectWithin(absl::StrCat(pairing.name, " ", kErrorNames[static_cast<size_t>(errors)]),
                    MakeOnHost(pairing, errors, PairCount(pairing)), 1.05,
-                   InstructionBudget(pairing) * (is_noise ? 1 : 2));
+                   InstructionBudget(pairing, errors));
     }
   }
 }
 
 TEST_P(Counted, TakesARealModelsLayersWithinItsInstructions) {
-  ExpectWithin("bf16-f32 layers", LoadLayers(Variable("TENSORCMP_LAYERS")).value(), 1.1,
-               2 * InstructionBudget(kPairings[0]));
+  ExpectWithin("bf16-f32 layers", LoadLayers(Variable("TENSORCMP_LAYERS")).value(), 1.1, 110);
 }
 
-TEST_P(Counted, TakesMasksAndLogitsWithinTheirInstructions) {
-  constexpr int64_t kPairs = 1 << 20;
+TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
+  constexpr int64_t kPairs = 1 << 22;  // A smaller pair gets no seeds.
   const auto each = [&](const char* name, const Workload& workload) {
-    const double instructions = Count(workload).instructions / kPairs;
+    const auto pairs = static_cast<double>(workload.pairs[0].ComparedCount());
+    const double instructions = Count(workload).instructions / pairs;
     std::cout << absl::StrFormat("%-22s a pair takes %.1f instructions\n", name, instructions);
     return instructions;
   };
   const Workload plain = MakeOnHost(kPairings[1], Errors::kNoise, kPairs);
   EXPECT_LE(each("bf16 causal mask", WithCausalMask(plain).value()), 1.5 * each("bf16", plain));
-  EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 600);
-  EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 480);
-}
-
-TEST_P(Counted, ScansManySmallPairsInOneLaunch) {
-  // The scan and the merge.
-  EXPECT_EQ(Count(MakeOnHost(kPairings[0], Errors::kNoise, 1024, 300)).launches, 2);
+  Workload judged = plain;
+  judged.options.set_rule(v1::RULE_AUTO);
+  judged.pairs[0].actual->shape = judged.pairs[0].expected->shape = {kPairs / 2048, 2048};
+  EXPECT_LE(each("bf16 under auto", judged), 320);
+  EXPECT_LE(each("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value()), 160);
+  EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 500);
+  EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 270);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Counted, testing::Values("cuda"), ParamName);

@@ -28,15 +28,14 @@ std::vector<Usage> UsageOnHopper() {
 
 TEST(Kernels, NeverSpillAndKeep32KiBInFlightOnEachSm) {
   // The steps of every pairing, so that each kernel is held to the worst of them.
-  int least_step = 1 << 30, most_step = 0;
+  int least_step = 1 << 30;
   for (const TypeInfo& actual : kPlainTypes) {
     for (const TypeInfo& expected : kPlainTypes) {
       for (const ElementTest test : {ElementTest::kTolerance, ElementTest::kDotProduct}) {
         Plan plan = PlanFor({{actual.type, expected.type, DType::kF64}});
         plan.test = test;
         const cuda::ScanKernel kernel = cuda::ScanKernelFor(plan);
-        least_step = std::min(least_step, kernel.StepRuns({}) * kernel.run_bytes);
-        most_step = std::max(most_step, kernel.StepRuns({}) * kernel.run_bytes);
+        least_step = std::min(least_step, kernel.step_bytes);
       }
     }
   }
@@ -49,7 +48,7 @@ TEST(Kernels, NeverSpillAndKeep32KiBInFlightOnEachSm) {
     ++scans;
     // An SM has four sets of 16,384 registers, given out 256 at a time, and 228 KiB.
     const int by_registers = 4 * (16384 / ((usage.registers + 7) / 8 * 256));
-    const int warps = std::min(by_registers, (228 << 10) / (usage.shared_bytes + 2 * most_step));
+    const int warps = std::min(by_registers, (228 << 10) / usage.shared_bytes);
     EXPECT_GE(warps * least_step, 32 << 10) << usage.kernel;
   }
   EXPECT_GE(scans, 20);

@@ -70,7 +70,7 @@ TEST_F(ManyPairs, SurelyPassOnlyIfNothingCouldFailThem) {
   for (const char* options :
        {R"({"rule": "RULE_EXACT"})", R"({"rule": "RULE_BITWISE"})", R"({"require": ["mae<0"]})",
         R"({"require": ["total.mae<0"]})", R"({"atol": -1})", R"({"rule": "RULE_NONE"})",
-        R"({"rule": "RULE_DOT_PRODUCT", "ks": 1})", R"({"steps": 1})", R"({"logits": true})",
+        R"({"rule": "RULE_DOT_PRODUCT", "ks": 1})", R"({"logits": true})",
         R"({"rule": "RULE_NNFW"})"}) {
     EXPECT_FALSE(SurelyPasses(options)) << options;
   }

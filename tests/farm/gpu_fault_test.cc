@@ -11,11 +11,6 @@ using testing::HasSubstr;
 
 constexpr int kMostFaults = 200;
 
-std::string Scrape(const ServerProcess& server) {
-  const auto curl = std::filesystem::path(std::getenv("GRPCURL")).replace_filename("curl");
-  return Process({curl, "--silent", "--noproxy", "*", server.metrics() + "/metrics"}).Wait().out;
-}
-
 class GpuFaults : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
@@ -58,7 +53,7 @@ TEST_P(GpuFaults, WithNoGpuMemoryCallsAreRetryableAndTheServerStaysHealthy) {
   EXPECT_THAT(client->Compare(work_.pairs()).status(),
               IsError(absl::StatusCode::kUnavailable, "cudaErrorMemoryAllocation"));
   EXPECT_EQ(CheckHealth(server.tcp()), absl::OkStatus());
-  EXPECT_THAT(Scrape(server), testing::ContainsRegex("reason=.gpu_memory.. [1-9]"));
+  EXPECT_THAT(server.Scrape(), testing::ContainsRegex("reason=.gpu_memory.. [1-9]"));
 }
 
 TEST_P(GpuFaults, EachFailedLaunchEndsItsServerWithNoVerdict) {
@@ -128,7 +123,7 @@ TEST_P(GpuInsight, CallsAndBatchesAreNvtxRanges) {
 
 TEST_P(GpuInsight, MetricsShowEachGpusMemory) {
   const ServerProcess server("cuda", {}, {"--metrics-listen=127.0.0.1:0"});
-  const std::string metrics = Scrape(server);
+  const std::string metrics = server.Scrape();
   const std::span<const Gpu> gpus = VisibleGpus().value();
   for (const Gpu& gpu : gpus) {
     for (const char* name : {"tensorcmp_gpu_free_bytes", "tensorcmp_gpu_total_bytes"}) {

@@ -125,14 +125,15 @@ TEST_P(CudaBackend, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
   ASSERT_OK(cuda::Allocate(pinned, pair.actual.size() + 1));
   std::ranges::copy(pair.actual, &pinned[1]);
   for (const cuda::Tuning& tuning :
-       {cuda::Tuning{.step_bytes = 1, .runs_per_sample = 32, .slot_count = 1, .copy_bytes = 50'001},
-        {.step_bytes = 6 << 10, .slot_tiles = 256, .slot_count = 4, .slot_bytes = 256 << 10},
-        {.step_bytes = 16 << 10, .runs_per_sample = 1024}}) {
+       {cuda::Tuning{
+            .runs_per_sample = 32, .small_tiles = 0, .slot_count = 1, .copy_bytes = 50'001},
+        {.slot_tiles = 256, .slot_count = 4, .slot_bytes = 256 << 10},
+        {.runs_per_sample = 1024, .small_tiles = 0}}) {
     MetricsTally tally(ClosePlan(), 100);
     Span span = pair.Whole(tally);
     span.data[kActual] = reinterpret_cast<const std::byte*>(&pinned[1]);
     ASSERT_OK(MakeCudaBackend(0, Claim::kOnFirstUse, tuning).value()->Run({{span}}));
-    EXPECT_EQ(Fingerprint(tally), expected) << tuning.step_bytes;
+    EXPECT_EQ(Fingerprint(tally), expected) << tuning.slot_count;
   }
 }
 

@@ -1,9 +1,12 @@
 """GPU arrays, in process and by handle."""
 
+import contextlib
 import functools
 import os
 import subprocess
 import sys
+import types
+import weakref
 
 import numpy as np
 import pytest
@@ -123,3 +126,59 @@ def test_gpu_memory_is_explained_and_serves_as_a_baseline(gpu_address, remote):
     assert summary.baseline.error_limit == wanted.baseline.error_limit
     assert summary.diagnosis.findings[0].axes == (0, 1)
     assert repr(summary.diagnosis) == repr(wanted.diagnosis)
+
+
+def test_a_kept_call_holds_its_tensors_until_the_context_ends(gpu_address):
+    client, memory = tensorcmp.Client(gpu_address), Allocation(BOTH)
+    with client.keep_handles_open():
+        for _ in range(2):
+            actual, expected = (InterfaceArray(memory, side) for side in BOTH)
+            assert found(client.compare(actual, expected))[:2] == ([(150, 7)], "DEVICE_HANDLE")
+            client.assert_close(expected, expected)
+        memory = Allocation(BOTH)
+        array = InterfaceArray(memory, BOTH)
+        client.assert_close(array, array)
+        alive = weakref.ref(array)
+        del array
+        assert alive() is not None
+    assert alive() is None
+
+
+def test_a_cupy_array_is_exported_with_its_own_gpu_current(gpu_address, monkeypatch):
+    events = []
+
+    class Array(DlpackArray):
+        @property
+        @contextlib.contextmanager
+        def device(self):
+            events.append("enter")
+            yield
+            events.append("exit")
+
+        def __dlpack__(self, stream):
+            events.append("export")
+            return super().__dlpack__(stream)
+
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(ndarray=Array))
+    report = tensorcmp.compare(Array(Allocation(BOTH, gpu_count() - 1), BOTH[0]), BOTH[1])
+    assert found(report)[0] == [(150, 7)]
+    assert events == ["enter", "export", "exit"]
+
+
+def test_a_frameworks_cache_is_emptied_if_the_gpu_has_no_room(gpu_address):
+    if "CUDASIM" not in os.environ:
+        pytest.skip("only the emulator can fail an allocation")
+    code = """
+from test_cuda import *
+emptied = []
+cuda = types.SimpleNamespace(is_initialized=lambda: True, empty_cache=lambda: emptied.append(1))
+sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
+report = tensorcmp.compare(InterfaceArray(Allocation(BOTH), BOTH[0]), BOTH[1])
+assert found(report)[0] == [(150, 7)] and emptied == [1]
+"""
+    subprocess.run(
+        [sys.executable, "-B", "-c", code],
+        cwd=os.path.dirname(__file__),
+        env=os.environ | {"CUDASIM_FAIL_ALLOC": "4"},
+        check=True,
+    )

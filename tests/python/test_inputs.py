@@ -177,3 +177,30 @@ def test_nests_pair_up_by_key_and_a_lone_tensor_fails(client):
         client.compare({"a": one}, one)
     with pytest.raises(ValueError, match="no tensors"):
         client.compare({}, {})
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8", "c16"])
+def test_transposed_views_give_the_figures_and_verdicts_of_dense_copies(dtype):
+    random = np.random.default_rng(0)
+    for shape in [(130, 70), (64, 3, 129), (4500, 67)]:
+        expected = random.integers(1, 100, shape).astype(dtype).T
+        actual = expected.copy(order="K")
+        tensorcmp.assert_close(actual, expected)
+        tensorcmp.assert_close(actual, np.ascontiguousarray(expected))
+        actual[tuple(random.integers(actual.shape))] += 100
+        dense = tensorcmp.compare(np.ascontiguousarray(actual), np.ascontiguousarray(expected))
+        for other in (expected, np.ascontiguousarray(expected)):
+            assert tensorcmp.compare(actual, other).to_json() == dense.to_json()
+            with pytest.raises(AssertionError, match="1 of"):
+                tensorcmp.assert_close(actual, other)
+
+
+def test_only_views_that_are_permuted_alike_are_read_in_memory_order():
+    cube = np.arange(27.0).reshape(3, 3, 3)
+    with pytest.raises(AssertionError):
+        tensorcmp.assert_close(cube.transpose(1, 0, 2), cube.transpose(2, 1, 0))
+    # These views skip rows, so their first bytes in memory are not their elements.
+    changed = cube.copy()
+    changed[2, 2, 2] = 0
+    with pytest.raises(AssertionError):
+        tensorcmp.assert_close(changed[::2].T, cube[::2].T)

@@ -14,12 +14,13 @@ namespace tensorcmp {
 
 #define ASSERT_OK(...) ASSERT_EQ((__VA_ARGS__), absl::OkStatus())
 
-// A sanitizer's own memory says nothing about ours.
 #ifdef TENSORCMP_SANITIZED
-inline constexpr bool kMemoryIsOurs = false;
+inline constexpr bool kIsSanitized = true;
 #else
-inline constexpr bool kMemoryIsOurs = true;
+inline constexpr bool kIsSanitized = false;
 #endif
+// A sanitizer's own memory says nothing about ours.
+inline constexpr bool kMemoryIsOurs = !kIsSanitized;
 
 // "cuda", then the SIMD targets.
 std::vector<std::string> BackendNames();

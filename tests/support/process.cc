@@ -102,6 +102,11 @@ ServerProcess::ServerProcess(const std::string& backend, const Arguments& enviro
   metrics_ = address_after("metrics at http://");
 }
 
+std::string ServerProcess::Scrape() const {
+  const auto curl = std::filesystem::path(Variable("GRPCURL")).replace_filename("curl");
+  return Process({curl, "--silent", "--noproxy", "*", metrics() + "/metrics"}).Wait().out;
+}
+
 Finished ServerProcess::Stop() {
   if (process_.id() == 0) return {-1};
   kill(process_.id(), SIGTERM);

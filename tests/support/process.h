@@ -53,6 +53,7 @@ class ServerProcess {
   const std::string& tcp() const { return tcp_; }
   // Empty without --metrics-listen.
   const std::string& metrics() const { return metrics_; }
+  std::string Scrape() const;
   std::string socket() const { return "unix:" + folder_.Path("socket"); }
   Process& process() { return process_; }
   int64_t PeakMemoryBytes() const { return StatusNumber("VmHWM") << 10; }

@@ -42,31 +42,31 @@ using MaybeTensor = std::optional<Tensor>;
 using PairTuple = std::tuple<std::string, MaybeTensor, MaybeTensor, MaybeTensor,
                              std::optional<nb::dict>, MaybeTensor, MaybeTensor>;
 
+// Returns work(progress), which runs without the GIL. The progress function lets Ctrl-C, test
+// runners' alarms and other threads' forks through, a few times a second.
+template <class Work>
+auto Interruptibly(const Work& work) {
+  using Clock = std::chrono::steady_clock;
+  const WithoutGil released;
+  return work([&, last = Clock::now()](int64_t, int64_t) mutable {
+    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+    released.Pause([] {
+      if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    });
+    last = Clock::now();
+  });
+}
+
 nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
                const v1::Options& options, std::span<const std::string> notes = {}) {
-  using Clock = std::chrono::steady_clock;
-  Report report = OrRaise([&] {
-    const WithoutGil released;
-    // Lets Ctrl-C, test runners' alarms and other threads' forks through, a few times a second.
-    const auto check_signals = [&, last = Clock::now()](int64_t, int64_t) mutable {
-      if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-      released.Pause([] {
-        if (PyErr_CheckSignals() != 0) nb::raise_python_error();
-      });
-      last = Clock::now();
-    };
-    return self.client->Compare(pairs, options, check_signals);
-  }());
+  Report report = OrRaise(Interruptibly(
+      [&](const Progress& progress) { return self.client->Compare(pairs, options, progress); }));
   for (const std::string& note : notes) report.add_notes(Printable(note));
   return WrapReport(std::move(report));
 }
 
-nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments,
-                   const std::optional<nb::bytes>& policy, std::vector<std::string> notes) {
-  v1::Options options = ToOptions(arguments);
-  Pairing pairing;
-  pairing.notes = std::move(notes);
-  std::vector<TensorPair>& pairs = pairing.pairs;
+std::vector<TensorPair> ToPairs(const nb::list& tuples) {
+  std::vector<TensorPair> pairs;
   pairs.reserve(tuples.size());
   for (const nb::handle tuple : tuples) {
     auto [name, actual, expected, bound, own, baseline, mask] = nb::cast<PairTuple>(tuple);
@@ -75,6 +75,15 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
     pairs.back().baseline = std::move(baseline);
     pairs.back().mask = std::move(mask);
   }
+  return pairs;
+}
+
+nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments,
+                   const std::optional<nb::bytes>& policy, std::vector<std::string> notes) {
+  v1::Options options = ToOptions(arguments);
+  Pairing pairing;
+  pairing.notes = std::move(notes);
+  std::vector<TensorPair>& pairs = pairing.pairs = ToPairs(tuples);
   const bool has_baseline =
       std::ranges::any_of(pairs, [](const auto& p) { return p.baseline.has_value(); });
   for (TensorPair& pair : pairs) pair.expects_baseline = has_baseline;
@@ -106,7 +115,26 @@ nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const n
   return Run(self, pairs, ToOptions(arguments));
 }
 
-bool SurelyPasses(const ClientHolder& self, const nb::tuple& columns, const nb::dict& arguments) {
+bool SurelyPasses(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments) {
+  const v1::Options options = ToOptions(arguments);
+  const std::vector<TensorPair> pairs = ToPairs(tuples);
+  return Interruptibly([&](const Progress& progress) {
+    return self.client->SurelyPasses(pairs, options, progress);
+  });
+}
+
+struct KeptHandles {
+  Lease lease;
+
+  void Close() {
+    Lease last = std::move(lease);
+    const WithoutGil released;  // This waits for the server.
+    last.reset();
+  }
+};
+
+bool PlainSurelyPasses(const ClientHolder& self, const nb::tuple& columns,
+                       const nb::dict& arguments) {
   const v1::Options options = ToOptions(arguments);
   const std::vector<DensePair> pairs = ToDensePairs(columns);
   const WithoutGil released;
@@ -126,7 +154,11 @@ void BindClients(nb::module_& module) {
       .def_static("remote", MakeRemote)
       .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("compare_plain", ComparePlain)
-      .def("surely_passes", SurelyPasses);
+      .def("surely_passes", SurelyPasses)
+      .def("plain_surely_passes", PlainSurelyPasses)
+      .def("keep_handles_open",
+           [](const ClientHolder& self) { return KeptHandles{self.client->KeepHandlesOpen()}; });
+  nb::class_<KeptHandles>(module, "KeptHandles").def("close", &KeptHandles::Close);
 }
 
 }  // namespace tensorcmp::python

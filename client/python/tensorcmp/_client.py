@@ -11,6 +11,7 @@ from . import _native
 from ._differential import Differential, DifferentialRun
 from ._dot_product import make_reference
 from ._generate import Inputs
+from ._gpu_memory import with_gpu_memory
 from ._layer_check import LayerCheck, LayerChecker
 from ._layers import Patterns
 from ._like_torch import TorchRules
@@ -139,7 +140,7 @@ class Client:
         pairs = make_pairs(actual, expected, others, name)
         notes = drop_unpartnered(pairs) if allow_missing else []
         path = None if policy is None else os.fsencode(policy)
-        report = self._native().compare(pairs, options, path, notes)
+        report = with_gpu_memory(self._native().compare, pairs, options, path, notes)
         for note in report.notes[len(notes) :] if path else ():
             warnings.warn(note, stacklevel=2)
         return report
@@ -266,17 +267,27 @@ class Client:
         rules = TorchRules(
             allow_subclasses, rtol, atol, equal_nan, check_device, check_dtype, check_stride
         )
-        if (
-            (plain := read_plain(actual, expected))
-            and rules.depends_only_on_values(plain)
-            and self._native().surely_passes(plain.columns, rules.options())
-        ):
+        options = rules.options()
+        columns = rules.plain_columns(actual, expected)
+        if columns and self._native().plain_surely_passes(columns, options):
             return
         rules.collect(actual, expected)
-        report = (
-            self._native().compare(rules.pairs, rules.options(), None, []) if rules.pairs else None
-        )
+        report = None
+        if rules.pairs:
+            native = self._native()
+            is_open = not columns and not rules.failures
+            if is_open and native.surely_passes(rules.pairs, options):
+                return
+            report = with_gpu_memory(native.compare, rules.pairs, options, None, [])
         raise_if_failed(report, rules.failures, msg)
+
+    def keep_handles_open(self) -> contextlib.AbstractContextManager[object]:
+        """Returns a context in which the server opens each GPU allocation only once.
+
+        Its comparisons share one call, which takes up one of the server's slots, and may keep their
+        tensors alive until the context ends. Without a server, it does nothing.
+        """
+        return contextlib.closing(self._native().keep_handles_open())
 
     def compare_dot_product(
         self,

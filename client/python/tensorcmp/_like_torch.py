@@ -9,9 +9,11 @@ from . import _native
 from ._masked import unmask
 from ._numbers import plain_number
 from ._operand import Operand, Pair, size_of
-from ._plain import PlainPairs
+from ._plain import Columns, read_plain, read_single
 from ._readers import read, type_name
 from ._trees import MISSING, name_of, walk
+
+_FP8 = {name for name in _native.TYPES if name.startswith("f") and size_of(name) == 1}
 
 
 @dataclass
@@ -34,15 +36,20 @@ class TorchRules:
             rtol, atol = sys.float_info.max, 0
         return dict(rtol=rtol, atol=atol, equal_nan=self.equal_nan, check_dtype=self.check_dtype)
 
-    def depends_only_on_values(self, plain: PlainPairs) -> bool:
-        """Returns whether `collect` would find no failure, and give no pair options of its own."""
-        dtypes = {*plain.columns.actual_dtypes, *plain.columns.expected_dtypes}
-        return (
-            not self.check_stride
-            and (self.rtol is None) == (self.atol is None)
-            and not any(map(_is_fp8, dtypes))
-            and list(map(type, plain.actual)) == list(map(type, plain.expected))
-        )
+    def plain_columns(self, actual: Any, expected: Any) -> Columns | None:
+        """Returns plain pairs if `collect` would find no failure, and give them no options."""
+        if self.check_stride or (self.rtol is None) != (self.atol is None):
+            return None
+        if columns := read_single(actual, expected):
+            dtypes = {columns.actual_dtypes[0], columns.expected_dtypes[0]}
+        elif plain := read_plain(actual, expected):
+            if list(map(type, plain.actual)) != list(map(type, plain.expected)):
+                return None
+            columns = plain.columns
+            dtypes = {*columns.actual_dtypes, *columns.expected_dtypes}
+        else:
+            return None
+        return columns if _FP8.isdisjoint(dtypes) else None
 
     def collect(self, actual: Any, expected: Any) -> None:
         """Raises AssertionError at once if the containers differ."""
@@ -112,7 +119,7 @@ class TorchRules:
 
     def _fp8_options(self, name: str, actual: Operand, expected: Operand) -> dict[str, Any] | None:
         """fp8 has no default tolerance, and two tensors of one fp8 type may be given none."""
-        others = [side.dtype for side in (actual, expected) if not _is_fp8(side.dtype)]
+        others = [side.dtype for side in (actual, expected) if side.dtype not in _FP8]
         if len(others) == 2:
             return None
         if self.rtol is None:
@@ -143,10 +150,6 @@ def _read_both(name: str, actual: Any, expected: Any) -> tuple[Operand, Operand]
 
 def _failure(name: str, cause: str) -> str:
     return f"FAIL  {name if name.isprintable() else repr(name)}  {cause}"
-
-
-def _is_fp8(dtype: str) -> bool:
-    return dtype.startswith("f") and size_of(dtype) == 1
 
 
 def _are_number_vectors(*sides: Any) -> bool:

@@ -191,6 +191,7 @@ class Summary:
     logits: LogitsFigures | None
     swallowed: Swallowed | None
     auto: AutoFigures | None
+    partial: None
 
 class Layer:
     pair_id: int

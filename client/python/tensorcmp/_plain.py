@@ -1,4 +1,4 @@
-"""Reads a long list or dict of plain host tensors as columns, with no object for each.
+"""Reads one plain host tensor, or a long list or dict of them, as columns with no object for each.
 
 Anything else is left to the general readers, which also word the errors.
 """
@@ -24,14 +24,35 @@ class Columns(NamedTuple):
     actual_addresses: list[int]
     expected_dtypes: list[str]
     expected_addresses: list[int]
+    owners: object  # This keeps the memory alive.
 
 
 class PlainPairs(NamedTuple):
     keys: Sequence[Any]
     columns: Columns
-    # These keep the memory alive.
     actual: list[Any]
     expected: list[Any]
+
+
+def read_single(actual: Any, expected: Any) -> Columns | None:
+    """Takes two tensors of one class. It is written out, since most assertions are this small."""
+    kind, torch, numpy = type(actual), sys.modules.get("torch"), sys.modules.get("numpy")
+    if kind is not type(expected):
+        return None
+    try:
+        if torch and kind is torch.Tensor:
+            (left, right), count = _torch_addresses([actual, expected]), expected.numel()
+        elif numpy and kind is numpy.ndarray and actual.dtype.isnative and expected.dtype.isnative:
+            left, right, count = _native.address_of(actual), _native.address_of(expected), actual.size
+        else:
+            return None
+        if not left or not right or actual.shape != expected.shape:
+            return None
+        types = [tensorcmp_dtype(actual.dtype)], [tensorcmp_dtype(expected.dtype)]
+    # Among others, an array that is not dense has no address.
+    except (TypeError, ValueError, RuntimeError, BufferError):
+        return None
+    return Columns([count], types[0], [left], types[1], [right], (actual, expected))
 
 
 def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
@@ -55,7 +76,7 @@ def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
     except (TypeError, ValueError, RuntimeError):
         return None
     count = getattr(type(expected[0]), "numel", attrgetter("size"))
-    return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right), actual, expected)
+    return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right, (actual, expected)), actual, expected)
 
 
 def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:

@@ -53,6 +53,9 @@ def _read(value: Any) -> Operand:
         return _read_jax(value)
     if "sparse" in type(value).__module__.split("."):
         raise TypeError(f"{type_name(value)} is sparse, which is not supported; make it dense")
+    if is_instance(value, "cupy", "ndarray"):
+        with value.device:  # CuPy orders the export after the current GPU's stream.
+            return _read_dlpack(value)
     if hasattr(value, "__dlpack__"):
         return _read_dlpack(value)
     if hasattr(value, "__cuda_array_interface__"):

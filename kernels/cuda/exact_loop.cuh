@@ -1,4 +1,5 @@
-// This fast loop takes any plain types, and works in fp64.
+// This loop takes any plain types in fp64, one run at a time. It counts the mismatches, and asks
+// whether an extremum may rise. For a pairing with no fast loop, it also keeps the sums.
 #pragma once
 
 #include "kernels/cuda/loop.cuh"
@@ -6,13 +7,14 @@
 namespace tensorcmp::cuda {
 
 template <class Format>
-class WideLoop {
+class ExactLoop {
  public:
-  struct Storage {};
+  static constexpr bool kKeepsSums = !Format::kIsBytes && !Format::kIsFloats;
 
-  __device__ WideLoop(const Plan& plan, const TileThresholds& limits, Storage& /*storage*/)
+  __device__ ExactLoop(const Plan& plan, const TileThresholds& limits)
       : plan_(plan), limits_(limits), types_(Format::Types(plan)) {}
 
+  // It is called at the start of a tile, and after a threshold has risen.
   __device__ __forceinline__ void Prepare() {
     // The product is rounded down, since a tiny one may not be exact.
     ulp_limit_ = __dmul_rd(limits_.thresholds[kMaxUlp], plan_.ulp.epsilon);
@@ -21,8 +23,9 @@ class WideLoop {
     is_plain_ = !plan_.tolerance.per_ulp && plan_.tolerance.floor == 0;
   }
 
-  __device__ __forceinline__ bool Read(Stage<Format>& stage) {
-    stage.Read(types_, items_);
+  // Takes this lane's items from `first` on, and returns whether they are all surely finite.
+  __device__ __forceinline__ bool Read(Step<Format>& stage, int first) {
+    stage.Read(types_, first, items_);
     abs_d_ = std::fabs(items_[0].d);
 #pragma unroll
     for (int i = 1; i < kItems; ++i) abs_d_ += std::fabs(items_[i].d);
@@ -33,12 +36,12 @@ class WideLoop {
     return !(std::fabs(items_[item].d) < kInfinity);
   }
 
-  __device__ __forceinline__ LaneFindings Add(Stage<Format>& stage) {
-    sums_[kSumAbsD] += abs_d_;
+  __device__ __forceinline__ LaneFindings Add(Step<Format>& stage, int first) {
+    if constexpr (kKeepsSums) sums_[kSumAbsD] += abs_d_;
     uint64_t abs = 0, rel = 0, sym = 0, ulp = 0;
 #pragma unroll
     for (const Values& v : items_) {
-      AddToSums(v);
+      if constexpr (kKeepsSums) AddToSums(v);
       const double size = std::fabs(v.d);
       abs |= BitCast<uint64_t>(limits_.thresholds[kMaxAbs] - size);
       rel |= Margin(kMaxRel, ExtremumFraction<false>(kMaxRel, plan_, v));
@@ -48,7 +51,7 @@ class WideLoop {
     LaneFindings findings;
     findings.signs = {SignOf(abs), SignOf(rel) & rel_mask_, SignOf(sym), SignOf(ulp), 0};
     if constexpr (Format::kHasBound) {
-      JudgeDotProducts(stage, findings);
+      JudgeDotProducts(stage, first, findings);
     } else if (is_plain_) {
       const double base = plan_.tolerance.base, slope = plan_.tolerance.slope;
       JudgeTolerances([&](double r) { return base + slope * std::fabs(r); }, findings);
@@ -86,7 +89,8 @@ class WideLoop {
     findings.signs[kWorst] = SignOf(worst);
   }
 
-  __device__ __forceinline__ void JudgeDotProducts(Stage<Format>& stage, LaneFindings& findings) {
+  __device__ __forceinline__ void JudgeDotProducts(Step<Format>& stage, int first,
+                                                   LaneFindings& findings) {
     const DotProduct& rule = plan_.dot_product;
     uint64_t worst = 0;
     const auto add = [&](const Judgement& judgement, Fraction fraction) {
@@ -112,7 +116,7 @@ class WideLoop {
     } else {
 #pragma unroll 1
       for (int i = 0; i < kItems; ++i) {
-        const Judgement judgement = JudgeDotProduct(rule, stage.ValuesOf(types_, i));
+        const Judgement judgement = JudgeDotProduct(rule, stage.ValuesOf(types_, first + i));
         add(judgement, DotProductWorst(rule, judgement));
       }
     }

@@ -1,0 +1,165 @@
+// These classes keep a lane's sums of two narrow floats, in whatever arithmetic the card is fast
+// at.
+#pragma once
+
+#include "kernels/cuda/loop.cuh"
+#include "kernels/cuda/narrow.cuh"
+
+namespace tensorcmp::cuda {
+
+template <class Actual, class Expected>
+class DoubleSums {
+ public:
+  template <int kCount>
+  __device__ __forceinline__ void Add(const unsigned* actual, const unsigned* expected) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const double x = DoubleAt<Actual>(actual, i), r = DoubleAt<Expected>(expected, i), d = x - r;
+      sums_[kSumAbsD] += std::fabs(d);
+      AddSignedSums({x, r, d}, sums_);  // The compiler drops the sums that Finish does not read.
+    }
+  }
+
+  __device__ __forceinline__ bool Finish(Sums& sums) const {
+#pragma unroll
+    for (int i = 0; i < kSumTerm; ++i) {
+      const bool is_derived = (i == kSumD && kAddsExactly) || (i == kSumXR && kAreBytes);
+      if (!is_derived) sums[i] = WarpSum(sums_[i]);
+    }
+    if constexpr (kAddsExactly) sums[kSumD] = sums[kSumX] - sums[kSumR];
+    if constexpr (!kAreBytes) return true;
+    const double squares = sums[kSumXX] + sums[kSumRR];
+    sums[kSumXR] = (squares - sums[kSumDD]) / 2;
+    // Up to this limit, the squares add up exactly.
+    constexpr double kExact =
+        PowerOfTwo(51 + 2 * (Expected::kMinExponent - Expected::kFractionBits));
+    return squares < kExact || 128 * std::fabs(sums[kSumXR]) >= squares || sums[kSumXX] == 0 ||
+           sums[kSumRR] == 0;
+  }
+
+ private:
+  // A tile of values within f16's range spans at most 53 bits.
+  static constexpr bool kAddsExactly = Actual::kMinExponent >= -14 && Expected::kMinExponent >= -14;
+  static constexpr bool kAreBytes = Expected::kBits == 8;
+
+  Sums sums_{};
+};
+
+// e4m3fn has so few bits that its sums are exact, and that one double holds a step's sums of both d
+// and x. Actual comes as f16.
+class E4m3Sums {
+ public:
+  template <int kCount>
+  __device__ __forceinline__ void Add(const unsigned* actual, const unsigned* expected) {
+    static_assert(kCount * 448 * kShare < 0x1p-10, "x's share must stay below half a unit of d");
+    double both = 0, sizes = 0;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const double x = DoubleAt<Type<DType::kF16>>(actual, i),
+                   r = DoubleAt<Type<DType::kF8e4m3fn>>(expected, i);
+      const double d_and_x = fma(x, 1 + kShare, -r);
+      both += d_and_x, sizes += std::fabs(d_and_x);
+      xx_ = fma(x, x, xx_), rr_ = fma(r, r, rr_), xr_ = fma(x, r, xr_);
+    }
+    const auto whole_units = [](double sum) { return (sum + 0x1.8p43) - 0x1.8p43; };
+    const double d = whole_units(both);
+    d_ += d, x_share_ += both - d, abs_d_ += whole_units(sizes);
+  }
+
+  __device__ __forceinline__ bool Finish(Sums& sums) const {
+    const double d = WarpSum(d_), x = WarpSum(x_share_) * (1 / kShare);
+    const double xx = WarpSum(xx_), rr = WarpSum(rr_), xr = WarpSum(xr_);
+    sums = {WarpSum(abs_d_), d, xx + rr - 2 * xr, x, x - d, xx, rr, xr};
+    return true;
+  }
+
+ private:
+  static constexpr double kShare = 0x1p-26;
+
+  double abs_d_ = 0, d_ = 0, x_share_ = 0, xx_ = 0, rr_ = 0, xr_ = 0;
+};
+
+// Holds a sum as two floats. Each addition leaves its rounding error in `low`.
+struct FloatPair {
+  float high = 0, low = 0;
+
+  __device__ __forceinline__ void Add(float value) {
+    const float sum = high + value, added = sum - high;
+    low += (high - (sum - added)) + (value - added);
+    high = sum;
+  }
+
+  template <bool kIsExact>
+  __device__ __forceinline__ void AddProduct(float a, float b) {
+    const float product = a * b;
+    if constexpr (!kIsExact) low += fmaf(a, b, -product);
+    Add(product);
+  }
+
+  // Done after every eight terms, this keeps a lane's sum within 5e-12 of its terms' magnitudes.
+  __device__ __forceinline__ void Renormalize() {
+    const float rest = low;
+    low = 0;
+    Add(rest);
+  }
+};
+
+// This serves the cards whose fp64 is 32 or 64 times slower than their fp32.
+template <class Actual, class Expected>
+class PairSums {
+ public:
+  template <int kCount>
+  __device__ __forceinline__ void Add(const unsigned* actual, const unsigned* expected) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const float x = FloatAt<Actual>(actual, i), r = FloatAt<Expected>(expected, i);
+      FloatPair d{x};
+      d.Add(-r);
+      x_bits_ |= __float_as_uint(x), r_bits_ |= __float_as_uint(r);
+      pairs_[kSumAbsD].Add(fabsf(d.high)), pairs_[kSumAbsD].low += d.high < 0 ? -d.low : d.low;
+      pairs_[kSumD].Add(d.high), pairs_[kSumD].low += d.low;
+      pairs_[kSumDD].template AddProduct<false>(d.high, d.high);
+      pairs_[kSumDD].low = fmaf(2 * d.high, d.low, pairs_[kSumDD].low);
+      pairs_[kSumX].Add(x), pairs_[kSumR].Add(r);
+      pairs_[kSumXX].template AddProduct<Actual::kBits <= 16>(x, x);
+      pairs_[kSumRR].template AddProduct<Expected::kBits <= 16>(r, r);
+      pairs_[kSumXR].template AddProduct<Expected::kBits <= 16>(x, r);
+      if (i % 8 != 7) continue;
+#pragma unroll
+      for (FloatPair& pair : pairs_) pair.Renormalize();
+    }
+  }
+
+  // Products that have left the range of floats make a sum too small, or not finite.
+  __device__ __forceinline__ bool Finish(Sums& sums) const {
+    double all = 0;
+#pragma unroll
+    for (int i = 0; i < kSumTerm; ++i)
+      all += sums[i] = WarpSum(double{pairs_[i].high} + pairs_[i].low);
+    const bool has_x = __any_sync(kAllLanes, x_bits_ << 1 != 0),
+               has_r = __any_sync(kAllLanes, r_bits_ << 1 != 0);
+    const auto is_sound = [&](Sum sum, bool has_terms) {
+      return !kMayUnderflow || !has_terms || std::fabs(sums[sum]) >= 0x1p-90;
+    };
+    return std::isfinite(all) && is_sound(kSumXX, has_x) && is_sound(kSumRR, has_r) &&
+           is_sound(kSumXR, has_x && has_r) && is_sound(kSumDD, sums[kSumAbsD] > 0);
+  }
+
+ private:
+  static constexpr bool kMayUnderflow = Expected::kMinExponent < -14;
+
+  FloatPair pairs_[kSumTerm];
+  unsigned x_bits_ = 0, r_bits_ = 0;
+};
+
+// Only the A100, H100 and B200 generations have fast fp64.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+template <class Actual, class Expected>
+using NarrowSums =
+    std::conditional_t<Expected::kType == DType::kF8e4m3fn, E4m3Sums, DoubleSums<Actual, Expected>>;
+#else
+template <class Actual, class Expected>
+using NarrowSums = PairSums<Actual, Expected>;
+#endif
+
+}  // namespace tensorcmp::cuda
