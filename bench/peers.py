@@ -40,7 +40,11 @@ def race_layouts(dense: Case) -> None:
     """Transposed views with rows of 256 elements, with square shapes, and with 256 long rows."""
     count = dense.expected.numel()
     calls: dict[str, Callable[[Case], Contender]] = {"compare": Case.ours, "assert": Case.asserted}
-    for name, length in {"short": 256, "square": 1 << count.bit_length() // 2, "long": count // 256}.items():
+    for name, length in {
+        "short": 256,
+        "square": 1 << count.bit_length() // 2,
+        "long": count // 256,
+    }.items():
         x, r = (side.view(length, -1).T for side in (dense.actual, dense.expected))
         for sides, case in {"one": Case(x, r.contiguous()), "both": Case(x, r)}.items():
             for call, run in calls.items():
@@ -204,7 +208,11 @@ def main() -> None:
         for log2_size in range(10, 26 - args.shrink, 4):
             case = noise(2**log2_size, torch.float32)
             race(f"python/size/2^{log2_size}", case.ours(), case.torch())
-            race(f"assert_close/size/2^{log2_size}", case.asserted(), case.torch(4 * (log2_size == 10)))
+            race(
+                f"assert_close/size/2^{log2_size}",
+                case.asserted(),
+                case.torch(4 * (log2_size == 10)),
+            )
     if wants("small-tensors"):
         small = [noise(1024, torch.float32) for _ in range(tensors)]
         race_many("small-tensors", small, 10, library_on_small_tensors(args.programs, args.shrink))

@@ -23,7 +23,19 @@ TYPES += [("i16", 2), ("i32", 4), ("i64", 8), ("u8", 1)]
 BUDGETS: dict[int, float] = {4: 55, 2: 28, 1: 14}
 # f8e5m2's sums cannot share an accumulator as f8e4m3fn's do, which costs it one addition.
 EXTRA = {"f8e5m2": 0.75}
-PAIRINGS = [(1, 1), (2, 2), (3, 3), (2, 1), (3, 1), (4, 1), (5, 1), (4, 4), (5, 5), (6, 6), (10, 10)]
+PAIRINGS = [
+    (1, 1),
+    (2, 2),
+    (3, 3),
+    (2, 1),
+    (3, 1),
+    (4, 1),
+    (5, 1),
+    (4, 4),
+    (5, 5),
+    (6, 6),
+    (10, 10),
+]
 FETCH, FETCH_BYTES = "LDGSTS", 16
 ARITHMETIC = ("DFMA", "FFMA", "IDP")
 
@@ -48,7 +60,9 @@ def read_kernels(listing: str) -> Iterator[Kernel]:
             for address, guard, name, operands in line.findall(function):
                 target = re.search(r"0x([0-9a-f]+)\s*$", operands) if name[:3] == "BRA" else None
                 is_conditional = bool(guard) or (target is not None and "," in operands)
-                code[int(address, 16)] = Instruction(name, is_conditional, target and int(target[1], 16))
+                code[int(address, 16)] = Instruction(
+                    name, is_conditional, target and int(target[1], 16)
+                )
             yield Kernel(part.split()[0], function.split()[0], code)
 
 
@@ -106,8 +120,13 @@ def find(kernels: list[Kernel], function: str, actual: int, expected: int) -> Ke
     """A mangled name spells the second type only if it differs from the first."""
     types = [actual] if actual == expected else [actual, expected]
     for kernel in kernels:
-        is_wanted = kernel.architecture == "sm_90" and f"{function}INS0_11TunedFormat" in kernel.name
-        if is_wanted and [int(n) for n in re.findall(r"IL(?:NS_5DTypeE|S\d_)(\d+)E", kernel.name)] == types:
+        is_wanted = (
+            kernel.architecture == "sm_90" and f"{function}INS0_11TunedFormat" in kernel.name
+        )
+        if (
+            is_wanted
+            and [int(n) for n in re.findall(r"IL(?:NS_5DTypeE|S\d_)(\d+)E", kernel.name)] == types
+        ):
             return kernel
     raise SystemExit(f"there is no sm_90 code of {function} for {TYPES[actual][0]}")
 

@@ -41,10 +41,10 @@ void TryHandles(const Probe& probe, const v1::GetServerInfoResponse& server, Che
   const absl::StatusOr<std::span<const Gpu>> gpus = VisibleGpus();
   if (!gpus.ok()) {
     checklist.Add("device handle",
-                  absl::FailedPreconditionError(StrCat(
-                      "this side has ", gpus.status().message(),
-                      "; install a driver for CUDA 13, give this container the GPU (--gpus), "
-                      "and check CUDA_VISIBLE_DEVICES")));
+                  absl::FailedPreconditionError(
+                      StrCat("this side has ", gpus.status().message(),
+                             "; install a newer driver, give this container the GPU (--gpus), "
+                             "and check CUDA_VISIBLE_DEVICES")));
     const absl::Status offered = CheckServerOffers(v1::ROUTE_DEVICE_HANDLE, server);
     if (!offered.ok()) PrintLine("", offered.message());
     return;

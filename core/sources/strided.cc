@@ -8,6 +8,28 @@
 namespace tensorcmp {
 namespace {
 
+// Fresh pages cost more than the gather itself, so a thread reuses its latest buffers until it has
+// come to a tensor's end.
+std::shared_ptr<std::byte[]> TakeBuffer(int64_t size_bytes, bool is_last) {
+  struct Kept {
+    std::shared_ptr<std::byte[]> buffer;
+    int64_t size_bytes = 0;
+  };
+  thread_local std::array<Kept, kSides.size()> kept;
+  const auto fits = [&](const Kept& each) {
+    return each.buffer.use_count() == 1 && each.size_bytes == size_bytes;
+  };
+  auto* found = std::ranges::find_if(kept, fits);
+  if (found == kept.end()) {
+    found = std::ranges::min_element(kept, {},
+                                     [](const Kept& each) { return each.buffer.use_count(); });
+    *found = {MakeBuffer(size_bytes), size_bytes};
+  }
+  std::shared_ptr<std::byte[]> buffer = found->buffer;
+  if (is_last) kept = {};
+  return buffer;
+}
+
 // Sees the tensor as a stack of matrices, whose rows are the axis with the shortest stride and
 // whose columns are all the later axes. Going down a few columns at once then uses whole cache
 // lines on both sides, even in a transpose.
@@ -17,6 +39,7 @@ class HostStridedSource final : public Source {
       : type_(type), array_{origin.data, layout}, lease_(std::move(origin.lease)) {
     for (int64_t axis = layout.rank - 1, later = 1; axis >= 0; later *= layout.axes[axis--].size) {
       const Layout::Axis& candidate = layout.axes[axis];
+      count_ = later * candidate.size;
       const bool shorter =
           candidate.stride != 0 && std::abs(candidate.stride) < std::abs(rows_.stride);
       if (later > 1 && !shorter) continue;
@@ -35,7 +58,7 @@ class HostStridedSource final : public Source {
   absl::StatusOr<Bytes> ReadOn(Backend& backend, int64_t first, int64_t count) const override {
     const int64_t tasks = std::clamp<int64_t>(count / kTaskElements, 1, kMaxTasks);
     const bool by_columns = columns_ >= tasks * 4 * kColumnsAtOnce && count >= 2 * columns_;
-    const auto out = MakeBuffer(SizeBytes(type_, count));
+    const auto out = TakeBuffer(SizeBytes(type_, count), first + count == count_);
     backend.ForEach(tasks, [&](size_t task) {
       const auto share = [&](int64_t total, bool is_split) {
         const int64_t size = (total / tasks / kColumnsAtOnce + 1) * kColumnsAtOnce;
@@ -143,7 +166,7 @@ class HostStridedSource final : public Source {
   const Layout& layout_ = array_.layout;
   Lease lease_;
   Layout::Axis rows_{};
-  int64_t columns_ = 1;
+  int64_t columns_ = 1, count_ = 1;
 };
 
 class GpuStridedSource final : public Source {

@@ -1,7 +1,6 @@
 #include "kernels/cpu/transpose.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/cpu/targets.h"
 
@@ -66,16 +65,28 @@ int64_t TransposeLines(const Columns& columns, std::byte* out, int64_t pitch) {
       const std::byte* const* ahead = (wraps && end == bytes ? columns.next : columns.starts) +
                                       (column + kAhead) % kTransposeColumns;
       const int64_t shift = !wraps ? 0 : end == bytes ? -start : kTileBytes;
-      for (int64_t at = start; at < end; at += kVectorBytes) {
-        for (int i = 0; i < kSide && at % kLineBytes == 0; ++i)
-          hwy::Prefetch(ahead[i] + at + shift);
-        TransposeSquare<T>(columns.starts + column, at,
-                           tile + (at - start) / sizeof(T) * kTilePitch + column * sizeof(T),
-                           kTilePitch);
+      const std::byte* from[kSide];
+      HWY_UNROLL(16)
+      for (int i = 0; i < kSide; ++i) {
+        from[i] = columns.starts[column + i] + start;
+        HWY_UNROLL(4)
+        for (int at = 0; at < kTileBytes; at += kLineBytes) {
+          if (at < end - start) hwy::Prefetch(ahead[i] + start + shift + at);
+        }
+      }
+      std::byte* to = tile + column * sizeof(T);
+      HWY_UNROLL(2)
+      for (int64_t at = 0; at < end - start; at += kVectorBytes, to += kSide * kTilePitch) {
+        TransposeSquare<T>(from, at, to, kTilePitch);
       }
     }
     for (int64_t row = 0; row < (end - start) / int64_t{sizeof(T)}; ++row, out += pitch) {
-      std::memcpy(out, tile + row * kTilePitch, kRowBytes);
+      const hn::ScalableTag<uint8_t> whole;
+      const auto* line = reinterpret_cast<const uint8_t*>(tile + row * kTilePitch);
+      HWY_UNROLL(16)
+      for (int at = 0; at < kRowBytes; at += hn::MaxLanes(whole)) {
+        hn::StoreU(hn::Load(whole, line + at), whole, reinterpret_cast<uint8_t*>(out) + at);
+      }
     }
   }
   return bytes / int64_t{sizeof(T)};

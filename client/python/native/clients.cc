@@ -1,4 +1,5 @@
 // Runs a comparison without the GIL.
+#include <bit>
 #include <chrono>
 
 #include "absl/strings/str_replace.h"
@@ -123,6 +124,26 @@ bool SurelyPasses(const ClientHolder& self, const nb::list& tuples, const nb::di
   });
 }
 
+// Holds all of one plain pair's assertion but its memory.
+struct PlainCheck {
+  PlainCheck(const nb::dict& arguments, std::string_view actual, std::string_view expected)
+      : options(ToOptions(arguments)),
+        actual_type(OrRaise(ParseType(actual))),
+        expected_type(OrRaise(ParseType(expected))) {}
+
+  v1::Options options;
+  DType actual_type, expected_type;
+};
+
+bool SingleSurelyPasses(const ClientHolder& self, const PlainCheck& check, uintptr_t actual,
+                        uintptr_t expected, int64_t count) {
+  const DensePair pair{check.actual_type, check.expected_type,
+                       std::bit_cast<const std::byte*>(actual),
+                       std::bit_cast<const std::byte*>(expected), count};
+  const WithoutGil released;
+  return self.client->SurelyPasses({&pair, 1}, check.options);
+}
+
 struct KeptHandles {
   Lease lease;
 
@@ -155,9 +176,12 @@ void BindClients(nb::module_& module) {
       .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("compare_plain", ComparePlain)
       .def("surely_passes", SurelyPasses)
+      .def("single_surely_passes", SingleSurelyPasses)
       .def("plain_surely_passes", PlainSurelyPasses)
       .def("keep_handles_open",
            [](const ClientHolder& self) { return KeptHandles{self.client->KeepHandlesOpen()}; });
+  nb::class_<PlainCheck>(module, "PlainCheck")
+      .def(nb::init<const nb::dict&, std::string_view, std::string_view>());
   nb::class_<KeptHandles>(module, "KeptHandles").def("close", &KeptHandles::Close);
 }
 

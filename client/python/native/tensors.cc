@@ -144,8 +144,8 @@ uintptr_t AddressOf(nb::handle array) {
 }  // namespace
 
 std::vector<DensePair> ToDensePairs(const nb::tuple& columns) {
-  const auto [counts, actual_types, actuals, expected_types, expecteds, owners] =
-      nb::cast<std::tuple<nb::list, nb::list, nb::list, nb::list, nb::list, nb::object>>(columns);
+  const auto [counts, actual_types, actuals, expected_types, expecteds] =
+      nb::cast<std::tuple<nb::list, nb::list, nb::list, nb::list, nb::list>>(columns);
   const auto type = [](nb::handle name) {
     return OrRaise(ParseType(nb::cast<std::string_view>(name)));
   };

@@ -14,11 +14,11 @@ from ._generate import Inputs
 from ._gpu_memory import with_gpu_memory
 from ._layer_check import LayerCheck, LayerChecker
 from ._layers import Patterns
-from ._like_torch import TorchRules
+from ._like_torch import TorchRules, plain_check
 from ._native import Error, InvalidArgumentError, Report
 from ._operand import tensorcmp_dtype
 from ._pairs import drop_unpartnered, make_pairs
-from ._plain import read_plain
+from ._plain import read_plain, read_single
 from ._trees import name_of
 
 Message = str | Callable[[str], str] | None
@@ -264,19 +264,30 @@ class Client:
             Error: They could not be compared.
         """
         __tracebackhide__ = True
+        # Each form of the tensors has its own verdict-only pass, and one of them is enough.
+        is_tried = False
+        if not check_stride and (single := read_single(actual, expected)):
+            try:
+                check = plain_check(
+                    rtol, atol, equal_nan, check_dtype, actual.dtype, expected.dtype
+                )
+            except TypeError:  # The general path words the error.
+                check = None
+            if check and self._native().single_surely_passes(check, *single):
+                return
+            is_tried = check is not None
         rules = TorchRules(
             allow_subclasses, rtol, atol, equal_nan, check_device, check_dtype, check_stride
         )
-        options = rules.options()
-        columns = rules.plain_columns(actual, expected)
-        if columns and self._native().plain_surely_passes(columns, options):
-            return
+        if (plain := read_plain(actual, expected)) and rules.depends_only_on_values(plain):
+            if self._native().plain_surely_passes(plain.columns, rules.options()):
+                return
+            is_tried = True
         rules.collect(actual, expected)
         report = None
         if rules.pairs:
-            native = self._native()
-            is_open = not columns and not rules.failures
-            if is_open and native.surely_passes(rules.pairs, options):
+            native, options = self._native(), rules.options()
+            if not is_tried and not rules.failures and native.surely_passes(rules.pairs, options):
                 return
             report = with_gpu_memory(native.compare, rules.pairs, options, None, [])
         raise_if_failed(report, rules.failures, msg)

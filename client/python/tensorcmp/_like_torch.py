@@ -1,5 +1,6 @@
 """Applies torch.testing.assert_close's rules for what pairs up, and under which options."""
 
+import functools
 import math
 import sys
 from dataclasses import dataclass, field
@@ -8,8 +9,8 @@ from typing import Any
 from . import _native
 from ._masked import unmask
 from ._numbers import plain_number
-from ._operand import Operand, Pair, size_of
-from ._plain import Columns, read_plain, read_single
+from ._operand import Operand, Pair, size_of, tensorcmp_dtype
+from ._plain import PlainPairs
 from ._readers import read, type_name
 from ._trees import MISSING, name_of, walk
 
@@ -36,20 +37,14 @@ class TorchRules:
             rtol, atol = sys.float_info.max, 0
         return dict(rtol=rtol, atol=atol, equal_nan=self.equal_nan, check_dtype=self.check_dtype)
 
-    def plain_columns(self, actual: Any, expected: Any) -> Columns | None:
-        """Returns plain pairs if `collect` would find no failure, and give them no options."""
-        if self.check_stride or (self.rtol is None) != (self.atol is None):
-            return None
-        if columns := read_single(actual, expected):
-            dtypes = {columns.actual_dtypes[0], columns.expected_dtypes[0]}
-        elif plain := read_plain(actual, expected):
-            if list(map(type, plain.actual)) != list(map(type, plain.expected)):
-                return None
-            columns = plain.columns
-            dtypes = {*columns.actual_dtypes, *columns.expected_dtypes}
-        else:
-            return None
-        return columns if _FP8.isdisjoint(dtypes) else None
+    def depends_only_on_values(self, plain: PlainPairs) -> bool:
+        """Returns whether `collect` would find no failure, and give no pair options of its own."""
+        return (
+            not self.check_stride
+            and (self.rtol is None) == (self.atol is None)
+            and _FP8.isdisjoint({*plain.columns.actual_dtypes, *plain.columns.expected_dtypes})
+            and list(map(type, plain.actual)) == list(map(type, plain.expected))
+        )
 
     def collect(self, actual: Any, expected: Any) -> None:
         """Raises AssertionError at once if the containers differ."""
@@ -142,6 +137,26 @@ class TorchRules:
     def _require_same(self, name: str, what: str, actual: object, expected: object) -> None:
         if actual != expected:
             self.failures.append(_failure(name, f"the {what} differ: {actual} vs {expected}"))
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def plain_check(
+    rtol: Any, atol: Any, equal_nan: Any, check_dtype: Any, *dtypes: Any
+) -> _native.PlainCheck | None:
+    """Converts the arguments for one plain pair once, since that takes longer than a small tensor.
+
+    It returns None if more than the values matters, or if an argument could change in place.
+    """
+    names = list(map(tensorcmp_dtype, dtypes))
+    is_plain = (
+        {type(rtol), type(atol), type(equal_nan), type(check_dtype)}
+        <= {type(None), bool, int, float}
+        and (rtol is None) == (atol is None)
+        and _FP8.isdisjoint(names)
+        and all(getattr(dtype, "isnative", True) for dtype in dtypes)
+    )
+    rules = TorchRules(True, rtol, atol, equal_nan, True, check_dtype, False)
+    return _native.PlainCheck(rules.options(), names[0], names[1]) if is_plain else None
 
 
 def _read_both(name: str, actual: Any, expected: Any) -> tuple[Operand, Operand]:

@@ -1,4 +1,4 @@
-"""Reads one plain host tensor, or a long list or dict of them, as columns with no object for each.
+"""Reads plain host tensors, one pair or a long list or dict of them, with no object for each.
 
 Anything else is left to the general readers, which also word the errors.
 """
@@ -24,35 +24,32 @@ class Columns(NamedTuple):
     actual_addresses: list[int]
     expected_dtypes: list[str]
     expected_addresses: list[int]
-    owners: object  # This keeps the memory alive.
 
 
 class PlainPairs(NamedTuple):
     keys: Sequence[Any]
     columns: Columns
+    # These keep the memory alive.
     actual: list[Any]
     expected: list[Any]
 
 
-def read_single(actual: Any, expected: Any) -> Columns | None:
-    """Takes two tensors of one class. It is written out, since most assertions are this small."""
+def read_single(actual: Any, expected: Any) -> tuple[int, int, int] | None:
+    """Returns the addresses and the count of two plain tensors of one class."""
     kind, torch, numpy = type(actual), sys.modules.get("torch"), sys.modules.get("numpy")
     if kind is not type(expected):
         return None
     try:
         if torch and kind is torch.Tensor:
-            (left, right), count = _torch_addresses([actual, expected]), expected.numel()
-        elif numpy and kind is numpy.ndarray and actual.dtype.isnative and expected.dtype.isnative:
-            left, right, count = _native.address_of(actual), _native.address_of(expected), actual.size
+            found = _torch_address(actual), _torch_address(expected), expected.numel()
+        elif numpy and kind is numpy.ndarray:
+            found = _native.address_of(actual), _native.address_of(expected), expected.size
         else:
             return None
-        if not left or not right or actual.shape != expected.shape:
-            return None
-        types = [tensorcmp_dtype(actual.dtype)], [tensorcmp_dtype(expected.dtype)]
+        return found if all(found) and actual.shape == expected.shape else None
     # Among others, an array that is not dense has no address.
     except (TypeError, ValueError, RuntimeError, BufferError):
         return None
-    return Columns([count], types[0], [left], types[1], [right], (actual, expected))
 
 
 def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
@@ -76,7 +73,7 @@ def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
     except (TypeError, ValueError, RuntimeError):
         return None
     count = getattr(type(expected[0]), "numel", attrgetter("size"))
-    return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right, (actual, expected)), actual, expected)
+    return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right), actual, expected)
 
 
 def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
@@ -84,7 +81,7 @@ def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
     kinds = set(map(type, tensors))
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and kinds <= {torch.Tensor, torch.nn.Parameter}:
-        addresses = _torch_addresses(tensors)
+        addresses = list(map(_torch_address, tensors))
     elif numpy and kinds == {numpy.ndarray}:
         is_dense = all(map(attrgetter("flags.c_contiguous"), tensors))
         addresses = list(map(_native.address_of, tensors)) if is_dense else []
@@ -97,16 +94,14 @@ def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
     return list(map(names.__getitem__, dtypes)), addresses
 
 
-def _torch_addresses(tensors: list[Any]) -> list[int]:
-    """Returns each tensor's address, or 0 if it is not plain."""
-    return [
-        tensor.data_ptr()
-        if tensor.is_cpu
+def _torch_address(tensor: Any) -> int:
+    """Returns 0 if the tensor is not plain."""
+    is_plain = (
+        tensor.is_cpu
         and tensor.is_contiguous()
         and not tensor.is_neg()
         and not tensor.is_conj()
         # A storage that was resized to nothing leaves only the offset as the address.
         and (tensor.storage_offset() == 0 or tensor.untyped_storage().nbytes() > 0)
-        else 0
-        for tensor in tensors
-    ]
+    )
+    return tensor.data_ptr() if is_plain else 0
