@@ -89,9 +89,9 @@ class Graph:
         return sum(instruction.name.startswith(names) for instruction in self.blocks[block])
 
     def shortest_path(self, start: int, end: int) -> list[int]:
-        """Returns the blocks after `start`, up to and with `end`. It is empty if there is no way."""
+        """Returns the blocks after `start`, up to and with `end`. There may be none."""
         queue: list[tuple[int, list[int]]] = [(0, [start])]
-        seen = set()
+        seen: set[int] = set()
         while queue:
             length, path = heapq.heappop(queue)
             if path[-1] == end and len(path) > 1:

@@ -20,6 +20,7 @@ TOOLCHAIN = Path(sys.prefix)
 CLANG = "clang++-22"
 TRIPLE = "x86_64-conda-linux-gnu"
 SYSTEM_FLAGS = [
+    "-Wno-ignored-optimization-argument",
     f"--target={TRIPLE}",
     f"--gcc-toolchain={TOOLCHAIN}",
     f"--sysroot={TOOLCHAIN / TRIPLE / 'sysroot'}",

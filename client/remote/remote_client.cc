@@ -54,7 +54,7 @@ class RemoteClient final : public Client {
     for (const TensorPair& part : parts) part_jobs.push_back({&part, std::ssize(part_jobs), true});
     Results answers(Results::Storage::kInMemory);
     // A server of an earlier release refuses the parts, and then gets the pairs whole.
-    const absl::Status status = dispatch(part_jobs, answers);
+    absl::Status status = dispatch(part_jobs, answers);
     if (!status.ok() && !absl::IsInvalidArgument(status)) return status;
     for (const SplitPair& split : splits) {
       std::optional<v1::Summary> summary = status.ok() ? split.Join(answers) : std::nullopt;

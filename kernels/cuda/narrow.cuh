@@ -15,7 +15,7 @@ __device__ __forceinline__ __half HalfOf(unsigned word, int which) {
   return __ushort_as_half(which == 0 ? low : high);
 }
 
-__device__ __forceinline__ unsigned WordOf(__half2 both) {
+__device__ __forceinline__ unsigned WordOf(const __half2& both) {
   return reinterpret_cast<const unsigned&>(both);
 }
 

@@ -8,8 +8,14 @@ namespace tensorcmp::cuda {
 template <class Format>
 constexpr int WarpsPerSm() {
   if (std::is_base_of_v<SharedFormat<true>, Format>) return 1;  // It would spill under any limit.
-  return Format::kMayBeF64 || (Format::kIsBytes && Format::kMayBeNonFinite) ? kWideWarpsPerSm
-                                                                            : kWarpsPerSm;
+  // The cards with slow fp64 have shared memory for no more warps than that.
+  if (!kHasFastFp64) return kWarpsPerSm / 2;
+#if __CUDA_ARCH__ >= 1000
+  return kWideWarpsPerSm;
+#else
+  const bool is_fp8 = Format::kActualBytes == 1 && Format::kMayBeNonFinite;
+  return Format::kMayBeF64 || is_fp8 ? kWideWarpsPerSm : kWarpsPerSm;
+#endif
 }
 
 template <class Format>

@@ -154,12 +154,14 @@ class PairSums {
 
 // Only the A100, H100 and B200 generations have fast fp64.
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-template <class Actual, class Expected>
-using NarrowSums =
-    std::conditional_t<Expected::kType == DType::kF8e4m3fn, E4m3Sums, DoubleSums<Actual, Expected>>;
+inline constexpr bool kHasFastFp64 = true;
 #else
-template <class Actual, class Expected>
-using NarrowSums = PairSums<Actual, Expected>;
+inline constexpr bool kHasFastFp64 = false;
 #endif
+
+template <class Actual, class Expected>
+using NarrowSums = std::conditional_t<!kHasFastFp64, PairSums<Actual, Expected>,
+                                      std::conditional_t<Expected::kType == DType::kF8e4m3fn,
+                                                         E4m3Sums, DoubleSums<Actual, Expected>>>;
 
 }  // namespace tensorcmp::cuda

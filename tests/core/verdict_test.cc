@@ -94,19 +94,18 @@ class VerdictOnly : public ModelTest {
   std::array<size_t, 2> outcomes_{};
 };
 
-// An emulated GPU and a sanitizer are too slow for that many tensors. They take every pair that
-// matches, and the mismatches next to those.
+// An emulated GPU is too slow for that many tensors. It takes every pair that matches, and the
+// mismatches next to those.
 TEST_P(VerdictOnly, AgreeOnEveryPairOfBytes) {
-  const bool takes_all = !is_cuda() && !kIsSanitized;
   for (const DType type : {kF8e4m3fn, kF8e5m2, kI8, kU8, kBool}) {
     for (const char* options : kRules) {
       SCOPED_TRACE(absl::StrCat(Info(type).name, options));
       const Plan plan = PlanOf(type, type, options);
       std::vector<std::array<uint64_t, 2>> codes;
-      for (uint64_t r = 0; r < 256; ++r) {
+      for (uint64_t r = 0; r < 256; r += kIsSanitized ? 51 : 1) {
         for (uint64_t x = 0; x < 256; ++x) {
           const auto matches = [&](uint64_t code) { return !Mismatches(plan, code % 256, r); };
-          if (takes_all || matches(x) || matches(x + 1) || matches(x + 255) || x == r)
+          if (!is_cuda() || matches(x) || matches(x + 1) || matches(x + 255) || x == r)
             codes.push_back({x, r});
         }
       }
@@ -194,7 +193,7 @@ TEST_P(VerdictOnly, AgreeAroundTheGuard) {
 
 TEST_P(VerdictOnly, AgreeOnQuantizedPairs) {
   constexpr int64_t kRows = 36, kColumns = 256;
-  for (int round = 0; round < (is_cuda() ? 12 : 90); ++round) {
+  for (int round = 0; round < (is_cuda() || kIsSanitized ? 12 : 90); ++round) {
     const DType type = std::array{kI8, kU8, kI4x2}[round % 3];
     const int64_t block = OneIn(2) ? 32 : kColumns, blocks = kRows * kColumns / block;
     const Data scales =

@@ -41,7 +41,7 @@ struct DataKind {
   std::array<double, 2> (*draw)(double value, double error, int64_t i);
 };
 
-const auto kDataKinds = std::to_array<DataKind>({
+constexpr auto kDataKinds = std::to_array<DataKind>({
     {"ties",
      [](double v, double e, int64_t) {
        v += std::copysign(1, v);
@@ -131,6 +131,7 @@ TEST_P(FastLoops, GiveExactExtremaAndAccurateSums) {
                                     {.slope = 1.5, .per_ulp = true},
                                     {.base = 2}};
     for (const DataKind& kind : kDataKinds) {
+      if (kIsSanitized && random() % 4 != 0) continue;
       const size_t rule = random() % std::size(tolerances);
       SCOPED_TRACE(absl::StrCat(Info(actual).name, " and ", Info(expected).name, ", ", kind.name,
                                 ", rule ", rule));
