@@ -26,7 +26,7 @@ struct Tuning {
 // A warp fetches at least this much while it compares what it fetched before. An H100 needs about
 // 32 KiB of loads in flight on each SM.
 inline constexpr int kLeastStepBytes = 3 << 10;
-// Holds a thread to 128 registers, or 168 for fp8 and where an operand may be f64.
+// These hold a thread to 128 and to 168 registers. WarpsPerSm in scan.cuh chooses for each scan.
 inline constexpr int kWarpsPerSm = 16;
 inline constexpr int kWideWarpsPerSm = 12;
 inline constexpr int kMaxSliceTiles = 256;

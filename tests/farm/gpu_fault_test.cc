@@ -57,6 +57,15 @@ TEST_P(GpuFaults, WithNoGpuMemoryCallsAreRetryableAndTheServerStaysHealthy) {
 }
 
 TEST_P(GpuFaults, EachFailedLaunchEndsItsServerWithNoVerdict) {
+  // Only a large pair has launches for its seeds and its merge.
+  const std::vector<int8_t> ones(2 << 20, 1);
+  const int64_t count = std::ssize(ones);
+  const std::shared_ptr<std::byte> memory = AllocateOnGpu(0, count).value();
+  ASSERT_OK(CopyWithGpu(0, memory.get(), ones.data(), count));
+  const Tensor large = ViewGpuTensor({DType::kI8, {count}, memory.get()}).value();
+  pairs_.push_back({"large", large, large});
+  right_ = Answer(*MakeLocalClient(MakeCudaBackend().value()), pairs_);
+
   int number = 1;
   for (; number < kMostFaults; ++number) {
     ServerProcess server("cuda", Inject("LAUNCH", number));
