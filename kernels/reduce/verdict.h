@@ -5,9 +5,9 @@
 //
 // - kMismatches is positive exactly if an element mismatches. If so, nothing else holds.
 // - kSumDD and kSumRR cover the same finite pairs. The first is at least the true sum and the
-// second
-//   at most that, apart from fp64's rounding. Under a default atol, a finite pair is left out only
-//   if abs(d) <= rtol * abs(r) + m, where m is the smallest positive number of its coarser type.
+//   second at most that, apart from fp64's rounding. Under a default atol, a finite pair is left
+//   out only if abs(d) <= rtol * abs(r) + m, where m is the smallest positive number of its coarser
+//   type.
 // - `steps.swallowing` is at least the true value, and `steps.resolved` at most that.
 #pragma once
 
