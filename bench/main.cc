@@ -1,6 +1,7 @@
 // Races each backend against the fastest plain read of the same bytes. It takes Google Benchmark's
 // flags too, such as --benchmark_filter=cpu/f32.
 #include <benchmark/benchmark.h>
+#include <hwy/targets.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>
@@ -32,6 +33,8 @@ int Main(int argc, char** argv) {
   app.add_option("--table", table, "Append a Markdown table's row to this file for each result.");
   app.add_option_function<size_t>("--rounds", SetRounds, "Time each row this many times.");
   app.add_flag("--require-gpu", needs_gpu, "Fail if there is no usable GPU.");
+  app.add_flag_callback(
+      "--avx2", [] { hwy::DisableTargets(HWY_AVX2 - 1); }, "Leave AVX-512 unused.");
   CLI11_PARSE(app, argc, argv);
 
   std::cout << "CPU: " << MakeCpuBackend()->description() << '\n';

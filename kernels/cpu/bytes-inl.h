@@ -16,13 +16,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 
+// Holds what a loop over bytes has found in one run.
+struct ByteFindings {
+  bool may_raise = false;  // If so, the run needs the other loops, which also count its mismatches.
+  int mismatches = 0;
+};
+
+HWY_INLINE void PrefetchBytesAhead(const std::byte* actual, const std::byte* expected) {
+  constexpr int kAheadBytes = 2 << 10;
+  hwy::Prefetch(actual + kAheadBytes), hwy::Prefetch(expected + kAheadBytes);
+}
+
 class ByteLoop {
  public:
-  struct Findings {
-    bool may_raise = false;  // The run may also hold mismatches that are not counted below.
-    int mismatches = 0;
-  };
-
   static bool Takes(const Plan& plan) {
     const DType type = plan.types.of[kActual];
     return (type == DType::kI8 || type == DType::kU8) && plan.types.of[kExpected] == type &&
@@ -67,7 +73,7 @@ class ByteLoop {
   }
 
   // Adds a whole run to the sums.
-  HWY_INLINE Findings Add(const std::byte* actual, const std::byte* expected) {
+  HWY_INLINE ByteFindings Add(const std::byte* actual, const std::byte* expected) {
     return bias_ != 0 ? Add<true>(actual, expected) : Add<false>(actual, expected);
   }
 
@@ -90,7 +96,6 @@ class ByteLoop {
   using Words = hn::ScalableTag<int32_t>;
   using Longs = hn::ScalableTag<uint64_t>;
   static constexpr int kRows = 16;  // The last row serves all the larger sizes too.
-  static constexpr int kAheadBytes = 2 << 10;
 
   // Returns the first value of a byte for which a rising test holds, or else 256.
   template <class Holds>
@@ -121,7 +126,7 @@ class ByteLoop {
     auto x_sum = hn::Zero(Shorts()), r_sum = x_sum;
     auto xx = hn::Zero(Words()), rr = xx, xr = xx;
     for (int i = 0; i < kRunElements; i += hn::MaxLanes(bytes)) {
-      hwy::Prefetch(actual + i + kAheadBytes), hwy::Prefetch(expected + i + kAheadBytes);
+      PrefetchBytesAhead(actual + i, expected + i);
       const auto x = halves(LoadBiased<kIsSigned>(actual, i)),
                  r = halves(LoadBiased<kIsSigned>(expected, i));
       xx = add(xx, x, x), rr = add(rr, r, r), xr = add(xr, x, r);
@@ -135,7 +140,7 @@ class ByteLoop {
   }
 
   template <bool kIsSigned>
-  HWY_INLINE Findings Add(const std::byte* actual, const std::byte* expected) {
+  HWY_INLINE ByteFindings Add(const std::byte* actual, const std::byte* expected) {
     AddProducts<kIsSigned>(actual, expected);
     const Bytes bytes;
     const auto zero = hn::Zero(bytes);

@@ -50,7 +50,7 @@ class Seeds {
 void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
   const Plan& plan = slice.tally->plan();
   int64_t wanted = MetricsOf(slice).Reserve(result.partial.counts[kMismatches]);
-  for (int64_t tile = 0; tile < cpu::kSliceTiles && wanted > 0; ++tile) {
+  for (int64_t tile = 0; tile < TileCount(slice.count) && wanted > 0; ++tile) {
     for (RunMask runs = result.mismatch_runs[tile]; runs != 0 && wanted > 0; runs &= runs - 1) {
       const int64_t start = tile * kTileElements + int64_t{std::countr_zero(runs)} * kRunElements;
       const int64_t end = std::min(start + kRunElements, slice.count);
@@ -66,6 +66,20 @@ void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
       }
     }
   }
+}
+
+// Slices stay short if a second reduction is to find their bytes in the cache, or if the threads
+// would get too few each to end together.
+int64_t SliceTilesFor(std::span<const Span> spans, int threads) {
+  constexpr int kLeastSlicesPerThread = 16;
+  int64_t tiles = 0;
+  for (size_t i = 0; i < spans.size(); ++i) {
+    const bool shares = i > 0 && ShareOperand(spans[i - 1], spans[i]);
+    if (shares || !spans[i].tally->is_metrics()) return cpu::kSliceTiles;
+    tiles += spans[i].count / kTileElements;
+  }
+  const auto even = static_cast<int64_t>(std::bit_floor<uint64_t>(tiles / threads));
+  return std::clamp<int64_t>(even / kLeastSlicesPerThread, cpu::kSliceTiles, cpu::kLongSliceTiles);
 }
 
 // Small slices share a task, as do those that read the same bytes. The last start is the end.
@@ -129,7 +143,8 @@ class CpuBackend final : public Backend {
     if (!std::ranges::all_of(spans, AllOnHost, &Span::memory)) {
       return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
     }
-    const auto slices = CutIntoSlices(spans, [](const Span& /*span*/) { return cpu::kSliceTiles; });
+    const int64_t tiles = SliceTilesFor(spans, workers_.count());
+    const auto slices = CutIntoSlices(spans, [tiles](const Span& /*span*/) { return tiles; });
     std::vector<Job> jobs(slices.size());
     std::map<const Tally*, Seeds> seeds;
     for (size_t i = 0; i < slices.size(); ++i) {

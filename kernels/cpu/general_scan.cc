@@ -50,9 +50,17 @@ class GeneralScanner {
 
   // Adds a run that needs nothing but its sums, to the same bits as ScanRun would. For any other
   // run it returns false, and adds nothing.
-  HWY_NOINLINE bool AddQuantized(int64_t start) {
-    QuantizedRun& run = *quantized_;
-    if (!run.Fill(start)) return false;
+  HWY_INLINE bool AddQuantized(int64_t start) {
+    if (!quantized_->Fill(start)) return false;
+    // No symmetric error is above the relative one. Values that become 0 soon make both limits 1.
+    const double rel = thresholds_[kMaxRel];
+    const bool is_usual = thresholds_[kMaxSymRel] >= rel && rel < kInfinity;
+    return is_usual ? AddFilled<true>(start) : AddFilled<false>(start);
+  }
+
+  template <bool kRelSuffices>
+  HWY_NOINLINE bool AddFilled(int64_t start) {
+    const QuantizedRun& run = *quantized_;
     constexpr double kShrink = 1 - 0x1p-50;
     const Tolerance& t = plan_.tolerance;
     const double worst = std::min(thresholds_[kWorst], 1.0) * kShrink;
@@ -81,9 +89,14 @@ class GeneralScanner {
         sums.Add<false>(x, r, d);
         squared_steps = hn::MulAdd(scale, scale, squared_steps);
         const Vec limit = hn::Min(hn::MulAdd(slope, hn::Abs(r), base), largest);
-        signs = hn::Or3(signs, hn::Sub(limit, hn::Abs(d)),
-                        hn::MulSub(sym_limit, hn::Max(hn::Abs(x), hn::Abs(r)), hn::Abs(d)));
-        rel_signs = hn::Or(rel_signs, hn::MulSub(rel_limit, hn::Abs(r), hn::Abs(d)));
+        const Vec rel = hn::MulSub(rel_limit, hn::Abs(r), hn::Abs(d));
+        if constexpr (kRelSuffices) {
+          signs = hn::Or3(signs, hn::Sub(limit, hn::Abs(d)), rel);
+        } else {
+          signs = hn::Or3(signs, hn::Sub(limit, hn::Abs(d)),
+                          hn::MulSub(sym_limit, hn::Max(hn::Abs(x), hn::Abs(r)), hn::Abs(d)));
+          rel_signs = hn::Or(rel_signs, rel);
+        }
       }
     }
     if (thresholds_[kMaxRel] < kInfinity) signs = hn::Or(signs, rel_signs);

@@ -12,6 +12,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/cpu/bytes-inl.h"
+#include "kernels/cpu/e4m3-inl.h"
 #include "kernels/cpu/mask-inl.h"
 #include "kernels/cpu/non_finite-inl.h"
 #include "kernels/cpu/screen-inl.h"
@@ -50,7 +51,8 @@ class SliceScanner {
 
   SliceResult Scan() {
     if constexpr (!Run<Number>::kIsWide) {
-      if (ByteLoop::Takes(plan_)) return ScanBytes();
+      if (ByteLoop::Takes(plan_)) return ScanBytes<ByteLoop>();
+      if (E4m3Loop::Takes(plan_)) return ScanBytes<E4m3Loop>();
     }
     return ScanTiles(slice_, partial_, [this](int64_t start) HWY_ATTR {
       const RunMask mismatch_runs = ScanTile(start);
@@ -64,25 +66,28 @@ class SliceScanner {
   }
 
  private:
-  // Only the runs that the byte loop flags are decoded.
-  SliceResult ScanBytes() {
-    ByteLoop loop(plan_, thresholds_);
+  // Only the runs that the loop flags are decoded.
+  template <class Loop>
+  HWY_NOINLINE SliceResult ScanBytes() {
+    Loop loop(plan_, thresholds_);
     return ScanTiles(slice_, partial_, [&](int64_t tile) HWY_ATTR {
       loop.Clear();
       const RunMask mismatch_runs = ForEachRun(tile, [&](int64_t start) HWY_ATTR -> int64_t {
-        const bool is_located = start == tile || start + kRunElements > slice_.count;
+        const bool lacks_finite = partial_.extrema[kMaxAbs].value < 0;
+        const bool is_located = lacks_finite || start + kRunElements > slice_.count;
         if (is_located) LocateRun(start);
-        if (start == tile) partial_.extrema.fill({0, ElementAt(0)});
         const auto bytes = [&](Role side) {
           return is_located ? data_[side] : slice_.data[side] + start;
         };
-        const ByteLoop::Findings findings = loop.Add(bytes(kActual), bytes(kExpected));
-        if (!findings.may_raise) return findings.mismatches;
-        SelectRun(start);
+        const ByteFindings findings = loop.Add(bytes(kActual), bytes(kExpected));
+        if (!findings.may_raise) {
+          if (lacks_finite) partial_.extrema.fill({0, ElementAt(0)});
+          return findings.mismatches;
+        }
         const Thresholds before = thresholds_;
-        const unsigned flags = RaiseExtrema(screen_(run_.reader()));
+        const int64_t mismatches = ScanRun<false>(SelectRun(start));
         if (thresholds_ != before) loop.SetThresholds(thresholds_);
-        return (flags & kMayMismatch) != 0 ? CountMismatches() : 0;
+        return mismatches;
       });
       loop.AddTo(partial_);
       return mismatch_runs;
@@ -139,6 +144,7 @@ class SliceScanner {
   }
 
   // Returns the run's number of mismatches.
+  template <bool kSums = true>
   HWY_INLINE int64_t ScanRun(const PrefetchTarget& ahead) {
     if (partial_.extrema[kMaxAbs].value < 0) OfferFirstFinite();
     int64_t mismatches = 0;
@@ -148,7 +154,7 @@ class SliceScanner {
       mismatches = ClearNonFinite();
       flags = screen_(run_.reader());
     }
-    sums_.Add(run_.reader(), ahead);
+    if constexpr (kSums) sums_.Add(run_.reader(), ahead);
     if ((flags & (kMayMismatch - 1)) != 0) flags = RaiseExtrema(flags);
 
     if constexpr (Run<Number>::kIsWide) {

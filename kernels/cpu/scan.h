@@ -7,10 +7,12 @@ namespace tensorcmp::cpu {
 
 // One thread takes this many tiles at a time, keeping its thresholds from one to the next.
 inline constexpr int kSliceTiles = kPieceElements / kTileElements;
+// Starting a slice takes as long as reading a tile, so a large batch's metrics take longer ones.
+inline constexpr int kLongSliceTiles = 64;
 
 struct SliceResult {
   Partial partial;
-  std::array<RunMask, kSliceTiles> mismatch_runs{};
+  std::array<RunMask, kLongSliceTiles> mismatch_runs{};
 };
 
 // Sums the tile at `start` again if its squares have left fp64's range.

@@ -51,6 +51,18 @@ TEST_P(Engine, GivesTheSameBitsForAnySpansThreadsAndAlignment) {
   }
 }
 
+// One thread takes a batch of this size in longer slices than it takes its spans in.
+TEST_P(Engine, GivesTheSameBitsInLongSlices) {
+  const NoisyPair pair(int64_t{261} * kTileElements + kTail, 1, 2e-6);
+  const std::unique_ptr<Backend> lone = MakeBackend(1);
+  MetricsTally whole(ClosePlan(), 100), pieces(ClosePlan(), 100);
+  ASSERT_OK(lone->Run({{pair.Whole(whole)}}));
+  for (const Span& span : CutIntoSlices({{pair.Whole(pieces)}}, [](const Span&) { return 64; })) {
+    ASSERT_OK(lone->Run({{span}}));
+  }
+  EXPECT_EQ(Fingerprint(whole), Fingerprint(pieces));
+}
+
 TEST_P(Engine, KeepsThePairsOfOneBatchApart) {
   std::vector<NoisyPair> pairs;
   std::vector<MetricsTally> tallies;

@@ -176,6 +176,36 @@ TEST_P(FastLoops, NoticeARecordThatIsOneCodeFromTheLast) {
   }
 }
 
+// The first pass meets every pair of codes. In the others, a whole tile holds one pair, which takes
+// each sum of integers as near as it gets to overflowing.
+TEST_P(FastLoops, TakeEveryPairOfBytesAndTheLargestSums) {
+  for (const DType type : {kF8e4m3fn, kF8e5m2, kI8}) {
+    const auto check = [&](int64_t count, const auto& codes_at) {
+      Stored pair{PlanFor({{type, type}})};
+      pair.plan.tolerance = {.base = 0.01, .slope = 0.2}, pair.plan.has_worst = true;
+      for (int64_t i = 0; i < count; ++i) {
+        const std::array<int64_t, 2> codes = codes_at(i);
+        for (const Role side : kSides)
+          pair.bytes[side].push_back(static_cast<std::byte>(codes[side]));
+      }
+      MetricsTally tally(pair.plan, 0);
+      ASSERT_OK(backend().Run({{pair.Whole(tally)}}));
+      ExpectRight(pair, tally);
+    };
+    SCOPED_TRACE(Info(type).name);
+    // Few enough pairs differ for each to be judged by itself.
+    const int64_t gap = GetParam() == "cuda" || kIsSanitized ? 1 : 8;
+    check(gap << 16, [&](int64_t i) {
+      return i % gap == 0 ? std::array{i / gap, i / gap >> 8} : std::array<int64_t, 2>{9, 9};
+    });
+    for (const int64_t x : {0x47, 0x7B, 0x7E, 0xC7}) {
+      for (const int64_t r : {0x47, 0x7A, 0xFB}) {
+        check(kTileElements, [&](int64_t) { return std::array{x, r}; });
+      }
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, FastLoops, testing::ValuesIn(BackendNames()), ParamName);
 
 }  // namespace
