@@ -21,8 +21,6 @@ TYPES = [("f64", 8), ("f32", 4), ("f16", 2), ("bf16", 2), ("f8e4m3fn", 1), ("f8e
 TYPES += [("i16", 2), ("i32", 4), ("i64", 8), ("u8", 1)]
 # A budget goes by expected's bytes, and holds for the loops that take every metric.
 BUDGETS: dict[int, float] = {4: 55, 2: 28, 1: 14}
-# f8e5m2's sums cannot share an accumulator as f8e4m3fn's do, which costs it one addition.
-EXTRA = {"f8e5m2": 0.75}
 PAIRINGS = [
     (1, 1),
     (2, 2),
@@ -147,7 +145,6 @@ def main() -> int:
     for actual, expected in PAIRINGS:
         name = " and ".join(dict.fromkeys([TYPES[actual][0], TYPES[expected][0]]))
         size, budget = TYPES[actual][1] + TYPES[expected][1], BUDGETS[TYPES[expected][1]]
-        budget += EXTRA.get(name, 0)
         loops = [
             count_per_pair(find(kernels, function, actual, expected), size)
             for function in ("ScanTiles", "CheckTiles")

@@ -82,13 +82,15 @@ class ByteLoop {
         return double2{allowance, allowance};
       });
     }
+    // By the time a step is added, no error in it is above the thresholds.
+    are_near_ = limits_.thresholds[kMaxUlp] <= E5m2Sums::kNearUlps;
     is_bitwise_ = plan_.test == ElementTest::kBits;
     __syncwarp();
   }
 
   __device__ __forceinline__ void Load(Step<Format>& step) {
     actual_.Read(step.Operand(kActual)), expected_.Read(step.Operand(kExpected));
-    if (is_bitwise_) different_ = Different();
+    if (is_bitwise_) first_signs_ = Different() == 0 ? ~0U : 0;
     if constexpr (T::kKind == Kind::kBool) {
       const auto truths = [](unsigned word) {
         return (((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) >> 7 & 0x0101'0101;
@@ -104,7 +106,7 @@ class ByteLoop {
   }
 
   __device__ __forceinline__ bool IsClear() const {
-    unsigned signs = different_ == 0 ? ~0U : 0;
+    unsigned signs = first_signs_;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) signs &= Signs(storage_.rows, i);
     return (signs & kSignBits) == kSignBits;
@@ -121,6 +123,9 @@ class ByteLoop {
   }
 
   __device__ __forceinline__ void Add() {
+    if constexpr (std::is_same_v<decltype(sums_), E5m2Sums>) {
+      if (are_near_) return sums_.template Add<kCount, true>(halves_, expected_.words);
+    }
     sums_.template Add<kCount>(kIsFloat ? halves_ : actual_.words, expected_.words);
   }
   __device__ __forceinline__ bool Finish(Sums& sums) const { return sums_.Finish(sums); }
@@ -205,8 +210,8 @@ class ByteLoop {
   Words actual_, expected_;
   unsigned halves_[kCount / 2];  // These are actual as f16.
   std::conditional_t<kIsFloat, NarrowSums<Type<DType::kF16>, T>, IntegerSums<T>> sums_;
-  unsigned different_ = 0;  // Under the rule bitwise, this says whether any bits differ.
-  bool is_bitwise_ = false, counts_ = false;
+  unsigned first_signs_ = ~0U;  // Under the rule bitwise, it is 0 if any bits differ.
+  bool is_bitwise_ = false, counts_ = false, are_near_ = false;
 };
 
 }  // namespace tensorcmp::cuda

@@ -4,7 +4,7 @@
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/functional>
 
-#include "kernels/cuda/group.cuh"
+#include "kernels/cuda/scaled_loop.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -22,23 +22,54 @@ class GeneralScanner {
   __device__ explicit GeneralScanner(GeneralStorage& shared)
       : shared_(shared), job_(shared.job), plan_(shared.job.plan) {}
 
-  // Leaves the result in the storage's partial, and returns the runs that hold a mismatch.
+  // These two leave the result in the storage's partial, and return the runs with a mismatch.
   __device__ __forceinline__ RunMask Scan(const Scratch& scratch, int tile) {
+    Begin(scratch, tile);
+    const int start = (tile - job_.first_tile) * kTileElements;
+    ScanRange(start, start + kTileElements, false);
+    return End();
+  }
+
+  __device__ __forceinline__ RunMask ScanScaled(const Scratch& scratch, int tile,
+                                                Step<ScaledFormat> (&steps)[2]) {
+    ScaledLoop loop(job_);
+    const auto begin = [&](int /*start*/) { Begin(scratch, tile), loop.Prepare(thresholds_, {}); };
+    const auto scan = [&](Step<ScaledFormat>& step, int first) {
+#pragma unroll 1
+      for (int offset = 0; offset < Step<ScaledFormat>::kElements; offset += kRunElements) {
+        const int start = first + offset;
+        const ScaledLoop::Outcome outcome = start + kRunElements <= job_.count
+                                                ? loop.Add(step, offset, start, sums_)
+                                                : ScaledLoop::kNotAdded;
+        // A tile's first finite run is never done, since no step is known before it.
+        if (outcome == ScaledLoop::kDone) continue;
+        ScanRange(start, start + kRunElements, outcome == ScaledLoop::kAdded);
+        loop.Prepare(thresholds_, {WarpLargest(steps_.resolved), WarpLargest(steps_.swallowing)});
+      }
+    };
+    ForEachStep(job_, {{plan_.types.of[kActual], plan_.types.of[kExpected]}}, tile, steps, begin,
+                scan);
+    return End();
+  }
+
+ private:
+  __device__ __forceinline__ void Begin(const Scratch& scratch, int tile) {
     if (Lane() < kExtremumCount) shared_.partial.extrema[Lane()] = {};
     const Seed seed = SeededThreshold(scratch, job_, tile, min(Lane(), kExtremumCount - 1));
 #pragma unroll
     for (int kind = 0; kind < kExtremumCount; ++kind)
       thresholds_[kind] = __shfl_sync(kAllLanes, seed.value, kind);
+  }
+
+  __device__ __forceinline__ void ScanRange(int start, int end, bool is_summed) {
     const GroupReader reader(job_);
     const bool in_groups = plan_.test == ElementTest::kTolerance && !plan_.general.is_complex;
-    RunMask mismatch_runs = 0;
-    const int start = (tile - job_.first_tile) * kTileElements,
-              end = min(start + kTileElements, job_.count);
+    end = min(end, job_.count);
 #pragma unroll 1
     for (int first = start; first < end; first += kWarpElements) {
       bool has_mismatch = false, may_raise = false;
-      const bool is_added =
-          in_groups && AddGroup(reader, first + Lane() * kGroup, has_mismatch, may_raise);
+      const bool is_added = in_groups && AddGroup(reader, first + Lane() * kGroup, is_summed,
+                                                  has_mismatch, may_raise);
       if (!is_added || !has_finite_ || __any_sync(kAllLanes, may_raise)) {
 #pragma unroll 1
         for (int at = first; at < min(first + kWarpElements, end); at += kWarp) {
@@ -46,15 +77,18 @@ class GeneralScanner {
         }
       }
       if (__any_sync(kAllLanes, has_mismatch))
-        mismatch_runs |= 1U << (first - start) / kRunElements;
+        mismatch_runs_ |= 1U << first % kTileElements / kRunElements;
     }
-    End();
-    return mismatch_runs;
   }
 
- private:
+  __device__ __forceinline__ double WarpLargest(double value) {
+    const double largest =
+        cub::WarpReduce<double>(shared_.reduce_doubles).Reduce(value, ::cuda::maximum<>{});
+    return __shfl_sync(kAllLanes, largest, 0);
+  }
+
   // Returns false, and adds nothing, unless the whole warp's elements are finite.
-  __device__ __forceinline__ bool AddGroup(const GroupReader& reader, int position,
+  __device__ __forceinline__ bool AddGroup(const GroupReader& reader, int position, bool is_summed,
                                            bool& has_mismatch, bool& may_raise) {
     GroupValues group = reader.Read(position);
     double sizes = 0;
@@ -78,7 +112,8 @@ class GeneralScanner {
       const double allowance =
           Allowance({t.floor * unit, t.base * unit, t.slope, t.per_ulp}, ulp, r);
       mismatches += size > allowance && group.counts(i);
-      AddFinite({x, r, d}, step, job_.first + position + i);
+      if (!is_summed) AddFinite({x, r, d}, step);
+      NoteStep({x, r, d}, step, job_.first + position + i);
       const double divisors[] = {1, std::fabs(r), fmax(std::fabs(x), std::fabs(r)),
                                  is_scaled ? step : Ulp(ulp, r), allowance};
 #pragma unroll
@@ -107,9 +142,12 @@ class GeneralScanner {
     return !is_added && is_included && Add(g, element.index);
   }
 
-  __device__ __forceinline__ void AddFinite(const Values& v, double step, int64_t index) {
+  __device__ __forceinline__ void AddFinite(const Values& v, double step) {
     AddPart(v);
     sums_[kSumTermSquared] = fma(step, step, sums_[kSumTermSquared]);
+  }
+
+  __device__ __forceinline__ void NoteStep(const Values& v, double step, int64_t index) {
     if (IsResolved(v.r, step)) steps_.resolved = Larger(steps_.resolved, step);
     if (step > steps_.swallowing && IsSwallowed(v, step))
       steps_.swallowing = step, steps_.swallowed_index = index;
@@ -120,7 +158,7 @@ class GeneralScanner {
     const Judgement judgement = JudgeGeneral(plan_, g);
     counts_[kMismatches] += judgement.mismatch;
     if (IsFinite(g.whole)) {
-      AddFinite(g.real, g.step, index);
+      AddFinite(g.real, g.step), NoteStep(g.real, g.step, index);
       if (plan_.general.is_complex) AddPart(g.imaginary);
       sums_[kSumTerm] += judgement.term;
     } else {
@@ -160,9 +198,7 @@ class GeneralScanner {
           std::signbit(fma(threshold, fraction.denominator, -fraction.numerator));
       if (!__any_sync(kAllLanes, may_exceed)) continue;
       const double value = may_exceed ? Quotient(fraction) : 0;
-      const double largest = __shfl_sync(
-          kAllLanes,
-          cub::WarpReduce<double>(shared_.reduce_doubles).Reduce(value, ::cuda::maximum<>{}), 0);
+      const double largest = WarpLargest(value);
       if (largest <= threshold) continue;
       const int first = __ffs(static_cast<int>(__ballot_sync(kAllLanes, value == largest))) - 1;
       __syncwarp();
@@ -171,7 +207,7 @@ class GeneralScanner {
     }
   }
 
-  __device__ __forceinline__ void End() {
+  __device__ __forceinline__ RunMask End() {
 #pragma unroll
     for (int i = 0; i < kSumCount; ++i) {
       const double sum = cub::WarpReduce<double>(shared_.reduce_doubles).Sum(sums_[i]);
@@ -186,9 +222,11 @@ class GeneralScanner {
                                 .Reduce(steps_, [](const StepSizes& a, const StepSizes& b) {
                                   return MergeSteps(a, b);
                                 });
-    if (Lane() != 0) return;
-    shared_.partial.ranges = {}, shared_.partial.needs_new_sums = false,
-    shared_.partial.steps = steps;
+    if (Lane() == 0) {
+      shared_.partial.ranges = {}, shared_.partial.needs_new_sums = false;
+      shared_.partial.steps = steps;
+    }
+    return mismatch_runs_;
   }
 
   GeneralStorage& shared_;
@@ -198,22 +236,33 @@ class GeneralScanner {
   Sums sums_{};
   std::array<int, kCountCount> counts_{};
   StepSizes steps_;
+  RunMask mismatch_runs_ = 0;
   bool has_finite_ = false;
 };
 
-__global__ void __launch_bounds__(kWarp, kWideWarpsPerSm)
+template <bool kHasScaledLoop>
+__global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWideWarpsPerSm)
     ScanGeneralTiles(Scratch scratch, int first_tile) {
   __shared__ cub::Uninitialized<GeneralStorage> storage;
   GeneralStorage& shared = storage.Alias();
   const int tile = first_tile + static_cast<int>(blockIdx.x);
   WarpCopy(shared.job, JobOf(scratch, tile));
-  const RunMask runs = GeneralScanner(shared).Scan(scratch, tile);
+  RunMask runs = 0;
+  if constexpr (kHasScaledLoop) {
+    __shared__ Step<ScaledFormat> steps[2];
+    runs = GeneralScanner(shared).ScanScaled(scratch, tile, steps);
+  } else {
+    runs = GeneralScanner(shared).Scan(scratch, tile);
+  }
   WarpCopy(scratch.tile_partials[tile], shared.partial);
   if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
 }
 
 }  // namespace
 
-ScanKernel GeneralScanKernel() { return {ScanGeneralTiles}; }
+ScanKernel GeneralScanKernel(const Plan& plan) {
+  if (HasScaledLoop(plan)) return {ScanGeneralTiles<true>, sizeof(Step<ScaledFormat>)};
+  return {ScanGeneralTiles<false>};
+}
 
 }  // namespace tensorcmp::cuda

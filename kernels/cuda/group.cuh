@@ -61,6 +61,12 @@ class GroupReader {
     return group;
   }
 
+  __device__ __forceinline__ double ScaleAt(int role, int position) const {
+    const int block = position >> plan_.types.Shift(role);
+    if (plan_.types.of[role] == DType::kF32) return LoadAs<float>(job_.data[role], block);
+    return ReadScale(job_, role, block);
+  }
+
  private:
   // A lane asks for the elements this far ahead to be brought into the L2 cache.
   static constexpr int kAheadElements = 8 * kWarpElements;
@@ -120,12 +126,6 @@ class GroupReader {
 #pragma unroll
     for (int i = 0; i < kGroup; ++i)
       group.items[i] = Scale(plan_, {units[kActual][i], units[kExpected][i]}, scales);
-  }
-
-  __device__ __forceinline__ double ScaleAt(int role, int position) const {
-    const int block = position >> plan_.types.Shift(role);
-    if (plan_.types.of[role] == DType::kF32) return LoadAs<float>(job_.data[role], block);
-    return ReadScale(job_, role, block);
   }
 
   const Job& job_;

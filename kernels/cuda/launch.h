@@ -69,7 +69,7 @@ struct ScanKernel {
   int step_bytes = 0;  // A warp has this much in flight, if it goes through shared memory.
 };
 ScanKernel ScanKernelFor(const Plan& plan);
-ScanKernel GeneralScanKernel();
+ScanKernel GeneralScanKernel(const Plan& plan);
 // The function is null for a plan that has no such kernel.
 ScanKernel VerdictKernel(const Plan& plan);
 // Returns the kernel of a reduction other than the metrics.

@@ -7,7 +7,7 @@ namespace tensorcmp::cuda {
 
 ScanKernel ScanKernelFor(const Plan& plan) {
   if (const ScanKernel kernel = VerdictKernel(plan); kernel.function != nullptr) return kernel;
-  if (plan.is_general) return GeneralScanKernel();
+  if (plan.is_general) return GeneralScanKernel(plan);
   if (plan.is_masked) return MaskedScanKernel(plan);
   if (plan.test == ElementTest::kDotProduct) return DotProductScanKernel(plan.types);
   const ScanKernel alike = SameTypeScanKernel(plan.types);
@@ -40,9 +40,12 @@ cudaError_t LoadKernels() {
   }
   std::vector<const void*> others = GatherKernels();
   others.insert(others.end(), {SampleKernel(), RescaleKernel(), MergeKernel(), ListKernel()});
-  others.push_back(reinterpret_cast<const void*>(GeneralScanKernel().function));
+  OperandTypes scaled{{DType::kI8, DType::kF32}};
+  scaled.Add(kActualScale, DType::kF32, kMaxShift);
+  others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(PlanFor(scaled)).function));
   for (const DType type : {DType::kF32, DType::kC64}) {
     const Plan plan = PlanFor({{type, type}});
+    others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(plan).function));
     for (int reduction = 1; reduction < kReductionCount; ++reduction) {
       others.push_back(reinterpret_cast<const void*>(ReductionKernel(reduction, plan).function));
     }

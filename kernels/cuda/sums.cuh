@@ -23,24 +23,15 @@ class DoubleSums {
   __device__ __forceinline__ bool Finish(Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < kSumTerm; ++i) {
-      const bool is_derived = (i == kSumD && kAddsExactly) || (i == kSumXR && kAreBytes);
-      if (!is_derived) sums[i] = WarpSum(sums_[i]);
+      if (i != kSumD || !kAddsExactly) sums[i] = WarpSum(sums_[i]);
     }
     if constexpr (kAddsExactly) sums[kSumD] = sums[kSumX] - sums[kSumR];
-    if constexpr (!kAreBytes) return true;
-    const double squares = sums[kSumXX] + sums[kSumRR];
-    sums[kSumXR] = (squares - sums[kSumDD]) / 2;
-    // Up to this limit, the squares add up exactly.
-    constexpr double kExact =
-        PowerOfTwo(51 + 2 * (Expected::kMinExponent - Expected::kFractionBits));
-    return squares < kExact || 128 * std::fabs(sums[kSumXR]) >= squares || sums[kSumXX] == 0 ||
-           sums[kSumRR] == 0;
+    return true;
   }
 
  private:
   // A tile of values within f16's range spans at most 53 bits.
   static constexpr bool kAddsExactly = Actual::kMinExponent >= -14 && Expected::kMinExponent >= -14;
-  static constexpr bool kAreBytes = Expected::kBits == 8;
 
   Sums sums_{};
 };
@@ -77,6 +68,43 @@ class E4m3Sums {
   static constexpr double kShare = 0x1p-26;
 
   double abs_d_ = 0, d_ = 0, x_share_ = 0, xx_ = 0, rr_ = 0, xr_ = 0;
+};
+
+// Sums only r and d, from which those of x follow. Actual comes as f16.
+class E5m2Sums {
+ public:
+  // Within this many units in the last place, a difference is exact in f16.
+  static constexpr double kNearUlps = 3.5;
+
+  template <int kCount, bool kAreNear = false>
+  __device__ __forceinline__ void Add(const unsigned* actual, const unsigned* expected) {
+    using F16 = Type<DType::kF16>;
+#pragma unroll
+    for (int i = 0; i < kCount / 2; ++i) {
+      const unsigned xs = actual[i], rs = HalvesOf<Type<DType::kF8e5m2>>(expected[i / 2], i % 2);
+      const unsigned ds =
+          WordOf(__hsub2({HalfOf(xs, 0), HalfOf(xs, 1)}, {HalfOf(rs, 0), HalfOf(rs, 1)}));
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const double r = DoubleAt<F16>(&rs, half);
+        const double d = kAreNear ? DoubleAt<F16>(&ds, half) : DoubleAt<F16>(&xs, half) - r;
+        abs_d_ += std::fabs(d), d_ += d, r_ += r;
+        dd_ = fma(d, d, dd_), rr_ = fma(r, r, rr_), rd_ = fma(r, d, rd_);
+      }
+    }
+  }
+
+  __device__ __forceinline__ bool Finish(Sums& sums) const {
+    const double d = WarpSum(d_), r = WarpSum(r_);
+    const double dd = WarpSum(dd_), rr = WarpSum(rr_), rd = WarpSum(rd_);
+    const double xx = rr + (2 * rd + dd), xr = rr + rd;
+    sums = {WarpSum(abs_d_), d, dd, r + d, r, xx, rr, xr};
+    // Up to the first limit the products add up exactly, as the plain sums always do.
+    return rr + dd < 0x1p19 || 64 * fmin(xx, std::fabs(xr)) >= rr + dd;
+  }
+
+ private:
+  double abs_d_ = 0, d_ = 0, r_ = 0, dd_ = 0, rr_ = 0, rd_ = 0;
 };
 
 // Holds a sum as two floats. Each addition leaves its rounding error in `low`.
@@ -160,8 +188,12 @@ inline constexpr bool kHasFastFp64 = false;
 #endif
 
 template <class Actual, class Expected>
-using NarrowSums = std::conditional_t<!kHasFastFp64, PairSums<Actual, Expected>,
-                                      std::conditional_t<Expected::kType == DType::kF8e4m3fn,
-                                                         E4m3Sums, DoubleSums<Actual, Expected>>>;
+using FastFp64Sums = std::conditional_t<
+    Expected::kType == DType::kF8e4m3fn, E4m3Sums,
+    std::conditional_t<Expected::kType == DType::kF8e5m2, E5m2Sums, DoubleSums<Actual, Expected>>>;
+
+template <class Actual, class Expected>
+using NarrowSums =
+    std::conditional_t<kHasFastFp64, FastFp64Sums<Actual, Expected>, PairSums<Actual, Expected>>;
 
 }  // namespace tensorcmp::cuda

@@ -117,7 +117,7 @@ TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
   judged.options.set_rule(v1::RULE_AUTO);
   judged.pairs[0].actual->shape = judged.pairs[0].expected->shape = {kPairs / 2048, 2048};
   EXPECT_LE(each("bf16 under auto", judged), 320);
-  EXPECT_LE(each("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value()), 160);
+  EXPECT_LE(each("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value()), 80);
   EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 500);
   EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 270);
 }

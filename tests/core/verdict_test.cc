@@ -199,7 +199,8 @@ TEST_P(VerdictOnly, AgreeOnQuantizedPairs) {
     const Data scales =
         MakeData(kF32, Fill(blocks, [&](int64_t) { return 0.01 + std::abs(Normal()) / 50; }));
     Operands operands{RandomBits(type, kRows * kColumns),
-                      MakeData(kF32, std::vector<double>(kRows * kColumns))};
+                      MakeData(std::array{kF32, kF32, kBf16, kF16}[round % 4],
+                               std::vector<double>(kRows * kColumns))};
     operands.shape = {kRows, kColumns};
     operands.scales[kActual] = Scales{{1, block}, scales};
     if (type == kU8)
@@ -219,7 +220,7 @@ TEST_P(VerdictOnly, AgreeOnQuantizedPairs) {
     }
     const bool passes = ExpectAgreement(operands, "{}");
     EXPECT_FALSE(passes && round % 6 == 0);
-    if (round < 6) Check({operands}, "{}");
+    if (round < 12) Check({operands}, "{}");
   }
 }
 
