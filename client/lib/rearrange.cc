@@ -17,12 +17,6 @@ bool IsPermutation(const Dims& order) {
   return std::ranges::is_permutation(order, axes);
 }
 
-Dims Reordered(const Dims& dims, const Dims& order) {
-  Dims result;
-  for (const int64_t axis : order) result.push_back(dims[axis]);
-  return result;
-}
-
 // Applies `change` to the scale and to a zero point of its shape. `hints_of` gives the new hints.
 template <class Change, class HintsOf>
 absl::StatusOr<Tensor> ChangeScales(Tensor tensor, const Change& change, const HintsOf& hints_of) {

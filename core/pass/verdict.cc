@@ -1,10 +1,13 @@
 #include "core/pass/verdict.h"
 
 #include <algorithm>
+#include <numeric>
+#include <ranges>
 
 #include "core/options/rules.h"
 #include "core/pass/round.h"
 #include "core/pass/span_reader.h"
+#include "core/sources/factories.h"
 #include "core/summary/summary.h"
 #include "core/wire/known_fields.h"
 
@@ -20,32 +23,61 @@ MetricsTally TallyFor(Plan plan, bool is_verdict_only) {
   return tally;
 }
 
-// Returns whether two views both take every element of an array, and in the same order.
-bool ArePermutedAlike(Layout a, const Layout& b) {
-  const auto are_alike = [&](const Layout::Axis& one, const Layout::Axis& other) {
-    return one.size == other.size && one.stride * b.element_bytes == other.stride * a.element_bytes;
-  };
-  const std::span axes = std::span(a.axes).first(a.rank);
-  if (!std::ranges::equal(axes, std::span(b.axes).first(b.rank), are_alike)) return false;
-  std::ranges::sort(axes, {}, &Layout::Axis::stride);
-  int64_t bytes = a.element_bytes;
-  return std::ranges::all_of(axes, [&](const Layout::Axis& axis) {
-    return axis.stride == std::exchange(bytes, bytes * axis.size);
-  });
+// Returns the axes from the longest stride to the shortest, if the view takes every element of an
+// array once.
+std::optional<Dims> MemoryOrderOf(const Layout& layout) {
+  Dims order(layout.rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](int64_t axis) { return layout.axes[axis].stride; });
+  int64_t bytes = layout.element_bytes;
+  for (const int64_t axis : std::views::reverse(order)) {
+    if (layout.axes[axis].stride != bytes) return std::nullopt;
+    bytes *= layout.axes[axis].size;
+  }
+  return order;
 }
 
-// A verdict does not depend on the elements' order.
-void ReadInMemoryOrder(OpenPair& pair) {
-  const StridedArray* actual = pair.operands[kActual]->source->strided();
-  const StridedArray* expected = pair.operands[kExpected]->source->strided();
-  if (actual == nullptr || expected == nullptr || pair.types.is_scaled() ||
-      !ArePermutedAlike(actual->layout, expected->layout)) {
-    return;
+// Returns a source's strides along the axes of `shape`, unless it has other axes.
+std::optional<Dims> StridesOf(const Source& source, DType type, const Dims& shape) {
+  const StridedArray* array = source.strided();
+  if (array == nullptr) {
+    if (source.address() == nullptr || IsPacked(type)) return std::nullopt;
+    return DenseStrides(shape, SizeBytes(type));
   }
+  const std::span axes = std::span(array->layout.axes).first(array->layout.rank);
+  if (!std::ranges::equal(axes, shape, {}, &Layout::Axis::size)) return std::nullopt;
+  Dims strides;
+  for (const Layout::Axis& axis : axes) strides.push_back(axis.stride);
+  return strides;
+}
+
+// A verdict does not depend on the elements' order. So it takes that of a permuted side's memory,
+// if both sides are then dense, or if the other is then gathered in shorter rows, which is faster.
+void ReadInMemoryOrder(OpenPair& pair) {
+  const StridedArray* lead = pair.operands[kActual]->source->strided();
+  if (lead == nullptr) lead = pair.operands[kExpected]->source->strided();
+  if (lead == nullptr || pair.types.is_scaled()) return;
+  const std::optional<Dims> order = MemoryOrderOf(lead->layout);
+  if (!order) return;
+  Dims shape;
+  for (int axis = 0; axis < lead->layout.rank; ++axis)
+    shape.push_back(lead->layout.axes[axis].size);
+
+  std::array<Layout, kSides.size()> layouts;
+  for (const Role side : kSides) {
+    const DType type = pair.types.of[side];
+    const std::optional<Dims> strides = StridesOf(*pair.operands[side]->source, type, shape);
+    if (!strides) return;
+    layouts[side] = Layout::Of(static_cast<int>(SizeBytes(type)), Reordered(shape, *order),
+                               Reordered(*strides, *order));
+  }
+  if (!std::ranges::all_of(layouts, &Layout::is_dense) && shape[order->back()] >= shape.back())
+    return;
   for (const Role side : kSides) {
     auto& source = pair.operands[side]->source;
-    source = std::make_shared<MemorySource>(
-        pair.types.of[side], Bytes{source->strided()->origin, source}, source->memory());
+    const std::byte* origin = source->strided() ? source->strided()->origin : source->address();
+    source =
+        MakeStridedSource(pair.types.of[side], layouts[side], {origin, source}, source->memory());
   }
 }
 

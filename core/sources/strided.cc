@@ -8,6 +8,13 @@
 namespace tensorcmp {
 namespace {
 
+// A vector that crosses into a second cache line is stored and loaded twice.
+std::shared_ptr<std::byte[]> MakeAlignedBuffer(int64_t size_bytes) {
+  constexpr int64_t kLineBytes = 64;
+  const std::shared_ptr<std::byte[]> buffer = MakeBuffer(size_bytes + kLineBytes);
+  return {buffer, buffer.get() + -reinterpret_cast<uintptr_t>(buffer.get()) % kLineBytes};
+}
+
 // Fresh pages cost more than the gather itself, so a thread reuses its latest buffers until it has
 // come to a tensor's end.
 std::shared_ptr<std::byte[]> TakeBuffer(int64_t size_bytes, bool is_last) {
@@ -23,7 +30,7 @@ std::shared_ptr<std::byte[]> TakeBuffer(int64_t size_bytes, bool is_last) {
   if (found == kept.end()) {
     found = std::ranges::min_element(kept, {},
                                      [](const Kept& each) { return each.buffer.use_count(); });
-    *found = {MakeBuffer(size_bytes), size_bytes};
+    *found = {MakeAlignedBuffer(size_bytes), size_bytes};
   }
   std::shared_ptr<std::byte[]> buffer = found->buffer;
   if (is_last) kept = {};
@@ -76,16 +83,16 @@ class HostStridedSource final : public Source {
 
   const StridedArray* strided() const override { return &array_; }
 
-  // A read should stay in the cache until it is compared, yet use whole lines of each column.
+  // A read should stay in the cache until it is compared, yet take several lines of each column.
   int64_t best_read() const override {
-    const int64_t rows = std::min(rows_.size, kLineBytes / SizeBytes(type_));
+    const int64_t rows = std::min(rows_.size, kColumnBytes / SizeBytes(type_));
     return std::clamp(columns_ * rows, CountIn(type_, kCachedBytes),
                       CountIn(type_, kMostReadBytes));
   }
 
  private:
   static constexpr int64_t kColumnsAtOnce = cpu::kTransposeColumns;
-  static constexpr int64_t kLineBytes = 64, kCachedBytes = 2 << 20, kMostReadBytes = 16 << 20;
+  static constexpr int64_t kColumnBytes = 512, kCachedBytes = 2 << 20, kMostReadBytes = 16 << 20;
   static constexpr int64_t kTaskElements = 1 << 17, kMaxTasks = 16;
 
   struct Range {

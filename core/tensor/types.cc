@@ -78,6 +78,12 @@ Dims DenseStrides(std::span<const int64_t> dims, int64_t element_bytes) {
   return strides;
 }
 
+Dims Reordered(const Dims& dims, const Dims& order) {
+  Dims result;
+  for (const int64_t axis : order) result.push_back(dims[axis]);
+  return result;
+}
+
 Dims CoordinatesOf(int64_t flat_index, const Dims& shape) {
   Dims coordinates(shape.size());
   for (size_t axis = shape.size(); axis-- > 0; flat_index /= shape[axis]) {

@@ -44,6 +44,9 @@ absl::Status CheckSize(DType type, std::span<const int64_t> dims, int64_t size_b
 // Returns the byte strides of a row-major tensor, which must have elements.
 Dims DenseStrides(std::span<const int64_t> dims, int64_t element_bytes);
 
+// Returns dims[order[0]], dims[order[1]] and so on.
+Dims Reordered(const Dims& dims, const Dims& order);
+
 Dims CoordinatesOf(int64_t flat_index, const Dims& shape);
 int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape);
 

@@ -1,7 +1,5 @@
 #include "kernels/cpu/transpose.h"
 
-#include <algorithm>
-
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,79 +15,110 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int kLineBytes = 64, kVectorBytes = 16;
-constexpr int kTileBytes = 256;  // A tile takes this much of each column.
+constexpr int kLineBytes = 64, kBlockBytes = 16;
 
-// Transposes a square of one vector from each of its columns, by interleaving its halves in turn.
-template <class T>
-HWY_INLINE void TransposeSquare(const std::byte* const* columns, int64_t offset, std::byte* out,
-                                int64_t pitch) {
-  constexpr int kSide = kVectorBytes / sizeof(T);
-  const hn::Full128<T> tag;
-  const hn::Full128<uint8_t> bytes;
-  hn::Vec<decltype(tag)> rows[kSide], mixed[kSide];
-  HWY_UNROLL(16)
-  for (int i = 0; i < kSide; ++i) {
-    rows[i] =
-        hn::BitCast(tag, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(columns[i] + offset)));
-  }
+// Runs rounds of a perfect shuffle over kCount vectors that lie kStep apart, which transposes them.
+template <int kCount, int kStep, class V, class Lower, class Upper>
+HWY_INLINE void Shuffle(V* vectors, const Lower& lower, const Upper& upper) {
   HWY_UNROLL(4)
-  for (int round = 1; round < kSide; round *= 2) {
+  for (int round = 1; round < kCount; round *= 2) {
+    V mixed[kCount];
     HWY_UNROLL(8)
-    for (ptrdiff_t i = 0; i < kSide / 2; ++i) {
-      mixed[2 * i] = hn::InterleaveLower(tag, rows[i], rows[i + kSide / 2]);
-      mixed[2 * i + 1] = hn::InterleaveUpper(tag, rows[i], rows[i + kSide / 2]);
+    for (ptrdiff_t i = 0; i < kCount / 2; ++i) {
+      const V a = vectors[i * kStep], b = vectors[(i + kCount / 2) * kStep];
+      mixed[2 * i] = lower(a, b), mixed[2 * i + 1] = upper(a, b);
     }
     HWY_UNROLL(16)
-    for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
-  }
-  HWY_UNROLL(16)
-  for (int i = 0; i < kSide; ++i) {
-    hn::StoreU(hn::BitCast(bytes, rows[i]), bytes, reinterpret_cast<uint8_t*>(out + i * pitch));
+    for (ptrdiff_t i = 0; i < kCount; ++i) vectors[i * kStep] = mixed[i];
   }
 }
 
-// Lines that lie a power of two apart evict each other, on either side. So a few columns at a time
-// go into a padded tile, which is then written out in whole lines.
+// Transposes a square of one vector from each column: first within blocks of 16 bytes, and then the
+// blocks themselves. Lines that lie a power of two apart evict each other, so it matters that a
+// wide vector reads and writes each of them in one go.
+template <class D>
+HWY_INLINE void TransposeSquare(D tag, const std::byte* const* columns, int64_t offset,
+                                std::byte* out, int64_t pitch) {
+  using V = hn::Vec<D>;
+  constexpr int kSide = kBlockBytes / sizeof(hn::TFromD<D>), kBlocks = hn::MaxLanes(D()) / kSide;
+  const hn::Repartition<uint8_t, D> bytes;
+  V rows[kBlocks * kSide];
+  HWY_UNROLL(4)
+  for (int first = 0; first < kBlocks * kSide; first += kSide) {
+    HWY_UNROLL(16)
+    for (int i = first; i < first + kSide; ++i) {
+      const auto* from = reinterpret_cast<const uint8_t*>(columns[i] + offset);
+      rows[i] = hn::BitCast(tag, hn::LoadU(bytes, from));
+    }
+    Shuffle<kSide, 1>(
+        rows + first, [tag](V a, V b) HWY_ATTR { return hn::InterleaveLower(tag, a, b); },
+        [tag](V a, V b) HWY_ATTR { return hn::InterleaveUpper(tag, a, b); });
+  }
+  HWY_UNROLL(16)
+  for (int first = 0; first < kSide; ++first) {
+    if constexpr (kBlocks > 1) {
+      Shuffle<kBlocks, kSide>(
+          rows + first, [tag](V a, V b) HWY_ATTR { return hn::InterleaveLowerBlocks(tag, a, b); },
+          [tag](V a, V b) HWY_ATTR { return hn::InterleaveUpperBlocks(tag, a, b); });
+    }
+    HWY_UNROLL(4)
+    for (int i = first; i < kBlocks * kSide; i += kSide) {
+      hn::StoreU(hn::BitCast(bytes, rows[i]), bytes, reinterpret_cast<uint8_t*>(out + i * pitch));
+    }
+  }
+}
+
+// Prefetches columns from top to bottom, one after the other, which is the order that memory likes.
+class ColumnPrefetcher {
+ public:
+  ColumnPrefetcher(const Columns& columns, int first, int64_t bytes)
+      : columns_(columns), column_(first), bytes_(bytes) {}
+
+  HWY_INLINE void Fetch(int lines) {
+    for (int i = 0; i < lines; ++i) {
+      const std::byte* const* starts =
+          column_ < kTransposeColumns ? columns_.starts : columns_.next;
+      hwy::Prefetch(starts[column_ % kTransposeColumns] + at_);
+      at_ += kLineBytes;
+      if (at_ >= bytes_) at_ = 0, ++column_;
+    }
+  }
+
+ private:
+  const Columns& columns_;
+  unsigned column_;
+  int64_t bytes_, at_ = 0;
+};
+
 template <class T>
 int64_t TransposeLines(const Columns& columns, std::byte* out, int64_t pitch) {
-  constexpr ptrdiff_t kSide = kVectorBytes / sizeof(T), kRowBytes = kTransposeColumns * sizeof(T);
-  constexpr ptrdiff_t kTilePitch = kRowBytes + kLineBytes, kAhead = std::max<ptrdiff_t>(kSide, 8);
-  alignas(kLineBytes) std::byte tile[kTileBytes / sizeof(T) * kTilePitch];
-  const int64_t bytes = columns.rows / kSide * kVectorBytes;
-  for (int64_t start = 0; start < bytes; start += kTileBytes) {
-    const int64_t end = std::min(start + kTileBytes, bytes);
-    for (ptrdiff_t column = 0; column < kTransposeColumns; column += kSide) {
-      // After the last columns comes the next tile of the first ones, or of the next block's.
-      const bool wraps = column + kAhead >= kTransposeColumns;
-      const std::byte* const* ahead = (wraps && end == bytes ? columns.next : columns.starts) +
-                                      (column + kAhead) % kTransposeColumns;
-      const int64_t shift = !wraps ? 0 : end == bytes ? -start : kTileBytes;
-      const std::byte* from[kSide];
-      HWY_UNROLL(16)
-      for (int i = 0; i < kSide; ++i) {
-        from[i] = columns.starts[column + i] + start;
-        HWY_UNROLL(4)
-        for (int at = 0; at < kTileBytes; at += kLineBytes) {
-          if (at < end - start) hwy::Prefetch(ahead[i] + start + shift + at);
+  const hn::ScalableTag<T> wide;
+  constexpr int kSize = sizeof(T), kLine = kLineBytes / kSize, kLanes = hn::MaxLanes(wide);
+  const int64_t line_rows = columns.rows / kLine * kLine;
+  // Long columns are best read a few at a time, and long rows are best written in longer pieces.
+  const int width = pitch <= 1 << 10 || line_rows * kSize >= 2 << 10 ? kLine : kTransposeColumns;
+  ColumnPrefetcher prefetcher(columns, width, line_rows * kSize);
+  for (int first = 0; first < kTransposeColumns; first += width) {
+    for (int64_t top = 0; top < line_rows; top += kLine) {
+      for (ptrdiff_t column = first; column < first + width; column += kLanes) {
+        prefetcher.Fetch(kLanes);
+        for (int64_t row = top; row < top + kLine; row += kLanes) {
+          TransposeSquare(wide, columns.starts + column, row * kSize,
+                          out + row * pitch + column * kSize, pitch);
         }
-      }
-      std::byte* to = tile + column * sizeof(T);
-      HWY_UNROLL(2)
-      for (int64_t at = 0; at < end - start; at += kVectorBytes, to += kSide * kTilePitch) {
-        TransposeSquare<T>(from, at, to, kTilePitch);
-      }
-    }
-    for (int64_t row = 0; row < (end - start) / int64_t{sizeof(T)}; ++row, out += pitch) {
-      const hn::ScalableTag<uint8_t> whole;
-      const auto* line = reinterpret_cast<const uint8_t*>(tile + row * kTilePitch);
-      HWY_UNROLL(16)
-      for (int at = 0; at < kRowBytes; at += hn::MaxLanes(whole)) {
-        hn::StoreU(hn::Load(whole, line + at), whole, reinterpret_cast<uint8_t*>(out) + at);
       }
     }
   }
-  return bytes / int64_t{sizeof(T)};
+  constexpr int kSide = kBlockBytes / kSize;
+  const int64_t rows = columns.rows / kSide * kSide;
+  for (ptrdiff_t column = 0; column < kTransposeColumns && line_rows < rows; column += kSide) {
+    for (int i = 0; i < kSide; ++i) hwy::Prefetch(columns.next[column + i] + line_rows * kSize);
+    for (int64_t row = line_rows; row < rows; row += kSide) {
+      TransposeSquare(hn::Full128<T>(), columns.starts + column, row * kSize,
+                      out + row * pitch + column * kSize, pitch);
+    }
+  }
+  return rows;
 }
 
 }  // namespace

@@ -15,6 +15,40 @@ TEST(Views, DenseElementsAreReadInPlaceWhateverTheirStridesSay) {
   EXPECT_EQ(address({3, 2}, {4, 12}), nullptr);
 }
 
+// A verdict reads these in the order of either side's memory.
+TEST(Views, AVerdictPairsThePermutedElementsRightly) {
+  const Dims shape = {3, 70, 20};
+  struct Array {
+    std::vector<float> memory;
+    Tensor tensor;
+  };
+  // The axes lie in memory in `order`. Each element holds its index, except for `wrong`.
+  const auto make = [&](const Dims& order, int64_t wrong) {
+    const Dims sorted = DenseStrides(Reordered(shape, order), sizeof(float));
+    Dims strides(shape.size());
+    for (size_t i = 0; i < order.size(); ++i) strides[order[i]] = sorted[i];
+    const Layout layout = Layout::Of(sizeof(float), shape, strides);
+    Array array{std::vector<float>(CountOf(shape))};
+    for (int64_t i = 0; i < CountOf(shape); ++i) {
+      array.memory[layout.OffsetOf(i) / sizeof(float)] = static_cast<float>(i == wrong ? -1 : i);
+    }
+    array.tensor = ViewHostTensor({DType::kF32, shape, array.memory.data(), strides}).value();
+    return array;
+  };
+  const std::unique_ptr<Client> client = MakeLocalClient();
+  Dims first = {0, 1, 2}, second = first;
+  do {
+    do {
+      for (const int64_t wrong : {-1, 1234}) {
+        const Array actual = make(first, wrong), expected = make(second, -1);
+        const TensorPair pair{"", actual.tensor, expected.tensor};
+        EXPECT_EQ(client->SurelyPasses({&pair, 1}, {}, {}), wrong < 0)
+            << DimsText(first) << DimsText(second);
+      }
+    } while (std::ranges::next_permutation(second).found);
+  } while (std::ranges::next_permutation(first).found);
+}
+
 TEST(Views, ImpossibleOnesAreRefused) {
   const float value = 0;
   EXPECT_THAT(ViewHostTensor({DType::kF32, {1}}).status(), IsInvalid("null"));

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/sources/factories.h"
+#include "tests/support/backends.h"
 #include "tests/support/data.h"
 
 namespace tensorcmp {
@@ -85,19 +86,23 @@ TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
   }
 }
 
-TEST(Transpose, WholeTilesAndTheirEdgesOnAnyThreads) {
-  const std::unique_ptr<Backend> backend = MakeCpuBackend();
+using Transpose = BackendTest;
+
+TEST_P(Transpose, WholeTilesAndTheirEdgesOnAnyThreads) {
   std::mt19937 random(1);
   std::vector<std::byte> memory(540'000 * 16);
   std::ranges::generate(memory, [&] { return static_cast<std::byte>(random()); });
   for (const DType type : {DType::kU8, DType::kF16, DType::kF32, DType::kI64, DType::kC128}) {
-    for (const auto [rows, columns] :
-         {std::pair<int64_t, int64_t>{271, 1531}, {2001, 201}, {1 << 17, 3}, {2, 200'003}}) {
+    for (const auto [rows, columns] : {std::pair<int64_t, int64_t>{271, 1531},
+                                       {2001, 201},
+                                       {3000, 64},
+                                       {1 << 17, 3},
+                                       {2, 200'003}}) {
       const int64_t size = SizeBytes(type), first = 7, count = rows * columns - 20;
       const Layout layout =
           Layout::Of(static_cast<int>(size), Dims{rows, columns}, Dims{size, rows * size});
       const auto source = MakeStridedSource(type, layout, {memory.data()});
-      const Bytes got = source->ReadOn(*backend, first, count).value();
+      const Bytes got = source->ReadOn(backend(), first, count).value();
       int64_t wrong = 0;
       for (int64_t i = first; i < first + count; ++i) {
         const std::byte* wanted = &memory[(i % columns * rows + i / columns) * size];
@@ -110,6 +115,7 @@ TEST(Transpose, WholeTilesAndTheirEdgesOnAnyThreads) {
   }
 }
 
+INSTANTIATE_TEST_SUITE_P(, Transpose, testing::ValuesIn(BackendNames()), ParamName);
 INSTANTIATE_TEST_SUITE_P(, Strided, testing::Values("host", "cuda"), ParamName);
 
 }  // namespace
