@@ -57,7 +57,7 @@ def _race_far_server(address: str, case: Case) -> None:
     with subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=quiet, text=True) as relay:
         assert relay.stdout
         far = f"127.0.0.1:{relay.stdout.readline().strip()}"
-        one = case.ours(tensorcmp.Client(far, streams=1))._replace(name="one stream")
+        one = case.ours(tensorcmp.Client(far, streams=1))._replace(name="one stream", target=2)
         race("stream/20-ms-away", case.ours(tensorcmp.Client(far)), one)
         relay.terminate()
 

@@ -114,6 +114,15 @@ ByRole<const Tensor*> TensorPair::operands() const {
   return all;
 }
 
+int64_t TensorPair::ComparedBytes() const {
+  if (ComparedCount() == 0) return 0;
+  int64_t bytes = 0;
+  for (const Tensor* tensor : operands()) {
+    if (tensor != nullptr) bytes += SizeBytes(tensor->type, CountOf(tensor->shape));
+  }
+  return bytes;
+}
+
 int64_t TensorPair::ComparedCount() const {
   if (!actual || !expected || actual->shape != expected->shape) return 0;
   if (bound && bound->shape != expected->shape) return 0;

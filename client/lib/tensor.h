@@ -113,6 +113,8 @@ struct TensorPair {
 
   // Returns the element count of each operand, or 0 if a side is missing or the shapes differ.
   int64_t ComparedCount() const;
+  // Returns the size of the operands, or 0 if ComparedCount is.
+  int64_t ComparedBytes() const;
 };
 
 }  // namespace tensorcmp

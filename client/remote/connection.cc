@@ -95,13 +95,15 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::MakeChannel() const {
   return std::make_shared<Channel>(Channel{.channel = channel, .token = std::move(token)});
 }
 
-absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token& stop) {
+absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token& stop,
+                                                          size_t lane) {
   std::unique_lock lock(mutex_);
+  std::shared_ptr<Channel>& current = by_lane_[lane];
   // A channel whose servers have all failed would show that failure until its next attempt.
-  if (current_ == nullptr || current_->channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-    TENSORCMP_ASSIGN_OR_RETURN(current_, MakeChannel());
+  if (current == nullptr || current->channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    TENSORCMP_ASSIGN_OR_RETURN(current, MakeChannel());
   }
-  std::shared_ptr<Channel> opened = current_;
+  std::shared_ptr<Channel> opened = current;
   lock.unlock();
 
   const Clock::time_point end = Clock::now() + kConnectTimeout;
@@ -123,7 +125,7 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::Open(const std::stop_token&
 
 void Connection::Discard(const std::shared_ptr<Channel>& channel) {
   const std::scoped_lock lock(mutex_);
-  if (current_ == channel) current_ = nullptr;
+  std::erase_if(by_lane_, [&](const auto& entry) { return entry.second == channel; });
 }
 
 absl::Status Connection::CheckHealth() {

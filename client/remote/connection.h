@@ -5,6 +5,7 @@
 #include <grpcpp/client_context.h>
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -34,7 +35,8 @@ class Connection {
 
   // Checks the address and the credentials, and waits a few seconds for the first attempts to
   // connect. If those failed, the call that follows gets gRPC's reason.
-  absl::StatusOr<std::shared_ptr<Channel>> Open(const std::stop_token& stop = {});
+  // Each `lane` has connections of its own.
+  absl::StatusOr<std::shared_ptr<Channel>> Open(const std::stop_token& stop = {}, size_t lane = 0);
   // Makes the next Open start afresh. An old channel keeps choosing a server that froze after it
   // connected, while a new one never finishes connecting to it.
   void Discard(const std::shared_ptr<Channel>& channel);
@@ -59,7 +61,7 @@ class Connection {
   const RemoteOptions options_;
   std::atomic<bool> has_reached_server_ = false, has_been_slow_ = false;
   std::mutex mutex_;
-  std::shared_ptr<Channel> current_ ABSL_GUARDED_BY(mutex_);
+  std::map<size_t, std::shared_ptr<Channel>> by_lane_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const v1::GetServerInfoResponse> last_info_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -69,10 +69,7 @@ int Dispatcher::WorkersWanted() {
     // These are read in place, as fast in one call as in several.
     if (routed.UsesRoute(v1::ROUTE_DEVICE_HANDLE) || routed.UsesRoute(v1::ROUTE_FILE_RANGE))
       return 1;
-    for (const Tensor* tensor : routed.pair().operands()) {
-      if (tensor == nullptr || routed.pair().ComparedCount() == 0) continue;
-      bytes += std::min(SizeBytes(tensor->type, CountOf(tensor->shape)), kCallBytes);
-    }
+    bytes += std::min(routed.pair().ComparedBytes(), kCallBytes);
   }
   const int64_t pairs = std::ssize(queue_.pairs());
   return static_cast<int>(
@@ -81,26 +78,28 @@ int Dispatcher::WorkersWanted() {
 
 void Dispatcher::StartWorker() {
   const std::scoped_lock lock(mutex_);
-  workers_.push_back(std::async(std::launch::async, [this] {
+  // The calls of one connection share its window, so the parts of a huge pair would gain nothing.
+  const size_t lane = queue_.pairs().front().job().wants_partial ? workers_.size() : 0;
+  workers_.push_back(std::async(std::launch::async, [this, lane] {
     const absl::Cleanup leave = [this] {
       if (std::uncaught_exceptions() > 0) stop_.request_stop();
       const std::scoped_lock leaving(mutex_);
       --running_workers_;
       changed_.notify_all();
     };
-    RunWorker();
+    RunWorker(lane);
   }));
   ++running_workers_;
 }
 
 // A worker that returns pairs to the queue goes on, so the last worker to end leaves none.
-void Dispatcher::RunWorker() {
+void Dispatcher::RunWorker(size_t lane) {
   for (Duration longest_pause = kFirstPause; !stop_.stop_requested();) {
     const std::optional<size_t> first = queue_.Take();
     if (!first) return;
     std::vector<size_t> taken = {*first};
     size_t answered = 0;
-    const absl::Status status = Call(taken, answered);
+    const absl::Status status = Call(lane, taken, answered);
     queue_.RequeueUnanswered(taken);
     if (answered > 0) longest_pause = kFirstPause;
 
@@ -122,10 +121,10 @@ void Dispatcher::RunWorker() {
   }
 }
 
-absl::Status Dispatcher::Call(std::vector<size_t>& taken, size_t& answered) {
+absl::Status Dispatcher::Call(size_t lane, std::vector<size_t>& taken, size_t& answered) {
   TENSORCMP_RETURN_IF_ERROR(AdaptToServer());
   TENSORCMP_ASSIGN_OR_RETURN(const std::shared_ptr<Channel> channel,
-                             connection_.Open(stop_.get_token()));
+                             connection_.Open(stop_.get_token(), lane));
   const Duration silence = connection_.options().silence;
   // Gates on the total belong to a whole call.
   const bool may_keep = kept_.is_held() && options_.require().empty() &&

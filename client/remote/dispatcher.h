@@ -29,9 +29,9 @@ class Dispatcher {
  private:
   int WorkersWanted();
   void StartWorker();
-  void RunWorker();
+  void RunWorker(size_t lane);
   // Makes one call, starting with the pair in `taken`. Any error but UNAVAILABLE is final.
-  absl::Status Call(std::vector<size_t>& taken, size_t& answered);
+  absl::Status Call(size_t lane, std::vector<size_t>& taken, size_t& answered);
   absl::Status AdaptToServer();
   void SendPairs(StreamCall& call, const std::string& machine, std::vector<size_t>& taken);
   bool MayWait();

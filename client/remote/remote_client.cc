@@ -42,12 +42,12 @@ class RemoteClient final : public Client {
     const RemoteOptions& remote = connection_.options();
     TENSORCMP_ASSIGN_OR_RETURN(const CheckedOptions checked, CheckOptions(options));
     int64_t share = 0;
-    for (const Job& job : jobs) share += BytesOf(*job.pair) / std::max(remote.streams, 1);
+    for (const Job& job : jobs) share += job.pair->ComparedBytes() / std::max(remote.streams, 1);
     std::vector<Job> rest, part_jobs;
     std::vector<SplitPair> splits;
     std::deque<TensorPair> parts;
     for (const Job& job : jobs) {
-      const bool is_huge = BytesOf(*job.pair) > share && !remote.file_ranges;
+      const bool is_huge = job.pair->ComparedBytes() > share && !remote.file_ranges;
       std::optional<SplitPair> split = is_huge ? SplitPair::Of(job, checked, parts) : std::nullopt;
       split ? splits.push_back(*std::move(split)) : rest.push_back(job);
     }

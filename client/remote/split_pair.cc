@@ -37,19 +37,10 @@ bool HasPlainOperands(const TensorPair& pair) {
 
 }  // namespace
 
-int64_t BytesOf(const TensorPair& pair) {
-  int64_t bytes = 0;
-  for (const Tensor* tensor : pair.operands()) {
-    if (tensor != nullptr && pair.ComparedCount() > 0)
-      bytes += SizeBytes(tensor->type, CountOf(tensor->shape));
-  }
-  return bytes;
-}
-
 std::optional<SplitPair> SplitPair::Of(const Job& job, const CheckedOptions& options,
                                        std::deque<TensorPair>& parts) {
   const TensorPair& whole = *job.pair;
-  if (BytesOf(whole) < kLeastSplitBytes || !HasPlainOperands(whole)) return std::nullopt;
+  if (whole.ComparedBytes() < kLeastSplitBytes || !HasPlainOperands(whole)) return std::nullopt;
   SplitPair split;
   OperandOpener opener({});
   const OpenPair pair(std::make_shared<const v1::Pair>(job.Header()), job.Sources(), opener,
@@ -61,7 +52,7 @@ std::optional<SplitPair> SplitPair::Of(const Job& job, const CheckedOptions& opt
   }
   split.job_ = job, split.plan_ = pair.plan, split.first_part_ = parts.size();
   // Each part is a whole subtree of the tiles, so the sums come out the same to the bit.
-  const int64_t count = pair.element_count, tile_bytes = BytesOf(whole) / TileCount(count);
+  const int64_t count = pair.element_count, tile_bytes = whole.ComparedBytes() / TileCount(count);
   split.part_elements_ =
       static_cast<int64_t>(std::bit_floor<uint64_t>(kPartBytes / tile_bytes)) * kTileElements;
   for (int64_t first = 0; first < count; first += split.part_elements_) {

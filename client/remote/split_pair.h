@@ -30,7 +30,4 @@ class SplitPair {
   int64_t part_elements_ = 0;
 };
 
-// Returns the size of the pair's operands, or 0 if they will not be read.
-int64_t BytesOf(const TensorPair& pair);
-
 }  // namespace tensorcmp
