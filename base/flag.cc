@@ -1,12 +1,14 @@
 #include "base/flag.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace tensorcmp {
 
@@ -33,6 +35,19 @@ absl::StatusOr<double> ParseNumber(std::string_view text) {
 absl::StatusOr<bool> ParseSwitch(std::string_view text) {
   if (bool value = false; absl::SimpleAtob(text, &value)) return value;
   return Invalid(Quoted(text), " is neither true nor false");
+}
+
+absl::StatusOr<int64_t> ParseSize(std::string_view text) {
+  const std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+  std::string_view rest = absl::StripSuffix(lower, "b");
+  const bool is_binary = absl::ConsumeSuffix(&rest, "i");
+  const size_t power = rest.empty() ? 0 : std::string_view("kmgt").find(rest.back()) + 1;
+  if (power > 0) rest.remove_suffix(1);
+  double size = 0;
+  if (!absl::SimpleAtod(rest, &size) || (is_binary && power == 0)) size = 0;
+  size *= std::pow(is_binary ? 1024 : 1000, power);
+  if (size >= 1 && size <= 0x1p60) return static_cast<int64_t>(size);
+  return Invalid(Quoted(text), " is not a size such as 500MB or 20GiB");
 }
 
 absl::StatusOr<std::string> ParseText(std::string_view text) {

@@ -32,6 +32,8 @@ struct Flag {
 // The parsers are stricter than CLI11's own, which take "" as 0 and "010" as 8.
 absl::StatusOr<double> ParseNumber(std::string_view text);
 absl::StatusOr<bool> ParseSwitch(std::string_view text);
+// Accepts bytes, or a number with a unit such as 500M, 20Gi, 20GiB or 1.5TB.
+absl::StatusOr<int64_t> ParseSize(std::string_view text);
 // An empty value is refused, since "$UNSET" must not turn a protection off.
 absl::StatusOr<std::string> ParseText(std::string_view text);
 

@@ -11,7 +11,7 @@ namespace {
 
 std::string TempPathIn(const std::filesystem::path& folder) {
   std::random_device random;
-  return folder / absl::StrCat(".tensorcmp-", absl::Hex(random()), absl::Hex(random()));
+  return folder / absl::StrCat(kUnfinishedPrefix, absl::Hex(random()), absl::Hex(random()));
 }
 
 FileDescriptor Create(const std::string& path, mode_t mode) {
@@ -57,11 +57,15 @@ absl::Status OutputFile::Append(std::string_view bytes) {
   return absl::OkStatus();
 }
 
-absl::Status OutputFile::Commit() {
-  if (fsync(descriptor_.get()) != 0 || rename(temp_path_->c_str(), target_.c_str()) != 0) {
-    return LastError();
-  }
+absl::Status OutputFile::Close() {
+  if (descriptor_.get() >= 0 && fsync(descriptor_.get()) != 0) return LastError();
+  descriptor_ = FileDescriptor(-1);
   return absl::OkStatus();
+}
+
+absl::Status OutputFile::CommitAs(const std::string& path) {
+  TENSORCMP_RETURN_IF_ERROR(Close());
+  return rename(temp_path_->c_str(), path.c_str()) == 0 ? absl::OkStatus() : LastError();
 }
 
 }  // namespace tensorcmp

@@ -7,6 +7,9 @@
 
 namespace tensorcmp {
 
+// The names of unfinished files start with this.
+inline constexpr std::string_view kUnfinishedPrefix = ".tensorcmp-";
+
 class OutputFile {
  public:
   // Leaves whatever is at `path` untouched until Commit. It follows a symbolic link.
@@ -18,8 +21,11 @@ class OutputFile {
   // The descriptor can read back what has been appended.
   const FileDescriptor& descriptor() const { return descriptor_; }
 
-  // Syncs the file and moves it into place. No other call may follow.
-  absl::Status Commit();
+  // Syncs and closes the file, so that many can wait for their Commit. Only that may follow.
+  absl::Status Close();
+  // Closes the file and moves it into place, or to `path` in the same folder. No call may follow.
+  absl::Status Commit() { return CommitAs(target_); }
+  absl::Status CommitAs(const std::string& path);
 
  private:
   struct Remove {

@@ -4,7 +4,7 @@ find_package(libzip CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 
-foreach(part html css js)
+foreach(part html css js diff.html)
   file(READ report/page/page.${part} page_${part})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/page.${part})
 endforeach()
@@ -23,24 +23,27 @@ tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/name_map.cc formats/policy_file.cc formats/toml_text.cc
   formats/safetensors.cc formats/shards.cc
   formats/text_table.cc)
+tensorcmp_add_unit(tensorcmp_formats references formats/manifest.cc formats/reference_update.cc)
 tensorcmp_export_headers(tensorcmp_formats)
 target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_net absl::hash
   libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
-  lib/adapters.cc lib/client.cc lib/extras.cc lib/generate.cc lib/job.cc lib/local_client.cc
-  lib/masks.cc lib/names.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc lib/rearrange.cc
-  lib/remote_options.cc lib/results.cc lib/tensor.cc)
+  lib/adapters.cc lib/client.cc lib/contents.cc lib/extras.cc lib/generate.cc lib/job.cc
+  lib/local_client.cc lib/masks.cc lib/names.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc
+  lib/rearrange.cc lib/recorded_run.cc lib/remote_options.cc lib/results.cc lib/shard.cc lib/tensor.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/auto_phrases.cc report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/json_reader.cc report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)
+tensorcmp_add_unit(tensorcmp_client many_reports
+  report/diff.cc report/diff_formats.cc report/limits.cc report/merge.cc report/selection.cc)
 add_library(tensorcmp::client ALIAS tensorcmp_client)
 tensorcmp_export_headers(tensorcmp_client)
 target_include_directories(tensorcmp_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
 target_link_libraries(tensorcmp_client
   PUBLIC tensorcmp_net
-  PRIVATE tensorcmp_formats absl::flat_hash_map nlohmann_json::nlohmann_json re2::re2)
+  PRIVATE tensorcmp_formats absl::flat_hash_map absl::time nlohmann_json::nlohmann_json re2::re2)
 # ThreadSanitizer cannot follow the packaged gRPC, so its tests never reach a server.
 if(NOT TENSORCMP_SANITIZE STREQUAL thread)
   tensorcmp_add_unit(tensorcmp_client remote
@@ -58,13 +61,17 @@ endforeach()
 set_target_properties(tensorcmp_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME tensorcmp)
 target_link_libraries(tensorcmp_shared PUBLIC tensorcmp_client)
 
+# The wheel links the same objects against the shared library.
+add_library(tensorcmp_cli OBJECT)
+tensorcmp_add_unit(tensorcmp_cli flags cli/flags.cc cli/main.cc cli/server_flags.cc)
+tensorcmp_add_unit(tensorcmp_cli commands
+  cli/approve.cc cli/child.cc cli/compare.cc cli/doctor.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
+  cli/inspect.cc cli/make_manifest.cc cli/output.cc cli/progress.cc cli/report_files.cc
+  cli/saved_reports.cc cli/scales.cc cli/words.cc)
+target_compile_options(tensorcmp_cli PRIVATE ${TENSORCMP_LIGHT_OPTIMIZATION})
+target_link_libraries(tensorcmp_cli PRIVATE tensorcmp_client CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_executable(tensorcmp)
-tensorcmp_add_unit(tensorcmp flags cli/flags.cc cli/main.cc cli/server_flags.cc)
-tensorcmp_add_unit(tensorcmp commands
-  cli/child.cc cli/compare.cc cli/doctor.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
-  cli/inspect.cc cli/output.cc cli/progress.cc cli/report_files.cc cli/scales.cc cli/words.cc)
-target_compile_options(tensorcmp PRIVATE ${TENSORCMP_LIGHT_OPTIMIZATION})
-target_link_libraries(tensorcmp PRIVATE tensorcmp_client CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tensorcmp PRIVATE tensorcmp_cli)
 
 if(TENSORCMP_TOOLCHAIN AND NOT TENSORCMP_SANITIZE)
   add_subdirectory(python)

@@ -26,7 +26,7 @@ set(unoptimized core_test server_test client_test e2e_test farm_test budget_test
 set(loopless tensorcmp_stubs tensorcmp_server tensorcmp_client tensorcmp_bench_data stalled_client
   library_example)
 if(TENSORCMP_SANITIZE)
-  list(APPEND unoptimized ${loopless} tensorcmp tensorcmp-server)
+  list(APPEND unoptimized ${loopless} tensorcmp_cli tensorcmp_server_main)
   foreach(target IN LISTS loopless ITEMS tensorcmp_messages)
     if(TARGET ${target})
       target_compile_options(${target} PRIVATE -O0)

@@ -1,4 +1,5 @@
 // Compares each pair where its operands already are.
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -15,7 +16,9 @@ class AutoBackend final : public Backend {
   std::string_view NameFor(const ByRole<Memory>& memory) const override {
     return AllOnHost(memory) ? name() : "cuda";
   }
-  std::string description() const override { return cpu_->description(); }
+  std::string description() const override {
+    return cpu_->description() + (has_cuda_ ? "; " + (*cuda_)->description() : "");
+  }
 
   absl::Status Run(std::span<const Span> spans) override {
     if (std::ranges::all_of(spans, AllOnHost, &Span::memory)) return cpu_->Run(spans);
@@ -23,7 +26,7 @@ class AutoBackend final : public Backend {
     for (const Span& span : spans) (AllOnHost(span.memory) ? on_host : on_gpu).push_back(span);
     TENSORCMP_RETURN_IF_ERROR(cpu_->Run(on_host));
 
-    std::call_once(made_, [this] { cuda_ = MakeCudaBackend(threads_); });
+    std::call_once(made_, [this] { cuda_ = MakeCudaBackend(threads_), has_cuda_ = cuda_.ok(); });
     return cuda_.ok() ? (*cuda_)->Run(on_gpu) : cuda_.status();
   }
 
@@ -36,6 +39,7 @@ class AutoBackend final : public Backend {
   std::unique_ptr<Backend> cpu_;
   std::once_flag made_;
   absl::StatusOr<std::unique_ptr<Backend>> cuda_;
+  std::atomic<bool> has_cuda_ = false;
 };
 
 }  // namespace

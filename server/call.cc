@@ -3,6 +3,7 @@
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include "core/pass/unary.h"
+#include "core/wire/known_fields.h"
 #include "net/entry_count.h"
 
 namespace tensorcmp {
@@ -14,6 +15,17 @@ grpc::ByteBuffer Serialize(const google::protobuf::Message& message) {
 
 absl::Status DeadGpuError() {
   return absl::InternalError("a CUDA error has left the GPU unusable until the server restarts");
+}
+
+Call::Call(ServerStream& stream, Backend& backend, Access access, Store* store, Metrics& metrics,
+           CallRecord& record)
+    : stream_(stream),
+      backend_(backend),
+      access_(std::move(access)),
+      metrics_(metrics),
+      record_(record) {
+  if (store == nullptr) return;
+  access_.open_stored = std::bind_front(&Uploads::Read, &uploads_.emplace(*store));
 }
 
 absl::Status Call::Compare() {
@@ -41,10 +53,25 @@ absl::Status Call::CompareStream() {
     }
     const auto request = std::make_shared<v1::CompareStreamRequest>();
     TENSORCMP_RETURN_IF_ERROR(Read(*request, unfinished));
-    TENSORCMP_RETURN_IF_ERROR(comparison.Handle(request));
+    const bool is_for_store = uploads_ && (request->has_lookup() || request->has_upload());
+    TENSORCMP_RETURN_IF_ERROR(is_for_store ? HandleForStore(*request) : comparison.Handle(request));
+    if (uploads_ && request->has_header()) uploads_->Forget();
     if (request->has_finish()) return absl::OkStatus();
     TENSORCMP_RETURN_IF_ERROR(stream_.KeepAlive());
   }
+}
+
+absl::Status Call::HandleForStore(const v1::CompareStreamRequest& request) {
+  TENSORCMP_RETURN_IF_ERROR(CheckOwnFieldsKnown(request));
+  if (request.has_upload()) {
+    const int64_t bytes = std::ssize(request.upload().data());
+    record_.uploaded_bytes += bytes;
+    metrics_.CountUpload(bytes);
+    return uploads_->Take(request.upload());
+  }
+  v1::CompareStreamResponse response;
+  TENSORCMP_ASSIGN_OR_RETURN(*response.mutable_absent(), uploads_->FindAbsent(request.lookup()));
+  return Send(response);
 }
 
 absl::Status Call::Read(google::protobuf::Message& message, const absl::Status& if_none) {

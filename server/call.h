@@ -4,18 +4,16 @@
 #include "core/pass/comparison.h"
 #include "server/metrics.h"
 #include "server/server_stream.h"
+#include "server/uploads.h"
 
 namespace tensorcmp {
 
 // The arguments must outlive it. A method returns only once its kernels end and its handles close.
 class Call {
  public:
-  Call(ServerStream& stream, Backend& backend, Access access, Metrics& metrics, CallRecord& record)
-      : stream_(stream),
-        backend_(backend),
-        access_(std::move(access)),
-        metrics_(metrics),
-        record_(record) {}
+  // `store` may be null.
+  Call(ServerStream& stream, Backend& backend, Access access, Store* store, Metrics& metrics,
+       CallRecord& record);
 
   absl::Status Compare();
   absl::Status CompareStream();
@@ -25,6 +23,7 @@ class Call {
   absl::Status Read(google::protobuf::Message& message, const absl::Status& if_none);
   absl::Status Send(const google::protobuf::Message& message);
   absl::Status Respond(const v1::CompareStreamResponse& response);
+  absl::Status HandleForStore(const v1::CompareStreamRequest& request);
   void Count(const v1::Summary& summary);
   Comparison::BeforeBatch BeforeBatch();
 
@@ -33,6 +32,7 @@ class Call {
   Access access_;
   Metrics& metrics_;
   CallRecord& record_;
+  std::optional<Uploads> uploads_;
   size_t unflushed_bytes_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "server/flags.h"
 
 #include "base/flag_group.h"
+#include "server/store.h"
 
 namespace tensorcmp {
 namespace {
@@ -16,7 +17,8 @@ Examples:
 // These paths are opened once all the flags are known.
 struct Paths {
   std::vector<std::string> folders;
-  std::string token;
+  std::string token, store;
+  std::optional<int64_t> store_bytes;
 };
 
 std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
@@ -36,6 +38,10 @@ std::vector<Flag> AllFlags(Flags& flags, Paths& paths) {
       SwitchFlag("allow-remote-handles",
                  "Take device handles from any peer, not only from loopback and Unix sockets.",
                  s.allow_remote_handles),
+      {"store", "DIR", "Keep the references of manifests in this folder, as a cache.",
+       Assign(paths.store, ParseText)},
+      {"store-size", "SIZE", "The most that the store may hold, as in 200GB or 50GiB.",
+       Assign(paths.store_bytes, ParseSize)},
       {"slots", "N", absl::StrCat("How many calls may compare at once (", s.slots, ")."),
        Assign(s.slots, ParseInteger<int, 1, 1000>)},
       {"idle-timeout", "TIME",
@@ -75,6 +81,14 @@ absl::Status ReadFiles(const Paths& paths, Settings& settings) {
     return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
   }
   TENSORCMP_RETURN_IF_ERROR(ReadTlsFiles(settings.tls).status());
+  if (paths.store.empty() == paths.store_bytes.has_value()) {
+    return Invalid("--store and --store-size need each other");
+  }
+  if (paths.store_bytes) {
+    absl::StatusOr<std::shared_ptr<Store>> store = Store::Open(paths.store, *paths.store_bytes);
+    if (!store.ok()) return Within("--store", store.status());
+    settings.store = *std::move(store);
+  }
   if (paths.token.empty()) return absl::OkStatus();
   TENSORCMP_ASSIGN_OR_RETURN(settings.token, ReadToken(paths.token));
   return absl::OkStatus();

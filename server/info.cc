@@ -6,7 +6,7 @@
 namespace tensorcmp {
 namespace {
 
-void AddRoutes(const Access& access, v1::GetServerInfoResponse& info) {
+void AddRoutes(const Access& access, const Store* store, v1::GetServerInfoResponse& info) {
   const auto add = [&](v1::Route route, const absl::Status& status) {
     v1::RouteInfo& entry = *info.add_routes();
     entry.set_route(route);
@@ -17,6 +17,8 @@ void AddRoutes(const Access& access, v1::GetServerInfoResponse& info) {
   add(v1::ROUTE_STREAM, absl::OkStatus());
   add(v1::ROUTE_FILE_RANGE, access.folders.CheckNotEmpty());
   add(v1::ROUTE_DEVICE_HANDLE, access.handles);
+  add(v1::ROUTE_STORE, store != nullptr ? absl::OkStatus() : NoStoreError());
+  if (store != nullptr) *info.mutable_store() = store->Describe();
   for (const auto& folder : access.folders.paths())
     info.add_allowed_dirs(Printable(folder.native()));
 }
@@ -39,7 +41,7 @@ v1::GetServerInfoResponse DescribeServer(const Backend& backend, const Access& a
       entry.set_memory_bytes(gpu.memory_bytes);
     }
   }
-  AddRoutes(access, info);
+  AddRoutes(access, settings.store.get(), info);
   v1::Limits& limits = *info.mutable_limits();
   limits.set_max_message_bytes(kMaxMessageBytes);
   limits.set_max_rank(kMaxRank);

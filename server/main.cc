@@ -94,6 +94,7 @@ int Refuse(std::string_view reason) {
 int Main(int argc, char** argv) {
   const sigset_t signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);  // The log's reader may exit first.
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on a file's size is then an error, as a full disk is.
   absl::StatusOr<std::optional<Flags>> parsed = ParseFlags(argc, argv);
   if (!parsed.ok()) return Refuse(parsed.status().message());
   if (!parsed->has_value()) return 0;

@@ -17,7 +17,8 @@ using prometheus::Counter;
 using prometheus::Family;
 
 struct Metrics::Series final : prometheus::Collectable {
-  Series(Backend& its_backend, const Slots& its_slots) : backend(its_backend), slots(its_slots) {
+  Series(Backend& its_backend, const Slots& its_slots, const Store* its_store)
+      : backend(its_backend), slots(its_slots), store(its_store) {
     // A series that starts at 0 shows its first event as a rise.
     for (const v1::Verdict verdict : {v1::VERDICT_PASS, v1::VERDICT_FAIL, v1::VERDICT_ERROR}) {
       pairs_by_verdict[verdict] = &pairs.Add({{"verdict", VerdictWord(verdict)}});
@@ -48,6 +49,11 @@ struct Metrics::Series final : prometheus::Collectable {
     set("slots", "How many calls may compare at once.", slots.count());
     set("slots_in_use", "Calls that are comparing.", slots.count() - slots.free());
     set("open_handles", "Device handles that calls have open.", OpenHandleCount());
+    if (store != nullptr) {
+      const v1::StoreInfo info = store->Describe();
+      set("store_bytes", "What the store holds.", info.used_bytes());
+      set("store_references", "References in the store.", info.reference_count());
+    }
     for (const GpuLoad& gpu : backend.Probe()) {
       set("gpu_free_bytes", "GPU memory that no process has.", gpu.free_bytes, {{"gpu", gpu.uuid}});
       set("gpu_total_bytes", "All of a GPU's memory.", gpu.total_bytes, {{"gpu", gpu.uuid}});
@@ -59,11 +65,13 @@ struct Metrics::Series final : prometheus::Collectable {
 
   Backend& backend;
   const Slots& slots;
+  const Store* store;
   prometheus::Registry registry;
   Family<Counter>& calls = AddCounter("calls_total", "Calls that have ended.");
   Family<Counter>& verdicts = AddCounter("verdicts_total", "Calls that gave a verdict.");
   Family<Counter>& pairs = AddCounter("pairs_total", "Pairs that got a summary.");
   Family<Counter>& bytes = AddCounter("compared_bytes_total", "Operands' bytes.");
+  Counter& uploaded = AddCounter("uploaded_bytes_total", "Bytes sent to the store.").Add({});
   Family<Counter>& refusals = AddCounter("refusals_total", "Calls turned away or cut short.");
   Family<prometheus::Histogram>& seconds = prometheus::BuildHistogram()
                                                .Name("tensorcmp_call_seconds")
@@ -73,8 +81,8 @@ struct Metrics::Series final : prometheus::Collectable {
   std::array<Counter*, v1::Route_ARRAYSIZE> bytes_by_route{};
 };
 
-Metrics::Metrics(Backend& backend, const Slots& slots)
-    : series_(std::make_shared<Series>(backend, slots)) {}
+Metrics::Metrics(Backend& backend, const Slots& slots, const Store* store)
+    : series_(std::make_shared<Series>(backend, slots, store)) {}
 
 Metrics::~Metrics() = default;
 
@@ -101,6 +109,10 @@ void Metrics::CountBytes(const BytesByRoute& bytes) {
       counter->Increment(static_cast<double>(bytes[route]));
     }
   }
+}
+
+void Metrics::CountUpload(int64_t bytes) {
+  series_->uploaded.Increment(static_cast<double>(bytes));
 }
 
 void Metrics::CountCall(const CallRecord& call) {

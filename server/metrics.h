@@ -6,6 +6,7 @@
 
 #include "server/record.h"
 #include "server/slots.h"
+#include "server/store.h"
 
 namespace prometheus {
 class Exposer;
@@ -16,7 +17,8 @@ namespace tensorcmp {
 // The class is thread-safe. The constructor's arguments must outlive it.
 class Metrics {
  public:
-  Metrics(Backend& backend, const Slots& slots);
+  // `store` may be null.
+  Metrics(Backend& backend, const Slots& slots, const Store* store);
   ~Metrics();
 
   // Serves /metrics at HOST:PORT, and returns that with the chosen port in place of a port 0.
@@ -25,6 +27,7 @@ class Metrics {
   // Pairs and bytes are counted as they go by, since one call may last for minutes.
   void CountPair(v1::Verdict verdict);
   void CountBytes(const BytesByRoute& bytes);
+  void CountUpload(int64_t bytes);
   void CountCall(const CallRecord& call);
 
  private:

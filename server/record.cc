@@ -37,6 +37,7 @@ void LogCall(const CallRecord& call) {
     fields.insert(fields.end(), {{"pairs", pairs}, {"not_passed", bad}});
     if (bad > 0) fields.emplace_back("first_not_passed", call.first_not_passed_name);
     fields.emplace_back("bytes", sum(call.bytes_by_route));
+    if (call.uploaded_bytes > 0) fields.emplace_back("uploaded_bytes", call.uploaded_bytes);
   }
   fields.emplace_back("seconds", std::round(call.seconds * 1e6) / 1e6);
   if (!call.status.ok()) fields.emplace_back("error", std::string(call.status.message()));

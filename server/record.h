@@ -24,6 +24,7 @@ struct CallRecord {
   std::array<int64_t, v1::Verdict_ARRAYSIZE> pairs_by_verdict{};
   std::string first_not_passed_name;
   BytesByRoute bytes_by_route{};
+  int64_t uploaded_bytes = 0;
   v1::Verdict verdict = v1::VERDICT_UNSPECIFIED;  // It is set once the outcome is sent.
   Refusal refusal = Refusal::kNone;
   absl::Status status;

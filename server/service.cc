@@ -88,12 +88,17 @@ grpc::ServerGenericBidiReactor* Service::CreateReactor(
   }
   static const std::string machine = CurrentPlacement().boot_id();
   context->AddInitialMetadata(kAdmittedHeader, machine);
+  context->AddInitialMetadata(kHardwareHeader, backend_.description());
+  if (settings_.store != nullptr) {
+    context->AddInitialMetadata(kStoreHeader, std::to_string(settings_.store->capacity()));
+  }
   std::thread([this, context, stream, method, record, slot = *std::move(slot)]() mutable {
     const TraceRange range("tensorcmp call");
     read_buffers_.ReleaseIfManyIdle();
     stream->Accept();
-    Call call(*stream, backend_, AccessFor(record.peer, backend_, settings_), metrics_, record);
-    absl::Status status = (call.*method->work)();
+    absl::Status status = (Call(*stream, backend_, AccessFor(record.peer, backend_, settings_),
+                                settings_.store.get(), metrics_, record).*
+                           method->work)();
     if (absl::IsCancelled(status)) status = stream->CauseOfCancel();
     read_buffers_.RecordCall(stream->received_bytes());
     slot.reset();

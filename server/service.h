@@ -26,7 +26,7 @@ class Service final : public ServiceBase, public grpc::CallbackGenericService {
       : backend_(backend),
         settings_(std::move(settings)),
         slots_(settings_.slots),
-        metrics_(backend, slots_) {}
+        metrics_(backend, slots_, settings_.store.get()) {}
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;

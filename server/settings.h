@@ -9,8 +9,11 @@
 
 namespace tensorcmp {
 
+class Store;
+
 struct Settings {
   AllowedFolders folders;
+  std::shared_ptr<Store> store;  // It is null unless the server keeps references.
   bool allow_remote_handles = false;
   int slots = 16;
   Duration idle_timeout = std::chrono::minutes(1);

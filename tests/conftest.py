@@ -36,12 +36,12 @@ def cli(programs):
 
 @pytest.fixture
 def compare(cli):
-    """Runs tensorcmp compare, checks its exit status, and gives its JSON report."""
+    """Runs tensorcmp compare, checks its exit status, and gives its report without provenance."""
 
     def run(*arguments, status=0):
         done = cli("compare", *arguments, "--format=json")
         assert done.returncode == status, done.stderr + done.stdout[:2000]
-        return json.loads(done.stdout)
+        return {k: v for k, v in json.loads(done.stdout).items() if k not in ("runs", "files")}
 
     return run
 

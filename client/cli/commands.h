@@ -11,6 +11,9 @@
 #include "client/lib/client.h"
 #include "client/lib/generate.h"
 #include "client/lib/policy.h"
+#include "client/lib/recorded_run.h"
+#include "client/report/diff.h"
+#include "client/report/merge.h"
 
 namespace tensorcmp {
 
@@ -24,6 +27,8 @@ struct CompareCommand {
   // Either of these keeps the work in this process, whatever TENSORCMP_SERVER says.
   std::optional<std::string> backend;
   std::optional<int> threads;
+  std::optional<ShardChoice> shard;
+  v1::Run run;  // It has the labels and the arguments.
   OutputFlags output;
 
   // Returns every argument that may be the path of an input file.
@@ -41,7 +46,7 @@ struct GenerateCommand {
   uint64_t seed = 0;
   bool is_raw = false;
 };
-absl::Status RunGenerate(const GenerateCommand& command);
+absl::StatusOr<ExitStatus> RunGenerate(const GenerateCommand& command);
 
 struct FuzzCommand {
   std::array<std::string, 2> commands;  // These are actual's and expected's.
@@ -69,6 +74,35 @@ struct ShowCommand {
 };
 absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command);
 
+struct MergeCommand {
+  std::vector<std::string> paths;
+  MergeOptions options;
+  std::optional<std::string> job_list;
+  OutputFlags output;
+};
+absl::StatusOr<ExitStatus> RunMerge(const MergeCommand& command);
+
+struct DiffCommand {
+  std::string old_path, new_path;
+  double drift = kDefaultDrift;
+  const DiffFormat* format = DiffFormats().data();
+};
+absl::StatusOr<ExitStatus> RunDiff(const DiffCommand& command);
+
+struct ApproveCommand {
+  std::string path;
+  std::vector<std::string> only;
+  bool yes = false, allow_nan = false;
+};
+absl::StatusOr<ExitStatus> RunApprove(const ApproveCommand& command);
+
+struct ManifestCommand {
+  std::vector<std::string> paths;
+  FileHints hints;
+  std::optional<std::string> output;
+};
+absl::StatusOr<ExitStatus> RunManifest(const ManifestCommand& command);
+
 // Prints a line for each route. With no `folders`, file ranges are tried in those that the server
 // allows. An error means that the server did not answer.
 absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOptions& options,
@@ -80,5 +114,12 @@ void AddGenerateFlags(CLI::App& app, GenerateCommand& command);
 void AddFuzzFlags(CLI::App& app, FuzzCommand& command);
 void AddInspectFlags(CLI::App& app, InspectCommand& command);
 void AddShowFlags(CLI::App& app, ShowCommand& command);
+void AddMergeFlags(CLI::App& app, MergeCommand& command);
+void AddDiffFlags(CLI::App& app, DiffCommand& command);
+void AddApproveFlags(CLI::App& app, ApproveCommand& command);
+void AddManifestFlags(CLI::App& app, ManifestCommand& command);
+
+// Fills `command` from the arguments that a report has recorded.
+absl::Status ParseCompareFlags(std::vector<std::string> arguments, CompareCommand& command);
 
 }  // namespace tensorcmp

@@ -1,9 +1,11 @@
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/progress.h"
+#include "client/lib/job.h"
 #include "core/options/options.h"
 #include "core/options/rules.h"
 #include "core/tensor/roles.h"
@@ -58,7 +60,8 @@ void NoteUnusedMasks(Pairing& pairing) {
                           Quoted(masked->name));
 }
 
-absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, Results& results) {
+absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, RecordedRun& run,
+                          Results& results) {
   v1::Options options = OptionsOf(command);
   if (command.policy) {
     const bool has_baseline = command.inputs.paths[kBaseline].has_value();
@@ -68,11 +71,19 @@ absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, Result
   NoteUnusedMasks(pairing);
   TENSORCMP_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, MakeClient(command));
   ProgressBar bar;
-  const absl::Status status = client->CompareInto(
-      results, pairing.pairs, options, [&](int64_t done, int64_t total) { bar.Show(done, total); });
+  const absl::Status status =
+      run.Compare(*client, pairing, options, command.shard, results,
+                  [&](int64_t done, int64_t total) { bar.Show(done, total); });
   bar.Erase();
-  for (const std::string& note : pairing.notes) results.mutable_head().add_notes(Printable(note));
   return status;
+}
+
+RecordedRun StartRun(const CompareCommand& command) {
+  v1::Run run = command.run;
+  std::error_code ignored;
+  run.set_directory(AsUtf8(std::filesystem::current_path(ignored)));
+  if (command.policy && command.policy->ok()) NotePolicy(**command.policy, run);
+  return RecordedRun(std::move(run));
 }
 
 }  // namespace
@@ -106,23 +117,31 @@ absl::Status CheckFlags(const CompareCommand& command) {
 }
 
 absl::StatusOr<Report> CompareFiles(const CompareCommand& command) {
-  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing, OpenPairs(command.inputs, [](const auto&) {}));
+  TENSORCMP_ASSIGN_OR_RETURN(Pairing pairing, OpenPairs(command.inputs, [](auto&&...) {}));
   Results results(Results::Storage::kInMemory);
-  TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, std::move(pairing), results));
+  RecordedRun run;
+  TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, std::move(pairing), run, results));
   return std::move(results.mutable_head());
 }
 
 absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command) {
   std::vector<std::string> inputs = command.NamedPaths();
   const absl::Status flags = CheckFlags(command);
-  absl::StatusOr<Pairing> pairing = OpenPairs(command.inputs, [&](const std::string& part) {
-    if (IsReportFile(part, command.output.files)) inputs.push_back(part);
-  });
+  RecordedRun run = StartRun(command);
+  absl::StatusOr<Pairing> pairing = OpenPairs(
+      command.inputs, [&](std::string_view role, const std::string& path, bool is_in_plan) {
+        if (IsReportFile(path, command.output.files)) inputs.push_back(path);
+        run.AddFile(role, path, is_in_plan);
+      });
+  if (command.policy && command.policy->ok()) {
+    for (const std::string& path : (*command.policy)->MaskPaths())
+      run.AddFile("other", path, false);
+  }
   TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, inputs));
   TENSORCMP_RETURN_IF_ERROR(flags);
   TENSORCMP_RETURN_IF_ERROR(pairing.status());
   Results results(Results::Storage::kOnDisk);
-  TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, *std::move(pairing), results));
+  TENSORCMP_RETURN_IF_ERROR(ComparePairs(command, *std::move(pairing), run, results));
   return OutputReport(results, command.output);
 }
 

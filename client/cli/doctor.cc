@@ -34,6 +34,11 @@ void DescribeServer(const std::string& address, const v1::GetServerInfoResponse&
             StrCat(address, ": version ", server.version(), ", backend ", server.backend(), " (",
                    server.hardware(), "), ", server.free_slot_count(), " of ",
                    server.limits().slot_count(), " slots free"));
+  if (const v1::StoreInfo& store = server.store(); server.has_store()) {
+    PrintLine("", StrCat("its store has ", CountText(store.reference_count()), " references, in ",
+                         CountText(store.used_bytes()), " of ", CountText(store.capacity_bytes()),
+                         " bytes"));
+  }
   for (const v1::GpuInfo& gpu : server.gpus()) PrintLine("", GpuText(gpu.uuid(), gpu.name()));
 }
 

@@ -157,6 +157,37 @@ std::vector<Flag> ReportFlags(OutputFlags& output) {
   return flags;
 }
 
+absl::StatusOr<const Figure*> ParseSortFigure(std::string_view text) {
+  const absl::StatusOr<const Figure*> figure = ParseFigure(text);
+  if (!figure.ok()) return Invalid("it names ", figure.status().message());
+  return (*figure)->is_total ? Invalid(Quoted(text), " is no figure of one tensor") : figure;
+}
+
+std::vector<Flag> SelectionFlags(Selection& selection) {
+  return {
+      SwitchFlag("failures-only", "Show only the tensors that did not pass.",
+                 selection.failures_only),
+      {"sort", "FIGURE", "Show the worst by this figure first, as in maxAbs or cosine.",
+       Assign(selection.sort, ParseSortFigure)},
+      {"top", "N", "Show only the worst N: by --sort, or else the nearest to their limits.",
+       Assign(selection.top, ParseInteger<int64_t, 1>)},
+  };
+}
+
+std::vector<Flag> FarmFlags(CompareCommand& command) {
+  const auto add_label = [&command](std::string_view text) {
+    const size_t sign = text.find('=');
+    if (sign == text.npos) return Invalid(Quoted(text), " is not KEY=VALUE");
+    return AddLabel(text.substr(0, sign), text.substr(sign + 1), command.run);
+  };
+  return {
+      {"shard", "K/N", "Compare one of N shares of the tensors, from 0/N on, for merge to join.",
+       Assign(command.shard, ParseShard)},
+      {"label", "KEY=VALUE", "Record this in the report. May be repeated.", add_label,
+       Flag::kRepeated},
+  };
+}
+
 // Adds the flags that compare and fuzz share, which follow those of the rules.
 void AddCommonFlags(CLI::App& app, CompareCommand& command) {
   InputFlags& inputs = command.inputs;
@@ -204,7 +235,7 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
           "The output under test: a folder, .npy, .npz, .safetensors or its index, .pt, ONNX .pb, "
           ".txt, .csv or raw bytes.");
   AddPath(app, "EXPECTED", command.inputs.paths[kExpected],
-          "The reference. Tensors pair up by name.");
+          "The reference, or its manifest. Tensors pair up by name.");
   AddRuleFlags(app, command);
   AddOptionFlags(
       app, "With a baseline", OptionGroup::kBaseline, command,
@@ -214,7 +245,21 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
                  {{"bound", "FILE", "The same operation run on its operands' absolute values.",
                    Assign(command.inputs.paths[kBound], ParseText)}});
   AddCommonFlags(app, command);
+  AddFlags(app, "Output", SelectionFlags(command.output.selection));
+  AddFlags(app, "In a farm", FarmFlags(command));
   app.footer(std::string(kExamples));
+}
+
+absl::Status ParseCompareFlags(std::vector<std::string> arguments, CompareCommand& command) {
+  CLI::App app;
+  AddCompareFlags(app, command);
+  std::ranges::reverse(arguments);  // CLI11 takes them from the end.
+  try {
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    return Invalid(error.what());
+  }
+  return absl::OkStatus();
 }
 
 void AddGenerateFlags(CLI::App& app, GenerateCommand& command) {
@@ -274,9 +319,76 @@ void AddShowFlags(CLI::App& app, ShowCommand& command) {
   AddPath(app, "REPORT", command.path,
           "What compare saved with --json, or printed with --format json.");
   AddFlags(app, "Output", ReportFlags(command.output));
+  AddFlags(app, "Output", SelectionFlags(command.output.selection));
   app.footer(
       "Example:\n  tensorcmp show report.json --junit results.xml\n\n"
       "Exit status: that of the comparison, or 2 if the report cannot be read.");
+}
+
+void AddMergeFlags(CLI::App& app, MergeCommand& command) {
+  AddPath(app, "REPORT", command.paths, "JSON reports, or folders of them.");
+  MergeOptions& o = command.options;
+  AddFlags(app, "What is expected",
+           {
+               {"job", "NAME",
+                "A job that must be there, by its label job or its file. May be repeated.",
+                Append(o.jobs, ParseText), Flag::kRepeated},
+               {"jobs", "FILE", "A list of such names.", Assign(command.job_list, ParseText)},
+               {"require", "GATE", "A further gate on the merged total. May be repeated.",
+                Append(o.require, ParseText), Flag::kRepeated},
+               SwitchFlag("allow-copies", "Take shards that read their own copies of the files.",
+                          o.allow_copies),
+           });
+  AddFlags(app, "Output", ReportFlags(command.output));
+  AddFlags(app, "Output", SelectionFlags(command.output.selection));
+  app.footer(
+      "Examples:\n  tensorcmp merge shards/ --json night.json\n"
+      "  tensorcmp merge bert.json resnet.json --job bert --job resnet\n\n"
+      "Exit status: that of a single run, or 2 for a missing, repeated or foreign report.");
+}
+
+void AddDiffFlags(CLI::App& app, DiffCommand& command) {
+  AddPath(app, "OLD", command.old_path, "The earlier JSON report.");
+  AddPath(app, "NEW", command.new_path, "The later one.");
+  std::vector<std::string> names;
+  for (const DiffFormat& format : DiffFormats()) names.emplace_back(format.name);
+  AddFlags(
+      app, "Output",
+      {
+          ChoiceFlag("format", names, "The form of the list (text).",
+                     [&command](size_t i) { command.format = &DiffFormats()[i]; }),
+          {"drift", "X",
+           "List a share of a limit that grew by this part of itself, or of the room left (0.1).",
+           Assign(command.drift, ParseNumber)},
+      });
+  app.footer(
+      "Example:\n  tensorcmp diff yesterday.json today.json --format markdown\n\n"
+      "Exit status: 1 if a tensor newly fails, newly errs or has vanished, and otherwise 0.");
+}
+
+void AddApproveFlags(CLI::App& app, ApproveCommand& command) {
+  AddPath(app, "REPORT", command.path, "What compare or merge saved with --json.");
+  AddFlags(app, "What changes",
+           {
+               {"only", "GLOB", "Approve these tensors, and not all that failed. May be repeated.",
+                Append(command.only, ParseText), Flag::kRepeated},
+               SwitchFlag("allow-nan", "Take NaNs and infinities that the reference lacks.",
+                          command.allow_nan),
+               SwitchFlag("yes", "Do not ask.", command.yes),
+           });
+  app.footer(
+      "Example:\n  tensorcmp approve today.json --only 'layers.3.*'\n\n"
+      "Exit status: 0, or 2 if it refused or was not confirmed.");
+}
+
+void AddManifestFlags(CLI::App& app, ManifestCommand& command) {
+  AddPath(app, "FILE", command.paths, "The reference's files or folders.");
+  AddFlags(app, "For raw bytes and text", HintFlags("", command.hints));
+  AddFlags(app, "Output",
+           {{"output", "NAME.manifest.json",
+             "Save it there. Its paths are relative to that folder, or else to this one.",
+             Assign(command.output, ParseText)}});
+  app.footer("Example:\n  tensorcmp manifest reference/ --output reference.manifest.json");
 }
 
 }  // namespace tensorcmp

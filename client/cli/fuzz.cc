@@ -101,7 +101,7 @@ class Fuzzer {
     generate.path = command_.input_format == "safetensors" ? folder / "inputs.safetensors" : folder;
     generate.seed = seed;
     generate.is_raw = command_.input_format == "raw";
-    return RunGenerate(generate);
+    return RunGenerate(generate).status();
   }
 
   absl::Status RunSide(Role side, const fs::path& folder, uint64_t seed) const {

@@ -3,11 +3,12 @@
 
 namespace tensorcmp {
 
-absl::Status RunGenerate(const GenerateCommand& command) {
+absl::StatusOr<ExitStatus> RunGenerate(const GenerateCommand& command) {
   std::vector<Tensor> tensors;
   tensors.reserve(command.inputs.size());
   for (const InputSpec& input : command.inputs) tensors.push_back(Generate(input, command.seed));
-  return WriteTensors(command.path, tensors, command.is_raw);
+  TENSORCMP_RETURN_IF_ERROR(WriteTensors(command.path, tensors, command.is_raw));
+  return kPassed;
 }
 
 }  // namespace tensorcmp

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "client/formats/manifest.h"
 #include "client/formats/mask_file.h"
 #include "client/formats/name_map.h"
 #include "core/tensor/roles.h"
 
 namespace tensorcmp {
 namespace {
+
+constexpr std::string_view kOtherRole = "other";
 
 using Files = std::array<TensorFile, kMask>;
 
@@ -36,25 +39,22 @@ absl::Status CheckHintsAgree(const FileHints& hints, std::span<const TensorFile>
   return absl::OkStatus();
 }
 
-absl::StatusOr<Files> OpenFiles(const InputFlags& flags, const PartCallback& on_part) {
+absl::StatusOr<Files> OpenFiles(const InputFlags& flags, const FileCallback& on_file) {
   Files files;
   for (int role = 0; role < std::ssize(files); ++role) {
     if (!flags.paths[role]) continue;
-    // A baseline is written the same way as actual, so it takes actual's hints.
-    const int side = role == kBaseline ? kActual : role;
-    const FileHints &own = flags.own[side].hints, &shared = flags.shared.hints;
-    const FileHints hints{
-        own.type ? own.type : shared.type, own.shape ? own.shape : shared.shape,
-        own.skip_lines ? own.skip_lines : shared.skip_lines,
-        own.decimal_comma || shared.decimal_comma,
-        own.empty_cells != EmptyCells::kUnstated ? own.empty_cells : shared.empty_cells};
-    TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(*flags.paths[role], hints));
-    std::ranges::for_each(std::exchange(files[role].parts, {}), on_part);
+    const std::string& path = *flags.paths[role];
+    TENSORCMP_ASSIGN_OR_RETURN(files[role], OpenTensorFile(path, flags.HintsFor(role)));
+    on_file(kRoleNames[role], path, IsManifest(path));
+    for (const std::string& part : std::exchange(files[role].parts, {})) {
+      on_file(kRoleNames[role], part, IsManifest(path));
+    }
     if (role > kExpected) {
       std::erase_if(files[role].tensors, [](const Tensor& t) { return t.extra == Extra::kOpaque; });
     }
-    if (role == side)
-      TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(own, {&files[role], 1}, FlagPrefix(role)));
+    if (role != kBaseline)
+      TENSORCMP_RETURN_IF_ERROR(
+          CheckHintsAgree(flags.own[role].hints, {&files[role], 1}, FlagPrefix(role)));
   }
   TENSORCMP_RETURN_IF_ERROR(CheckHintsAgree(flags.shared.hints, files, "--"));
   return files;
@@ -84,11 +84,12 @@ absl::Status ScaleFiles(const InputFlags& flags, Files& files) {
   return CheckUsed(flags.shared.scales, any, "--");
 }
 
-absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, const PartCallback& on_part) {
+absl::Status AddMasks(const InputFlags& flags, Pairing& pairing, const FileCallback& on_file) {
   const std::optional<std::string>& path = flags.paths[kMask];
   if (!path) return flags.mask_shape ? Invalid("--mask-shape needs --mask FILE") : absl::OkStatus();
   TENSORCMP_ASSIGN_OR_RETURN(const Masks masks, OpenMasks(*path, flags.mask_shape));
-  std::ranges::for_each(masks.parts, on_part);
+  on_file(kOtherRole, *path, IsManifest(*path));
+  for (const std::string& part : masks.parts) on_file(kOtherRole, part, IsManifest(*path));
   return AttachMasks(masks, pairing.AllPairs(), pairing.notes);
 }
 
@@ -108,6 +109,15 @@ void RefuseSameFiles(const InputFlags& flags, Pairing& pairing) {
 
 }  // namespace
 
+FileHints InputFlags::HintsFor(int role) const {
+  // A baseline is written the same way as actual, so it takes actual's hints.
+  const FileHints &first = own[role == kBaseline ? kActual : role].hints, &second = shared.hints;
+  return {first.type ? first.type : second.type, first.shape ? first.shape : second.shape,
+          first.skip_lines ? first.skip_lines : second.skip_lines,
+          first.decimal_comma || second.decimal_comma,
+          first.empty_cells != EmptyCells::kUnstated ? first.empty_cells : second.empty_cells};
+}
+
 std::vector<std::string> InputFlags::NamedPaths() const {
   std::vector<std::optional<std::string>> all(paths.begin(), paths.end());
   all.push_back(name_map);
@@ -121,9 +131,12 @@ std::vector<std::string> InputFlags::NamedPaths() const {
   return named;
 }
 
-absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const PartCallback& on_part) {
-  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, on_part));
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const FileCallback& on_file) {
+  TENSORCMP_ASSIGN_OR_RETURN(Files files, OpenFiles(flags, on_file));
   TENSORCMP_RETURN_IF_ERROR(ScaleFiles(flags, files));
+  for (const TensorFile& file : files) {
+    for (const std::string& path : file.parts) on_file(kOtherRole, path, false);
+  }
   std::vector<std::string> notes;
   for (int role = 0; role < std::ssize(files); ++role) {
     const TensorFile& file = files[role];
@@ -138,6 +151,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const PartCallback& o
   options.pair_lone_tensors = !files[kActual].is_folder() || !files[kExpected].is_folder();
   if (flags.name_map) {
     TENSORCMP_ASSIGN_OR_RETURN(options.name_map, ReadNameMap(*flags.name_map));
+    on_file(kOtherRole, *flags.name_map, true);
   }
   TENSORCMP_ASSIGN_OR_RETURN(
       Pairing pairing,
@@ -145,7 +159,7 @@ absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const PartCallback& o
                     files[kBound].tensors, options, files[kBaseline].tensors));
   RefuseSameFiles(flags, pairing);
   pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
-  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, on_part));
+  TENSORCMP_RETURN_IF_ERROR(AddMasks(flags, pairing, on_file));
   return pairing;
 }
 

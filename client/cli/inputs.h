@@ -19,13 +19,16 @@ struct InputFlags {
   std::optional<std::string> name_map;
   PairingOptions pairing;
 
+  FileHints HintsFor(int role) const;
   // Returns every argument that may be the path of an input file.
   std::vector<std::string> NamedPaths() const;
 };
 
-// Receives each file that is read through a folder or an index, even if OpenPairs then fails.
-using PartCallback = std::function<void(const std::string& path)>;
+// Receives each file that is read, even if OpenPairs then fails. Its arguments are those of
+// RecordedRun::AddFile.
+using FileCallback =
+    std::function<void(std::string_view role, const std::string& path, bool is_in_plan)>;
 
-absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const PartCallback& on_part);
+absl::StatusOr<Pairing> OpenPairs(const InputFlags& flags, const FileCallback& on_file);
 
 }  // namespace tensorcmp

@@ -17,7 +17,7 @@ std::string AsTable(const TensorFile& file) {
         add({Printable(tensor.name), "", "", "", Printable(tensor.fault.message())});
         continue;
       }
-      const int64_t size = SizeBytes(tensor.type, CountOf(tensor.shape));
+      const int64_t size = tensor.size_bytes();
       const Quantization* scaled = tensor.quantization.get();
       add({Printable(tensor.name), Info(tensor.type).name, DimsText(tensor.shape), CountText(size),
            scaled ? "scales " + DimsText(scaled->scale.shape) : ""});
@@ -43,7 +43,7 @@ std::string AsJson(const TensorFile& file) {
     }
     entry["dtype"] = Info(tensor.type).name;
     entry["shape"] = tensor.shape;
-    entry["sizeBytes"] = SizeBytes(tensor.type, CountOf(tensor.shape));
+    entry["sizeBytes"] = tensor.size_bytes();
     if (tensor.quantization != nullptr) entry["scaleShape"] = tensor.quantization->scale.shape;
   }
   const Json all = {{"format", file.format}, {"tensors", tensors}, {"notes", file.notes}};

@@ -4,12 +4,14 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
+#include <ranges>
 
 #include "absl/log/globals.h"
 #include "absl/strings/strip.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
+#include "client/lib/job.h"
 
 namespace tensorcmp {
 namespace {
@@ -31,19 +33,50 @@ void OnFileShrank(int /*signal*/) {
   _exit(kCouldNotCompare);
 }
 
+using Runner = std::function<absl::StatusOr<ExitStatus>()>;
+
 // Only the command that is named gets its flags, since adding them is most of the start-up time.
 template <class Command>
 void AddCommand(CLI::App& app, const char* name, const char* help,
-                void (*add_flags)(CLI::App&, Command&), Command& command) {
+                void (*add_flags)(CLI::App&, Command&),
+                absl::StatusOr<ExitStatus> (*run)(const Command&), Runner& runner,
+                Command start = {}) {
   CLI::App* added = app.add_subcommand(name, help);
-  added->preparse_callback(
-      [added, add_flags, &command](size_t /*arguments*/) { add_flags(*added, command); });
+  const auto command = std::make_shared<Command>(std::move(start));
+  added->preparse_callback([=, &runner](size_t /*arguments*/) {
+    add_flags(*added, *command);
+    runner = [=] { return run(*command); };
+  });
+}
+
+void AddCommands(CLI::App& app, const std::vector<std::string>& words, Runner& runner) {
+  CompareCommand compare;
+  for (const std::string& word : words | std::views::drop(2))
+    compare.run.add_arguments(AsUtf8(word));
+  AddCommand(app, "compare", "Compare the tensors in two files or folders.", AddCompareFlags,
+             RunCompare, runner, std::move(compare));
+  AddCommand(app, "inspect", "List the tensors in a file or folder.", AddInspectFlags, RunInspect,
+             runner);
+  AddCommand(app, "show", "Print a saved report, in any format.", AddShowFlags, RunShow, runner);
+  AddCommand(app, "merge", "Join the reports of shards, or of several jobs.", AddMergeFlags,
+             RunMerge, runner);
+  AddCommand(app, "diff", "List what has changed between two reports.", AddDiffFlags, RunDiff,
+             runner);
+  AddCommand(app, "approve", "Make tensors of a run the new reference.", AddApproveFlags,
+             RunApprove, runner);
+  AddCommand(app, "manifest", "Write the hashes that stand for a reference.", AddManifestFlags,
+             RunManifest, runner);
+  AddCommand(app, "generate", "Write seeded random tensors.", AddGenerateFlags, RunGenerate,
+             runner);
+  AddCommand(app, "fuzz", "Run two commands on the same random inputs, and compare their outputs.",
+             AddFuzzFlags, RunFuzz, runner, {.command_line = words});
 }
 
 int Main(int argc, char** argv) {
   const std::vector<std::string> words(argv, argv + argc);
-  if (argc > 1 && (words[1] == "compare" || words[1] == "fuzz" || words[1] == "show")) {
-    ClaimReportFilesEarly(std::span(words).subspan(2));
+  const std::string name = argc > 1 ? words[1] : "";
+  if (name == "compare" || name == "fuzz" || name == "show" || name == "merge") {
+    ClaimReportFilesEarly(std::span(words).subspan(2), name == "merge");
   }
   CLI::App app("Compares tensors: every error metric in one pass, on the CPU or a GPU.",
                "tensorcmp");
@@ -54,18 +87,8 @@ int Main(int argc, char** argv) {
   app.footer("Examples:\n  tensorcmp compare out.npy ref.npy\n  tensorcmp compare --help");
   app.require_subcommand(0, 1);
 
-  CompareCommand compare;
-  AddCommand(app, "compare", "Compare the tensors in two files or folders.", AddCompareFlags,
-             compare);
-  InspectCommand inspect;
-  AddCommand(app, "inspect", "List the tensors in a file or folder.", AddInspectFlags, inspect);
-  ShowCommand show;
-  AddCommand(app, "show", "Print a saved report, in any format.", AddShowFlags, show);
-  GenerateCommand generate;
-  AddCommand(app, "generate", "Write seeded random tensors.", AddGenerateFlags, generate);
-  FuzzCommand fuzz{.command_line = words};
-  AddCommand(app, "fuzz", "Run two commands on the same random inputs, and compare their outputs.",
-             AddFuzzFlags, fuzz);
+  Runner runner;
+  AddCommands(app, words, runner);
   const std::string default_address = "127.0.0.1:50051";
   ServerFlags server;
   CLI::App* health = app.add_subcommand("health", "Exit with 0 if a server is serving.");
@@ -94,14 +117,7 @@ int Main(int argc, char** argv) {
   // Whatever gRPC would log also comes back as a status.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   const auto run = [&]() -> absl::StatusOr<ExitStatus> {
-    if (app.got_subcommand("compare")) return RunCompare(compare);
-    if (app.got_subcommand("inspect")) return RunInspect(inspect);
-    if (app.got_subcommand("show")) return RunShow(show);
-    if (app.got_subcommand("fuzz")) return RunFuzz(fuzz);
-    if (app.got_subcommand("generate")) {
-      TENSORCMP_RETURN_IF_ERROR(RunGenerate(generate));
-      return kPassed;
-    }
+    if (runner) return runner();
     if (!health->parsed() && !doctor->parsed()) {
       return Invalid("name a command, such as compare; --help lists them");
     }

@@ -5,10 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "client/cli/commands.h"
 #include "client/cli/progress.h"
-#include "client/formats/content.h"
-#include "client/report/json_reader.h"
 
 namespace tensorcmp {
 namespace {
@@ -21,13 +18,6 @@ absl::Status FirstError(const ReportView& report) {
   });
   if (errors == 0) return absl::UnknownError("the report has no verdict");
   return Invalid(first, errors > 1 ? absl::StrCat(" (and ", errors - 1, " more)") : "");
-}
-
-absl::Status ReadReport(const std::string& path, Results& results) {
-  TENSORCMP_ASSIGN_OR_RETURN(const Content content, Content::OfFile(path));
-  ContentStream stream(content);
-  const absl::Status status = ReadJsonReport(stream, results);
-  return stream.status().ok() ? status : stream.status();
 }
 
 }  // namespace
@@ -50,24 +40,24 @@ TextStyle TerminalStyle() {
 absl::StatusOr<ExitStatus> OutputReport(const ReportView& report, const OutputFlags& flags,
                                         std::string_view text) {
   // The files come first, since a closed pipe ends the process.
-  const absl::Status saved = SaveToReportFiles(report);
+  std::optional<SelectedView> selected;
+  const ReportView& shown =
+      flags.selection.is_everything() ? report : selected.emplace(report, flags.selection);
+  const absl::Status saved = SaveToReportFiles(shown);
   if (text.empty()) {
     const auto print = [](std::string_view piece) { std::cout << piece; };
-    TENSORCMP_RETURN_IF_ERROR(flags.format->Write(report, TerminalStyle(), print));
+    TENSORCMP_RETURN_IF_ERROR(flags.format->Write(shown, TerminalStyle(), print));
   }
   TENSORCMP_RETURN_IF_ERROR(PrintText(text));
   std::cerr << NoteLines(report.head());
+  if (selected && flags.format->is_always_whole) {
+    std::cerr << "note: the format " << flags.format->name
+              << " always has every tensor, in order\n";
+  }
   TENSORCMP_RETURN_IF_ERROR(saved);
   if (report.head().verdict() == v1::VERDICT_PASS) return kPassed;
   if (report.head().verdict() == v1::VERDICT_FAIL) return kFailed;
   return FirstError(report);
-}
-
-absl::StatusOr<ExitStatus> RunShow(const ShowCommand& command) {
-  TENSORCMP_RETURN_IF_ERROR(ClaimReportFiles(command.output.files, {&command.path, 1}));
-  Results results(Results::Storage::kOnDisk);
-  TENSORCMP_RETURN_IF_ERROR(Within(command.path, ReadReport(command.path, results)));
-  return OutputReport(results, command.output);
 }
 
 }  // namespace tensorcmp

@@ -1,10 +1,11 @@
-// These functions print and save a report, for compare, fuzz and show.
+// These functions print and save a report, for compare, fuzz, merge and show.
 #pragma once
 
 #include <string_view>
 #include <vector>
 
 #include "client/cli/report_files.h"
+#include "client/report/selection.h"
 
 namespace tensorcmp {
 
@@ -13,6 +14,7 @@ enum ExitStatus : uint8_t { kPassed = 0, kFailed = 1, kCouldNotCompare = 2 };
 struct OutputFlags {
   const ReportFormat* format = ReportFormats().data();
   std::vector<ReportFile> files;
+  Selection selection;
 
   bool is_text() const { return format == ReportFormats().data(); }
   bool wants_diagnoses() const;

@@ -74,7 +74,7 @@ void ClaimOne(const ReportFile& file) {
 
 }  // namespace
 
-void ClaimReportFilesEarly(std::span<const std::string> arguments) {
+void ClaimReportFilesEarly(std::span<const std::string> arguments, bool reads_folders) {
   std::vector<ReportFile> files;
   std::vector<std::string> others;
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -95,8 +95,11 @@ void ClaimReportFilesEarly(std::span<const std::string> arguments) {
     }
   }
   for (const ReportFile& file : files) {
-    const auto is_same = [&](const std::string& other) { return AreSameFile(file.path, other); };
     std::error_code ignored;
+    const auto is_same = [&](const std::string& other) {
+      return AreSameFile(file.path, other) ||
+             (reads_folders && AreSameFile(fs::absolute(file.path, ignored).parent_path(), other));
+    };
     const bool is_ours =
         !fs::exists(file.path, ignored) || (!IsStream(file.path) && IsSavedReport(file.path));
     if (!file.path.empty() && is_ours && std::ranges::none_of(others, is_same)) ClaimOne(file);

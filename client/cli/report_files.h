@@ -16,7 +16,8 @@ struct ReportFile {
 
 // Runs before the flags are parsed, when the inputs are not yet known. It therefore claims only
 // files that do not exist or hold one of our reports, and that no other argument names.
-void ClaimReportFilesEarly(std::span<const std::string> arguments);
+// With `reads_folders`, naming a folder names the reports in it.
+void ClaimReportFilesEarly(std::span<const std::string> arguments, bool reads_folders);
 
 bool IsReportFile(const std::string& path, std::span<const ReportFile> files);
 

@@ -39,6 +39,8 @@ class ScaleLookup {
     } else {
       TENSORCMP_ASSIGN_OR_RETURN(TensorFile other, OpenTensorFile(text, hints));
       std::erase_if(other.tensors, std::mem_fn(&Tensor::is_extra));
+      file.parts.push_back(text);
+      file.parts.insert(file.parts.end(), other.parts.begin(), other.parts.end());
       file.notes.insert(file.notes.end(), other.notes.begin(), other.notes.end());
       if (other.tensors.size() == 1 && std::ranges::count_if(file.tensors, IsQuantizable) == 1) {
         only_ = other.tensors[0];

@@ -23,7 +23,8 @@ struct ScaleUse {
   bool scaled = false, unpacked = false;  // Each says whether that happened to any tensor.
 };
 
-// Removes the tensors that serve as scales from the file's list.
+// Removes the tensors that serve as scales from the file's list, and adds the files that it
+// reads to its parts.
 absl::StatusOr<ScaleUse> ApplyScales(const ScaleFlags& flags, TensorFile& file);
 
 }  // namespace tensorcmp

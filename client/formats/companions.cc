@@ -33,7 +33,7 @@ bool IsCompanionFile(const std::string& name) {
       "readme readme.* license license.* licence licence.* copying notice notice.txt *.md *.rst "
       "*.py *.sh requirements.txt "
       // Configuration.
-      "*config.json *config.yaml *config.yml *config.toml hparams.yaml params.json "
+      "*config.json *config.yaml *config.yml *config.toml hparams.yaml params.json *.manifest.json "
       // Tokenizers.
       "tokenizer.json tokenizer.model vocab.json vocab.txt merges.txt special_tokens_map.json "
       "added_tokens.json chat_template.* spiece.model sentencepiece*.model *.tiktoken "

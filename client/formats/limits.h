@@ -10,6 +10,7 @@ inline constexpr int64_t kMaxTensors = kMaxPairsPerCall;  // This is per file or
 inline constexpr int64_t kMaxNpyHeaderBytes = 1 << 20;
 // This is safetensors' own limit. It also applies to a shard index and to a pickle.
 inline constexpr int64_t kMaxHeaderBytes = 100'000'000;
+inline constexpr int64_t kMaxManifestBytes = 256 << 20;
 inline constexpr int64_t kMaxNesting = 64;  // This applies to containers and to folders.
 // This bounds a pickle's opcodes, and its values when shared ones are counted at each use.
 inline constexpr int64_t kMaxPickleSteps = 1 << 23;

@@ -41,4 +41,19 @@ absl::StatusOr<NameMap> ReadNameMap(const std::string& path) {
   return map.ok() ? std::move(map) : Within(path, map.status());
 }
 
+absl::StatusOr<std::vector<std::string>> ReadNameList(const std::string& path) {
+  const absl::StatusOr<Content> content = Content::OfFile(path);
+  if (!content.ok()) return Within(path, content.status());
+  CellReader reader(*content);
+  std::vector<std::string> names;
+  Cell cell;
+  for (char skipped = 0; reader.NextNonEmpty(cell, skipped);) {
+    names.push_back(cell.text);
+    TENSORCMP_RETURN_IF_ERROR(Within(path, CheckLimit("names", std::ssize(names), kMaxTensors)));
+  }
+  TENSORCMP_RETURN_IF_ERROR(Within(path, reader.status()));
+  if (names.empty()) return Invalid(path, ": it has no names");
+  return names;
+}
+
 }  // namespace tensorcmp

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/arithmetic.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "client/formats/content.h"
 #include "client/formats/limits.h"
@@ -221,6 +222,9 @@ absl::StatusOr<Policy> ReadPolicy(const std::string& path) {
   const absl::StatusOr<std::string> text = ReadAll(path);
   TENSORCMP_RETURN_IF_ERROR(Within(path, text.status()));
   TENSORCMP_ASSIGN_OR_RETURN(Policy policy, ParsePolicy(*text, path));
+  Sha256 hash;
+  hash.Add(*text);
+  policy.sha256 = hash.Hex();
   TENSORCMP_RETURN_IF_ERROR(OpenMasksOf(path, policy.for_all));
   for (Layer& layer : policy.by_name) TENSORCMP_RETURN_IF_ERROR(OpenMasksOf(path, layer));
   return policy;

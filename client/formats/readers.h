@@ -100,5 +100,12 @@ void MergeFileInfo(const TensorFile& part, TensorFile& whole);
 
 // Waits until the tensor's elements are ready, and appends them to `out`.
 absl::Status AppendTensor(OutputFile& out, const Tensor& tensor);
+// Appends a whole file. `metadata` is what SafetensorsMetadata gives: a JSON object, or "".
+absl::Status AppendSafetensors(OutputFile& out, std::span<const Tensor> tensors,
+                               std::string_view metadata);
+absl::StatusOr<std::string> SafetensorsMetadata(const std::string& path);
+// A slash in a name makes a subfolder, just as a subfolder gives a slash when it is read.
+absl::Status CheckStaysInFolder(const std::string& name);
+absl::Status MakeFolderOf(const std::filesystem::path& path);
 
 }  // namespace tensorcmp

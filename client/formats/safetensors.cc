@@ -18,6 +18,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
+constexpr char kMetadataKey[] = "__metadata__";
 
 struct Entry {
   Tensor tensor;
@@ -26,6 +27,13 @@ struct Entry {
 
 int64_t HeaderLength(std::string_view start) {
   return LoadAs<int64_t>(reinterpret_cast<const std::byte*>(start.data()), 0);
+}
+
+absl::StatusOr<std::string> ReadHeader(const Content& content) {
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string length_field, content.ReadText(0, kLengthBytes));
+  const int64_t length = HeaderLength(length_field);
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its header", length, kMaxHeaderBytes));
+  return content.ReadText(kLengthBytes, length);
 }
 
 // Returns "" for a type that the format lacks.
@@ -90,7 +98,7 @@ absl::StatusOr<std::vector<Entry>> ReadEntries(const std::string& text) {
         status.Update(Invalid("it has two tensors named ", Quoted(name)));
       return true;
     }
-    if (name == "__metadata__") return false;
+    if (name == kMetadataKey) return false;
     absl::StatusOr<Entry> entry = ReadEntry(name, value);
     status.Update(Within("tensor " + Quoted(name), entry.status()));
     if (entry.ok()) entries.push_back(*std::move(entry));
@@ -132,7 +140,7 @@ absl::StatusOr<std::string> EntryText(const Tensor& tensor, int64_t& end) {
   const std::string type = SafetensorsName(Info(tensor.type));
   if (type.empty()) return Invalid("safetensors has no type for ", Info(tensor.type).name);
   if (tensor.quantization != nullptr) return Invalid("safetensors cannot hold its scales");
-  if (tensor.name == "__metadata__" || !utf8_range::IsStructurallyValid(tensor.name)) {
+  if (tensor.name == kMetadataKey || !utf8_range::IsStructurallyValid(tensor.name)) {
     return Invalid("safetensors cannot hold that name");
   }
   const int64_t begin = std::exchange(end, end + SizeBytes(tensor.type, count));
@@ -152,12 +160,9 @@ bool LooksLikeSafetensors(std::string_view start) {
 
 absl::StatusOr<TensorFile> ReadSafetensors(const Input& input) {
   const Content& content = input.content;
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string length_field, content.ReadText(0, kLengthBytes));
-  const int64_t length = HeaderLength(length_field);
-  TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in its header", length, kMaxHeaderBytes));
-  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, content.ReadText(kLengthBytes, length));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, ReadHeader(content));
   TENSORCMP_ASSIGN_OR_RETURN(std::vector<Entry> entries, ReadEntries(text));
-  const int64_t data_start = kLengthBytes + length;
+  const int64_t data_start = kLengthBytes + std::ssize(text);
   TENSORCMP_RETURN_IF_ERROR(CheckCoverage(entries, content.size() - data_start));
   TensorFile out{.format = "safetensors"};
   for (Entry& entry : entries) {
@@ -167,29 +172,47 @@ absl::StatusOr<TensorFile> ReadSafetensors(const Input& input) {
   return out;
 }
 
+absl::StatusOr<std::string> SafetensorsMetadata(const std::string& path) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Content content, Content::OfFile(path));
+  TENSORCMP_ASSIGN_OR_RETURN(const std::string text, ReadHeader(content));
+  const auto is_wanted = [](int depth, json::parse_event_t event, const json& value) {
+    return depth < 4 && (depth != 1 || event != json::parse_event_t::key || value == kMetadataKey);
+  };
+  const json header = json::parse(text, is_wanted, /*allow_exceptions=*/false);
+  return header.contains(kMetadataKey) ? header[kMetadataKey].dump() : "";
+}
+
+absl::Status AppendSafetensors(OutputFile& out, std::span<const Tensor> tensors,
+                               std::string_view metadata) {
+  // Wider types go first, which keeps each tensor aligned. The header has the caller's order.
+  std::vector<size_t> order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return Info(tensors[i].type).bits; });
+  std::vector<std::string> entries(tensors.size());
+  int64_t end = 0;
+  for (const size_t i : order) {
+    absl::StatusOr<std::string> entry = EntryText(tensors[i], end);
+    if (!entry.ok()) return Within("tensor " + Quoted(tensors[i].name), entry.status());
+    entries[i] = *std::move(entry);
+  }
+  if (!metadata.empty())
+    entries.insert(entries.begin(), absl::StrCat("\"", kMetadataKey, "\":", metadata));
+  std::string header = absl::StrCat("{", absl::StrJoin(entries, ","), "}");
+  header.append(-header.size() % kLengthBytes, ' ');
+  TENSORCMP_RETURN_IF_ERROR(ReadEntries(header).status());
+  const uint64_t length = header.size();
+  header.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
+
+  TENSORCMP_RETURN_IF_ERROR(out.Append(header));
+  for (const size_t i : order) TENSORCMP_RETURN_IF_ERROR(AppendTensor(out, tensors[i]));
+  return absl::OkStatus();
+}
+
 absl::Status WriteSafetensors(const std::string& path, std::span<const Tensor> tensors) {
   const auto write = [&]() -> absl::Status {
-    // Wider types go first, which keeps each tensor aligned. The header has the caller's order.
-    std::vector<size_t> order(tensors.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](size_t i) { return Info(tensors[i].type).bits; });
-    std::vector<std::string> entries(tensors.size());
-    int64_t end = 0;
-    for (const size_t i : order) {
-      absl::StatusOr<std::string> entry = EntryText(tensors[i], end);
-      if (!entry.ok()) return Within("tensor " + Quoted(tensors[i].name), entry.status());
-      entries[i] = *std::move(entry);
-    }
-    std::string header = absl::StrCat("{", absl::StrJoin(entries, ","), "}");
-    header.append(-header.size() % kLengthBytes, ' ');
-    TENSORCMP_RETURN_IF_ERROR(ReadEntries(header).status());
-    const uint64_t length = header.size();
-    header.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
-
     TENSORCMP_ASSIGN_OR_RETURN(OutputFile out, OutputFile::Replacing(path));
-    TENSORCMP_RETURN_IF_ERROR(out.Append(header));
-    for (const size_t i : order) TENSORCMP_RETURN_IF_ERROR(AppendTensor(out, tensors[i]));
+    TENSORCMP_RETURN_IF_ERROR(AppendSafetensors(out, tensors, ""));
     return out.Commit();
   };
   return Within(path, write());

@@ -35,7 +35,10 @@ absl::StatusOr<std::vector<IndexEntry>> ReadWeightMap(const std::string& text) {
   if (json::parse(text, on_event, /*allow_exceptions=*/false).is_discarded()) {
     return Invalid("it is not valid JSON");
   }
-  if (entries.empty()) return Invalid("it is JSON with no weight_map, so no index of shards");
+  if (entries.empty())
+    return Invalid(
+        "it is JSON with no weight_map, so no index of shards; a manifest's name ends in "
+        ".manifest.json");
   TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(entries), kMaxTensors));
   return entries;
 }

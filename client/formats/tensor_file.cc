@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "client/formats/manifest.h"
 #include "client/formats/readers.h"
 
 namespace tensorcmp {
@@ -134,7 +135,8 @@ absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const FileHin
   std::error_code ignored;
   absl::StatusOr<TensorFile> file = std::filesystem::is_directory(path, ignored)
                                         ? ReadFolder(path, hints)
-                                        : ReadFile(path, hints);
+                                    : IsManifest(path) ? OpenManifest(path)
+                                                       : ReadFile(path, hints);
   const absl::Status status = file.ok() ? AttachPath(path, *file) : file.status();
   if (status.ok()) return file;
   return status.message().starts_with(path + ": ") ? status : Within(path, status);

@@ -31,7 +31,7 @@ struct TensorFile {
   bool used_type_hint = false;
   bool used_shape_hint = false;
 
-  bool is_folder() const { return format == "folder"; }
+  bool is_folder() const { return format.ends_with("folder"); }
 };
 
 // Errors, faults and notes start with the path.

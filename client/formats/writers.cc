@@ -13,13 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status MakeFolderOf(const fs::path& path) {
-  std::error_code error;
-  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
-  return error ? Within(path.native(), absl::ErrnoToStatus(error.value(), "cannot make its folder"))
-               : absl::OkStatus();
-}
-
 absl::Status WriteOne(const fs::path& path, const Tensor& tensor, bool is_raw) {
   TENSORCMP_RETURN_IF_ERROR(MakeFolderOf(path));
   const auto write = [&]() -> absl::Status {
@@ -32,7 +25,15 @@ absl::Status WriteOne(const fs::path& path, const Tensor& tensor, bool is_raw) {
   return Within(path.native(), write());
 }
 
-// A slash in a name makes a subfolder, just as a subfolder gives a slash when it is read.
+}  // namespace
+
+absl::Status MakeFolderOf(const fs::path& path) {
+  std::error_code error;
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
+  return error ? Within(path.native(), absl::ErrnoToStatus(error.value(), "cannot make its folder"))
+               : absl::OkStatus();
+}
+
 absl::Status CheckStaysInFolder(const std::string& name) {
   for (const std::string_view part : absl::StrSplit(name, '/')) {
     if (!part.empty() && part != "." && part != ".." && !absl::StrContains(part, '\0')) continue;
@@ -40,8 +41,6 @@ absl::Status CheckStaysInFolder(const std::string& name) {
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::Status AppendTensor(OutputFile& out, const Tensor& tensor) {
   if (tensor.wait) TENSORCMP_RETURN_IF_ERROR(tensor.wait());

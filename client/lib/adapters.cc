@@ -29,6 +29,8 @@ class SliceSource final : public Source {
     return bytes_->address() != nullptr ? bytes_->address() + offset_ : nullptr;
   }
   bool is_mappable() const override { return bytes_->is_mappable(); }
+  // Only a whole tensor has a hash, and its slice is the same bytes as another type.
+  std::string_view sha256() const override { return offset_ == 0 ? bytes_->sha256() : ""; }
   absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t offset) const override {
     return bytes_->FileRangeFrom(offset_ + offset);
   }

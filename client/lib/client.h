@@ -54,6 +54,9 @@ class Client {
   // must stay allocated as long, which the client sees to for the tensors that have an owner.
   virtual Lease KeepHandlesOpen() { return nullptr; }
 
+  // Returns the servers' address, or "" for this process.
+  virtual std::string_view address() const { return {}; }
+
   // Run calls this with the number of further elements that are under way.
   using Advance = std::function<void(int64_t elements)>;
 

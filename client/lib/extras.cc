@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "client/lib/contents.h"
 #include "core/tensor/roles.h"
 
 namespace tensorcmp {
@@ -11,18 +12,6 @@ namespace {
 
 bool IsSetting(const Tensor& tensor) { return tensor.extra == Extra::kSetting; }
 bool IsOpaque(const HeapOptional<Tensor>& side) { return side && side->extra == Extra::kOpaque; }
-
-absl::StatusOr<bool> HaveSameBytes(const Tensor& a, const Tensor& b) {
-  constexpr int64_t kPiece = 4 << 20;
-  if (a.shape != b.shape) return false;
-  for (int64_t first = 0, size = CountOf(a.shape); first < size; first += kPiece) {
-    const int64_t count = std::min(kPiece, size - first);
-    TENSORCMP_ASSIGN_OR_RETURN(const Bytes own, a.source->Read(first, count));
-    TENSORCMP_ASSIGN_OR_RETURN(const Bytes other, b.source->Read(first, count));
-    if (AsText(own, count) != AsText(other, count)) return false;
-  }
-  return true;
-}
 
 }  // namespace
 

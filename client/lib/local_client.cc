@@ -114,8 +114,10 @@ class LocalClient final : public Client {
                    Results& results) override {
     const bool in_groups = jobs.size() > kGroupPairs && IsForGroups() &&
                            std::ranges::all_of(jobs, IsSmallAndInHostMemory);
-    return in_groups ? RunInGroups(jobs, options, advance, results)
-                     : RunTogether(jobs, options, advance, results);
+    TENSORCMP_RETURN_IF_ERROR(in_groups ? RunInGroups(jobs, options, advance, results)
+                                        : RunTogether(jobs, options, advance, results));
+    results.AddDevice(backend_->description());
+    return absl::OkStatus();
   }
 
  private:

@@ -19,7 +19,7 @@ struct Policy {
     std::optional<Dims> mask_shape;
   };
 
-  std::string path;
+  std::string path, sha256;  // The hash is that of the file.
   Layer for_all;
   std::vector<Layer> by_name;
 

@@ -29,6 +29,9 @@ std::vector<Flag> RemoteFlags(RemoteOptions& options) {
        Assign(options.silence, ParseTime<200>)},
       {"streams", "N", "The most calls that a large comparison is spread over (4).",
        Assign(options.streams, ParseInteger<int, 1, 64>)},
+      SwitchFlag("expected-file-ranges",
+                 "Have the server read the files of the reference, the bound and the baseline.",
+                 options.expected_file_ranges),
   };
 }
 

@@ -44,6 +44,9 @@ struct RemoteOptions {
 
   // During a long wait, the comparing thread calls this now and then with a line that says why.
   std::function<void(std::string_view line)> on_wait = PrintWaitNotice;
+
+  // Works like `file_ranges`, but only for expected, the bound and the baseline.
+  bool expected_file_ranges = false;
 };
 
 // These flags are also Python's arguments and, after the prefix, environment variables.

@@ -77,6 +77,11 @@ void Results::Conclude(std::span<const Gate> total_gates) {
   report_.set_format_version(kReportFormatVersion);
 }
 
+void Results::AddDevice(const std::string& description) {
+  const std::scoped_lock lock(mutex_);
+  if (!description.empty()) devices_.insert(description);
+}
+
 size_t Results::size() const {
   return spool_ == nullptr ? report_.summaries_size() : stored_.size();
 }

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -31,6 +32,11 @@ class ReportView {
   virtual absl::Status status() const { return absl::OkStatus(); }
   // Returns how long the comparison took, or 0 if that is not known.
   virtual double seconds() const { return 0; }
+
+  // Returns the view of every tensor, if this one shows only some, or has them in another order.
+  virtual const ReportView& whole() const { return *this; }
+  // Returns the figure that has put the tensors in order, or null.
+  virtual const Figure* sorted_by() const { return nullptr; }
 
   void ForEach(absl::FunctionRef<void(size_t index, const v1::Summary&)> visit) const {
     for (size_t i = 0; i < size(); ++i) visit(i, *summary(i));
@@ -71,6 +77,10 @@ class Results final : public ReportView {
   // Works out the verdict and the total.
   void Conclude(std::span<const Gate> total_gates);
 
+  // Notes the hardware that has compared some pairs, as Backend::description gives it.
+  void AddDevice(const std::string& description);
+  const std::set<std::string>& devices() const { return devices_; }
+
   // With kInMemory, this is the whole report.
   Report& mutable_head() { return report_; }
   void set_seconds(double seconds) { seconds_ = seconds; }
@@ -98,9 +108,10 @@ class Results final : public ReportView {
   void Load(Extent extent, google::protobuf::Message& message) const;
 
   const std::unique_ptr<Spool> spool_;  // It is null with kInMemory.
-  std::mutex mutex_;                    // It guards the next two only until every pair has arrived.
+  std::mutex mutex_;  // It guards the next three only until every pair has arrived.
   Report report_;
   std::vector<Stored> stored_;
+  std::set<std::string> devices_;
   mutable absl::Status status_;
   double seconds_ = 0;
 };

@@ -118,7 +118,7 @@ int64_t TensorPair::ComparedBytes() const {
   if (ComparedCount() == 0) return 0;
   int64_t bytes = 0;
   for (const Tensor* tensor : operands()) {
-    if (tensor != nullptr) bytes += SizeBytes(tensor->type, CountOf(tensor->shape));
+    if (tensor != nullptr) bytes += tensor->size_bytes();
   }
   return bytes;
 }

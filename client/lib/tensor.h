@@ -47,6 +47,7 @@ struct Tensor {
   // tensor with the same. No stream stands for all of the GPU's work.
   std::optional<std::pair<int, std::optional<GpuStream>>> awaited;
 
+  int64_t size_bytes() const { return SizeBytes(type, CountOf(shape)); }
   bool is_extra() const { return extra != Extra::kNone; }
 };
 

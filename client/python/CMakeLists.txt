@@ -11,8 +11,9 @@ add_custom_target(tensorcmp_python)
 function(tensorcmp_python_module abi headers)
   set(module tensorcmp_python_${abi})
   add_library(${module} MODULE EXCLUDE_FROM_ALL ${site}/nanobind/src/nb_combined.cpp)
-  tensorcmp_add_unit(${module} native native/clients.cc native/errors.cc native/module.cc
-    native/options.cc native/reports.cc native/tensors.cc native/without_gil.cc)
+  tensorcmp_add_unit(${module} native native/clients.cc native/errors.cc native/many_reports.cc
+    native/module.cc native/named.cc native/options.cc native/reports.cc native/tensors.cc
+    native/without_gil.cc)
   set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .${abi}.so
     CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${module} SYSTEM PRIVATE
@@ -32,3 +33,15 @@ foreach(minor 10 11)
   tensorcmp_python_module(${abi}
     ${TENSORCMP_TOOLCHAIN}/python-3.${minor}/env/include/python3.${minor})
 endforeach()
+
+# With the shared library first on their link lines, the programs take no second copy of its code.
+function(tensorcmp_wheel_program name objects)
+  add_executable(${objects}_wheel EXCLUDE_FROM_ALL)
+  # Without the suffix, Ninja would take the target NAME to mean this program.
+  set_target_properties(${objects}_wheel PROPERTIES OUTPUT_NAME ${name} SUFFIX .bin
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${objects}_wheel PRIVATE tensorcmp_shared ${objects})
+  add_dependencies(tensorcmp_python ${objects}_wheel)
+endfunction()
+tensorcmp_wheel_program(tensorcmp tensorcmp_cli)
+tensorcmp_wheel_program(tensorcmp-server tensorcmp_server_main)

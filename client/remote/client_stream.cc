@@ -3,9 +3,23 @@
 #include "net/metadata.h"
 
 namespace tensorcmp {
+namespace {
 
 // A cancelled call that is not stuck ends well within this.
 constexpr Duration kCancelWait{200};
+
+std::optional<Admission> AdmissionOf(
+    const std::multimap<grpc::string_ref, grpc::string_ref>& headers) {
+  if (!headers.contains(kAdmittedHeader)) return std::nullopt;
+  const auto header = [&](const char* name) {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : std::string(found->second.data(), found->second.size());
+  };
+  return Admission{header(kAdmittedHeader), header(kHardwareHeader),
+                   ParseInteger<int64_t>(header(kStoreHeader)).value_or(0)};
+}
+
+}  // namespace
 
 ClientStream::Owner ClientStream::Open(std::shared_ptr<Channel> channel, Duration heartbeat,
                                        OnResponse on_response) {
@@ -30,10 +44,10 @@ void ClientStream::Deleter::operator()(ClientStream* stream) const {
   delete stream;
 }
 
-std::optional<std::string> ClientStream::AwaitAdmission() {
+std::optional<Admission> ClientStream::AwaitAdmission() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return has_headers_ || is_abandoned_; });
-  return machine_;
+  return admission_;
 }
 
 bool ClientStream::Write() {
@@ -91,12 +105,7 @@ void ClientStream::OnReadInitialMetadataDone(bool ok) {
   has_heard_ = true;
   const std::scoped_lock lock(mutex_);
   has_headers_ = true;
-  if (ok) {
-    const auto& headers = context_.GetServerInitialMetadata();
-    const auto admitted = headers.find(kAdmittedHeader);
-    if (admitted != headers.end())
-      machine_.emplace(admitted->second.data(), admitted->second.size());
-  }
+  if (ok) admission_ = AdmissionOf(context_.GetServerInitialMetadata());
   changed_.notify_all();
 }
 

@@ -12,6 +12,12 @@
 
 namespace tensorcmp {
 
+// Holds what a server says of itself when it gives a call a slot.
+struct Admission {
+  std::string machine, hardware;
+  int64_t store_bytes = 0;  // It is 0 if the server has no store.
+};
+
 // A cancel does not end a write that is stuck in a frozen server's full socket, so gRPC's
 // synchronous API could hang for ever. Here such a call is left to free itself if it ever ends.
 //
@@ -34,8 +40,8 @@ class ClientStream final
 
   static Owner Open(std::shared_ptr<Channel> channel, Duration heartbeat, OnResponse on_response);
 
-  // Waits for a slot. Returns the server's machine, or nullopt if the call is refused.
-  std::optional<std::string> AwaitAdmission();
+  // Waits for a slot. Returns nullopt if the call is refused.
+  std::optional<Admission> AwaitAdmission();
   // Returns the message for the next Write. It may hold an earlier one, whose memory is reused.
   v1::CompareStreamRequest& request() { return requests_[writes_ % requests_.size()]; }
   // Waits for the previous write, and starts this one. Returns false if the call is over.
@@ -75,7 +81,7 @@ class ClientStream final
   bool is_closing_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_abandoned_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_orphan_ ABSL_GUARDED_BY(mutex_) = false;
-  std::optional<std::string> machine_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Admission> admission_ ABSL_GUARDED_BY(mutex_);
   std::optional<grpc::Status> status_ ABSL_GUARDED_BY(mutex_);
   OnResponse on_response_ ABSL_GUARDED_BY(mutex_);
 };

@@ -49,6 +49,7 @@ class Connection {
   // Returns whether a server has ever been ready, or has been slow to connect as a crowded one is.
   // If not, the address or the credentials are probably wrong.
   bool may_have_server() const { return has_reached_server_ || has_been_slow_; }
+  const std::string& address() const { return address_; }
   const RemoteOptions& options() const { return options_; }
   absl::Status FromGrpc(const grpc::Status& status);
   absl::Status Unavailable(std::string_view cause) const;

@@ -66,9 +66,9 @@ absl::Status Dispatcher::Run(const Client::Advance& advance, Clock::time_point s
 int Dispatcher::WorkersWanted() {
   int64_t bytes = 0;
   for (const RoutedPair& routed : queue_.pairs()) {
-    // These are read in place, as fast in one call as in several.
-    if (routed.UsesRoute(v1::ROUTE_DEVICE_HANDLE) || routed.UsesRoute(v1::ROUTE_FILE_RANGE))
-      return 1;
+    // What is read in place is as fast in one call as in several.
+    if (GoesByHandle(routed)) return 1;
+    if (!routed.UsesRoute(v1::ROUTE_STREAM)) continue;
     bytes += std::min(routed.pair().ComparedBytes(), kCallBytes);
   }
   const int64_t pairs = std::ssize(queue_.pairs());
@@ -136,7 +136,7 @@ absl::Status Dispatcher::Call(size_t lane, std::vector<size_t>& taken, size_t& a
     owned = std::make_unique<StreamCall>(channel, queue_, silence, stop_.get_token());
   }
   StreamCall& call = *owned;
-  std::optional<std::string> machine;
+  std::optional<Admission> server;
   const auto locked = [this](const auto& change) {
     const std::scoped_lock lock(mutex_);
     change();
@@ -146,16 +146,17 @@ absl::Status Dispatcher::Call(size_t lane, std::vector<size_t>& taken, size_t& a
   absl::Cleanup forget = [&] {
     locked([&] {
       calls_.erase(&call);
-      admitted_calls_ -= machine ? 1 : 0;
+      admitted_calls_ -= server ? 1 : 0;
     });
   };
-  machine = call.Begin(options_);
-  if (machine) {
+  server = call.Begin(options_);
+  if (server) {
     locked([this] {
       ++admitted_calls_;
       wants_more_workers_ = true;
     });
-    SendPairs(call, *machine, taken);
+    queue_.AddDevice(server->hardware);
+    SendPairs(call, *server, taken);
   }
   if (may_keep && call.Park()) {
     answered = call.answered_pairs();
@@ -172,9 +173,9 @@ absl::Status Dispatcher::Call(size_t lane, std::vector<size_t>& taken, size_t& a
   const absl::Status failure =
       call.was_silent() ? connection_.Unavailable("it has been silent for " + DurationText(silence))
                         : absl::UnavailableError(connection_.FromGrpc(ending.status).message());
-  if (!machine && ending.is_from_server) locked([this] { last_busy_ = waited_; });
+  if (!server && ending.is_from_server) locked([this] { last_busy_ = waited_; });
   const bool is_refusal =
-      !machine || (ending.is_from_server && ending.status.error_code() == grpc::UNAVAILABLE);
+      !server || (ending.is_from_server && ending.status.error_code() == grpc::UNAVAILABLE);
   if (is_refusal || stop_.stop_requested()) return failure;
   const absl::Status loss = queue_.RecordServerLoss(std::span(taken).subspan(answered));
   if (!loss.ok()) Fail(Within(absl::StrCat(loss.message(), "; the last time"), failure));
@@ -198,10 +199,9 @@ absl::Status Dispatcher::AdaptToServer() {
   return absl::OkStatus();
 }
 
-void Dispatcher::SendPairs(StreamCall& call, const std::string& machine,
-                           std::vector<size_t>& taken) {
+void Dispatcher::SendPairs(StreamCall& call, const Admission& server, std::vector<size_t>& taken) {
   while (true) {
-    call.Send(taken.back(), queue_.pairs()[taken.back()].Prepare(machine));
+    call.Send(taken.back(), queue_.pairs()[taken.back()].Prepare(server));
     const bool is_full = taken.size() == kCallPairs || call.streamed_bytes() >= kCallBytes ||
                          call.copied_bytes() > connection_.options().copy_bytes_per_call;
     const std::optional<size_t> next = is_full || !call.is_open() ? std::nullopt : queue_.Take();

@@ -33,7 +33,7 @@ class Dispatcher {
   // Makes one call, starting with the pair in `taken`. Any error but UNAVAILABLE is final.
   absl::Status Call(size_t lane, std::vector<size_t>& taken, size_t& answered);
   absl::Status AdaptToServer();
-  void SendPairs(StreamCall& call, const std::string& machine, std::vector<size_t>& taken);
+  void SendPairs(StreamCall& call, const Admission& server, std::vector<size_t>& taken);
   bool MayWait();
   // Returns the line for on_wait, if one is due.
   std::optional<std::string> TakeWaitNotice();

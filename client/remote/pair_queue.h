@@ -30,6 +30,7 @@ class PairQueue {
   // servers, so this fails once one has seen a few losses.
   absl::Status RecordServerLoss(std::span<const size_t> pairs);
 
+  void AddDevice(const std::string& description) { results_.AddDevice(description); }
   int64_t answered_elements() const;
 
  private:

@@ -10,6 +10,7 @@ class RemoteClient final : public Client {
   RemoteClient(const std::string& address, const RemoteOptions& options)
       : connection_(address, options) {}
 
+  std::string_view address() const override { return connection_.address(); }
   Lease KeepHandlesOpen() override { return KeptCall::Hold(kept_); }
 
  protected:
@@ -47,7 +48,8 @@ class RemoteClient final : public Client {
     std::vector<SplitPair> splits;
     std::deque<TensorPair> parts;
     for (const Job& job : jobs) {
-      const bool is_huge = job.pair->ComparedBytes() > share && !remote.file_ranges;
+      const bool is_huge =
+          job.pair->ComparedBytes() > share && !remote.file_ranges && !remote.expected_file_ranges;
       std::optional<SplitPair> split = is_huge ? SplitPair::Of(job, checked, parts) : std::nullopt;
       split ? splits.push_back(*std::move(split)) : rest.push_back(job);
     }
@@ -56,6 +58,7 @@ class RemoteClient final : public Client {
     // A server of an earlier release refuses the parts, and then gets the pairs whole.
     absl::Status status = dispatch(part_jobs, answers);
     if (!status.ok() && !absl::IsInvalidArgument(status)) return status;
+    for (const std::string& device : answers.devices()) results.AddDevice(device);
     for (const SplitPair& split : splits) {
       std::optional<v1::Summary> summary = status.ok() ? split.Join(answers) : std::nullopt;
       summary ? split.job().Answer(*std::move(summary), results) : rest.push_back(split.job());

@@ -22,10 +22,19 @@ absl::Status CheckServerSharesGpu(int gpu, const v1::GetServerInfoResponse& serv
 }
 
 RoutedPair::RoutedPair(const Job& job, const RemoteOptions& options)
-    : job_(job), may_fall_back_(options.fallback), wants_file_ranges_(options.file_ranges) {
+    : job_(job),
+      may_fall_back_(options.fallback),
+      wants_file_ranges_(options.file_ranges),
+      wants_expected_ranges_(options.expected_file_ranges) {
   for (int role = 0; role < kRoleCount; ++role) {
     if (pair().operands()[role] != nullptr) routes_[role] = NextRoute(Query(role));
   }
+}
+
+RouteQuery RoutedPair::Query(int role) const {
+  const bool is_reference =
+      role < kTensorRoles ? role != kActual && role != kMask : SideOf(role) == kExpected;
+  return {pair(), role, wants_file_ranges_ || (wants_expected_ranges_ && is_reference)};
 }
 
 bool RoutedPair::SharesGpusWith(const v1::GetServerInfoResponse& server) const {
@@ -44,14 +53,23 @@ void RoutedPair::AdaptTo(const v1::GetServerInfoResponse& server) {
   }
 }
 
-PreparedPair RoutedPair::Prepare(const std::string& machine) {
-  const size_t hash = std::hash<std::string>()(machine);
+PreparedPair RoutedPair::Prepare(const Admission& server) {
+  const size_t hash = std::hash<std::string>()(server.machine);
   const bool has_moved = std::exchange(machine_, hash).value_or(hash) != hash;
   PreparedPair prepared{job_.Header()};
   for (int role = 0; role < kRoleCount; ++role) {
     if (has_moved && routes_[role] != v1::ROUTE_UNSPECIFIED && RowOf(routes_[role]).is_reference) {
       FallBack(role, FirstByValueRoute(Query(role)),
                absl::UnavailableError("the pair had to go to a server on another machine"));
+    }
+    if (routes_[role] == v1::ROUTE_STORE &&
+        Query(role).tensor().size_bytes() > server.store_bytes) {
+      if (server.store_bytes == 0) {
+        routes_[role] = NextRoute(Query(role), v1::ROUTE_STORE);
+      } else {
+        FallBack(role, NextRoute(Query(role), v1::ROUTE_STORE),
+                 absl::ResourceExhaustedError("it is larger than the server's --store-size"));
+      }
     }
     while (routes_[role] != v1::ROUTE_UNSPECIFIED) {
       const RouteRow& row = RowOf(routes_[role]);
@@ -107,11 +125,15 @@ void RoutedPair::FallBack(int role, v1::Route next, const absl::Status& cause) {
 
 bool RoutedPair::Reroute(const v1::Summary& summary) {
   const v1::Error& error = summary.error();
-  if (!may_fall_back_ || error.reason() != v1::ERROR_REASON_DEVICE_HANDLE) return false;
-  for (int role = 0; role < kRoleCount; ++role) {
+  for (int role = 0; role < kRoleCount && summary.has_error(); ++role) {
     const v1::Route route = routes_[role];
-    if (error.field() != kRoleNames[role]) continue;
-    if (route != v1::ROUTE_DEVICE_HANDLE && route != v1::ROUTE_DEVICE_COPY) continue;
+    if (route == v1::ROUTE_UNSPECIFIED || error.field() != kRoleNames[role]) continue;
+    if (error.reason() != RowOf(route).failure) continue;
+    // The next call looks the reference up again, and uploads it.
+    if (route == v1::ROUTE_STORE && ++store_tries_[role] < kStoreTries) return true;
+    const bool has_next =
+        route == v1::ROUTE_STORE || error.reason() == v1::ERROR_REASON_DEVICE_HANDLE;
+    if (!may_fall_back_ || !has_next) continue;
     const std::string prefix = PairError(AsUtf8(pair().name), error.field(), {}, {}).message();
     FallBack(role, NextRoute(Query(role), route),
              absl::UnknownError(absl::StripPrefix(error.message(), prefix)));

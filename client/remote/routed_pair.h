@@ -7,6 +7,7 @@
 
 #include "client/lib/client.h"
 #include "client/lib/job.h"
+#include "client/remote/client_stream.h"
 #include "client/remote/routes.h"
 
 namespace tensorcmp {
@@ -31,21 +32,27 @@ class RoutedPair {
   // Falls back to a stream for the operands whose handles this server could not open.
   void AdaptTo(const v1::GetServerInfoResponse& server);
   // Exports and copies what the current routes need, falling back where that fails. Handles and
-  // paths mean something on one machine alone, so a second `machine` gets streams.
-  PreparedPair Prepare(const std::string& machine);
-  // Moves an operand whose handle the server could not open to its next route. True means resend.
+  // paths mean something on one machine alone, so a second machine gets streams.
+  PreparedPair Prepare(const Admission& server);
+  // Call this before the header is sent, for an operand that has just been sent to the store.
+  void NoteUpload(int role) { store_tries_[role] = kStoreTries; }
+  // Moves an operand that the server could not open to its next route. True means resend.
   bool Reroute(const v1::Summary& summary);
   // Adds what only the client knows of the routes.
   void Annotate(v1::Summary& summary) const;
 
  private:
-  RouteQuery Query(int role) const { return {pair(), role, wants_file_ranges_}; }
+  // A reference may be evicted between the lookup and its use, but hardly so often.
+  static constexpr uint8_t kStoreTries = 3;
+
+  RouteQuery Query(int role) const;
   void PrepareStreamedMask(PreparedPair& prepared) const;
   void FallBack(int role, v1::Route next, const absl::Status& cause);
 
   Job job_;
   std::optional<size_t> machine_;  // It is a hash of the machine's ID.
-  bool may_fall_back_, wants_file_ranges_;
+  bool may_fall_back_, wants_file_ranges_, wants_expected_ranges_;
+  ByRole<uint8_t> store_tries_{};
   ByRole<v1::Route> routes_{};
   std::vector<std::string> fallbacks_;
   HeapOptional<v1::Error> refusal_;

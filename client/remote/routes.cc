@@ -29,8 +29,12 @@ bool GoesInline(const RouteQuery& operand) {
   return size <= 4 << 20 && size < operand.pair.ComparedCount();
 }
 
+bool HasHash(const RouteQuery& operand) {
+  return operand.pair.ComparedCount() > 0 && !operand.tensor().source->sha256().empty();
+}
+
 bool MayGoByRange(const RouteQuery& operand) {
-  return operand.wants_file_ranges && NeedsBytes(operand) && !IsOnGpu(operand) &&
+  return operand.wants_file_range && NeedsBytes(operand) && !IsOnGpu(operand) &&
          (operand.role < kTensorRoles || operand.tensor().source->FileRangeFrom(0).ok());
 }
 
@@ -86,8 +90,13 @@ absl::Status PrepareInline(const Tensor& tensor, PreparedOperand out) {
 
 absl::Status PrepareRange(const Tensor& tensor, PreparedOperand out) {
   TENSORCMP_ASSIGN_OR_RETURN(v1::FileRange range, tensor.source->FileRangeFrom(0));
-  if (!range.has_size_bytes()) range.set_size_bytes(SizeBytes(tensor.type, CountOf(tensor.shape)));
+  if (!range.has_size_bytes()) range.set_size_bytes(tensor.size_bytes());
   *out.message.mutable_file_range() = std::move(range);
+  return absl::OkStatus();
+}
+
+absl::Status PrepareStored(const Tensor& tensor, PreparedOperand out) {
+  out.message.mutable_stored()->set_sha256(tensor.source->sha256());
   return absl::OkStatus();
 }
 
@@ -95,6 +104,7 @@ absl::Status PrepareRange(const Tensor& tensor, PreparedOperand out) {
 constexpr auto kRoutes = std::to_array<RouteRow>({
     {v1::ROUTE_DEVICE_HANDLE, IsOnGpu, PrepareHandle, true, v1::ERROR_REASON_DEVICE_HANDLE},
     {v1::ROUTE_DEVICE_COPY, IsOnGpu, PrepareCopy, true, v1::ERROR_REASON_DEVICE_HANDLE},
+    {v1::ROUTE_STORE, HasHash, PrepareStored, false, v1::ERROR_REASON_STORE},
     {v1::ROUTE_INLINE, GoesInline, PrepareInline, false, v1::ERROR_REASON_READ},
     {v1::ROUTE_FILE_RANGE, MayGoByRange, PrepareRange, true, v1::ERROR_REASON_FILE_RANGE},
     {v1::ROUTE_STREAM, [](const RouteQuery&) { return true; },

@@ -12,7 +12,7 @@ struct RouteQuery {
 
   const TensorPair& pair;
   int role;
-  bool wants_file_ranges;
+  bool wants_file_range;
 };
 
 // The lease keeps the memory alive that the handle names.

@@ -27,15 +27,15 @@ StreamCall::~StreamCall() {
   if (!has_ended_) End(held_.empty() ? Duration() : kGiveUpWait);
 }
 
-std::optional<std::string> StreamCall::Begin(const v1::Options& options) {
+std::optional<Admission> StreamCall::Begin(const v1::Options& options) {
   options_ = options;
-  overrides_options_ = machine_.has_value();
-  if (overrides_options_) return machine_;
-  machine_ = stream_->AwaitAdmission();
-  is_open_ = machine_.has_value();
+  overrides_options_ = admission_.has_value();
+  if (overrides_options_) return admission_;
+  admission_ = stream_->AwaitAdmission();
+  is_open_ = admission_.has_value();
   *stream_->request().mutable_options() = options;
   Write();
-  return machine_;
+  return admission_;
 }
 
 bool StreamCall::Park() {
@@ -53,7 +53,7 @@ bool StreamCall::Park() {
 void StreamCall::Resume(PairQueue& queue, std::stop_token stop) {
   const std::scoped_lock lock(mutex_);
   queue_ = &queue, stop_ = std::move(stop);
-  named_.clear();
+  named_.clear(), is_stored_.clear();
   earlier_pairs_ = sent_pairs_, sent_elements_ = answered_elements_ = 0;
   quiet_for_ = stopped_for_ = {};
 }
@@ -65,6 +65,7 @@ void StreamCall::Send(size_t pair, PreparedPair prepared) {
     *prepared.header.mutable_options() = options_;
   holds_memory_ = !held_.empty();
   copied_bytes_ += prepared.copied_bytes;
+  if (!prepared.refusal) prepared.refusal = SendAbsent(pair, prepared.header);
   {
     const std::scoped_lock lock(mutex_);
     unanswered_.push_back({pair, prepared.refusal});
@@ -78,6 +79,59 @@ void StreamCall::Send(size_t pair, PreparedPair prepared) {
       std::ranges::any_of(OperandsOf(prepared.header), &v1::Operand::has_streamed)) {
     SendChunks(tensors, prepared, count);
   }
+}
+
+std::optional<v1::Error> StreamCall::SendAbsent(size_t pair, const v1::Pair& header) {
+  RoutedPair& routed = queue_->pairs()[pair];
+  const ByRole<const v1::Operand*> operands = OperandsOf(header);
+  for (int role = 0; role < kRoleCount; ++role) {
+    const std::string& sha256 = operands[role]->stored().sha256();
+    if (sha256.empty()) continue;
+    if (!is_stored_.contains(sha256)) LookUp(pair);
+    if (is_stored_[sha256]) continue;
+    const absl::Status status = Upload(*routed.pair().operands()[role]);
+    if (!status.ok()) {
+      return PairError(header.name(), kRoleNames[role],
+                       Within("the server's store lacks it", status), v1::ERROR_REASON_READ);
+    }
+    is_stored_[sha256] = true;
+    routed.NoteUpload(role);
+  }
+  return std::nullopt;
+}
+
+void StreamCall::LookUp(size_t first_pair) {
+  constexpr size_t kLookupPairs = 1024;
+  is_stored_.clear();
+  v1::References& asked = *stream_->request().mutable_lookup() = {};
+  const std::span<const RoutedPair> rest = queue_->pairs().subspan(first_pair);
+  for (const RoutedPair& each : rest.first(std::min(kLookupPairs, rest.size()))) {
+    for (const Tensor* tensor : each.pair().operands()) {
+      const std::string_view sha256 = tensor != nullptr ? tensor->source->sha256() : "";
+      if (!sha256.empty() && is_stored_.emplace(sha256, true).second) asked.add_sha256(sha256);
+    }
+  }
+  awaits_absent_ = true;
+  Write();
+  is_open_ = is_open() && stream_->AwaitResponses([this] { return !awaits_absent_; });
+  if (!is_open_) return;
+  for (const std::string& sha256 : absent_.sha256()) is_stored_[sha256] = false;
+}
+
+absl::Status StreamCall::Upload(const Tensor& tensor) {
+  const int64_t count = CountOf(tensor.shape), step = CountIn(tensor.type, kChunkBytes);
+  for (int64_t first = 0; first < count && is_open(); first += step) {
+    const int64_t size = std::min(step, count - first);
+    TENSORCMP_ASSIGN_OR_RETURN(const Bytes bytes,
+                               ReadOnHost(*tensor.source, tensor.type, first, size));
+    v1::Upload& upload = *stream_->request().mutable_upload();
+    upload.set_sha256(first == 0 ? tensor.source->sha256() : "");
+    upload.set_size_bytes(first == 0 ? tensor.size_bytes() : 0);
+    upload.mutable_data()->assign(AsText(bytes, SizeBytes(tensor.type, size)));
+    streamed_bytes_ += std::ssize(upload.data());
+    Write();
+  }
+  return absl::OkStatus();
 }
 
 void StreamCall::SendChunks(const TensorPair& pair, const PreparedPair& prepared, int64_t count) {
@@ -188,6 +242,10 @@ ClientStream::FinalStatus StreamCall::End(Duration longest) {
 void StreamCall::Receive(v1::CompareStreamResponse& response) {
   const std::scoped_lock lock(mutex_);
   has_outcome_ |= response.outcome().verdict() != v1::VERDICT_UNSPECIFIED;
+  if (response.has_absent() && awaits_absent_) {
+    absent_.Swap(response.mutable_absent());
+    awaits_absent_ = false;
+  }
   if (!response.has_summary() && !response.has_mismatch_batch()) return;
   const int64_t id =
       response.has_summary() ? response.summary().pair_id() : response.mismatch_batch().pair_id();
@@ -200,9 +258,10 @@ void StreamCall::Receive(v1::CompareStreamResponse& response) {
         pair, std::move(*response.mutable_mismatch_batch()->mutable_mismatches()));
   }
   v1::Summary& summary = *response.mutable_summary();
-  // The server only saw that the chunks stopped, or that a scale never came.
-  const v1::ErrorReason seen = summary.error().reason();
-  if (own_error && (seen == v1::ERROR_REASON_CHUNK || seen == v1::ERROR_REASON_OPERAND)) {
+  // The server only saw that the chunks stopped, or that a scale or an upload never came.
+  constexpr std::array kSeen = {v1::ERROR_REASON_CHUNK, v1::ERROR_REASON_OPERAND,
+                                v1::ERROR_REASON_STORE};
+  if (own_error && std::ranges::count(kSeen, summary.error().reason()) > 0) {
     *summary.mutable_error() = *own_error;
   }
   answered_elements_ += summary.element_count();

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -36,8 +37,8 @@ class StreamCall {
   ~StreamCall();
 
   // Waits until the server has given the call a slot or refused it. Nothing is sent before, so a
-  // refusal costs neither side any bytes. Returns the server's machine, or nothing if it refused.
-  std::optional<std::string> Begin(const v1::Options& options);
+  // refusal costs neither side any bytes. Returns nothing if it refused.
+  std::optional<Admission> Begin(const v1::Options& options);
   // Sends the header and the chunks of its streamed operands.
   void Send(size_t pair, PreparedPair prepared);
   // Waits for the server's status.
@@ -77,6 +78,11 @@ class StreamCall {
     HeapOptional<v1::Error> own_error;  // It says why the chunks could not be sent.
   };
 
+  // Uploads those of the pair's references that the store lacks. Returns why one cannot be read.
+  std::optional<v1::Error> SendAbsent(size_t pair, const v1::Pair& header);
+  // Asks about the references of this pair and of many later ones, to save round trips.
+  void LookUp(size_t first_pair);
+  absl::Status Upload(const Tensor& tensor);
   void SendChunks(const TensorPair& pair, const PreparedPair& prepared, int64_t count);
   // Returns whether to go on with the pair. atol_rms needs an extra round before the usual one.
   bool SendRound(const ByRole<const Tensor*>& operands, const v1::Pair& header, int64_t count,
@@ -93,7 +99,7 @@ class StreamCall {
   std::stop_token stop_;
   v1::Options options_;
   bool overrides_options_ = false;  // If so, the call was begun with other options than these.
-  std::optional<std::string> machine_;
+  std::optional<Admission> admission_;
   bool is_open_ = false, has_ended_ = false;
   // For each handle that the server has open, these keep its memory alive.
   std::map<std::string, std::vector<Lease>> held_;
@@ -101,6 +107,9 @@ class StreamCall {
   size_t earlier_pairs_ = 0;     // So many were sent before it.
   int64_t streamed_bytes_ = 0, copied_bytes_ = 0;
   size_t sent_pairs_ = 0;
+  std::unordered_map<std::string, bool> is_stored_;  // It has the hashes of the latest lookup.
+  v1::References absent_;                            // This is that lookup's answer.
+  std::atomic<bool> awaits_absent_ = false;
 
   std::mutex mutex_;
   std::deque<Unanswered> unanswered_ ABSL_GUARDED_BY(mutex_);

@@ -50,7 +50,7 @@ bool IsAllAscii(const ReportView& report) {
   const auto is_ascii = [](const std::string& text) {
     return std::ranges::all_of(text, absl::ascii_isascii);
   };
-  bool all = std::ranges::all_of(TotalRemarks(report.head()), is_ascii);
+  bool all = std::ranges::all_of(TotalRemarks(report), is_ascii);
   report.ForEach([&](size_t, const v1::Summary& summary) {
     all = all && is_ascii(NameText(summary)) && is_ascii(RemarksOf(summary));
   });
@@ -76,7 +76,7 @@ absl::Status WriteCsv(const ReportView& report, TextStyle /*style*/, TextSink ou
         [&](const Figure& figure) { return figure.is_total ? "" : FigureCell(figure, summary); });
   });
   const Report& head = report.head();
-  const std::string remarks = absl::StrJoin(TotalRemarks(head), ", ");
+  const std::string remarks = absl::StrJoin(TotalRemarks(report), ", ");
   add_row({"", VerdictText(head.verdict(), {}), "", "", LaterCell(remarks)},
           [&](const Figure& figure) {
             return figure.is_total ? FigureCell(figure, head.total()) : "";

@@ -4,8 +4,10 @@
 namespace tensorcmp {
 namespace {
 
-constexpr ReportFormat kText{"text", WriteText}, kJson{"json", WriteJson},
-    kJunit{"junit", WriteJunit}, kCsv{"csv", WriteCsv}, kHtml{"html", WriteHtml, true};
+constexpr ReportFormat kText{"text", WriteText}, kCsv{"csv", WriteCsv};
+constexpr ReportFormat kJson{.name = "json", .write = WriteJson, .is_always_whole = true};
+constexpr ReportFormat kJunit{.name = "junit", .write = WriteJunit, .is_always_whole = true};
+constexpr ReportFormat kHtml{.name = "html", .write = WriteHtml, .wants_diagnoses = true};
 
 // For a report in memory, only the JSON format can fail.
 absl::StatusOr<std::string> Render(const ReportFormat& format, const Report& report,
@@ -25,7 +27,7 @@ std::span<const ReportFormat> ReportFormats() {
 
 absl::Status ReportFormat::Write(const ReportView& report, TextStyle style, TextSink out) const {
   const DefaultArithmetic arithmetic;
-  TENSORCMP_RETURN_IF_ERROR(write(report, style, out));
+  TENSORCMP_RETURN_IF_ERROR(write(is_always_whole ? report.whole() : report, style, out));
   return report.status();
 }
 

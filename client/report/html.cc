@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "client/report/limits.h"
 #include "client/report/phrases.h"
 #include "client/report/writers.h"
 #include "core/summary/figures.h"
@@ -120,11 +121,9 @@ Json Row(const ReportView& report, size_t index, const v1::Summary& summary, boo
 // Ranks failures with figures highest, since the table rows say all there is about the others.
 std::pair<int, double> Severity(const v1::Summary& summary) {
   if (summary.verdict() != v1::VERDICT_PASS && !summary.has_element_count()) return {0, 0};
-  const bool has_new_non_finite = summary.actual_nan_count() > summary.expected_nan_count() ||
-                                  summary.actual_inf_count() > summary.expected_inf_count();
   const double error = summary.metrics().relative_l2();
   return {summary.verdict() == v1::VERDICT_PASS ? 1 : 2,
-          has_new_non_finite || std::isnan(error) ? HUGE_VAL : error};
+          HasNewNonFinite(summary) || std::isnan(error) ? HUGE_VAL : error};
 }
 
 std::vector<size_t> Positions(const ReportView& report) {
@@ -144,7 +143,7 @@ std::set<size_t> WorstTensors(const ReportView& report) {
 
 std::vector<size_t> RowOrder(const ReportView& report) {
   std::vector<size_t> order = Positions(report);
-  if (!report.head().total().in_name_order()) return order;
+  if (!report.head().total().in_name_order() || &report.whole() != &report) return order;
   std::vector<std::string> names;
   report.ForEach([&](size_t, const v1::Summary& summary) { names.push_back(summary.name()); });
   std::ranges::sort(order, NaturalLess, [&](size_t i) -> auto& { return names[i]; });
@@ -162,7 +161,9 @@ absl::Status WriteHtml(const ReportView& report, TextStyle /*style*/, TextSink o
   const v1::Total& total = report.head().total();
   const std::vector<size_t> order = RowOrder(report);
   std::set<size_t> detailed = WorstTensors(report);
-  Json highlights = Json::array(), notes = TotalRemarks(report.head());
+  Phrases notes = TotalRemarks(report);
+  AppendAll(notes, ProvenanceTexts(report.head()));
+  Json highlights = Json::array();
   const auto highlight = [&](std::optional<size_t> index, const std::string& text) {
     if (!index) return;
     detailed.insert(*index);
@@ -176,8 +177,8 @@ absl::Status WriteHtml(const ReportView& report, TextStyle /*style*/, TextSink o
   const std::pair<std::string_view, std::string_view> page = absl::StrSplit(kPageHtml, "/*DATA*/");
   out(absl::StrReplaceAll(page.first, {{"/*STYLE*/", kPageStyle}}));
   out(absl::StrCat(R"({"verdict":)", ScriptText(VerdictText(report.head().verdict(), {})),
-                   R"(,"leads":)", ScriptText(highlights), R"(,"notes":)", ScriptText(notes),
-                   R"(,"rows":[)"));
+                   R"(,"counts":)", ScriptText(VerdictCountsText(report)), R"(,"leads":)",
+                   ScriptText(highlights), R"(,"notes":)", ScriptText(notes), R"(,"rows":[)"));
   for (const char* separator = ""; const size_t index : order) {
     const Json row = Row(report, index, *report.summary(index), detailed.contains(index));
     out(std::exchange(separator, ",") + ScriptText(row));

@@ -52,6 +52,20 @@ absl::Status WriteSummary(const ReportView& report, size_t index, TextSink out) 
   return absl::OkStatus();
 }
 
+// A folder may have a million files.
+absl::Status WriteFiles(const Report& head, TextSink out) {
+  constexpr int kBatchFiles = 1000;
+  for (int first = 0; first < head.files_size(); first += kBatchFiles) {
+    Report part;
+    const auto start = head.files().begin() + first;
+    part.mutable_files()->Add(start, start + std::min(kBatchFiles, head.files_size() - first));
+    TENSORCMP_ASSIGN_OR_RETURN(const std::string json, Print(part));
+    out(first > 0 ? ",\n" : "");
+    out(SplitAtList(json, " ", "files").items);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status WriteJson(const ReportView& report, TextStyle /*style*/, TextSink out) {
@@ -62,14 +76,21 @@ absl::Status WriteJson(const ReportView& report, TextStyle /*style*/, TextSink o
   if (head.has_total()) *frame.mutable_total() = head.total();
   frame.set_format_version(head.format_version());
   *frame.mutable_notes() = head.notes();
+  *frame.mutable_runs() = head.runs();
+  if (!head.files().empty()) frame.add_files();
+  if (head.has_shard()) *frame.mutable_shard() = head.shard();
   TENSORCMP_ASSIGN_OR_RETURN(const std::string json, Print(frame));
-  const SplitText text = report.size() > 0 ? SplitAtSummaries(json) : SplitText{json};
+  const SplitText text = report.size() > 0 ? SplitAtSummaries(json) : SplitText{.after = json};
   out(text.before);
   for (size_t i = 0; i < report.size(); ++i) {
     if (i > 0) out(",\n");
     TENSORCMP_RETURN_IF_ERROR(WriteSummary(report, i, out));
   }
-  out(text.after);
+  const SplitText rest =
+      head.files().empty() ? SplitText{text.after} : SplitAtList(text.after, " ", "files");
+  out(rest.before);
+  TENSORCMP_RETURN_IF_ERROR(WriteFiles(head, out));
+  out(rest.after);
   return absl::OkStatus();
 }
 

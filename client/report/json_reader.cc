@@ -1,5 +1,5 @@
-// Protobuf parses only whole messages. So the text is cut between the items of its two long lists,
-// the summaries and their mismatches, and protobuf judges each piece and what is left.
+// Protobuf parses only whole messages. So the text is cut between the items of its long lists,
+// the summaries, their mismatches and the files, and protobuf judges each piece and what is left.
 #include "client/report/json_reader.h"
 
 #include <google/protobuf/util/json_util.h>
@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/arithmetic.h"
+#include "client/formats/content.h"
 #include "client/report/report.h"
 #include "core/wire/known_fields.h"
 
@@ -46,7 +47,8 @@ class JsonReportReader {
     TENSORCMP_RETURN_IF_ERROR(Within("it is damaged, or from a newer tensorcmp", unknown_));
     TakeSummaries(rest);
     const bool gates_hold = std::ranges::all_of(rest.total().gates(), &v1::GateResult::passed);
-    if (stored_ == 0 || lacks_verdict_ || worst_ > rest.verdict() ||
+    if ((stored_ == 0 && !rest.has_shard()) || rest.verdict() == v1::VERDICT_UNSPECIFIED ||
+        lacks_verdict_ || worst_ > rest.verdict() ||
         (rest.verdict() == v1::VERDICT_PASS && !gates_hold)) {
       return Invalid("it has no summaries, or its verdict does not follow from them");
     }
@@ -55,7 +57,7 @@ class JsonReportReader {
   }
 
  private:
-  // Tracks one of the two long lists.
+  // Tracks one of the long lists.
   struct List {
     std::string_view opening;
     int depth;
@@ -75,7 +77,7 @@ class JsonReportReader {
     } else if (c == ',') {
       return TakeComma();
     } else if (c == ']' || c == '}') {
-      for (List* list : {&summaries_, &mismatches_}) {
+      for (List* list : {&summaries_, &mismatches_, &files_}) {
         if (list->depth == depth_) list->start = 0;
       }
       --depth_;
@@ -94,6 +96,7 @@ class JsonReportReader {
       return depth_ == list.depth && text_.ends_with(list.opening);
     };
     if (opens(summaries_)) summaries_.start = text_.size();
+    if (opens(files_)) files_.start = text_.size();
     if (opens(mismatches_) && summaries_.start != 0) mismatches_.start = text_.size();
     return absl::OkStatus();
   }
@@ -108,6 +111,10 @@ class JsonReportReader {
       v1::Summary piece;
       TENSORCMP_RETURN_IF_ERROR(Cut(mismatches_, piece));
       results_.AddMismatches(stored_, std::move(*piece.mutable_mismatches()));
+    } else if (is_in(files_) && text_.size() - files_.start >= kPieceBytes) {
+      Report piece;
+      TENSORCMP_RETURN_IF_ERROR(Cut(files_, piece));
+      results_.mutable_head().MergeFrom(piece);
     } else {
       text_ += ',';
     }
@@ -152,7 +159,8 @@ class JsonReportReader {
   std::string text_;  // This holds what has not been cut out.
   bool is_in_string_ = false, is_escaped_ = false;
   int depth_ = 0;
-  List summaries_{R"("summaries":[)", 2}, mismatches_{R"("mismatches":[)", 4};
+  List summaries_{R"("summaries":[)", 2}, mismatches_{R"("mismatches":[)", 4},
+      files_{R"("files":[)", 2};
   size_t stored_ = 0;
   bool lacks_verdict_ = false;
   v1::Verdict worst_ = v1::VERDICT_UNSPECIFIED;
@@ -170,6 +178,21 @@ absl::Status ReadJsonReport(google::protobuf::io::ZeroCopyInputStream& json, Res
         reader.Feed({static_cast<const char*>(data), static_cast<size_t>(size)}));
   }
   return reader.Finish();
+}
+
+absl::Status ReadReportFile(const std::string& path, Results& results) {
+  const absl::StatusOr<Content> content = Content::OfFile(path);
+  if (!content.ok()) return Within(path, content.status());
+  ContentStream stream(*content);
+  const absl::Status status = ReadJsonReport(stream, results);
+  return Within(path, stream.status().ok() ? status : stream.status());
+}
+
+absl::Status CheckHasResults(const ReportView& report) {
+  if (report.size() != 1) return absl::OkStatus();
+  const std::shared_ptr<const v1::Summary> only = report.summary(0);
+  if (only->has_pair_id() || !only->has_error()) return absl::OkStatus();
+  return Invalid("it has no results: ", only->error().message());
 }
 
 absl::StatusOr<Report> ParseJsonReport(std::string_view json) {

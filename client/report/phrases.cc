@@ -1,11 +1,14 @@
 #include "client/report/phrases.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "absl/time/time.h"
 #include "core/options/rules.h"
 #include "core/sources/literal.h"
 #include "core/summary/figures.h"
@@ -220,8 +223,70 @@ Phrases Remarks(const v1::Summary& summary) {
   return notes;
 }
 
-Phrases TotalRemarks(const Report& head) {
-  Phrases remarks;
+Phrases PartialTexts(const ReportView& report) {
+  Phrases texts;
+  const auto all = static_cast<int64_t>(report.whole().size());
+  if (const v1::Shard& shard = report.head().shard(); report.head().has_shard()) {
+    texts.push_back(StrCat("shard ", shard.index(), "/", shard.count(), " has ", CountText(all),
+                           " of ", CountText(shard.pair_count()),
+                           " tensors; tensorcmp merge gives the job's verdict"));
+  }
+  if (report.size() < report.whole().size()) {
+    texts.push_back(StrCat(CountText(static_cast<int64_t>(report.size())), " of ", CountText(all),
+                           " tensors are shown"));
+  }
+  return texts;
+}
+
+std::string VerdictCountsText(const ReportView& report) {
+  std::map<v1::Verdict, int64_t> by_verdict;
+  report.whole().ForEach([&](size_t, const v1::Summary& each) { ++by_verdict[each.verdict()]; });
+  Phrases counts;
+  for (const auto& [verdict, count] : by_verdict) {
+    counts.push_back(CountText(count) + (verdict == v1::VERDICT_PASS   ? " passed"
+                                         : verdict == v1::VERDICT_FAIL ? " failed"
+                                                                       : " could not be compared"));
+  }
+  return counts.empty() ? "no tensors" : absl::StrJoin(counts, ", ");
+}
+
+std::string RunText(const v1::Run& run) {
+  Phrases parts = {StrCat(run.start_time(), " for ", NumberText(run.seconds()), " s")};
+  const auto add = [&](std::string_view what, const std::string& value) {
+    if (!value.empty()) parts.push_back(StrCat(what, value));
+  };
+  add("shard ", run.shard());
+  add("on ", run.backend());
+  add("", absl::StrJoin(run.devices(), "; "));
+  add("server ", run.server());
+  add("policy ", run.policy());
+  for (const v1::Label& label : run.labels())
+    parts.push_back(StrCat(label.key(), "=", label.value()));
+  return Printable(absl::StrJoin(parts, ", "));
+}
+
+Phrases ProvenanceTexts(const Report& head) {
+  constexpr int kMostShown = 4;
+  Phrases texts;
+  const auto add = [&](const auto& items, const char* what, const auto& text_of) {
+    std::ranges::transform(items | std::views::take(kMostShown), std::back_inserter(texts),
+                           text_of);
+    if (items.size() <= kMostShown) return;
+    texts.push_back(StrCat("and ", CountText(items.size() - kMostShown), " more ", what));
+  };
+  add(head.runs(), "runs", [](const v1::Run& run) { return "ran " + RunText(run); });
+  add(head.files(), "files", [](const v1::InputFile& file) {
+    const std::string time = absl::FormatTime(
+        "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(file.modified_nanos()), absl::UTCTimeZone());
+    return Printable(StrCat(file.role(), ": ", file.path(), ", ", CountText(file.size_bytes()),
+                            " bytes, modified ", time));
+  });
+  return texts;
+}
+
+Phrases TotalRemarks(const ReportView& report) {
+  const Report& head = report.head();
+  Phrases remarks = PartialTexts(report);
   for (const v1::GateResult& gate : head.total().gates()) remarks.push_back(GateText(gate));
   for (const std::string& note : head.notes()) remarks.push_back(Printable(note));
   return remarks;

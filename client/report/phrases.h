@@ -52,7 +52,15 @@ std::string MismatchText(const v1::Summary& summary);
 std::string ActualNameText(const v1::Summary& summary);
 // Returns the notes for a table row: whatever its figures do not show.
 Phrases Remarks(const v1::Summary& summary);
-Phrases TotalRemarks(const Report& head);
+Phrases TotalRemarks(const ReportView& report);
+// Says that the view is of one shard, or of only some tensors, if it is.
+Phrases PartialTexts(const ReportView& report);
+// Returns text such as "75 passed, 2 failed", for the whole report.
+std::string VerdictCountsText(const ReportView& report);
+// Returns a line on when, where and with which labels it ran.
+std::string RunText(const v1::Run& run);
+// Returns lines on the report's first runs and files.
+Phrases ProvenanceTexts(const Report& head);
 
 // Returns "ULPs", or "steps" for quantized tensors.
 std::string ErrorUnit(const v1::Summary& summary);

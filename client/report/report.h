@@ -43,6 +43,8 @@ struct ReportFormat {
   std::string_view name;
   absl::Status (*write)(const ReportView& report, TextStyle style, TextSink out);
   bool wants_diagnoses = false;
+  // Programs take their verdicts from such a format, so it gets the whole of a partial view.
+  bool is_always_whole = false;
 };
 
 // The text format comes first.

@@ -1,4 +1,3 @@
-#include <map>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -29,24 +28,33 @@ std::string AtolCell(const v1::Options& options) {
 void WriteOverview(const ReportView& report, TextStyle style, TextSink out) {
   std::set<int> warnings;
   std::set<std::string> fallbacks;
+  Phrases figures = {"worst",      "shareOfLimit", "maxAbs",        "maxSteps", "actualError",
+                     "errorLimit", "cosine",       "top1Agreement", "meanKl"};
+  const Figure* sort = report.sorted_by();
+  if (sort != nullptr && sort->name != "mismatchCount" &&
+      std::ranges::count(figures, sort->name) == 0) {
+    figures.insert(figures.begin(), sort->name);
+  }
   const auto add_rows = [&](AddTableRow add) {
     report.ForEach([&](size_t, const v1::Summary& s) {
-      add({VerdictText(s.verdict(), style), NameText(s), TypesText(s), ShapesText(s),
-           s.has_mismatch_count() ? CountText(s.mismatch_count()) : "", AtolCell(s.options()),
-           RoundedFigure(s, "worst"), RoundedFigure(s, "shareOfLimit"), RoundedFigure(s, "maxAbs"),
-           RoundedFigure(s, "maxSteps"), RoundedFigure(s, "actualError"),
-           RoundedFigure(s, "errorLimit"), RoundedFigure(s, "cosine"),
-           RoundedFigure(s, "top1Agreement"), RoundedFigure(s, "meanKl"),
-           absl::StrJoin(Remarks(s), ", ")});
+      TableRow row = {VerdictText(s.verdict(), style),
+                      NameText(s),
+                      TypesText(s),
+                      ShapesText(s),
+                      s.has_mismatch_count() ? CountText(s.mismatch_count()) : "",
+                      AtolCell(s.options())};
+      for (const std::string& figure : figures) row.push_back(RoundedFigure(s, figure));
+      row.push_back(absl::StrJoin(Remarks(s), ", "));
+      add(row);
       warnings.insert(s.warnings().begin(), s.warnings().end());
       fallbacks.insert(s.fallbacks().begin(), s.fallbacks().end());
     });
   };
-  WriteTable(
-      "llllrrrrrrrrrrrl",
-      {"", "tensor", "type", "shape", "mismatches", "atol", "worst", "shareOfLimit", "maxAbs",
-       "maxSteps", "actualError", "errorLimit", "cosine", "top1Agreement", "meanKl", "notes"},
-      add_rows, [&](std::string_view line) { out(StrCat(line, "\n")); });
+  TableRow heading = {"", "tensor", "type", "shape", "mismatches", "atol"};
+  AppendAll(heading, figures);
+  heading.emplace_back("notes");
+  WriteTable(StrCat("llllrr", std::string(figures.size(), 'r'), "l"), heading, add_rows,
+             [&](std::string_view line) { out(StrCat(line, "\n")); });
   for (const int warning : warnings) out(StrCat("warning: ", WarningText(warning), "\n"));
   for (const std::string& fallback : fallbacks)
     out(StrCat("fallback: ", Printable(fallback), "\n"));
@@ -76,19 +84,10 @@ void WriteFailures(const ReportView& report, TextStyle style, TextSink out) {
 
 std::string TotalLine(const ReportView& view, TextStyle style) {
   const Report& report = view.head();
-  std::map<v1::Verdict, int64_t> by_verdict;
-  view.ForEach([&](size_t, const v1::Summary& summary) { ++by_verdict[summary.verdict()]; });
-  Phrases counts;
-  const auto add_count = [&](v1::Verdict verdict, const char* what) {
-    if (by_verdict[verdict] > 0) counts.push_back(StrCat(CountText(by_verdict[verdict]), what));
-  };
-  add_count(v1::VERDICT_PASS, " passed");
-  add_count(v1::VERDICT_FAIL, " failed");
-  add_count(v1::VERDICT_ERROR, " could not be compared");
   Phrases figures =
       FigureTexts(report.total(), {"total.mae", "total.meanCosine", "total.meanMismatchError"});
   for (const v1::GateResult& gate : report.total().gates()) figures.push_back(GateText(gate));
-  return StrCat(VerdictText(report.verdict(), style), "  total: ", absl::StrJoin(counts, ", "),
+  return StrCat(VerdictText(report.verdict(), style), "  total: ", VerdictCountsText(view),
                 figures.empty() ? "" : "; ", absl::StrJoin(figures, ", "), "\n");
 }
 
@@ -103,16 +102,18 @@ std::string NoteLines(const Report& report) {
 
 absl::Status WriteText(const ReportView& report, TextStyle style, TextSink out) {
   const v1::Total& total = report.head().total();
-  if (report.size() == 1) {
+  const bool is_lone = report.size() == 1 && report.whole().size() == 1;
+  if (is_lone) {
     WriteDetails(report, 0, *report.summary(0), style, out);
-  } else {
+  } else if (report.size() > 0) {
     WriteOverview(report, style, out);
     WriteFailures(report, style, out);
     out("\n");
     if (total.has_first_failure()) out(FirstFailureText(total) + "\n");
     if (total.has_largest_jump()) out(JumpText(total) + "\n");
   }
-  if (report.size() != 1 || !total.gates().empty()) out(TotalLine(report, style));
+  for (const std::string& text : PartialTexts(report)) out(text + "\n");
+  if (!is_lone || !total.gates().empty()) out(TotalLine(report, style));
   return absl::OkStatus();
 }
 

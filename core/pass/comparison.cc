@@ -18,7 +18,7 @@ absl::Status CheckHasSources(const v1::Pair& header) {
     if (operands[role]->source_case() != v1::Operand::SOURCE_NOT_SET) continue;
     return Invalid(
         "tensor ", Quoted(header.name()), ": ", kRoleNames[role],
-        " has no source; set values, data, streamed, device_handle, file_range or missing");
+        " has no source; set values, data, streamed, device_handle, file_range, stored or missing");
   }
   return absl::OkStatus();
 }
@@ -91,6 +91,9 @@ absl::Status Comparison::Handle(const std::shared_ptr<const v1::CompareStreamReq
     case v1::CompareStreamRequest::kFinish:
       TENSORCMP_RETURN_IF_ERROR(CheckOwnFieldsKnown(request->finish()));
       return Finish(request->finish().pair_count());
+    case v1::CompareStreamRequest::kLookup:
+    case v1::CompareStreamRequest::kUpload:
+      return NoStoreError();  // A server that has one takes these messages itself.
     case v1::CompareStreamRequest::MESSAGE_NOT_SET:
       break;
   }

@@ -77,8 +77,11 @@ bool PairRun::QueueNext(Backend& backend, Batch& batch) {
   const int64_t count =
       std::min(piece.first + piece.count - queued_, reader_->MaxCount(tile_bytes));
   const absl::StatusOr<Span> span = reader_->Read(backend, queued_, count, piece, batch);
-  if (!OkOrSetError(summary_, span.status(), v1::ERROR_REASON_READ,
-                    kRoleNames[reader_->failed_role()])) {
+  if (!span.ok()) {
+    const int role = reader_->failed_role();
+    const bool is_stored = pair_.operands[role]->route == v1::ROUTE_STORE;
+    OkOrSetError(summary_, span.status(),
+                 is_stored ? v1::ERROR_REASON_STORE : v1::ERROR_REASON_READ, kRoleNames[role]);
     Settle();
     return false;
   }

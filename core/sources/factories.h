@@ -15,10 +15,18 @@ enum class Reading : uint8_t { kMapped, kCopied };
 std::shared_ptr<const Source> MakeFileSource(std::shared_ptr<const File> file, int64_t offset,
                                              DType type, Reading reading = Reading::kMapped);
 
+// Adds bytes to a CRC-32, which starts at 0.
+void ExtendCrc(uint32_t& crc, std::string_view bytes);
+
 // `source` has `size` bytes of `type`. If their CRC is not `crc`, the read of the last element and
 // every later read fail. Errors start with `path`. Reading in order needs no second pass.
 std::shared_ptr<const Source> MakeCheckedSource(std::shared_ptr<const Source> source, DType type,
                                                 int64_t size, uint32_t crc, std::string path);
+
+// Works like MakeCheckedSource with a SHA-256, and fails with `mismatch`.
+std::shared_ptr<const Source> MakeHashedSource(std::shared_ptr<const Source> source, DType type,
+                                               int64_t size, std::string sha256,
+                                               std::function<absl::Status()> mismatch);
 
 // Repeats scales or zero points, so that there is one for each 2^shift elements in a row. `grid` is
 // in host memory, and has a value for each block, of a type that is not packed.

@@ -1,5 +1,6 @@
 #include "core/sources/operand.h"
 
+#include "base/sha256.h"
 #include "base/text.h"
 #include "core/sources/factories.h"
 #include "core/sources/literal.h"
@@ -69,7 +70,22 @@ absl::Status OpenFile(const v1::Operand& operand, const AllowedFolders& folders,
   return absl::OkStatus();
 }
 
+absl::Status OpenStored(const v1::Operand& operand, const Access& access, OpenedOperand& open) {
+  TENSORCMP_RETURN_IF_ERROR(CheckSha256(operand.stored().sha256()));
+  if (!access.open_stored) return NoStoreError();
+  TENSORCMP_ASSIGN_OR_RETURN(StoredElements stored,
+                             access.open_stored(operand.stored().sha256(), open.type));
+  TENSORCMP_RETURN_IF_ERROR(SetShape(operand, CountIn(open.type, stored.size_bytes), open));
+  open.source = std::move(stored.source);
+  return CheckSize(open.type, open.shape, stored.size_bytes);
+}
+
 }  // namespace
+
+absl::Status NoStoreError() {
+  return absl::FailedPreconditionError(
+      "the server keeps no references; start it with --store and --store-size");
+}
 
 absl::StatusOr<OpenedOperand> OperandOpener::Open(const v1::Operand& operand, const Lease& owner,
                                                   DType usual) {
@@ -97,6 +113,8 @@ absl::StatusOr<OpenedOperand> OperandOpener::Open(const v1::Operand& operand, co
     case v1::Operand::kFileRange:
       return finish(v1::ROUTE_FILE_RANGE, Within(Quoted(operand.file_range().path()),
                                                  OpenFile(operand, access_.folders, open)));
+    case v1::Operand::kStored:
+      return finish(v1::ROUTE_STORE, OpenStored(operand, access_, open));
     case v1::Operand::kMissing:
     case v1::Operand::SOURCE_NOT_SET:
       break;
@@ -106,6 +124,7 @@ absl::StatusOr<OpenedOperand> OperandOpener::Open(const v1::Operand& operand, co
 
 v1::ErrorReason OperandOpener::FaultOf(const v1::Operand& operand) {
   if (operand.has_device_handle()) return v1::ERROR_REASON_DEVICE_HANDLE;
+  if (operand.has_stored()) return v1::ERROR_REASON_STORE;
   return operand.has_file_range() ? v1::ERROR_REASON_FILE_RANGE : v1::ERROR_REASON_OPERAND;
 }
 

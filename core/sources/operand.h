@@ -8,11 +8,18 @@
 
 namespace tensorcmp {
 
+struct StoredElements {
+  std::shared_ptr<const Source> source;
+  int64_t size_bytes = 0;
+};
+
 // Limits what a caller may name outside its request. Reports quote values, so naming is reading.
 struct Access {
   AllowedFolders folders;
   // Device handles are refused with this status, unless it is OK.
   absl::Status handles = absl::PermissionDeniedError("device handles are not taken here");
+  // Opens a reference by its hash. It is empty if there is no store.
+  std::function<absl::StatusOr<StoredElements>(const std::string& sha256, DType type)> open_stored;
 };
 
 struct OpenedOperand {
@@ -22,6 +29,8 @@ struct OpenedOperand {
   v1::Route route = v1::ROUTE_UNSPECIFIED;
   std::shared_ptr<const Source> source;  // It is null if the bytes come in chunks.
 };
+
+absl::Status NoStoreError();
 
 // Opens the operands of one call.
 class OperandOpener {

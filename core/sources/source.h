@@ -35,6 +35,8 @@ class Source {
   virtual int64_t best_read() const { return 0; }
   // Returns whether reading everything allocates nothing, as it is in memory or is mapped.
   virtual bool is_mappable() const { return address() != nullptr; }
+  // Returns the SHA-256 of all its bytes, if that is known without reading them, or else "".
+  virtual std::string_view sha256() const { return {}; }
   // Locates the bytes from `offset` on, if Read gives a file's bytes unchanged. The range's size is
   // set only if it has a CRC.
   virtual absl::StatusOr<v1::FileRange> FileRangeFrom(int64_t /*offset*/) const {

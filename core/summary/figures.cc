@@ -33,7 +33,20 @@ void AddNumbers(const Descriptor* type, const FieldDescriptor* parent,
   }
 }
 
+bool IsAgreement(const Figure& figure) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"cosine", "pearson", "top1Agreement", "topKOverlap", "total.meanCosine"});
+  return std::ranges::count(kNames, figure.name) > 0;
+}
+
+bool IsHigherBetter(const Figure& figure) { return IsAgreement(figure) || figure.name == "snrDb"; }
+
 }  // namespace
+
+double Figure::ErrorOf(double value) const {
+  if (IsAgreement(*this)) return 1 - value;
+  return IsHigherBetter(*this) ? std::pow(10, -value / 20) : std::abs(value);
+}
 
 std::optional<double> Figure::In(const google::protobuf::Message& message) const {
   const auto& owner =
@@ -60,6 +73,13 @@ const Figure* FindFigure(std::string_view name) {
   return found == Figures().end() ? nullptr : &*found;
 }
 
+absl::StatusOr<const Figure*> ParseFigure(std::string_view name) {
+  if (const Figure* figure = FindFigure(name)) return figure;
+  const auto append_name = [](std::string* out, const Figure& figure) { *out += figure.name; };
+  return Invalid("the unknown figure ", Quoted(name), "; the figures are ",
+                 absl::StrJoin(Figures(), ", ", append_name));
+}
+
 absl::StatusOr<Gate> Gate::Parse(std::string_view text) {
   const size_t sign = text.find_first_of("<>");
   if (sign == std::string_view::npos) {
@@ -70,18 +90,25 @@ absl::StatusOr<Gate> Gate::Parse(std::string_view text) {
   gate.text_ = text;
   gate.is_upper_bound_ = text[sign] == '<';
   const std::string_view name = absl::StripAsciiWhitespace(text.substr(0, sign));
-  gate.figure_ = FindFigure(name);
-  if (gate.figure_ == nullptr) {
-    const auto append_name = [](std::string* out, const Figure& figure) { *out += figure.name; };
-    return Invalid("the gate ", Quoted(text), " names the unknown figure ", Quoted(name),
-                   "; the figures are ", absl::StrJoin(Figures(), ", ", append_name));
-  }
+  const absl::StatusOr<const Figure*> figure = ParseFigure(name);
+  if (!figure.ok()) return Invalid("the gate ", Quoted(text), " names ", figure.status().message());
+  gate.figure_ = *figure;
   std::string_view limit = text.substr(sign + 1);
   gate.allows_equal_ = absl::ConsumePrefix(&limit, "=");
   if (!absl::SimpleAtod(limit, &gate.limit_) || std::isnan(gate.limit_)) {
     return Invalid("the gate ", Quoted(text), " needs a number as its limit, not ", Quoted(limit));
   }
   return gate;
+}
+
+std::optional<double> Gate::ShareOfLimit(double value) const {
+  const double allowed = figure_->ErrorOf(limit_);
+  // Only a signed figure, such as meanError, has a lower bound below 0.
+  const bool bounds_error =
+      IsHigherBetter(*figure_) ? !is_upper_bound_ : is_upper_bound_ == (limit_ > 0);
+  if (!bounds_error || allowed <= 0) return std::nullopt;
+  return IsHigherBetter(*figure_) ? figure_->ErrorOf(value) / allowed
+                                  : std::max(value / limit_, 0.0);
 }
 
 v1::GateResult Gate::Apply(const google::protobuf::Message& message) const {

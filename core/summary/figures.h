@@ -20,11 +20,16 @@ struct Figure {
 
   // `message` is a Total if is_total, and otherwise a Summary.
   std::optional<double> In(const google::protobuf::Message& message) const;
+  // Returns how far a value is from that of two equal tensors, in proportion to their error.
+  double ErrorOf(double value) const;
 };
 
 const std::vector<Figure>& Figures();
 // Returns null if no figure has that name.
 const Figure* FindFigure(std::string_view name);
+
+// Its error lists the figures.
+absl::StatusOr<const Figure*> ParseFigure(std::string_view name);
 
 // Returns the number of elements that are not masked.
 inline int64_t ComparedCount(const v1::Summary& summary) {
@@ -44,6 +49,9 @@ class Gate {
     return figure_->field->containing_type() == Figures::descriptor();
   }
   v1::GateResult Apply(const google::protobuf::Message& message) const;
+  // Returns how much of its limit a value uses: 0 at best, and 1 at the limit. A gate that does not
+  // bound an error, such as finiteCount>0, has no share.
+  std::optional<double> ShareOfLimit(double value) const;
 
  private:
   std::string text_;

@@ -37,7 +37,7 @@ def growth(programs):
         with Path("r.txt").open("w") as out:
             run = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True)
         assert run.returncode == 1
-        return int(run.stderr) << 10
+        return int(run.stderr.splitlines()[-1]) << 10
 
     np.save("zeros.npy", np.zeros(20_000))
     np.save("ones.npy", np.ones(20_000))

@@ -82,7 +82,9 @@ def test_show_prints_what_compare_would_have(cli, mixed, form):
     first = cli(*mixed, f"--format={form}", "--json=saved.json")
     again = cli("show", "saved.json", f"--format={form}")
     timeless = re.sub(r'time="[\d.]+"', 'time="0.000000"', first.stdout)
-    assert (again.returncode, again.stdout, again.stderr) == (2, timeless, first.stderr)
+    assert (again.returncode, again.stdout) == (2, timeless)
+    provenance = again.stderr.removesuffix(first.stderr)
+    assert provenance.startswith("ran 2") and "r.npz" in provenance if form == "text" else not provenance
 
 
 def test_a_report_of_version_1_opens_whole(cli):

@@ -129,17 +129,18 @@ TEST(Replay, APathIsNotShownToASecondMachine) {
   const auto file = File::Open(folder.Write("y", "abcd")).value();
   const Tensor tensor{"", DType::kU8, {4}, MakeFileSource(file, 0, DType::kU8)};
   const TensorPair pair{"y", tensor, tensor};
+  const Admission one{.machine = "one"}, two{.machine = "two"};
   RoutedPair routed({&pair, 0}, {.file_ranges = true});
-  EXPECT_TRUE(routed.Prepare("one").header.actual().has_file_range());
-  EXPECT_TRUE(routed.Prepare("one").header.actual().has_file_range());
-  EXPECT_TRUE(routed.Prepare("two").header.actual().has_streamed());
+  EXPECT_TRUE(routed.Prepare(one).header.actual().has_file_range());
+  EXPECT_TRUE(routed.Prepare(one).header.actual().has_file_range());
+  EXPECT_TRUE(routed.Prepare(two).header.actual().has_streamed());
   v1::Summary summary;
   routed.Annotate(summary);
   EXPECT_THAT(summary.fallbacks(0), HasSubstr("another machine"));
 
   RoutedPair strict({&pair, 0}, {.file_ranges = true, .fallback = false});
-  EXPECT_FALSE(strict.Prepare("one").refusal);
-  EXPECT_TRUE(strict.Prepare("two").refusal);
+  EXPECT_FALSE(strict.Prepare(one).refusal);
+  EXPECT_TRUE(strict.Prepare(two).refusal);
 }
 
 }  // namespace

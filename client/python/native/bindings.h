@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "client/lib/client.h"
+#include "client/lib/pairing.h"
 #include "client/python/native/without_gil.h"
 
 namespace tensorcmp::python {
@@ -18,6 +19,7 @@ namespace nb = nanobind;
 void BindErrors(nb::module_& module);
 void BindTensors(nb::module_& module);
 void BindReports(nb::module_& module);
+void BindManyReports(nb::module_& module);
 void BindClients(nb::module_& module);
 
 // Raises the status as a Python exception. This and all that follows needs the GIL.
@@ -29,11 +31,32 @@ T OrRaise(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
+inline void OrRaise(const absl::Status& status) {
+  if (!status.ok()) Raise(status);
+}
+
+inline std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+using NamedTensors = std::vector<std::tuple<std::string, Tensor>>;
+std::vector<Tensor> WithNames(const NamedTensors& named);
+
+// Pairs up the fields of tensorcmp/_named.py's NamedSides.
+Pairing PairNamed(const nb::object& sides);
+
 // Reads the columns that tensorcmp/_plain.py describes. The caller keeps their memory alive.
 std::vector<DensePair> ToDensePairs(const nb::tuple& columns);
 
 // Converts keyword arguments that are named as the message's fields. None leaves a field unset.
 v1::Options ToOptions(const nb::dict& arguments);
+
+// Python sees a message as an object with an attribute for each field.
+struct Message {
+  std::shared_ptr<const google::protobuf::Message> message;  // It shares ownership of the whole.
+};
+
+struct WholeReport : Message {
+  const Report& get() const { return static_cast<const Report&>(*message); }
+};
 
 nb::object WrapReport(Report report);
 

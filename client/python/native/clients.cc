@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "client/formats/policy_file.h"
+#include "client/lib/recorded_run.h"
 #include "client/python/native/bindings.h"
 #include "core/options/rules.h"
 #include "net/address.h"
@@ -58,12 +59,44 @@ auto Interruptibly(const Work& work) {
   });
 }
 
-nb::object Run(const ClientHolder& self, std::span<const TensorPair> pairs,
-               const v1::Options& options, std::span<const std::string> notes = {}) {
-  Report report = OrRaise(Interruptibly(
-      [&](const Progress& progress) { return self.client->Compare(pairs, options, progress); }));
-  for (const std::string& note : notes) report.add_notes(Printable(note));
-  return WrapReport(std::move(report));
+// Applies the fields of tensorcmp/_recording.py's Recording, which may be None.
+nb::object Run(const ClientHolder& self, Pairing pairing, const nb::dict& arguments,
+               const nb::object& recording) {
+  v1::Options options = ToOptions(arguments);
+  std::optional<nb::bytes> policy_path;
+  std::optional<ShardChoice> shard;
+  std::vector<std::tuple<std::string, nb::bytes, bool>> files;
+  v1::Run given;
+  if (!recording.is_none()) {
+    policy_path = nb::cast<std::optional<nb::bytes>>(recording.attr("policy"));
+    files = nb::cast<decltype(files)>(recording.attr("files"));
+    const auto notes = nb::cast<std::vector<std::string>>(recording.attr("notes"));
+    pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
+    if (const auto text = nb::cast<std::optional<std::string>>(recording.attr("shard")))
+      shard = OrRaise(ParseShard(*text));
+    for (const auto& [key, value] :
+         nb::cast<std::vector<std::tuple<std::string, std::string>>>(recording.attr("labels"))) {
+      OrRaise(AddLabel(key, value, given));
+    }
+  }
+  const bool has_baseline = std::ranges::any_of(pairing.pairs, [](const TensorPair& pair) {
+    return pair.baseline.has_value() || pair.expects_baseline;
+  });
+  for (TensorPair& pair : pairing.pairs) pair.expects_baseline = has_baseline;
+  if (policy_path) {
+    const Policy policy = OrRaise(ReadPolicy(PathOf(*policy_path)));
+    options = OrRaise(ApplyPolicy(policy, options, has_baseline, pairing));
+    NotePolicy(policy, given);
+  } else if (has_baseline && options.rule() == v1::RULE_UNSPECIFIED) {
+    options.set_rule(RuleForBaseline(options));
+  }
+  RecordedRun run(std::move(given));
+  for (const auto& [role, path, is_in_plan] : files) run.AddFile(role, PathOf(path), is_in_plan);
+  Results results(Results::Storage::kInMemory);
+  OrRaise(Interruptibly([&](const Progress& progress) {
+    return run.Compare(*self.client, pairing, options, shard, results, progress);
+  }));
+  return WrapReport(std::move(results.mutable_head()));
 }
 
 std::vector<TensorPair> ToPairs(const nb::list& tuples) {
@@ -80,21 +113,13 @@ std::vector<TensorPair> ToPairs(const nb::list& tuples) {
 }
 
 nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments,
-                   const std::optional<nb::bytes>& policy, std::vector<std::string> notes) {
-  v1::Options options = ToOptions(arguments);
-  Pairing pairing;
-  pairing.notes = std::move(notes);
-  std::vector<TensorPair>& pairs = pairing.pairs = ToPairs(tuples);
-  const bool has_baseline =
-      std::ranges::any_of(pairs, [](const auto& p) { return p.baseline.has_value(); });
-  for (TensorPair& pair : pairs) pair.expects_baseline = has_baseline;
-  if (policy) {
-    options = OrRaise(ApplyPolicy(OrRaise(ReadPolicy({policy->c_str(), policy->size()})), options,
-                                  has_baseline, pairing));
-  } else if (has_baseline && options.rule() == v1::RULE_UNSPECIFIED) {
-    options.set_rule(RuleForBaseline(options));
-  }
-  return Run(self, pairs, options, pairing.notes);
+                   const nb::object& recording) {
+  return Run(self, {ToPairs(tuples)}, arguments, recording);
+}
+
+nb::object CompareNamed(const ClientHolder& self, const nb::object& sides,
+                        const nb::dict& arguments, const nb::object& recording) {
+  return Run(self, PairNamed(sides), arguments, recording);
 }
 
 nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::list& shapes,
@@ -113,7 +138,7 @@ nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const n
     pairs.push_back({nb::cast<std::string>(names[i]), view(dense[i].actual_type, dense[i].actual),
                      view(dense[i].expected_type, dense[i].expected)});
   }
-  return Run(self, pairs, ToOptions(arguments));
+  return Run(self, {std::move(pairs)}, arguments, nb::none());
 }
 
 bool SurelyPasses(const ClientHolder& self, const nb::list& tuples, const nb::dict& arguments) {
@@ -173,7 +198,8 @@ void BindClients(nb::module_& module) {
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)
       .def_static("remote", MakeRemote)
-      .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("compare", Compare, nb::arg(), nb::arg(), nb::arg().none())
+      .def("compare_named", CompareNamed)
       .def("compare_plain", ComparePlain)
       .def("surely_passes", SurelyPasses)
       .def("single_surely_passes", SingleSurelyPasses)

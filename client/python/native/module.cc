@@ -16,5 +16,6 @@ NB_MODULE(_native, module) {
   python::BindErrors(module);
   python::BindTensors(module);
   python::BindReports(module);
+  python::BindManyReports(module);
   python::BindClients(module);
 }

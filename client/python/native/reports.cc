@@ -4,20 +4,13 @@
 #include "absl/strings/ascii.h"
 #include "base/arithmetic.h"
 #include "client/python/native/bindings.h"
+#include "client/report/json_reader.h"
 #include "client/report/report.h"
 
 namespace tensorcmp::python {
 namespace {
 
 namespace pb = google::protobuf;
-
-struct Message {
-  std::shared_ptr<const pb::Message> message;  // It shares ownership of the whole report.
-};
-
-struct WholeReport : Message {
-  const Report& get() const { return static_cast<const Report&>(*message); }
-};
 
 nb::object FieldValue(const Message& parent, const pb::FieldDescriptor& field);
 
@@ -68,6 +61,11 @@ nb::object FieldValue(const Message& parent, const pb::FieldDescriptor& field) {
   nb::list items;
   const int count = reflection.FieldSize(*parent.message, &field);
   for (int i = 0; i < count; ++i) items.append(ItemValue(parent, field, i));
+  if (field.message_type() == v1::Label::descriptor()) {
+    nb::dict labels;
+    for (const nb::handle label : items) labels[label.attr("key")] = label.attr("value");
+    return labels;
+  }
   // These are shapes and coordinates, which can index an array only as tuples.
   if (field.cpp_type() == pb::FieldDescriptor::CPPTYPE_INT64) return nb::tuple(items);
   return items;
@@ -113,6 +111,17 @@ void Unpickle(WholeReport& self, const nb::bytes& bytes) {
   new (&self) WholeReport{{report}};
 }
 
+nb::object LoadReport(const nb::object& path) {
+  const std::string own =
+      PathOf(nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path)));
+  Results results(Results::Storage::kInMemory);
+  OrRaise([&] {
+    const WithoutGil released;
+    return ReadReportFile(own, results);
+  }());
+  return WrapReport(std::move(results.mutable_head()));
+}
+
 }  // namespace
 
 nb::object WrapReport(Report report) {
@@ -132,6 +141,7 @@ void BindReports(nb::module_& module) {
       .def("__repr__", Describe);
   nb::class_<WholeReport, Message>(module, "Report",
                                    "The verdict and figures. It is true only if all passed.")
+      .def_static("load", LoadReport, nb::arg("path"), "Reads a JSON report.")
       .def_prop_ro("passed", passed)
       .def("__bool__", passed)
       .def("__str__", text)

@@ -5,8 +5,10 @@
 
 #include "client/formats/tensor_file.h"
 #include "client/lib/generate.h"
+#include "client/lib/job.h"
 #include "client/lib/rearrange.h"
 #include "client/python/native/bindings.h"
+#include "core/sources/unpacked.h"
 
 namespace tensorcmp::python {
 namespace {
@@ -60,38 +62,46 @@ Tensor Copy(const Tensor& tensor) {
   }());
 }
 
-std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
-
-nb::list ReadFile(const nb::bytes& path) {
-  nb::list named;
-  for (const Tensor& tensor : OrRaise(OpenTensorFile(PathOf(path))).tensors) {
-    named.append(nb::make_tuple(tensor.name, tensor));
-  }
-  return named;
-}
-
-// Returns the name, the type, the shape and the bytes.
-nb::tuple GenerateInput(std::string_view text, uint64_t seed) {
-  const Tensor tensor = Generate(OrRaise(ParseInputSpec(text)), seed);
-  const int64_t count = CountOf(tensor.shape);
-  const Bytes bytes = [&] {
+// Returns the named tensors, the notes, the files that were read, and the format.
+nb::tuple ReadFile(const nb::bytes& path, const std::optional<std::string>& type,
+                   std::optional<Dims> shape) {
+  FileHints hints{.shape = std::move(shape)};
+  if (type) hints.type = OrRaise(ParseType(*type));
+  const TensorFile file = OrRaise([&, own = PathOf(path)] {
     const WithoutGil released;
-    return count > 0 ? *tensor.source->Read(0, count) : Bytes{};
-  }();
-  const auto array = nb::steal(PyByteArray_FromStringAndSize(
-      reinterpret_cast<const char*>(bytes.data), SizeBytes(tensor.type, count)));
-  if (!array) nb::raise_python_error();
-  return nb::make_tuple(tensor.name, Info(tensor.type).name, tensor.shape, array);
+    return OpenTensorFile(own, hints);
+  }());
+  nb::list named, notes, parts;
+  for (const Tensor& tensor : file.tensors)
+    named.append(nb::make_tuple(AsUtf8(tensor.name), tensor));
+  for (const std::string& note : file.notes) notes.append(Printable(note));
+  for (const std::string& part : file.parts) parts.append(nb::bytes(part.data(), part.size()));
+  return nb::make_tuple(named, notes, parts, file.format);
 }
 
-void WriteFile(const nb::bytes& path, const std::vector<std::tuple<std::string, Tensor>>& named) {
-  std::vector<Tensor> tensors;
-  for (const auto& [name, tensor] : named) tensors.emplace_back(tensor).name = name;
-  const absl::Status status = [&, own = PathOf(path)] {
+// Returns the elements, with a byte for each one of a packed type.
+nb::object ElementBytes(const Tensor& tensor) {
+  OrRaise(tensor.fault);
+  const int64_t count = CountOf(tensor.shape);
+  const Bytes bytes = OrRaise([&]() -> absl::StatusOr<Bytes> {
+    const WithoutGil released;
+    return count > 0 ? UnpackedSource(*tensor.source, tensor.type).Read(0, count) : Bytes{};
+  }());
+  const auto array = nb::steal(PyByteArray_FromStringAndSize(
+      reinterpret_cast<const char*>(bytes.data), SizeBytes(Unpacked(tensor.type), count)));
+  if (!array) nb::raise_python_error();
+  return array;
+}
+
+Tensor GenerateInput(std::string_view text, uint64_t seed) {
+  return Generate(OrRaise(ParseInputSpec(text)), seed);
+}
+
+void WriteFile(const nb::bytes& path, const NamedTensors& named) {
+  OrRaise([tensors = WithNames(named), own = PathOf(path)] {
     const WithoutGil released;
     return WriteSafetensors(own, tensors);
-  }();
-  if (!status.ok()) Raise(status);
+  }());
 }
 
 // Returns the name that NumPy and ml_dtypes have for the type.
@@ -175,9 +185,11 @@ void BindTensors(nb::module_& module) {
       .def("as_type", AsType)
       .def("copy_to_host", Copy)
       .def_prop_ro("dtype", [](const Tensor& tensor) { return Info(Unpacked(tensor.type)).name; })
+      .def("element_bytes", ElementBytes)
+      .def_prop_ro("has_scale", [](const Tensor& tensor) { return tensor.quantization != nullptr; })
       .def_ro("shape", &Tensor::shape)
       .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });
-  module.def("read_file", ReadFile);
+  module.def("read_file", ReadFile, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("generate", GenerateInput);
   module.def("write_safetensors", WriteFile);
   module.def("read_dlpack", ReadDlpack);

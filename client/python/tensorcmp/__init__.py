@@ -16,7 +16,9 @@ from ._differential import Differential
 from ._generate import generate
 from ._layer_check import LayerCheck
 from ._layers import record
-from ._native import VERSION, Error, InvalidArgumentError, Report, UnavailableError
+from ._loading import FileTensor, TensorFile, load
+from ._many_reports import diff, merge
+from ._native import VERSION, Diff, Error, InvalidArgumentError, Report, UnavailableError
 from ._onnx import record_onnx
 from ._quantized import Quantized
 from ._saving import save
@@ -29,14 +31,17 @@ else:
 
 __all__ = [
     "Client",
+    "Diff",
     "Differential",
     "Element",
     "Error",
+    "FileTensor",
     "InvalidArgumentError",
     "LayerCheck",
     "Quantized",
     "Report",
     "Summary",
+    "TensorFile",
     "UnavailableError",
     "assert_close",
     "assert_dot_product",
@@ -44,8 +49,11 @@ __all__ = [
     "check_layers",
     "compare",
     "compare_dot_product",
+    "diff",
     "differential",
     "generate",
+    "load",
+    "merge",
     "record",
     "record_onnx",
     "save",

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from . import _native
@@ -15,10 +15,12 @@ from ._gpu_memory import with_gpu_memory
 from ._layer_check import LayerCheck, LayerChecker
 from ._layers import Patterns
 from ._like_torch import TorchRules, plain_check
+from ._named import NameMap, PairingOptions, name_sides
 from ._native import Error, InvalidArgumentError, Report
 from ._operand import tensorcmp_dtype
 from ._pairs import drop_unpartnered, make_pairs
 from ._plain import read_plain, read_single
+from ._recording import Shard, make_recording
 from ._trees import name_of
 
 Message = str | Callable[[str], str] | None
@@ -59,11 +61,13 @@ class Client:
         patience: Seconds = None,
         silence: Seconds = None,
         streams: int | None = None,
+        expected_file_ranges: bool | None = None,
     ) -> None:
         if address is not None and (backend is not None or threads != 0):
             raise InvalidArgumentError("backend and threads are for a client without an address")
         settings: dict[str, Any] = dict(tls=tls, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key)
         settings.update(tls_name=tls_name, token_file=token_file)
+        settings.update(expected_file_ranges=expected_file_ranges)
         settings.update(timeout=timeout, patience=patience, silence=silence, streams=streams)
         self._settings = tuple(
             (name, os.fspath(value) if isinstance(value, os.PathLike) else str(value))
@@ -102,11 +106,22 @@ class Client:
         policy: File = None,
         name: str = "",
         allow_missing: bool = False,
+        include: Patterns = (),
+        exclude: Patterns = (),
+        rename: Mapping[str, str] | None = None,
+        name_map: NameMap = None,
+        by_position: bool = False,
+        permute: str | Sequence[int] | None = None,
+        reshape: bool = False,
+        shard: Shard = None,
+        labels: Mapping[str, object] | None = None,
         **options: Any,
     ) -> Report:
         """Compares two tensors, or two nests of them, and returns the report.
 
-        A failure raises nothing: test the report, which is true only if everything passed.
+        A failure raises nothing: test the report, which is true only if everything passed. With a
+        file from `load`, or an argument from `include` to `reshape`, tensors pair up by their names
+        in the report, as the command pairs them.
 
         Args:
             actual: The output under test.
@@ -119,6 +134,15 @@ class Client:
             policy: A policy file, with options by the tensors' names.
             name: What the report calls the tensor, or the nest.
             allow_missing: Leaves out the tensors that only one side has, and notes them.
+            include: Shell patterns for the names to compare.
+            exclude: Patterns for those to leave out.
+            rename: Regular expressions, with what replaces them in actual's names.
+            name_map: Expected's name for each of actual's, or a file that lists them.
+            by_position: Pairs the tensors in their order, whatever their names.
+            permute: Transposes actual's tensors that have as many axes, as in "NHWC:NCHW".
+            reshape: Accepts other shapes that have as many elements.
+            shard: Takes one share of the tensors, such as (0, 8), for `merge` to join.
+            labels: These are recorded in the report.
             **options: The command's flags in snake case, such as `rule="ulp"`, `ulps=2`,
                 `explain=True`, `require=["cosine>=0.999"]` or `list_mismatches="all"`.
 
@@ -131,17 +155,23 @@ class Client:
         if options.get("precision") is not None:
             with contextlib.suppress(TypeError):  # tf32 is no type, and an unknown name is refused.
                 options["precision"] = tensorcmp_dtype(options["precision"])
-        has_more = not (bound is None and baseline is None and mask is None and policy is None)
+        others = {"bound": bound, "baseline": baseline, "mask": mask}
+        operands = {"actual": actual, "expected": expected, **others}
+        recording = make_recording(operands, policy, shard, labels)
+        pairing = PairingOptions(include, exclude, rename, name_map, by_position, permute, reshape)
+        native = self._native()
+        if recording.files or any(pairing):
+            sides = name_sides(operands, name, pairing, allow_missing)
+            return with_gpu_memory(native.compare_named, sides, options, recording)
+        has_more = any(recording) or not (bound is None and baseline is None and mask is None)
         if not has_more and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
             shapes = [tensor.shape for tensor in plain.expected]
-            return self._native().compare_plain(names, shapes, plain.columns, options)
-        others = {"bound": bound, "baseline": baseline, "mask": mask}
+            return native.compare_plain(names, shapes, plain.columns, options)
         pairs = make_pairs(actual, expected, others, name)
-        notes = drop_unpartnered(pairs) if allow_missing else []
-        path = None if policy is None else os.fsencode(policy)
-        report = with_gpu_memory(self._native().compare, pairs, options, path, notes)
-        for note in report.notes[len(notes) :] if path else ():
+        recording.notes.extend(drop_unpartnered(pairs) if allow_missing else [])
+        report = with_gpu_memory(native.compare, pairs, options, recording)
+        for note in report.notes[len(recording.notes) :] if recording.policy else ():
             warnings.warn(note, stacklevel=2)
         return report
 
@@ -289,7 +319,7 @@ class Client:
             native, options = self._native(), rules.options()
             if not is_tried and not rules.failures and native.surely_passes(rules.pairs, options):
                 return
-            report = with_gpu_memory(native.compare, rules.pairs, options, None, [])
+            report = with_gpu_memory(native.compare, rules.pairs, options, None)
         raise_if_failed(report, rules.failures, msg)
 
     def keep_handles_open(self) -> contextlib.AbstractContextManager[object]:

@@ -1,14 +1,15 @@
 """Generates seeded inputs, with the bytes that `tensorcmp generate` writes."""
 
-import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _native
+from ._arrays import to_numpy, to_torch
 from ._native import InvalidArgumentError
-from ._operand import framework_dtype, tensorcmp_dtype
+from ._operand import tensorcmp_dtype
 
 Inputs = Mapping[str, str | tuple[Any, Sequence[int]] | tuple[Any, Sequence[int], str]]
+_CONVERTERS = {"numpy": to_numpy, "torch": to_torch}
 
 
 def generate(inputs: Inputs, seed: int = 0, *, framework: str = "numpy") -> dict[str, Any]:
@@ -29,24 +30,5 @@ def generate(inputs: Inputs, seed: int = 0, *, framework: str = "numpy") -> dict
         if not isinstance(form, str):
             shape = ",".join(map(str, form[1]))
             form = ":".join([tensorcmp_dtype(form[0]), f"({shape})", *form[2:]])
-        _, dtype, sizes, data = _native.generate(f"{name}={form}", seed)
-        tensors[name] = _CONVERTERS[framework](framework_dtype(dtype), data).reshape(sizes)
+        tensors[name] = _CONVERTERS[framework](_native.generate(f"{name}={form}", seed))
     return tensors
-
-
-def _to_numpy(dtype: str, data: bytearray) -> Any:
-    numpy = importlib.import_module("numpy")
-    is_builtin = hasattr(numpy, dtype) or dtype == "bool"
-    owner = numpy if is_builtin else importlib.import_module("ml_dtypes")
-    return numpy.frombuffer(data, bool if dtype == "bool" else getattr(owner, dtype))
-
-
-def _to_torch(dtype: str, data: bytearray) -> Any:
-    torch = importlib.import_module("torch")
-    if not hasattr(torch, dtype) or dtype.endswith("int4"):
-        raise InvalidArgumentError(f"PyTorch cannot compute with {dtype}")
-    own = getattr(torch, dtype)
-    return torch.frombuffer(data, dtype=own) if data else torch.empty(0, dtype=own)
-
-
-_CONVERTERS = {"numpy": _to_numpy, "torch": _to_torch}

@@ -1,11 +1,11 @@
 """Checks and updates golden files, which hold a nest of tensors as flat safetensors."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from . import _native
 from ._client import Client, raise_if_failed
+from ._loading import load
 from ._masked import Masked, mask_name, mask_of
 from ._native import Report
 from ._pairs import ExtraOperands, named_leaves, named_tensors
@@ -16,7 +16,7 @@ _EXTRA_ROLES = ("bound", "baseline", "mask")
 
 
 def _load(path: Path) -> Golden:
-    return dict(_native.read_file(os.fsencode(path)))
+    return {name: tensor.native for name, tensor in load(path).items()}
 
 
 def _compare(value: Any, golden: Golden, options: dict[str, Any]) -> Report:

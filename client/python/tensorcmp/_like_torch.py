@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _native
+from ._loading import FileTensor
 from ._masked import unmask
 from ._numbers import plain_number
 from ._operand import Operand, Pair, size_of, tensorcmp_dtype
@@ -79,17 +80,19 @@ class TorchRules:
 
     def _add_tensors(self, name: str, left: Any, right: Any) -> None:
         related = isinstance(left, type(right)) or isinstance(right, type(left))
-        if not (type(left) is type(right) or (self.allow_subclasses and related)):
+        # A file's tensor is of no framework, and on no device.
+        is_saved = isinstance(left, FileTensor) or isinstance(right, FileTensor)
+        if not (is_saved or type(left) is type(right) or (self.allow_subclasses and related)):
             raise TypeError(
                 f"tensor {name!r}: actual is a {type_name(left)} and expected a "
                 f"{type_name(right)}; convert one, or use compare, which mixes kinds of tensor"
             )
-        if any(getattr(side, "is_quantized", False) for side in (left, right)):
+        if not is_saved and any(getattr(side, "is_quantized", False) for side in (left, right)):
             left, right = self._dequantized(name, left, right)
         sides = unmask(name, left, right)
         actual, expected = _read_both(name, sides.actual, sides.expected)
         self._check_tolerances()
-        if self.check_device:
+        if self.check_device and not is_saved:
             self._require_same(name, "devices", actual.device, expected.device)
         if self.check_stride:
             self._require_same(name, "strides", actual.strides(), expected.strides())

@@ -211,3 +211,42 @@ class Total:
     first_failure: Layer | None
     largest_jump: Jump | None
     in_name_order: bool
+
+class Run:
+    start_time: str
+    seconds: float
+    version: str
+    backend: str
+    devices: list[str]
+    server: str
+    policy: str
+    policy_sha256: str
+    labels: dict[str, str]
+    shard: str
+    job: str
+    directory: str
+    arguments: list[str]
+
+class InputFile:
+    role: str
+    path: str
+    size_bytes: int
+    modified_nanos: int
+
+class Shard:
+    index: int
+    count: int
+    pair_count: int
+    plan_sha256: str
+    files_sha256: str
+    gates: list[str]
+
+class Change:
+    kind: str
+    name: str
+    old_verdict: str | None
+    new_verdict: str | None
+    limit: str
+    old_share: float | None
+    new_share: float | None
+    remarks: str

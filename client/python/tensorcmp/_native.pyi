@@ -1,13 +1,17 @@
+import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from ._messages import Summary, Total
+from ._messages import Change, InputFile, Run, Shard, Summary, Total
+from ._named import NamedSides
 from ._operand import Pair
 from ._plain import Columns
+from ._recording import Recording
 
 _Dims: TypeAlias = Sequence[int]
 
 VERSION: str
+DEFAULT_DRIFT: float
 REMOTE_VARIABLES: list[str]
 # Maps each type to its size in bytes, default rtol and default atol.
 TYPES: dict[str, tuple[int, float, float]]
@@ -43,6 +47,10 @@ class Tensor:
     # Views the bytes of a u8 or i8 tensor as another type.
     def as_type(self, dtype: str, /) -> Tensor: ...
     def copy_to_host(self) -> Tensor: ...
+    # It has a byte for each element of a packed type.
+    def element_bytes(self) -> bytearray: ...
+    @property
+    def has_scale(self) -> bool: ...
     @property
     def dtype(self) -> str: ...
     @property
@@ -50,9 +58,12 @@ class Tensor:
     @property
     def gpu(self) -> int: ...
 
-# Returns the name, the type, the shape and the bytes.
-def generate(spec: str, seed: int, /) -> tuple[str, str, list[int], bytearray]: ...
-def read_file(path: bytes, /) -> list[tuple[str, Tensor]]: ...
+def generate(spec: str, seed: int, /) -> Tensor: ...
+
+# Returns the named tensors, the notes, the other files that were read, and the format.
+def read_file(
+    path: bytes, dtype: str | None, shape: _Dims | None, /
+) -> tuple[list[tuple[str, Tensor]], list[str], list[bytes], str]: ...
 def write_safetensors(path: bytes, tensors: list[tuple[str, Tensor]], /) -> None: ...
 
 # Returns the type's name, the shape, the strides in elements (or none) and the address.
@@ -67,11 +78,39 @@ class Report(Message):
     total: Total
     format_version: int
     notes: list[str]
+    runs: list[Run]
+    files: list[InputFile]
+    shard: Shard | None
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Report: ...
     @property
     def passed(self) -> bool: ...
     def __bool__(self) -> bool: ...
     def to_json(self) -> str: ...
     def to_html(self) -> str: ...
+
+class Diff(Message):
+    regressed: bool
+    changes: list[Change]
+    still_passing_count: int
+    still_failing_count: int
+    old_run: Run | None
+    new_run: Run | None
+    format_version: int
+    def __bool__(self) -> bool: ...
+    def to_json(self) -> str: ...
+    def to_markdown(self) -> str: ...
+    def to_html(self) -> str: ...
+
+# A source has a path, and the report itself unless that is to be read from there.
+def merge(
+    sources: list[tuple[bytes, Report | None]],
+    jobs: list[str],
+    require: list[str],
+    allow_copies: bool,
+    /,
+) -> Report: ...
+def diff(old: Report, new: Report, drift: float, /) -> Diff: ...
 
 class PlainCheck:
     def __init__(
@@ -93,7 +132,10 @@ class Client:
         /,
     ) -> Client: ...
     def compare(
-        self, pairs: list[Pair], options: dict[str, Any], policy: bytes | None, notes: list[str], /
+        self, pairs: list[Pair], options: dict[str, Any], recording: Recording | None, /
+    ) -> Report: ...
+    def compare_named(
+        self, sides: NamedSides, options: dict[str, Any], recording: Recording, /
     ) -> Report: ...
     def compare_plain(
         self,

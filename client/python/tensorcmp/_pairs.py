@@ -65,21 +65,21 @@ def drop_unpartnered(pairs: list[Pair]) -> list[str]:
     return notes
 
 
-def named_leaves(value: Any) -> dict[str, tuple[Path, Any]]:
+def named_leaves(value: Any, root: str = "") -> dict[str, tuple[Path, Any]]:
     """Returns a nest's leaves under the names that a report gives them. There is at least one."""
     named: dict[str, tuple[Path, Any]] = {}
     for path, leaf in leaves(value):
         if leaf is not None:
-            _add_unique(named, name_of(path), (path, leaf))
+            _add_unique(named, name_of(path, root), (path, leaf))
     if not named:
         raise _native.InvalidArgumentError("there are no tensors to compare")
     return named
 
 
-def named_tensors(value: Any) -> dict[str, _native.Tensor]:
+def named_tensors(value: Any, root: str = "") -> dict[str, _native.Tensor]:
     """Returns the tensors to save. A masked array gives its mask, and zeros for hidden values."""
     tensors: dict[str, _native.Tensor] = {}
-    for name, (_, leaf) in named_leaves(value).items():
+    for name, (_, leaf) in named_leaves(value, root).items():
         hidden = mask_of(leaf)
         _add_unique(
             tensors, name, tensor_of(leaf if hidden is None else leaf.filled(0), name, "actual")

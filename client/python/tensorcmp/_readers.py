@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from . import _native
+from ._loading import FileTensor
 from ._numbers import flatten, read_numbers
 from ._operand import Operand, on_gpu, on_host, size_of, tensorcmp_dtype
 from ._quantized import Quantized
@@ -41,6 +42,8 @@ def read(value: Any, label: str) -> Operand:
 def _read(value: Any) -> Operand:
     if isinstance(value, Quantized):
         return _read_quantized(value)
+    if isinstance(value, FileTensor):
+        value = value.native
     if isinstance(value, _native.Tensor):
         return Operand(value.dtype, tuple(value.shape), (), "cpu", value)
     if is_instance(value, "torch", "Tensor"):

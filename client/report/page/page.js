@@ -260,11 +260,8 @@ function reveal(row) {
 
 // The page.
 
-const counts = [["PASS", "passed"], ["FAIL", "failed"], ["ERROR", "could not be compared"]]
-  .map(([verdict, words]) => [rows.filter((row) => row.verdict === verdict).length, words])
-  .filter(([count]) => count > 0).map(([count, words]) => `${countText(count)} ${words}`);
 fill(byId("verdict"), { class: report.verdict }, [report.verdict]);
-byId("counts").textContent = counts.join(", ");
+byId("counts").textContent = report.counts;
 document.title = `${report.verdict}: tensorcmp report`;
 const leadRows = report.leads.map(({ row }) => rows[row]);
 report.leads.forEach(({ text }, i) => {
@@ -276,5 +273,6 @@ byId("filter").oninput = byId("failures").onchange = () => turnTo(0);
 byId("previous").onclick = () => turnTo(view.page - 1);
 byId("next").onclick = () => turnTo(view.page + 1);
 drawChart();
-reveal(leadRows.findLast((row) => row.verdict !== "PASS")
-  ?? rows.find((row) => row.verdict !== "PASS") ?? rows[0]);
+const first = leadRows.findLast((row) => row.verdict !== "PASS")
+  ?? rows.find((row) => row.verdict !== "PASS") ?? rows[0];
+if (first) reveal(first);
