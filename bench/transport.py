@@ -104,6 +104,20 @@ def race_command(row: str, programs: Path, case: Case, target: float = 0) -> Non
         race(row, _command("the command", case, words), case.torch(target))
 
 
+def _race_store(programs: Path, case: Case, folder: str, words: list[str]) -> None:
+    manifest, store = f"{folder}/expected.manifest.json", ["--store", f"{folder}/store"]
+    subprocess.run([words[0], "manifest", words[3], "--output", manifest], check=True)
+    with server(programs, "cpu", *store, "--store-size=4GiB", listen="127.0.0.1:0") as address:
+        by_hash = [*words[:3], manifest, *words[4:], "--server", address]
+        first_night = subprocess.run(by_hash, capture_output=True).stdout
+        assert json.loads(first_night)["summaries"][0]["expectedRoute"] == "ROUTE_STORE"
+        # With the reference's file out of reach, none of its bytes can be sent.
+        Path(words[3]).rename(elsewhere := f"{folder}/elsewhere.npy")
+        streamed = [*words[:3], elsewhere, *words[4:], "--server", address]
+        both = _command("both sides streamed", case, streamed)._replace(target=1.6)
+        race("store/second-night", _command("a stored reference", case, by_hash), both)
+
+
 def race_server(programs: Path, case: Case) -> None:
     with (
         _saved(programs, case) as (folder, words),
@@ -116,3 +130,4 @@ def race_server(programs: Path, case: Case) -> None:
         streamed = _command("a stream", case, remote)
         race("stream/command", streamed, plain._replace(target=0))
         race("file-ranges/command", _command("ranges", case, [*remote, "--file-ranges"]), streamed)
+        _race_store(programs, case, folder, words)

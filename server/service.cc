@@ -63,6 +63,20 @@ void AddHeartbeat(const grpc::ServerContextBase& context, ServerStream::Options&
 
 }  // namespace
 
+Service::Service(Backend& backend, Settings settings)
+    : backend_(backend),
+      settings_(std::move(settings)),
+      slots_(settings_.slots),
+      metrics_(backend, slots_, settings_.store.get()) {
+  // Reflection lists a service only if one of its methods is not generic. This one has no name that
+  // a client could know, and answers UNIMPLEMENTED without reading anything.
+  using Handler = grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>;
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      "/tensorcmp.v1.ComparisonService/-", grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
+  MarkMethodRawCallback(v1::CompareRequest::descriptor()->file()->service(0)->method_count(),
+                        new Handler([](grpc::CallbackServerContext*) { return nullptr; }));
+}
+
 grpc::ServerGenericBidiReactor* Service::CreateReactor(
     grpc::GenericCallbackServerContext* context) {
   if (context->method() == PathOf(kInfoMethod)) return AnswerInfo(*context);

@@ -22,11 +22,7 @@ using ServiceBase = v1::ComparisonService::WithGenericMethod_Compare<
 
 class Service final : public ServiceBase, public grpc::CallbackGenericService {
  public:
-  Service(Backend& backend, Settings settings)
-      : backend_(backend),
-        settings_(std::move(settings)),
-        slots_(settings_.slots),
-        metrics_(backend, slots_, settings_.store.get()) {}
+  Service(Backend& backend, Settings settings);
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;

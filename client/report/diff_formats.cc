@@ -29,7 +29,9 @@ std::string KindText(v1::ChangeKind kind) {
 }
 
 std::string ShareText(bool exists, double share) {
-  return !exists ? "" : std::isinf(share) ? "inf" : absl::StrFormat("%.4g%%", 100 * share);
+  if (!exists) return "";
+  if (share >= 10 && share < 1e6) return CountText(std::llround(100 * share)) + "%";
+  return std::isinf(share) ? "inf" : absl::StrFormat("%.4g%%", 100 * share);
 }
 
 TableRow CellsOf(const v1::Change& change) {

@@ -111,7 +111,8 @@ absl::Status SummarizeBaseline(const PairPlan& pair, const FillTotals& actual,
   }
   // A uniform error ties the two, and a backend's last bit must not choose between them.
   LimitedError nearest = std::ranges::max(errors, {}, [](const LimitedError& e) {
-    return std::pair(e.fails(), e.share() * (e.metric == v1::BASELINE_METRIC_MAX_ABS ? 1 + 1e-6 : 1));
+    return std::pair(e.fails(),
+                     e.share() * (e.metric == v1::BASELINE_METRIC_MAX_ABS ? 1 + 1e-6 : 1));
   });
   if (fills > 0 && !nearest.fails()) {
     // The fills set no limit for the rest, but must themselves be right to within a rounding.

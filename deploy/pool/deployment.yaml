@@ -32,6 +32,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: tensorcmp-pool}
       volumes:
         - {name: token, secret: {secretName: tensorcmp-token}}
+        - {name: store, emptyDir: {sizeLimit: 21Gi}}
       containers:
         - name: tensorcmp
           image: tensorcmp
@@ -40,6 +41,8 @@ spec:
             - --listen=0.0.0.0:50051
             - --token-file=/etc/tensorcmp/token
             - --metrics-listen=0.0.0.0:9464
+            - --store=/var/cache/tensorcmp/store
+            - --store-size=20GiB
             - --slots=16
             - --drain-timeout=25s
             - --log-format=json
@@ -58,3 +61,4 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: token, mountPath: /etc/tensorcmp, readOnly: true}
+            - {name: store, mountPath: /var/cache/tensorcmp}

@@ -137,7 +137,9 @@ def test_a_folder_gets_renamed_and_permuted_tensors_from_merged_shards(cli, comp
 
 
 def test_a_report_without_a_run_is_refused(refusal):
-    assert "run compare again" in refusal("approve", Path(__file__).with_name("report_v1.json"), "--yes", "--only=*")
+    assert "run compare again" in refusal(
+        "approve", Path(__file__).with_name("report_v1.json"), "--yes", "--only=*"
+    )
 
 
 def test_a_write_that_fails_changes_nothing(cli, programs):
@@ -170,10 +172,14 @@ def test_a_file_that_no_longer_fits_its_manifest_is_an_error(cli, compare):
     for error, cause in zip(errors, ["other bytes", "f32 [6]", "lacks the tensor"], strict=True):
         assert "no longer fits its manifest" in error and cause in error
     os.remove(FILES[1])
-    assert "not at hand" in compare(FILES[0], MANIFEST, status=2)["summaries"][0]["error"]["message"]
+    assert (
+        "not at hand" in compare(FILES[0], MANIFEST, status=2)["summaries"][0]["error"]["message"]
+    )
 
 
-@pytest.mark.parametrize("flags", [[], ["--rule=auto"], ["--permute=1,0"], ["--threads=1", "--explain"]])
+@pytest.mark.parametrize(
+    "flags", [[], ["--rule=auto"], ["--permute=1,0"], ["--threads=1", "--explain"]]
+)
 def test_one_changed_byte_of_a_large_tensor_is_noticed(cli, refusal, flags):
     tensor = np.ones((1500, 1500), "f4")
     np.save("x.npy", tensor), np.save("r.npy", tensor)
@@ -193,7 +199,9 @@ def test_approving_updates_the_file_and_its_manifest(cli, approve, compare):
 
 def test_editors_habits_change_nothing(cli, compare):
     text = cli("manifest", FILES[1]).stdout
-    Path(MANIFEST).write_text("\ufeff" + json.dumps(json.loads(text), indent=4).replace("\n", "\r\n"))
+    Path(MANIFEST).write_text(
+        "\ufeff" + json.dumps(json.loads(text), indent=4).replace("\n", "\r\n")
+    )
     assert compare(FILES[0], MANIFEST, status=1) == compare(*FILES, status=1)
     Path(MANIFEST).write_text(text, encoding="utf-16")
     assert "UTF-16" in cli("compare", FILES[0], MANIFEST).stderr

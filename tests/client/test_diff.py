@@ -25,7 +25,15 @@ def night(cli):
         save_file({name: np.full(4, 100.0) for name in shares}, "r.safetensors")
         actual = {name: np.full(4, 100.0 + s) for name, s in shares.items() if s is not None}
         save_file(actual, "x.safetensors")
-        return cli("compare", "x.safetensors", "r.safetensors", "--atol=1", "--rtol=0", f"--json={path}", *flags)
+        return cli(
+            "compare",
+            "x.safetensors",
+            "r.safetensors",
+            "--atol=1",
+            "--rtol=0",
+            f"--json={path}",
+            *flags,
+        )
 
     return run
 
@@ -72,7 +80,11 @@ def test_a_new_error_and_gates_count(cli, night, diff):
     gates = ["--require=total.mae<0.4", "--require=maxAbs<0.6"]
     night("old.json", {"a": 0.1, "b": 0.1}, *gates)
     night("new.json", {"a": 0.5, "b": 0.7}, *gates)
-    assert diff(status=1) == [("NEWLY_FAILS", "total.mae<0.4"), ("NEWLY_FAILS", "b"), ("DRIFTED", "a")]
+    assert diff(status=1) == [
+        ("NEWLY_FAILS", "total.mae<0.4"),
+        ("NEWLY_FAILS", "b"),
+        ("DRIFTED", "a"),
+    ]
     np.savez("x.npz", a=np.array([{}]), b=np.full(4, 100.0))
     cli("compare", "x.npz", "r.safetensors", "--json=new.json")
     assert diff(status=1) == [("NEWLY_ERRS", "a")]
@@ -100,7 +112,10 @@ def test_names_and_labels_stay_text(cli, night):
     name = "<script>a|b`c`[d](e)*f*@g\n\x1b"
     night("old.json", {name: 0.5, "b": 0}, "--label", f"commit={name}")
     night("new.json", {name: 2, "b": 0})
-    shown = {f: cli("diff", "old.json", "new.json", f"--format={f}").stdout for f in ("text", "markdown", "html")}
+    shown = {
+        f: cli("diff", "old.json", "new.json", f"--format={f}").stdout
+        for f in ("text", "markdown", "html")
+    }
     assert not any("\x1b" in text for text in shown.values())
     assert "<script>a|b`c`[d](e)*f*@g\\x0a\\x1b" in shown["text"] and "50%" in shown["text"]
     for form in ("html", "markdown"):
@@ -125,7 +140,9 @@ def test_a_selection_never_shortens_what_is_saved(cli, night, flags, names):
         assert (done.returncode, [row["name"] for row in rows[:-1]]) == (1, names)
     cli("show", "all.json", *flags, "--json=again.json")
     for path in ("all.json", "again.json"):
-        assert [each["name"] for each in json.loads(Path(path).read_text())["summaries"]] == list(shares)
+        assert [each["name"] for each in json.loads(Path(path).read_text())["summaries"]] == list(
+            shares
+        )
     assert len(list(ET.parse("all.xml").iter("testcase"))) == 5
 
 

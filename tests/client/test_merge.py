@@ -30,7 +30,9 @@ def save_job(seed=0, count=12):
 def shards(cli):
     def run(count, *more, folder="shards", job=JOB):
         for index in range(count):
-            done = cli("compare", *job, f"--shard={index}/{count}", f"--json={folder}/{index}.json", *more)
+            done = cli(
+                "compare", *job, f"--shard={index}/{count}", f"--json={folder}/{index}.json", *more
+            )
             assert done.returncode < 2, done.stderr
         return [json.loads(Path(f"{folder}/{index}.json").read_text()) for index in range(count)]
 
@@ -74,7 +76,10 @@ def test_a_gate_on_the_total_is_judged_only_by_the_merge(shards, merge):
 def test_shards_are_balanced_by_bytes_and_read_nothing_else(shards, cli):
     sizes = {"huge": 80_000} | {f"t{n}": 10_000 for n in range(16)}
     for path in ("x.npz", "r.npz"):
-        np.savez(path, **{name: np.full(size, 7.0 if name == "huge" else 1) for name, size in sizes.items()})
+        np.savez(
+            path,
+            **{name: np.full(size, 7.0 if name == "huge" else 1) for name, size in sizes.items()},
+        )
     job = ["x.npz", "r.npz"]
     names = [[each["name"] for each in shard["summaries"]] for shard in shards(3, job=job)]
     assert [sum(map(sizes.get, each)) for each in names] == [80_000] * 3
@@ -130,7 +135,9 @@ def test_a_shard_left_from_last_night_is_foreign(shards, refusal, merge):
 def test_a_shard_that_has_lost_a_tensor_is_refused(shards, refusal):
     save_job()
     report = shards(2)[0]
-    report["summaries"] = [each for each in report["summaries"] if each["verdict"] != "VERDICT_PASS"]
+    report["summaries"] = [
+        each for each in report["summaries"] if each["verdict"] != "VERDICT_PASS"
+    ]
     Path("shards/0.json").write_text(json.dumps(report))
     refusal("merge", "shards")
 
@@ -150,7 +157,9 @@ def test_jobs_are_merged_against_a_list(shards, merge, refusal, compare, listed)
     merged = merge("shards", "old.json", "--jobs=jobs.txt")
     parts = {"bert": compare(*JOB, status=1), "old": json.loads(VERSION_1.read_text())}
     assert [(each["name"], each["verdict"]) for each in merged["summaries"]] == [
-        (f"{job}/{each['name']}", each["verdict"]) for job in parts for each in parts[job]["summaries"]
+        (f"{job}/{each['name']}", each["verdict"])
+        for job in parts
+        for each in parts[job]["summaries"]
     ]
     assert merged["total"]["gates"][0]["gate"] == "bert: total.mae<0.01"
     assert "for the job 'old'" in refusal("merge", "shards", "--jobs=jobs.txt")
@@ -178,9 +187,13 @@ def test_a_report_says_when_and_on_what_it_ran(cli, start_server, tmp_path):
         report = json.loads(Path("r.json").read_text())
         (run,) = report["runs"]
         started = datetime.fromisoformat(run["startTime"])
-        assert before <= started and 0 < run["seconds"] < (datetime.now(UTC) - before).total_seconds()
+        assert (
+            before <= started and 0 < run["seconds"] < (datetime.now(UTC) - before).total_seconds()
+        )
         assert (run["backend"], run["policy"]) == ("cpu", str(tmp_path / "p.toml"))
-        assert run["labels"] == [{"key": "commit", "value": "a=<b>"}] and "thread" in run["devices"][0]
+        assert (
+            run["labels"] == [{"key": "commit", "value": "a=<b>"}] and "thread" in run["devices"][0]
+        )
         assert run.get("server") == (server[1] if server else None)
         for file, role in zip(report["files"], ("actual", "expected"), strict=True):
             found = Path(file["path"]).stat()

@@ -84,7 +84,11 @@ def test_show_prints_what_compare_would_have(cli, mixed, form):
     timeless = re.sub(r'time="[\d.]+"', 'time="0.000000"', first.stdout)
     assert (again.returncode, again.stdout) == (2, timeless)
     provenance = again.stderr.removesuffix(first.stderr)
-    assert provenance.startswith("ran 2") and "r.npz" in provenance if form == "text" else not provenance
+    assert (
+        provenance.startswith("ran 2") and "r.npz" in provenance
+        if form == "text"
+        else not provenance
+    )
 
 
 def test_a_report_of_version_1_opens_whole(cli):

@@ -74,22 +74,18 @@ def test_a_mistyped_field_would_be_refused(kubectl):
 
 
 @pytest.fixture
-def run_together(start_server, programs, tmp_path):
-    """Runs a server and a client as a manifest gives them, but on the CPU and on loopback."""
+def here(tmp_path):
+    """Moves a manifest's words to the CPU, to loopback and into one folder."""
     (tmp_path / "token").write_text("s3cret")
-    (tmp_path / "7").mkdir()
-    for side in ("actual", "expected"):
-        safetensors.numpy.save_file({"y": np.ones(3)}, tmp_path / f"7/{side}.safetensors")
-    address = f"127.0.0.1:{free_port()}"
-    changes = dict.fromkeys(["/run/tensorcmp", "/etc/tensorcmp", "/data"], str(tmp_path))
-    changes |= dict.fromkeys(["0.0.0.0:50051", "tensorcmp-pool:50051"], address)
-    changes |= {"0.0.0.0:9464": "127.0.0.1:0", "=cuda": "=cpu", "$(JOB_COMPLETION_INDEX)": "7"}
+    folders = ["/run/tensorcmp", "/etc/tensorcmp", "/var/cache/tensorcmp", "/data", "/reports"]
+    changes = dict.fromkeys(folders, str(tmp_path))
+    changes |= dict.fromkeys(["0.0.0.0:50051", "tensorcmp-pool:50051"], f"127.0.0.1:{free_port()}")
+    changes |= {"0.0.0.0:9464": "127.0.0.1:0", "=cuda": "=cpu"}
+    return lambda text: re.sub("|".join(map(re.escape, changes)), lambda m: changes[m[0]], text)
 
-    def here(text):
-        for old, new in changes.items():
-            text = text.replace(old, new)
-        return text
 
+@pytest.fixture
+def run_together(start_server, programs, here):
     def run(flags, command, variables):
         assert "--backend=cuda" in flags
         assert start_server(*map(here, flags)).address
@@ -101,7 +97,7 @@ def run_together(start_server, programs, tmp_path):
 
 
 def environment_of(container):
-    return {entry["name"]: entry["value"] for entry in container["env"]}
+    return {entry["name"]: entry.get("value", "") for entry in container["env"]}
 
 
 @pytest.mark.parametrize(("case", "kind"), [("sidecar", "Job"), ("pool", "Deployment")])
@@ -127,16 +123,50 @@ def test_the_sidecar(kubectl, run_together):
     assert "ok      stream\nok      file range" in run.stdout, run.stderr
 
 
-def test_the_pool(kubectl, run_together):
+def test_the_pool(kubectl, start_server, here, cli, programs, tmp_path):
     specs = accepted(kubectl, "pool")
     template = specs["Deployment"]["template"]
     labels = template["metadata"]["labels"]
     assert specs["Service"]["selector"] == labels
     assert specs["PodDisruptionBudget"]["selector"]["matchLabels"] == labels
     (server,) = template["spec"]["containers"]
-    (tests,) = specs["Job"]["template"]["spec"]["containers"]
-    run = run_together(server["args"], [*tests["command"], "--format=json"], environment_of(tests))
-    assert run.returncode == 0 and "ROUTE_STREAM" in run.stdout, run.stderr
+    assert start_server(*map(here, server["args"])).address
+    job = specs["Job"]
+    (tests,) = job["template"]["spec"]["containers"]
+    variables = {name: here(value) for name, value in environment_of(tests).items()}
+    variables["PATH"] = f"{programs}:/usr/bin:/bin"
+    assert job["completions"] == int(variables["SHARDS"]) + 1
+
+    def run(name, indexes, **more):
+        """Starts the pods together, the merge first. Gives their statuses and the merge's errors."""
+        pods = [
+            subprocess.Popen(
+                list(map(here, tests["command"])),
+                env=variables | more | {"RUN": name, "JOB_COMPLETION_INDEX": str(index)},
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            for index in sorted(indexes, reverse=True)
+        ]
+        said = [pod.communicate()[1] for pod in pods]
+        return [pod.returncode for pod in pods], said[0]
+
+    layers = {f"y{n}": np.full(3, n) for n in range(20)}
+    safetensors.numpy.save_file(layers, tmp_path / "expected.safetensors")
+    cli(
+        "manifest",
+        tmp_path / "expected.safetensors",
+        "--output",
+        tmp_path / "expected.manifest.json",
+    )
+    for status, changed in enumerate([{}, {"y7": np.full(3, 8)}]):
+        safetensors.numpy.save_file(layers | changed, tmp_path / "actual.safetensors")
+        assert run(f"night{status}", range(9))[0] == [status] + [0] * 8
+        summaries = json.loads((tmp_path / f"night{status}/report.json").read_text())["summaries"]
+        assert [each["expectedRoute"] for each in summaries] == ["ROUTE_STORE"] * 20
+    run("lost", set(range(8)) - {5})
+    statuses, said = run("lost", [8], WAIT_SECONDS="1")
+    assert statuses == [2] and "shard '5/8'" in said
 
 
 def test_the_image_gets_authorities_where_grpc_looks_for_them(programs):

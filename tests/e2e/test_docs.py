@@ -130,7 +130,7 @@ def test_the_quantized_page_opens_with_real_output(check_opening):
     check_opening("quantized.md")
 
 
-def test_the_farm_page_opens_with_real_output(check_opening, start_server, tmp_path):
+def test_the_pool_page_opens_with_real_output(check_opening, start_server, tmp_path):
     expected = np.linspace(1, 2, 1 << 20, dtype=np.float32).reshape(1024, 1024)
     np.save("ref.npy", expected)
     np.save("out.npy", np.nextafter(expected, np.float32(0)))
@@ -148,3 +148,10 @@ def test_the_sidecar_page_opens_with_real_output(check_opening, start_server, tm
 def test_the_page_of_options_is_current(root, programs):
     script = [sys.executable, "-B", root / "scripts/document_options.py", programs]
     assert subprocess.check_output(script, text=True) == (root / "docs/options.md").read_text()
+
+
+def test_grpcurl_lists_the_service(start_server, grpcurl):
+    assert (
+        "tensorcmp.v1.ComparisonService\n"
+        in grpcurl("-plaintext", start_server().address, "list").stdout
+    )

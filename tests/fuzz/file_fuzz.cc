@@ -2,6 +2,7 @@
 // FUZZ_FILE is the name to give them, for the formats that only an extension tells.
 #include <cstdlib>
 
+#include "client/formats/manifest.h"
 #include "client/formats/name_map.h"
 #include "client/formats/tensor_file.h"
 #include "client/lib/client.h"
@@ -19,6 +20,8 @@ void Check(const std::string& bytes) {
   static const std::unique_ptr<Client> client = MakeLocalClient(MakeCpuBackend(1));
   const std::string path = folder.Write(name != nullptr ? name : "input", bytes);
   if (path.ends_with(".txt")) ReadNameMap(path).IgnoreError();
+  // A manifest must not lead the reader out of this folder.
+  if (IsManifest(path) && bytes.find_first_of("/\\.") != std::string::npos) return;
   const absl::StatusOr<TensorFile> opened =
       OpenTensorFile(path, {.decimal_comma = bytes.size() % 4 == 1});
   if (!opened.ok()) return;
@@ -32,8 +35,8 @@ void Check(const std::string& bytes) {
     const Report report = client->Compare({&pair, 1}, options).value();
     const v1::Summary& summary = report.summaries(0);
     // Only these check some things while their elements are read.
-    const bool checks_late =
-        opened->format == "npz" || opened->format == "PyTorch" || opened->format == "ONNX tensor";
+    const bool checks_late = IsManifest(path) || opened->format == "npz" ||
+                             opened->format == "PyTorch" || opened->format == "ONNX tensor";
     const bool is_unread = summary.has_error() && tensor.fault.ok() && !checks_late &&
                            summary.error().reason() != v1::ERROR_REASON_LIMIT;
     if (is_unread || summary.verdict() == v1::VERDICT_FAIL) abort();

@@ -1,5 +1,6 @@
 """seeds.py FOLDER: writes a few sound inputs for each fuzz run into FOLDER/NAME."""
 
+import hashlib
 import io
 import json
 import subprocess
@@ -166,11 +167,24 @@ def indexes():
     yield json.dumps({"metadata": {"size": [1]}, "weight_map": {"w": "shard"}}).encode()
 
 
+def manifests():
+    tensor = {"name": "w", "dtype": "u8", "shape": [], "sha256": hashlib.sha256(b"x").hexdigest()}
+    scaled = tensor | {"name": "v", "scale": tensor, "zeroPoint": tensor, "axis": 0}
+    for more in (
+        {"tensors": [tensor]},
+        {"hints": {"dtype": "u8", "shape": [1]}, "tensors": [scaled]},
+    ):
+        yield json.dumps({"tensorcmpManifest": 1, "files": [{"path": "shard"} | more]}).encode()
+
+
 def reports():
     report = json.loads((PROTO.parent / "tests/client/report_v1.json").read_text())
     for summary in report["summaries"]:
         short = {key: value for key, value in summary.items() if key not in ("maxRel", "maxUlp")}
         yield json.dumps(report | {"summaries": [short]}, separators=(",", ":")).encode()
+    shard = {"index": 0, "count": 1, "pairCount": 1, "gates": ["total.mae<1"]}
+    more = {"shard": shard, "runs": [{"labels": [{"key": "job", "value": "a"}]}], "files": [{}]}
+    yield json.dumps(report | more | {"summaries": [short]}, separators=(",", ":")).encode()
 
 
 def texts():
@@ -198,6 +212,7 @@ SEEDS = {
     "onnx": onnx_files,
     "table": tables,
     "index": indexes,
+    "manifest": manifests,
     "report": reports,
 }
 for name, make in SEEDS.items():

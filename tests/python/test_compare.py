@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from figures import figures
 
 import tensorcmp
 
@@ -63,7 +64,7 @@ def command(programs, tmp_path):
 def test_every_rule_and_gate_gives_the_commands_report(command, flags, options):
     report = tensorcmp.compare(ACTUAL, EXPECTED, **options)
     flags = flags.replace("0.1", repr(float(np.float32(0.1))))
-    assert report.to_json() == command(f"{flags} --format json")
+    assert figures(report) == figures(command(f"{flags} --format json"))
     assert f"{report}\n" == command(flags)
 
 

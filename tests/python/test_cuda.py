@@ -182,3 +182,17 @@ assert found(report)[0] == [(150, 7)] and emptied == [1]
         env=os.environ | {"CUDASIM_FAIL_ALLOC": "4"},
         check=True,
     )
+
+
+@pytest.mark.usefixtures("gpu_address", "in_tmp_path")
+def test_a_handle_meets_a_stored_reference_or_a_file_range(start_server, cli, tmp_path):
+    np.save("r.npy", BOTH[1])
+    cli("manifest", "r.npy", "--output=r.manifest.json")
+    flags = ["--store", tmp_path / "store", "--store-size=1MB", "--allow-dir", tmp_path]
+    client = tensorcmp.Client(
+        start_server("--backend=cuda", *flags).address, expected_file_ranges=True
+    )
+    actual = InterfaceArray(Allocation(BOTH), BOTH[0])
+    for path, route in {"r.manifest.json": "STORE", "r.npy": "FILE_RANGE"}.items():
+        report = client.compare(actual, tensorcmp.load(path))
+        assert found(report) == ([(150, 7)], "DEVICE_HANDLE", route)

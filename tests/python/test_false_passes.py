@@ -1,10 +1,12 @@
 """What would pass by accident, each beside its honest twin."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 import torch
+from figures import figures
 
 import tensorcmp
 
@@ -59,7 +61,8 @@ def test_a_thread_that_flushes_subnormals_changes_no_report(client):
             client.compare(*small, rule="exact", explain=True),
             client.compare(*smaller, rule="none", require=["maxAbs<=0", "total.mae<=0"]),
         ]
-        return [(r.to_json(), str(r), r.to_html(), repr(r.summaries[0])) for r in reports]
+        pages = [re.sub(r"ran 2[^\"]*", "", r.to_html()) for r in reports]
+        return pages, [(figures(r), str(r), repr(r.summaries[0])) for r in reports]
 
     usual = run()
     assert torch.set_flush_denormal(True)

@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from figures import figures
 
 import tensorcmp
 
@@ -190,7 +191,7 @@ def test_transposed_views_give_the_figures_and_verdicts_of_dense_copies(dtype):
         actual[tuple(random.integers(actual.shape))] += 100
         dense = tensorcmp.compare(np.ascontiguousarray(actual), np.ascontiguousarray(expected))
         for other in (expected, np.ascontiguousarray(expected)):
-            assert tensorcmp.compare(actual, other).to_json() == dense.to_json()
+            assert figures(tensorcmp.compare(actual, other)) == figures(dense)
             with pytest.raises(AssertionError, match="1 of"):
                 tensorcmp.assert_close(actual, other)
 

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from figures import figures
 
 import tensorcmp
 from tensorcmp import _client, _plain
@@ -59,7 +60,7 @@ CALLS = [
     lambda a, e: tensorcmp.assert_close(a, e, atol=0.5),
     lambda a, e: tensorcmp.assert_close(a, e, atol=-1, rtol=0),
     lambda a, e: tensorcmp.assert_close(a, e, atol=2, rtol=0),
-    lambda a, e: tensorcmp.compare(a, e, name="out", require="total.mae<1").to_json(),
+    lambda a, e: figures(tensorcmp.compare(a, e, name="out", require="total.mae<1")),
 ]
 
 

@@ -32,12 +32,31 @@ def test_pip_alone_installs_it_and_it_loads_nothing_from_the_checkout(tmp_path, 
     assert (
         run(tmp_path / "bin/python", "-c", CHECK, address, env=BARE, cwd=tmp_path) == "(2,)\n" * 2
     )
-    modules = list(tmp_path.glob("lib/*/site-packages/tensorcmp/*.so"))
-    assert modules
+    package = next(tmp_path.glob("lib/*/site-packages/tensorcmp"))
+    modules = [*package.glob("*.so"), *package.glob("*.bin")]
+    assert len(modules) == 3
+    # The programs share the engine with the module.
+    assert all(module.stat().st_size < 2 << 20 for module in modules)
     for module in modules:
         for name, path in re.findall(r"(\S+) => (\S+)", run("ldd", module, env=BARE)):
             is_system = re.match(r"lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so", name)
             assert is_system or (name.startswith("tensorcmp-") and path.startswith(str(tmp_path)))
+
+
+def test_it_brings_the_command_and_the_server(tmp_path, start_server, monkeypatch, root):
+    run(TOOLCHAIN / "env/bin/python", "-m", "venv", tmp_path, env=BARE)
+    run(tmp_path / "bin/pip", "install", "--no-index", WHEEL, env=BARE)
+    monkeypatch.setenv("TENSORCMP_BIN", str(tmp_path / "bin"))
+    server = start_server("--metrics-listen=127.0.0.1:0")
+    (first,) = re.findall(
+        r"```sh\n(tensorcmp generate [^`]*)```\n\n```\n([^`]*)```", (root / "README.md").read_text()
+    )
+    variables = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "CUDA_VISIBLE_DEVICES": ""}
+    as_module = first[0].replace("tensorcmp ", "python -m tensorcmp ")
+    for script, more in [(first[0], {}), (as_module, {"TENSORCMP_SERVER": server.address})]:
+        assert run("bash", "-ec", script, env=variables | more, cwd=tmp_path) == first[1]
+    assert "ComparisonService" in run(os.environ["GRPCURL"], "-plaintext", server.address, "list")
+    assert server.stop() == 0 and "CompareStream" in server.log
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11"])
@@ -74,7 +93,8 @@ def test_it_shares_no_cpp_symbol_with_other_libraries():
 
 
 def test_it_asks_no_more_of_the_system_than_its_tag_says():
-    libraries = list(Path(os.environ["PYTHONPATH"]).glob("tensorcmp/**/*.so*"))
+    site = Path(os.environ["PYTHONPATH"])
+    libraries = [*site.glob("tensorcmp/**/*.so*"), *site.glob("tensorcmp/*.bin")]
     listing = run(TOOLCHAIN / "env/bin/x86_64-conda-linux-gnu-objdump", "-p", *libraries)
     needs = "".join(re.findall(r"required from lib\S+:\n((?:    .*\n)+)", listing))
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", needs)) <= 28
