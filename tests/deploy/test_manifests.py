@@ -138,7 +138,7 @@ def test_the_pool(kubectl, start_server, here, cli, programs, tmp_path):
     assert job["completions"] == int(variables["SHARDS"]) + 1
 
     def run(name, indexes, **more):
-        """Starts the pods together, the merge first. Gives their statuses and the merge's errors."""
+        """Starts the pods together. Gives their statuses, the merge's first, and what it said."""
         pods = [
             subprocess.Popen(
                 list(map(here, tests["command"])),

@@ -61,8 +61,10 @@ def test_a_thread_that_flushes_subnormals_changes_no_report(client):
             client.compare(*small, rule="exact", explain=True),
             client.compare(*smaller, rule="none", require=["maxAbs<=0", "total.mae<=0"]),
         ]
-        pages = [re.sub(r"ran 2[^\"]*", "", r.to_html()) for r in reports]
-        return pages, [(figures(r), str(r), repr(r.summaries[0])) for r in reports]
+        return [
+            (figures(r), str(r), re.sub('"ran 2[^"]*', "", r.to_html()), repr(r.summaries[0]))
+            for r in reports
+        ]
 
     usual = run()
     assert torch.set_flush_denormal(True)

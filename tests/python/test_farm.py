@@ -55,7 +55,7 @@ def test_load_takes_raw_bytes_and_names_what_it_cannot_open():
         values.tobytes(),
     )
     assert tensorcmp.compare(values, tensorcmp.load("r.bin"), rule="bitwise")
-    with pytest.raises(tensorcmp.Error, match="gone.npy"):
+    with pytest.raises(tensorcmp.Error, match=r"gone\.npy"):
         tensorcmp.load("gone.npy")
 
 
@@ -109,7 +109,7 @@ def test_diff(root):
     )
     version_1 = root / "tests/client/report_v1.json"
     assert tensorcmp.diff(version_1, tensorcmp.Report.load(version_1)).changes == []
-    with pytest.raises(tensorcmp.Error, match="gone.json"):
+    with pytest.raises(tensorcmp.Error, match=r"gone\.json"):
         tensorcmp.diff("gone.json", new)
 
 
