@@ -70,6 +70,8 @@ std::string WithoutRoutes(Report report) {
     for (int role = 0; role < kRoleCount; ++role) SetRoute(summary, role, v1::ROUTE_UNSPECIFIED);
     summary.clear_fallbacks();
   }
+  report.clear_runs();
+  report.clear_files();
   return report.SerializeAsString();
 }
 
