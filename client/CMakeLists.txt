@@ -17,11 +17,13 @@ tensorcmp_add_unit(tensorcmp_formats binary_formats
   formats/tensor_file.cc formats/writers.cc formats/zip.cc formats/zip_extent.cc)
 tensorcmp_add_unit(tensorcmp_formats pickles
   formats/pickle.cc formats/pickle_numbers.cc formats/torch.cc formats/torch_script.cc
-  formats/torch_tensor.cc formats/torch_walker.cc)
+  formats/torch_checkpoint.cc formats/torch_tensor.cc formats/torch_walker.cc)
+tensorcmp_add_unit(tensorcmp_formats models
+  formats/ggml_blocks.cc formats/gguf.cc formats/gguf_names.cc formats/onnx_model.cc)
 tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/cells.cc formats/empty_cells.cc formats/folder.cc formats/mask_file.cc
   formats/name_map.cc formats/policy_file.cc formats/toml_text.cc
-  formats/safetensors.cc formats/shards.cc
+  formats/polygraphy.cc formats/safetensors.cc formats/shards.cc
   formats/text_table.cc)
 tensorcmp_add_unit(tensorcmp_formats references formats/manifest.cc formats/reference_update.cc)
 tensorcmp_export_headers(tensorcmp_formats)
@@ -33,6 +35,8 @@ tensorcmp_add_unit(tensorcmp_client library
   lib/adapters.cc lib/client.cc lib/contents.cc lib/extras.cc lib/generate.cc lib/job.cc
   lib/local_client.cc lib/masks.cc lib/names.cc lib/pairing.cc lib/pattern_index.cc lib/policy.cc
   lib/rearrange.cc lib/recorded_run.cc lib/remote_options.cc lib/results.cc lib/shard.cc lib/tensor.cc)
+tensorcmp_add_unit(tensorcmp_client pieces
+  lib/aliases.cc lib/assembly.cc lib/holders.cc lib/pieces.cc)
 tensorcmp_add_unit(tensorcmp_client report
   report/auto_phrases.cc report/csv.cc report/details.cc report/formats.cc report/html.cc report/json.cc
   report/json_reader.cc report/junit.cc report/phrases.cc report/table.cc report/text_report.cc)

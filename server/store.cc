@@ -88,7 +88,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(const std::string& folder, in
                ? Invalid("another server uses ", Quoted(folder), "; give each its own")
                : Within(Quoted(folder), LastError());
   }
-  const auto store = std::make_shared<Store>(fs::canonical(folder), std::move(lock), capacity);
+  auto store = std::make_shared<Store>(fs::canonical(folder), std::move(lock), capacity);
   TENSORCMP_RETURN_IF_ERROR(store->Load());
   return store;
 }

@@ -152,6 +152,12 @@ class Approval {
     TENSORCMP_RETURN_IF_ERROR(
         Within("the run's arguments",
                ParseCompareFlags({run.arguments().begin(), run.arguments().end()}, compare)));
+    // A policy may say how the tensors are made.
+    if (compare.policy &&
+        (!compare.policy->ok() || (*compare.policy)->sha256 != run.policy_sha256())) {
+      return Invalid(run.policy(),
+                     " is not as it was in the run; compare again, and approve that report");
+    }
     absl::Status unchanged;
     absl::StatusOr<Pairing> pairing =
         OpenPairs(compare.inputs, [&](auto, const std::string& path, bool) {
@@ -171,10 +177,16 @@ class Approval {
       found_.insert(found->first);
     }
     const InputFlags& in = compare.inputs;
+    if (!in.pairing.assemblies[kExpected].empty()) {
+      return Invalid(
+          "the policy makes the reference's tensors from others, so they cannot be written back");
+    }
     TENSORCMP_RETURN_IF_ERROR(
         job.update.Plan({{{in.paths[kActual].value_or(""), in.HintsFor(kActual)},
                           {in.paths[kExpected].value_or(""), in.HintsFor(kExpected)}}},
-                        pairs, choices, in.pairing.reshape || !in.pairing.permutation.empty()));
+                        pairs, choices,
+                        in.pairing.reshape || !in.pairing.permutation.empty() ||
+                            !in.pairing.assemblies[kActual].empty()));
     return ClaimPaths(job);
   }
 
@@ -208,7 +220,7 @@ class Approval {
                         Printable(job.prefix + pair->name),
                         before.empty() || after.empty() || before == after
                             ? std::max(before, after)
-                            : before + " -> " + after,
+                            : absl::StrCat(before, " -> ", after),
                         Printable(path) + (replaces_file ? " (the whole file)" : ""),
                         count > 0 ? CountText(count) + " new NaN or inf" : ""});
       }

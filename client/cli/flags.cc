@@ -40,6 +40,7 @@ void AddRuleFlags(CLI::App& app, CompareCommand& command) {
   const auto read_policy = [&command](std::string_view text) {
     TENSORCMP_RETURN_IF_ERROR(Assign(command.policy_path, ParseText)(text));
     command.policy = ReadPolicy(*command.policy_path);
+    if (command.policy->ok()) command.inputs.pairing.assemblies = (*command.policy)->assemblies;
     return absl::OkStatus();
   };
   AddOptionFlags(app, "What matches", OptionGroup::kRule, command,

@@ -31,7 +31,7 @@ class FolderReader {
     std::unordered_map<std::string, absl::StatusOr<TensorFile>> indexes;
     std::set<fs::path> shards;
     for (const std::string& name : files_) {
-      if (!IsJson(name)) continue;
+      if (!MayHaveParts(root_ / name)) continue;
       const auto& index = indexes[name] = OpenTensorFile(root_ / name);
       if (!index.ok()) continue;
       for (const fs::path part : index->parts) shards.insert(part.lexically_normal());
@@ -40,7 +40,7 @@ class FolderReader {
       const fs::path path = root_ / name;
       if (shards.contains(path.lexically_normal())) continue;
       out_.parts.push_back(path);
-      Add(name, IsJson(name) ? std::move(indexes[name]) : OpenTensorFile(path, hints_));
+      Add(name, indexes.contains(name) ? std::move(indexes[name]) : OpenTensorFile(path, hints_));
       TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(out_.tensors), kMaxTensors));
     }
     std::ranges::sort(unknown_);
@@ -121,7 +121,10 @@ class FolderReader {
     if (file->tensors.empty()) skipped_.push_back(file_name);
     const bool has_one = std::ranges::count(file->tensors, Extra::kNone, &Tensor::extra) == 1;
     for (Tensor& tensor : file->tensors) {
-      tensor.name = has_one && !tensor.is_extra() ? stem : absl::StrCat(stem, "/", tensor.name);
+      tensor.name = file->format == kCheckpointFormat
+                        ? file_name.substr(0, file_name.rfind('/') + 1) + tensor.name
+                    : has_one && !tensor.is_extra() ? stem
+                                                    : absl::StrCat(stem, "/", tensor.name);
       Add(file_name, std::move(tensor));
     }
   }

@@ -1,5 +1,5 @@
 // A .npy file (versions 1 to 3) has a signature, a Python dict literal, and then the elements.
-// An .npz file is a zip archive of .npy files.
+// Several such arrays may follow one another. An .npz file is a zip archive of .npy files.
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -127,7 +127,9 @@ absl::StatusOr<DType> TypeOf(const ParsedHeader& header, const FileHints& hints,
                  TypeNames());
 }
 
-absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints, TensorFile& out) {
+// With `end`, another array may follow, and it is set to where this one ends.
+absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints, TensorFile& out,
+                                 int64_t* end = nullptr) {
   TENSORCMP_ASSIGN_OR_RETURN(const std::string start, content.ReadText(0, kSignature.size() + 2));
   if (!LooksLikeNpy(start)) return Invalid("it does not start as a .npy file does");
   const uint8_t major = start[kSignature.size()], minor = start[kSignature.size() + 1];
@@ -146,8 +148,13 @@ absl::StatusOr<Tensor> ReadArray(const Content& content, const FileHints& hints,
 
   TENSORCMP_ASSIGN_OR_RETURN(const DType type, TypeOf(header, hints, out));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(header.shape));
-  const int64_t offset = length_at + length_bytes + length, available = content.size() - offset;
-  // Leftover bytes may be a second array, which must not be ignored silently.
+  const int64_t offset = length_at + length_bytes + length,
+                own_end = offset + SizeBytes(type, count);
+  const bool is_followed =
+      end != nullptr && LooksLikeNpy(content.ReadText(own_end, kSignature.size()).value_or(""));
+  if (end != nullptr) *end = own_end;
+  // Other bytes may be an array that is damaged, which must not be ignored silently.
+  const int64_t available = (is_followed ? own_end : content.size()) - offset;
   TENSORCMP_RETURN_IF_ERROR(Within(available < SizeBytes(type, count)
                                        ? "the file is truncated"
                                        : "the file goes on after its array",
@@ -195,8 +202,18 @@ bool LooksLikeNpy(std::string_view start) { return start.starts_with(kSignature)
 
 absl::StatusOr<TensorFile> ReadNpy(const Input& input) {
   TensorFile out{.format = "npy"};
-  TENSORCMP_ASSIGN_OR_RETURN(Tensor tensor, ReadArray(input.content, input.hints, out));
-  out.tensors.push_back(std::move(tensor));
+  const int64_t size = input.content.size();
+  for (int64_t at = 0, length = 0; at < size || at == 0; at += length) {
+    TENSORCMP_RETURN_IF_ERROR(CheckLimit("tensors", std::ssize(out.tensors) + 1, kMaxTensors));
+    absl::StatusOr<Tensor> tensor =
+        ReadArray(input.content.Part(at, size - at), input.hints, out, &length);
+    if (!tensor.ok())
+      return at == 0 ? tensor.status()
+                     : Within(absl::StrCat("array ", out.tensors.size()), tensor.status());
+    if (length < size) tensor->name = absl::StrCat(out.tensors.size()), out.format = "npy arrays";
+    out.tensors.push_back(*std::move(tensor));
+  }
+  out.notes.erase(std::ranges::unique(out.notes).begin(), out.notes.end());
   return out;
 }
 

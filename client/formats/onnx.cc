@@ -1,10 +1,11 @@
 // An ONNX TensorProto is read field by field, so that its elements can stay in the file.
+#include "client/formats/onnx.h"
+
 #include <google/protobuf/io/coded_stream.h>
 
 #include <climits>
 
 #include "base/text.h"
-#include "client/formats/readers.h"
 #include "core/wire/wire_format.h"
 
 namespace tensorcmp {
@@ -23,6 +24,7 @@ enum Field : uint8_t {
   kRawData = 9,
   kDoubleData = 10,
   kUint64Data = 11,
+  kExternalData = 13,
   kDataLocation = 14,
 };
 
@@ -170,6 +172,7 @@ struct OnnxHeader {
   Dims shape;
   uint64_t type_number = 0;
   std::optional<Content> raw;
+  std::vector<std::pair<int, int>> external;      // These locate the entries that say where it is.
   std::array<int64_t, kUint64Data + 1> counts{};  // The field number indexes this.
   bool is_external = false;
   // A sequence, map or optional has its name where a tensor has its dims.
@@ -196,6 +199,10 @@ absl::Status ReadHeader(const Content& content, OnnxHeader& header) {
       TENSORCMP_ASSIGN_OR_RETURN(header.name, content.ReadText(fields.offset, fields.size));
     } else if (fields.field == kRawData) {
       header.raw = content.Part(fields.offset, fields.size);
+    } else if (fields.field == kExternalData) {
+      header.external.emplace_back(fields.offset, fields.size);
+      TENSORCMP_RETURN_IF_ERROR(
+          CheckLimit("entries for external data", std::ssize(header.external), kMaxNesting));
     } else if (fields.field == kDataLocation) {
       header.is_external = fields.number != 0;
     }
@@ -209,8 +216,8 @@ absl::StatusOr<Tensor> ReadTensor(const Input& input, const OnnxHeader& header) 
   }
   const OnnxType& onnx = kOnnxTypes[header.type_number];
   if (!onnx.type) return Invalid("its type ", onnx.name, " is not supported");
-  if (header.is_external) {
-    return Invalid("its elements are external data; compare that file as raw bytes");
+  if (header.is_external && !header.raw) {
+    return Invalid("its elements are external data; compare its model, or that file as raw bytes");
   }
   const DType type = *onnx.type;
   const int64_t size =
@@ -224,6 +231,20 @@ absl::StatusOr<Tensor> ReadTensor(const Input& input, const OnnxHeader& header) 
 }
 
 }  // namespace
+
+Tensor ReadOnnxTensor(const Input& input, const OpenExternalData& open) {
+  OnnxHeader header;
+  const auto read = [&]() -> absl::StatusOr<Tensor> {
+    TENSORCMP_RETURN_IF_ERROR(ReadHeader(input.content, header));
+    if (header.counts[kSegment] > 0) return Invalid("it is a segment, which is not supported");
+    if (header.is_external) {
+      TENSORCMP_ASSIGN_OR_RETURN(header.raw, open(header.external));
+    }
+    return ReadTensor(input, header);
+  };
+  absl::StatusOr<Tensor> tensor = read();
+  return tensor.ok() ? *std::move(tensor) : Unreadable(header.name, tensor.status());
+}
 
 absl::StatusOr<TensorFile> ReadOnnx(const Input& input) {
   TENSORCMP_RETURN_IF_ERROR(CheckLimit("bytes in a protobuf", input.content.size(), INT_MAX - 1));

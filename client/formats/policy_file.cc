@@ -13,6 +13,7 @@
 #include "client/formats/toml_text.h"
 #include "core/options/option_table.h"
 #include "core/options/options.h"
+#include "core/tensor/roles.h"
 
 // toml++ asserts things that a mistyped file breaks, such as a key after "[", and then reports the
 // mistake well. Under NDEBUG it would promise them to the optimizer.
@@ -36,8 +37,8 @@ absl::Status At(const toml::source_region& place, const absl::Status& status) {
 }
 
 absl::Status Unknown(std::string_view key, bool is_top) {
-  std::vector<std::string> keys = {is_top ? "version, tensors" : "match, optional",
-                                   "mask, mask-shape"};
+  std::vector<std::string> keys = {
+      is_top ? "version, tensors, actual, expected" : "match, optional", "mask, mask-shape"};
   for (const OptionInfo& option : OptionTable()) keys.push_back(option.key());
   return Invalid("unknown key ", Quoted(key), "; the keys ", is_top ? "" : "in [[tensors]] ",
                  "are ", absl::StrJoin(keys, ", "));
@@ -123,7 +124,8 @@ absl::Status ReadMaskShape(const toml::node& node, Layer& layer) {
 absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
   Layer layer{.line = table.source().begin.line};
   for (const auto& [key, node] : table) {
-    if (is_top && (key == "version" || key == "tensors")) continue;
+    if (is_top && (key == "version" || key == "tensors" || key == "actual" || key == "expected"))
+      continue;
     const auto within = [&](const absl::Status& status) {
       return At(key.source(), Within(key.str(), status));
     };
@@ -158,6 +160,80 @@ absl::StatusOr<Layer> ReadLayer(const toml::table& table, bool is_top) {
   return At(table.source(), Invalid("[[tensors]] needs a pattern, such as match = \"*.weight\""));
 }
 
+absl::Status ReadDims(const toml::node& node, std::optional<Dims>& dims) {
+  if (!node.is_array() || !std::ranges::all_of(*node.as_array(), &toml::node::is_integer)) {
+    return Invalid("it must be a list of whole numbers");
+  }
+  dims.emplace();
+  for (const toml::node& item : *node.as_array()) dims->push_back(item.as_integer()->get());
+  return absl::OkStatus();
+}
+
+absl::Status ReadAssemblyKey(std::string_view key, const toml::node& node, Assembly& assembly) {
+  using enum Assembly::Combine;
+  const auto combine = [&](Assembly::Combine how) {
+    const bool is_first = std::exchange(assembly.combine, how) == kNone;
+    return is_first ? absl::OkStatus() : Invalid("give only one of join, sum and replicated");
+  };
+  if (key == "from") {
+    TENSORCMP_ASSIGN_OR_RETURN(assembly.from, ReadTexts(node));
+  } else if (key == "name" || key == "slice") {
+    if (!node.is_string()) return Invalid("it must be a text in quotes");
+    if (key == "name") assembly.name = node.as_string()->get();
+    if (key == "slice") {
+      TENSORCMP_ASSIGN_OR_RETURN(assembly.slice, ParseSlice(node.as_string()->get()));
+    }
+  } else if (key == "join") {
+    if (!node.is_integer()) return Invalid("it must be an axis, such as 0");
+    assembly.axis = node.as_integer()->get();
+    return combine(kJoin);
+  } else if (key == "permute" || key == "reshape") {
+    return ReadDims(node, key == "permute" ? assembly.permutation : assembly.shape);
+  } else if (key == "sum" || key == "replicated" || key == "keep" || key == "optional") {
+    if (!node.is_boolean()) return Invalid("it must be true or false, without quotes");
+    if (!node.as_boolean()->get()) return absl::OkStatus();
+    if (key == "sum" || key == "replicated") return combine(key == "sum" ? kSum : kReplicated);
+    (key == "keep" ? assembly.keeps_sources : assembly.is_optional) = true;
+  } else {
+    return Invalid(
+        "it is unknown; the keys here are from, name, join, sum, replicated, slice, permute, "
+        "reshape, keep, optional");
+  }
+  return absl::OkStatus();
+}
+
+// Returns the sections that start with [[key]].
+absl::StatusOr<std::vector<const toml::table*>> SectionsOf(const toml::table& top,
+                                                           std::string_view key) {
+  std::vector<const toml::table*> tables;
+  const toml::node* sections = top.get(key);
+  if (sections == nullptr) return tables;
+  if (!sections->is_array_of_tables()) {
+    return At(sections->source(),
+              Invalid("each section must start with [[", key, "]], in two brackets"));
+  }
+  for (const toml::node& section : *sections->as_array()) tables.push_back(section.as_table());
+  return tables;
+}
+
+absl::Status ReadAssemblies(const toml::table& top, Role side, Policy& policy) {
+  // Each section goes through all of a side's tensors.
+  constexpr int64_t kMaxAssemblies = 1000;
+  TENSORCMP_ASSIGN_OR_RETURN(const auto sections, SectionsOf(top, kRoleNames[side]));
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit(absl::StrCat("[[", kRoleNames[side], "]] sections"),
+                                       std::ssize(sections), kMaxAssemblies));
+  for (const toml::table* section : sections) {
+    Assembly& assembly = policy.assemblies[side].emplace_back();
+    assembly.place = absl::StrCat(policy.path, ": line ", section->source().begin.line);
+    for (const auto& [key, node] : *section) {
+      TENSORCMP_RETURN_IF_ERROR(At(
+          key.source(), Within(Printable(key.str()), ReadAssemblyKey(key.str(), node, assembly))));
+    }
+    TENSORCMP_RETURN_IF_ERROR(At(section->source(), CheckAssembly(assembly)));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckVersion(const toml::table& top) {
   const toml::node* version = top.get("version");
   if (version == nullptr) {
@@ -182,15 +258,10 @@ absl::StatusOr<Policy> ParseTomlPolicy(std::string_view text, const std::string&
   TENSORCMP_RETURN_IF_ERROR(CheckVersion(top));
   Policy policy{path};
   TENSORCMP_ASSIGN_OR_RETURN(policy.for_all, ReadLayer(top, true));
-  const toml::node* sections = top.get("tensors");
-  if (sections == nullptr) return policy;
-  if (!sections->is_array_of_tables()) {
-    return At(sections->source(),
-              Invalid("each section must start with [[tensors]], in two brackets"));
-  }
-  for (const toml::node& section : *sections->as_array()) {
-    TENSORCMP_ASSIGN_OR_RETURN(policy.by_name.emplace_back(),
-                               ReadLayer(*section.as_table(), false));
+  for (const Role side : kSides) TENSORCMP_RETURN_IF_ERROR(ReadAssemblies(top, side, policy));
+  TENSORCMP_ASSIGN_OR_RETURN(const auto sections, SectionsOf(top, "tensors"));
+  for (const toml::table* section : sections) {
+    TENSORCMP_ASSIGN_OR_RETURN(policy.by_name.emplace_back(), ReadLayer(*section, false));
   }
   return policy;
 }

@@ -21,6 +21,9 @@ inline constexpr int64_t kSignatureBytes = 32;
 bool LooksLikeNpy(std::string_view start);
 bool LooksLikeSafetensors(std::string_view start);
 bool LooksLikeOldTorch(std::string_view start);
+bool LooksLikeCheckpoint(std::string_view start);
+bool LooksLikePolygraphy(std::string_view start);
+inline bool LooksLikeGguf(std::string_view start) { return start.starts_with("GGUF"); }
 
 // A reader leaves the path out of its messages, and does not name a file's only, nameless tensor.
 absl::StatusOr<TensorFile> ReadNpy(const Input& input);
@@ -30,7 +33,13 @@ absl::StatusOr<TensorFile> ReadShardIndex(const Input& input);
 bool IsTorchArchive(const Zip& zip);
 absl::StatusOr<TensorFile> ReadTorch(Zip& zip);
 absl::StatusOr<TensorFile> ReadOldTorch(const Input& input);
+// A checkpoint's .metadata stands for its folder.
+inline constexpr std::string_view kCheckpointFormat = "PyTorch distributed checkpoint";
+absl::StatusOr<TensorFile> ReadCheckpoint(const Input& input);
 absl::StatusOr<TensorFile> ReadOnnx(const Input& input);
+absl::StatusOr<TensorFile> ReadOnnxModel(const Input& input);
+absl::StatusOr<TensorFile> ReadGguf(const Input& input);
+absl::StatusOr<TensorFile> ReadPolygraphy(const Input& input);
 // Returns kNotFound for text with no numbers.
 absl::StatusOr<TensorFile> ReadTextTable(const Input& input);
 // Reads bare little-endian elements. If `format_error` is set, it replaces any other error.
@@ -50,6 +59,7 @@ struct Format {
   std::array<std::string_view, 4> extensions;
   bool (*has_signature)(std::string_view start);     // If null, only the extension decides.
   absl::StatusOr<TensorFile> (*read)(const Input&);  // If null, the file is raw bytes.
+  bool has_parts = false;                            // If set, a file may lead to others beside it.
 };
 
 inline constexpr std::array kFormats = {
@@ -57,8 +67,15 @@ inline constexpr std::array kFormats = {
     Format{{".safetensors"}, LooksLikeSafetensors, ReadSafetensors},
     Format{{".npz", ".pt", ".pth", ".ckpt"}, LooksLikeZip, ReadZip},
     Format{{}, LooksLikeOldTorch, ReadOldTorch},
-    Format{{".safetensors.index.json", ".bin.index.json", ".index.json"}, nullptr, ReadShardIndex},
+    Format{{".safetensors.index.json", ".bin.index.json", ".index.json"},
+           nullptr,
+           ReadShardIndex,
+           true},
+    Format{{}, LooksLikeCheckpoint, ReadCheckpoint, true},
+    Format{{".gguf"}, LooksLikeGguf, ReadGguf, true},
+    Format{{}, LooksLikePolygraphy, ReadPolygraphy},
     Format{{".pb"}, nullptr, ReadOnnx},
+    Format{{".onnx"}, nullptr, ReadOnnxModel, true},
     Format{{".txt", ".csv", ".tsv"}, nullptr, ReadTextTable},
     Format{{".bin", ".raw", ".dat"}, nullptr, nullptr},
 };
@@ -76,6 +93,7 @@ std::string_view WithoutExtension(std::string_view name);
 bool IsJson(std::string_view path);
 // Returns whether a file's signature or extension says that it holds tensors.
 bool IsTensorFile(const std::string& path);
+bool MayHaveParts(const std::string& path);
 bool IsTextTable(std::string_view path);
 // Returns the error for a file for which IsTensorFile is false.
 absl::Status UnknownFormatError(const Content& content);

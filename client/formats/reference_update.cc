@@ -72,7 +72,9 @@ absl::StatusOr<ReferenceUpdate::Place> ReferenceUpdate::PlaceOf(Role role,
                                                                 const Tensor& tensor) const {
   const auto found = places_[role].find(tensor.origin);
   if (found == places_[role].end())
-    return Invalid("its file is not at hand, or no longer fits its manifest");
+    return Invalid(
+        "its file is not at hand, no longer fits its manifest, or is one of several that belong "
+        "together");
   if (found->second.leaf == nullptr)
     return Invalid("its file is linked under several names, which would all change");
   return found->second;
@@ -199,7 +201,7 @@ absl::Status ReferenceUpdate::PlanReplacement(Leaf& leaf, bool is_rearranged) {
   const auto has_actual = [](const TensorPair* pair) { return pair->actual.has_value(); };
   const auto lead = std::ranges::find_if(leaf.chosen, has_actual);
   if (lead == leaf.chosen.end()) return refuse("no chosen tensor says by which file");
-  if (is_rearranged) return refuse("actual was permuted or reshaped");
+  if (is_rearranged) return refuse("actual was rearranged");
   TENSORCMP_ASSIGN_OR_RETURN(const Place place, PlaceOf(kActual, *(*lead)->actual));
   const Leaf& other = *(leaf.replacement = place.leaf);
   const auto extension = [](const Leaf& each) { return fs::path(each.path).extension(); };

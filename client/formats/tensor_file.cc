@@ -22,7 +22,6 @@ absl::Status CheckNotLookalike(std::string_view start) {
       {"version https://", "it is a Git LFS pointer, not the data; run git lfs pull"},
       {"\x1f\x8b\x08", "it is compressed with gzip; unpack it first"},
       {"\x89HDF", "it is an HDF5 file, which is not supported"},
-      {"GGUF", "it is a GGUF file, which is not supported"},
       {"\x80\x04\x95", "it is a plain pickle; save it with torch.save or numpy.savez"},
   };
   for (const auto& [signature, message] : kLookalikes) {
@@ -54,17 +53,27 @@ absl::StatusOr<std::string> StartOf(const Content& content) {
   return content.ReadText(0, std::min(kSignatureBytes, content.size()));
 }
 
+const Format* FormatOf(const std::string& path) {
+  if (const Format* format = ByExtension(path).first) return format;
+  const absl::StatusOr<Content> content = Content::OfFile(path);
+  return content.ok() ? BySignature(StartOf(*content).value_or("")) : nullptr;
+}
+
 absl::StatusOr<TensorFile> ReadFile(const std::string& path, const FileHints& hints) {
   TENSORCMP_ASSIGN_OR_RETURN(const Content content, Content::OfFile(path));
   TENSORCMP_ASSIGN_OR_RETURN(const std::string start, StartOf(content));
   const Input input{path, content, hints};
   absl::Status cause;
-  if (const Format* format = BySignature(start)) {
-    absl::StatusOr<TensorFile> file = format->read(input);
+  const Format* signed_as = BySignature(start);
+  if (signed_as != nullptr) {
+    absl::StatusOr<TensorFile> file = signed_as->read(input);
     if (file.ok()) return file;
     cause = file.status();
   }
-  if (absl::Status lookalike = CheckNotLookalike(start); !lookalike.ok()) cause = lookalike;
+  // Only safetensors' signature is weak enough to be a lookalike's.
+  if (signed_as == nullptr || signed_as->read == ReadSafetensors) {
+    if (absl::Status lookalike = CheckNotLookalike(start); !lookalike.ok()) cause = lookalike;
+  }
   const auto [format, extension] = ByExtension(path);
   if (format == nullptr && cause.ok() && IsJson(path)) return ReadShardIndex(input);
   // Raw integers can start like a signature by chance.
@@ -79,23 +88,25 @@ absl::StatusOr<TensorFile> ReadFile(const std::string& path, const FileHints& hi
 // Names a lone nameless tensor after its file, and puts the path before faults and notes.
 absl::Status AttachPath(const std::string& path, TensorFile& file) {
   const std::string prefix = path + ": ";
-  const bool is_single_file = file.parts.empty() && !file.is_folder();
   std::unordered_set<std::string_view> names;
   struct stat info{};
-  const bool has_origin = is_single_file && stat(path.c_str(), &info) == 0;
+  const bool is_file = !file.is_folder() && stat(path.c_str(), &info) == 0;
   for (Tensor& tensor : file.tensors) {
-    if (has_origin) tensor.origin = absl::HashOf(info.st_dev, info.st_ino, names.size());
+    // The tensors of an index or a manifest have been attached to their own files.
+    const bool is_own = is_file && tensor.origin == 0;
+    if (is_own) tensor.origin = absl::HashOf(info.st_dev, info.st_ino, names.size());
     if (tensor.name.empty() && file.tensors.size() == 1) {
       tensor.name = std::filesystem::path(path).stem();
     }
     if (!names.insert(tensor.name).second) {
       return Invalid("it has two tensors named ", Quoted(tensor.name));
     }
-    if (is_single_file && !tensor.fault.message().starts_with(prefix)) {
+    if (is_own && !tensor.fault.message().starts_with(prefix)) {
       tensor.fault = Within(path, tensor.fault);
     }
   }
-  for (std::string& note : file.notes) note.insert(0, is_single_file ? prefix : "");
+  for (std::string& note : file.notes)
+    note.insert(0, is_file && file.format != "shard index" && !IsManifest(path) ? prefix : "");
   return absl::OkStatus();
 }
 
@@ -107,10 +118,11 @@ std::string_view WithoutExtension(std::string_view name) {
 
 bool IsJson(std::string_view path) { return absl::EndsWithIgnoreCase(path, ".json"); }
 
-bool IsTensorFile(const std::string& path) {
-  if (ByExtension(path).first != nullptr) return true;
-  const absl::StatusOr<Content> content = Content::OfFile(path);
-  return content.ok() && BySignature(StartOf(*content).value_or("")) != nullptr;
+bool IsTensorFile(const std::string& path) { return FormatOf(path) != nullptr; }
+
+bool MayHaveParts(const std::string& path) {
+  const Format* format = FormatOf(path);
+  return format != nullptr && format->has_parts;
 }
 
 bool IsTextTable(std::string_view path) {

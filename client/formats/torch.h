@@ -24,6 +24,8 @@ struct TorchStorage {
   static absl::StatusOr<TorchStorage> Of(const PickleValue& external);
 };
 
+// Reads a tuple or a torch.Size.
+absl::StatusOr<Dims> TorchSizes(const PickleValue& value);
 // A bare storage counts as a vector.
 bool IsTorchTensor(const PickleValue& value);
 // Returns the pickled states of a tensor that has attributes or is of a subclass.

@@ -56,17 +56,6 @@ absl::StatusOr<int64_t> Size(const PickleValue& value) {
   return Invalid("a size, stride or offset is not a whole number from 0 to 2^56");
 }
 
-absl::StatusOr<Dims> Sizes(const PickleValue& value) {
-  const PickleValue& list = value.FullName() == "torch.Size" ? value[kArguments][0] : value;
-  if (list.form != Form::kSequence) return Invalid("its sizes or strides are not a tuple");
-  TENSORCMP_RETURN_IF_ERROR(CheckLimit("axes", std::ssize(list.items), kMaxRank));
-  Dims sizes;
-  for (const PickleValue* item : list.items) {
-    TENSORCMP_ASSIGN_OR_RETURN(sizes.emplace_back(), Size(*item));
-  }
-  return sizes;
-}
-
 // Returns how many storage elements lie from a view's first element to its last.
 absl::StatusOr<int64_t> ViewExtent(const Dims& shape, const Dims& strides, int64_t available) {
   int64_t extent = 1;
@@ -100,8 +89,8 @@ absl::StatusOr<Tensor> ReadView(const PickleValue& arguments, std::optional<DTyp
                                 const TorchStorages& storages) {
   TENSORCMP_ASSIGN_OR_RETURN(const TorchStorage storage, TorchStorage::Of(arguments[0]));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t offset, Size(arguments[1]));
-  TENSORCMP_ASSIGN_OR_RETURN(const Dims shape, Sizes(arguments[2]));
-  TENSORCMP_ASSIGN_OR_RETURN(Dims strides, Sizes(arguments[3]));
+  TENSORCMP_ASSIGN_OR_RETURN(const Dims shape, TorchSizes(arguments[2]));
+  TENSORCMP_ASSIGN_OR_RETURN(Dims strides, TorchSizes(arguments[3]));
   TENSORCMP_ASSIGN_OR_RETURN(const int64_t count, ElementCount(shape));
   if (strides.size() != shape.size()) return Invalid("it has not one stride for each axis");
   const DType type = own_type.value_or(storage.type);
@@ -216,6 +205,17 @@ absl::StatusOr<Tensor> Rebuild(const PickleValue* callable, const PickleValue* a
 }
 
 }  // namespace
+
+absl::StatusOr<Dims> TorchSizes(const PickleValue& value) {
+  const PickleValue& list = value.FullName() == "torch.Size" ? value[kArguments][0] : value;
+  if (list.form != Form::kSequence) return Invalid("its sizes or strides are not a tuple");
+  TENSORCMP_RETURN_IF_ERROR(CheckLimit("axes", std::ssize(list.items), kMaxRank));
+  Dims sizes;
+  for (const PickleValue* item : list.items) {
+    TENSORCMP_ASSIGN_OR_RETURN(sizes.emplace_back(), Size(*item));
+  }
+  return sizes;
+}
 
 absl::StatusOr<TorchStorage> TorchStorage::Of(const PickleValue& external) {
   const PickleValue& id = external[0];

@@ -17,7 +17,7 @@ uint64_t FieldAt(std::string_view record, size_t offset) {
 absl::Status NotOneArchiveError() {
   return Invalid(
       "it holds several zip archives, or other bytes beside one, as a .distcp file or repeated "
-      "saves to one open file do; save each to a file of its own, or all in one call");
+      "saves to one open file do; save each to a file of its own, or name the checkpoint's folder");
 }
 
 struct Directory {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "client/lib/holders.h"
 #include "client/lib/rearrange.h"
 
 namespace tensorcmp {
@@ -139,7 +140,13 @@ LocalSources Job::Sources() const {
 void Job::Answer(v1::Summary summary, Results& results) const {
   if (!pair->actual_name.empty()) summary.set_actual_name(AsUtf8(pair->actual_name));
   if (!pair->nearest_name.empty()) summary.set_nearest_name(AsUtf8(pair->nearest_name));
+  NameHolders(*pair, summary);
   results.Put(id, std::move(summary));
+}
+
+void Job::AddMismatches(Mismatches mismatches, Results& results) const {
+  NameHolders(*pair, mismatches);
+  results.AddMismatches(id, std::move(mismatches));
 }
 
 }  // namespace tensorcmp

@@ -14,6 +14,7 @@ struct Job {
   LocalSources Sources() const;
   // Adds what only the client knows to the summary, and stores it in `results`.
   void Answer(v1::Summary summary, Results& results) const;
+  void AddMismatches(Mismatches mismatches, Results& results) const;
 
   const TensorPair* pair;
   int64_t id;

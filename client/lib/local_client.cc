@@ -129,8 +129,8 @@ class LocalClient final : public Client {
     size_t answered = 0;
     const auto respond = [&](v1::CompareStreamResponse response) {
       if (response.has_mismatch_batch()) {
-        results.AddMismatches(jobs[answered].id,
-                              std::move(*response.mutable_mismatch_batch()->mutable_mismatches()));
+        jobs[answered].AddMismatches(
+            std::move(*response.mutable_mismatch_batch()->mutable_mismatches()), results);
       } else if (response.has_summary()) {
         jobs[answered++].Answer(std::move(*response.mutable_summary()), results);
       }

@@ -7,21 +7,15 @@
 #include <numeric>
 #include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 
 namespace tensorcmp {
 namespace {
-
-absl::Status CheckRename(const Rename& rename) {
-  const RE2 pattern(rename.pattern, RE2::Quiet);
-  std::string error = pattern.error();
-  if (RE2::PartialMatch(rename.replacement, R"(\$\{?\d)")) error = R"(write a group as \1, not $1)";
-  if (error.empty() && pattern.CheckRewriteString(rename.replacement, &error))
-    return absl::OkStatus();
-  return Invalid("cannot rename ", Quoted(rename.pattern), " to ", Quoted(rename.replacement), ": ",
-                 Printable(error));
-}
 
 size_t EditDistance(std::string_view a, std::string_view b) {
   constexpr size_t kLongest = 200;
@@ -44,7 +38,28 @@ bool ReversedLess(std::string_view a, std::string_view b) {
   return std::ranges::lexicographical_compare(a | std::views::reverse, b | std::views::reverse);
 }
 
+// Returns what is left of the two names without the longest tail of whole words that they share.
+std::pair<std::string_view, std::string_view> PrefixesOf(std::string_view a, std::string_view b) {
+  const auto starts_word = [](std::string_view name, size_t tail) {
+    return tail == name.size() || absl::StrContains("./", name[name.size() - tail - 1]);
+  };
+  size_t tail =
+      std::ranges::mismatch(a | std::views::reverse, b | std::views::reverse).in1 - a.rbegin();
+  while (tail > 0 && !(starts_word(a, tail) && starts_word(b, tail))) --tail;
+  return {a.substr(0, a.size() - tail), b.substr(0, b.size() - tail)};
+}
+
 }  // namespace
+
+absl::Status CheckRename(const Rename& rename) {
+  const RE2 pattern(rename.pattern, RE2::Quiet);
+  std::string error = pattern.error();
+  if (RE2::PartialMatch(rename.replacement, R"(\$\{?\d)")) error = R"(write a group as \1, not $1)";
+  if (error.empty() && pattern.CheckRewriteString(rename.replacement, &error))
+    return absl::OkStatus();
+  return Invalid("cannot rename ", Quoted(rename.pattern), " to ", Quoted(rename.replacement), ": ",
+                 Printable(error));
+}
 
 absl::StatusOr<Rename> ParseRename(std::string_view text) {
   const size_t sign = text.rfind('=');
@@ -95,6 +110,35 @@ absl::StatusOr<std::vector<std::string>> RenameAll(std::span<const Tensor> tenso
       notes.push_back("none of actual's names matches " + Quoted(patterns[i].pattern()));
   }
   return names;
+}
+
+std::string PrefixAdvice(std::span<const std::string> actual,
+                         std::span<const std::string> expected) {
+  constexpr size_t kTries = 8;
+  const std::unordered_set<std::string_view> wanted(expected.begin(), expected.end());
+  std::tuple<size_t, std::string_view, std::string_view> best;
+  for (size_t i = 0; i < actual.size() && !expected.empty(); i += actual.size() / kTries + 1) {
+    const std::string& partner =
+        *std::ranges::min_element(expected, {}, [&](const std::string& name) {
+          const auto [from, to] = PrefixesOf(actual[i], name);
+          return std::pair(from.size(), to.size());
+        });
+    const auto [from, to] = PrefixesOf(actual[i], partner);
+    const size_t count =
+        std::ranges::count_if(actual, [&, from = from, to = to](std::string_view name) {
+          return absl::ConsumePrefix(&name, from) && !name.empty() &&
+                 wanted.contains(absl::StrCat(to, name));
+        });
+    if (count > std::get<0>(best)) best = {count, from, to};
+  }
+  const auto [count, from, to] = best;
+  // No other characters may go into a command that someone will paste.
+  const bool is_plain = RE2::FullMatch(absl::StrCat(from, to), R"([\w./-]*)");
+  if (2 * count <= std::min(actual.size(), expected.size()) || !is_plain) return "";
+  return absl::StrCat(
+      CountText(static_cast<int64_t>(count)),
+      " of actual's names differ from expected's only by a prefix; give --rename '^",
+      absl::StrReplaceAll(from, {{".", "\\."}}), "=", to, "'");
 }
 
 std::vector<std::string> NearestNames(std::span<const std::string> names,

@@ -11,8 +11,13 @@ absl::StatusOr<std::vector<std::string>> RenameAll(std::span<const Tensor> tenso
                                                    const PairingOptions& options,
                                                    std::vector<std::string>& notes);
 
+absl::Status CheckRename(const Rename& rename);
 // Parses "PATTERN=REPLACEMENT".
 absl::StatusOr<Rename> ParseRename(std::string_view text);
+
+// Takes the names that have no partner. If another prefix would pair most, it gives the flag.
+std::string PrefixAdvice(std::span<const std::string> actual,
+                         std::span<const std::string> expected);
 
 // Returns, for each name, the candidate that is fewest edits away, or "" if there are none. Among
 // very many candidates, it tries only those that start or end most like the name.

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "base/text.h"
+#include "client/lib/aliases.h"
 #include "client/lib/extras.h"
 #include "client/lib/names.h"
 #include "client/lib/rearrange.h"
@@ -109,10 +110,21 @@ class Pairer {
 
   absl::StatusOr<Pairing> Run(std::vector<Tensor> actual, std::vector<Tensor> expected,
                               Tensors bounds, Tensors baselines) {
+    TENSORCMP_RETURN_IF_ERROR(Assemble(options_.assemblies[kActual], actual));
+    TENSORCMP_RETURN_IF_ERROR(Assemble(options_.assemblies[kExpected], expected));
+    // A baseline may have been saved whole.
+    std::vector<Assembly> for_baseline = options_.assemblies[kActual];
+    for (Assembly& assembly : for_baseline) assembly.is_optional = true;
+    std::vector<Tensor> good(baselines.begin(), baselines.end());
+    TENSORCMP_RETURN_IF_ERROR(Within("the baseline", Assemble(for_baseline, good)));
     DropOneSidedSettings(kActual, actual, expected, out_.notes);
     DropOneSidedSettings(kExpected, expected, actual, out_.notes);
-    TENSORCMP_ASSIGN_OR_RETURN(const std::vector<std::string> names,
+    TENSORCMP_ASSIGN_OR_RETURN(std::vector<std::string> names,
                                RenameAll(actual, options_, out_.notes));
+    if (names.empty() && !options_.by_position) {
+      names = MatchAliases(actual, expected);
+      if (!names.empty()) std::ranges::for_each(good, RestoreLayout);
+    }
     if (actual.size() == 1) lone_[kActual] = {names.empty() ? actual[0].name : names[0], actual[0]};
     if (expected.size() == 1) lone_[kExpected] = {expected[0].name, expected[0]};
     pairs_ = Match(std::move(actual), names, std::move(expected), options_.by_position);
@@ -121,7 +133,7 @@ class Pairer {
     TENSORCMP_RETURN_IF_ERROR(CompareOpaquePairs(out_));
     TENSORCMP_RETURN_IF_ERROR(HandleMissing());
     AttachByRole(kBound, bounds, options_.by_position, out_);
-    AttachByRole(kBaseline, baselines, options_.by_position, out_);
+    AttachByRole(kBaseline, good, options_.by_position, out_);
     TENSORCMP_RETURN_IF_ERROR(Rearrange());
     return std::move(out_);
   }
@@ -178,7 +190,21 @@ class Pairer {
     return pairs_.empty() ? Invalid("the filters leave no tensor to compare") : absl::OkStatus();
   }
 
+  // A rename changes the names that a second one would have to match.
+  std::string AdviseOnPrefix() const {
+    if (options_.by_position || !options_.renames.empty() || !options_.name_map.empty()) return "";
+    std::array<std::vector<std::string>, 2> names;
+    for (const TensorPair& pair : pairs_) {
+      if (!pair.actual || !pair.expected)
+        names[pair.actual ? kActual : kExpected].push_back(pair.name);
+    }
+    const size_t paired = pairs_.size() - names[kActual].size() - names[kExpected].size();
+    return paired < names[kActual].size() ? PrefixAdvice(names[kActual], names[kExpected]) : "";
+  }
+
   absl::Status HandleMissing() {
+    const std::string advice = AdviseOnPrefix();
+    if (!advice.empty()) out_.notes.push_back(advice);
     for (const Role side : kSides) {
       const Role other = side == kActual ? kExpected : kActual;
       std::vector<std::string> unpartnered, spare, all;
@@ -203,6 +229,7 @@ class Pairer {
     const TensorPair first = pairs_.front();
     LeaveOut([](const TensorPair& pair) { return !pair.actual || !pair.expected; });
     if (!pairs_.empty()) return absl::OkStatus();
+    if (!advice.empty()) return Invalid("no tensor has a partner: ", advice);
     return Invalid("no tensor has a partner, so nothing is left to compare; the name nearest to ",
                    Quoted(first.name), " is ", Quoted(first.nearest_name));
   }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "client/lib/assembly.h"
 #include "client/lib/tensor.h"
 
 namespace tensorcmp {
@@ -35,6 +36,8 @@ struct PairingOptions {
   Dims permutation;
   // Gives actual expected's shape, if they have as many elements.
   bool reshape = false;
+  // These come before all the rest. They are for actual, with the baseline, and for expected.
+  std::array<std::vector<Assembly>, 2> assemblies;
 };
 
 struct Pairing {

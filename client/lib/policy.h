@@ -22,6 +22,7 @@ struct Policy {
   std::string path, sha256;  // The hash is that of the file.
   Layer for_all;
   std::vector<Layer> by_name;
+  std::array<std::vector<Assembly>, 2> assemblies;  // Put these into the PairingOptions.
 
   std::vector<std::string> MaskPaths() const;
 };

@@ -69,6 +69,18 @@ absl::StatusOr<Tensor> Reshape(const Tensor& tensor, const Dims& shape) {
   }
   TENSORCMP_ASSIGN_OR_RETURN(Tensor result, FlattenScales(tensor));
   result.shape = shape;
+  if (tensor.holder_of == nullptr) return result;
+  // It asks about the box around every element from the first to the last.
+  result.holder_of = std::make_shared<HolderOf>([holder_of = tensor.holder_of, old = tensor.shape,
+                                                 shape](const Dims& first, const Dims& last) {
+    Dims low = CoordinatesOf(FlatIndexOf(first, shape), old),
+         high = CoordinatesOf(FlatIndexOf(last, shape), old);
+    for (size_t axis = std::ranges::mismatch(low, high).in1 - low.begin() + 1; axis < old.size();
+         ++axis) {
+      low[axis] = 0, high[axis] = old[axis] - 1;
+    }
+    return (*holder_of)(low, high);
+  });
   return result;
 }
 
@@ -88,6 +100,14 @@ absl::StatusOr<Tensor> Permute(const Tensor& tensor, const Dims& order) {
                                return BlockHints{.block = Reordered(blocks.sizes, order)};
                              }));
   result.shape = Reordered(tensor.shape, order);
+  if (tensor.holder_of != nullptr) {
+    Dims inverse(order.size());
+    for (int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+    result.holder_of = std::make_shared<HolderOf>(
+        [holder_of = tensor.holder_of, inverse](const Dims& first, const Dims& last) {
+          return (*holder_of)(Reordered(first, inverse), Reordered(last, inverse));
+        });
+  }
   const int64_t count = CountOf(tensor.shape);
   if (count == 0 || tensor.source == nullptr) return result;
   result.type = Unpacked(tensor.type);
@@ -109,6 +129,7 @@ absl::StatusOr<Tensor> Reinterpret(const Tensor& tensor, DType type) {
   if (IsPacked(type)) {
     if (result.shape.empty()) result.shape = {1};
     result.shape.back() *= 2;
+    result.holder_of = nullptr;
   }
   return result;
 }

@@ -27,6 +27,11 @@ enum class Extra : uint8_t {
   kSetting,
 };
 
+struct Alias;
+
+// Names the shard that holds the whole box between two indices, or returns "" if no one shard does.
+using HolderOf = std::function<std::string(const Dims& first, const Dims& last)>;
+
 struct Tensor {
   std::string name;
   DType type = DType::kF32;
@@ -46,9 +51,17 @@ struct Tensor {
   // If set, this names the GPU and the stream that `wait` waits for, so that one wait serves every
   // tensor with the same. No stream stands for all of the GPU's work.
   std::optional<std::pair<int, std::optional<GpuStream>>> awaited;
+  std::shared_ptr<const HolderOf> holder_of;  // This is set if it is joined from shards.
+  std::shared_ptr<const Alias> alias;
 
   int64_t size_bytes() const { return SizeBytes(type, CountOf(shape)); }
   bool is_extra() const { return extra != Extra::kNone; }
+};
+
+// Says what a converter's tensor was called in the original model, and how it was laid out there.
+struct Alias {
+  std::vector<std::string> names;
+  std::function<absl::StatusOr<Tensor>(const Tensor&)> restore;  // It is null if nothing was moved.
 };
 
 // An element q stands for (q - zero_point) * (scale * global_scale), as in v1::Quantization.

@@ -24,7 +24,7 @@ std::optional<size_t> PairQueue::Take() {
 }
 
 void PairQueue::AddMismatches(size_t pair, Mismatches mismatches) {
-  results_.AddMismatches(pairs_[pair].job().id, std::move(mismatches));
+  pairs_[pair].job().AddMismatches(std::move(mismatches), results_);
 }
 
 void PairQueue::Answer(size_t pair, v1::Summary summary) {

@@ -1,3 +1,4 @@
+#include "client/lib/holders.h"
 #include "client/remote/dispatcher.h"
 #include "client/remote/split_pair.h"
 #include "core/explain/explain.h"
@@ -83,6 +84,7 @@ class RemoteClient final : public Client {
     const absl::Status status =
         ExplainPair(*backend_, header, job.Sources(), opener, pause, summary);
     if (!status.ok()) OmitDiagnosis(status.message(), summary);
+    NameHolders(*job.pair, summary);
   }
 
   Connection connection_;

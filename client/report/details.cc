@@ -22,9 +22,21 @@ std::string ToleranceLevel(double symmetric_difference) {
   return std::isnan(symmetric_difference) ? "-" : NumberText(symmetric_difference / kNnfwEpsilon);
 }
 
+// Takes an element or a diagnosis.
+std::string HoldersText(const auto& found) {
+  Phrases holders;
+  if (!found.actual_holder().empty())
+    holders.push_back("actual's " + Printable(found.actual_holder()));
+  if (!found.expected_holder().empty())
+    holders.push_back("expected's " + Printable(found.expected_holder()));
+  return absl::StrJoin(holders, " and ");
+}
+
 std::string ElementText(const v1::Element& element) {
-  return StrCat("at ", DimsText(element.index()), ": actual ", Printable(element.actual_text()),
-                ", expected ", Printable(element.expected_text()));
+  const std::string holders = HoldersText(element);
+  return StrCat("at ", DimsText(element.index()), holders.empty() ? "" : " in ", holders,
+                ": actual ", Printable(element.actual_text()), ", expected ",
+                Printable(element.expected_text()));
 }
 
 std::string RuleText(const v1::Options& options) {
@@ -135,7 +147,10 @@ void AddDiagnosis(const v1::Summary& summary, DetailBlock& block) {
   for (const v1::Finding& finding : diagnosis.findings()) {
     block.Add(std::exchange(label, ""), Printable(finding.text()));
   }
-  if (diagnosis.findings().empty() && diagnosis.omitted().empty()) {
+  if (const std::string holders = HoldersText(diagnosis); !holders.empty()) {
+    block.Add(label, StrCat("All the ", summary.mismatch_count() > 0 ? "mismatches" : "outliers",
+                            " lie in one shard: ", holders, "."));
+  } else if (diagnosis.findings().empty() && diagnosis.omitted().empty()) {
     block.Add("why", "the errors fit no known pattern");
   }
   block.Add("left out", Printable(diagnosis.omitted()));
@@ -162,12 +177,13 @@ void AddMismatches(const ReportView& report, size_t index, const v1::Summary& su
         add({DimsText(e.index()), Printable(e.actual_text()), Printable(e.expected_text()),
              NumberText(e.value()), is_nnfw ? ToleranceLevel(e.value() / larger) : "",
              e.has_bound() ? NumberText(e.bound()) : "",
-             e.has_error_units() ? NumberText(e.error_units()) : ""});
+             e.has_error_units() ? NumberText(e.error_units()) : "", HoldersText(e)});
       }
     });
   };
   bool is_heading = true;
-  WriteTable("lrrrrrr", {"index", "actual", "expected", "|diff|", "level", "bound", "error units"},
+  WriteTable("lrrrrrrl",
+             {"index", "actual", "expected", "|diff|", "level", "bound", "error units", "shard"},
              add_rows, [&](std::string_view line) {
                const char* label = summary.mismatch_count() > listed ? "first ones" : "all of them";
                block.Add(std::exchange(is_heading, false) ? label : "", line);

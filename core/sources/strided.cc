@@ -11,7 +11,7 @@ namespace {
 // A vector that crosses into a second cache line is stored and loaded twice.
 std::shared_ptr<std::byte[]> MakeAlignedBuffer(int64_t size_bytes) {
   constexpr int64_t kLineBytes = 64;
-  const std::shared_ptr<std::byte[]> buffer = MakeBuffer(size_bytes + kLineBytes);
+  std::shared_ptr<std::byte[]> buffer = MakeBuffer(size_bytes + kLineBytes);
   return {buffer, buffer.get() + -reinterpret_cast<uintptr_t>(buffer.get()) % kLineBytes};
 }
 

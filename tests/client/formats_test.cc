@@ -110,7 +110,7 @@ TEST_F(Formats, DamagedFilesAreRefusedWithTheirCause) {
             "'b' starts at byte 1"},
            {Safetensors("{" + Entry("a", 0, 1) + "}", "xy"), "after its last tensor"},
            {"PK\x03\x04", "zip directory"},
-           {"GGUF", "GGUF file"},
+           {"GGUF", "GGUF header is truncated"},
            {"1, 2, 3\n", "--dtype and --shape"}}) {
     EXPECT_THAT(FaultOf(Open("f", content)),
                 testing::AllOf(IsInvalid(cause), IsInvalid(folder_.Path("f"))));

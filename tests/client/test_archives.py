@@ -259,3 +259,14 @@ def test_a_safetensors_file_with_too_many_tensors_is_refused(refusal):
     with open("x.safetensors", "wb") as file:
         file.write(len(header).to_bytes(8, "little") + header)
     assert "limit of 1048576 tensors" in refusal("inspect", "x.safetensors")
+
+
+def test_arrays_that_follow_one_another_in_a_npy_file_are_numbered(compare, refusal):
+    arrays = [np.arange(6.0).reshape(2, 3).T, np.zeros(0, "i1"), np.float16(3)]
+    with open("x.npy", "wb") as file:
+        for array in arrays:
+            np.save(file, array)
+    np.savez("r.npz", **{str(n): array for n, array in enumerate(arrays)})
+    assert names(compare("x.npy", "r.npz", "--rule=bitwise")) == ["0", "1", "2"]
+    os.truncate("x.npy", os.path.getsize("x.npy") - 1)
+    assert "array 2: the file is truncated" in refusal("compare", "x.npy", "r.npz")

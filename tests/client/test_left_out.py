@@ -30,7 +30,7 @@ def put(name, content):
 
 
 UNREADABLE = {
-    "model.gguf": (b"GGUF", "GGUF file"),
+    "model.gz": (b"\x1f\x8b\x08", "gzip"),
     "deep/out.h5": (b"\x89HDF", "HDF5 file"),
     "scores.json": (b'{"loss": 0.5}', "no known format"),
     ".hidden/.output": (b"\1", "no known format"),
@@ -58,8 +58,8 @@ def test_an_unreadable_file_must_be_the_same_on_both_sides(compare, folders):
 
 
 def test_equal_unreadable_files_alone_are_no_pass(refusal):
-    put("a/model.gguf", b"GGUF")
-    put("b/model.gguf", b"GGUF")
+    put("a/model.plan", b"ftrt")
+    put("b/model.plan", b"ftrt")
     assert "nothing to compare" in refusal("compare", "a", "b")
 
 
@@ -127,6 +127,6 @@ def test_different_parts_of_one_file_may_be_compared(compare):
 
 
 def test_inspect_names_what_it_cannot_read(cli, folders):
-    put("a/model.gguf", b"GGUF")
+    put("a/model.plan", b"ftrt")
     done = cli("inspect", "a", "--format=json")
-    assert done.returncode == 0 and "'model.gguf'" in json.loads(done.stdout)["notes"][0]
+    assert done.returncode == 0 and "'model.plan'" in json.loads(done.stdout)["notes"][0]

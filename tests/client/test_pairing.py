@@ -1,6 +1,8 @@
 """Filters, renaming, positions, and other shapes."""
 
 import itertools
+import re
+import shlex
 
 import numpy as np
 import pytest
@@ -127,3 +129,23 @@ def test_permute_by_letters_and_its_faults(compare, refusal):
     assert "has the 2 axes" in refusal("compare", "x.npy", "r.npy", "--permute=1,0")
     for order in ("0,0,1,2", "1,2,3,4", "NHWC:NCHX", "NHWC:NC", "NNWC:NNCW"):
         assert "not an order of axes" in refusal("compare", "x.npy", "r.npy", f"--permute={order}")
+
+
+@pytest.mark.parametrize(
+    ("own", "other"), [("model.", ""), ("", "model."), ("a/module.", "net.base.")]
+)
+def test_a_prefix_that_parts_all_the_names_gets_its_flag(cli, compare, own, other):
+    layers = [f"layers.{n}.{kind}" for n in range(30) for kind in ("weight", "bias")]
+    np.savez("x.npz", **{own + name: np.ones(1) for name in layers}, head=np.ones(1))
+    np.savez("r.npz", **{other + name: np.ones(1) for name in layers}, head=np.ones(1))
+    (flag,) = re.findall(
+        r"60 of actual's names differ .* give (--rename '.*')",
+        cli("compare", "x.npz", "r.npz").stderr,
+    )
+    assert len(compare("x.npz", "r.npz", "--allow-missing", *shlex.split(flag))["summaries"]) >= 60
+
+
+def test_names_that_are_not_plain_get_no_flag(cli):
+    np.savez("x.npz", **{"';ls;'.a": np.ones(1), "';ls;'.b": np.ones(1)})
+    np.savez("r.npz", a=np.ones(1), b=np.ones(1))
+    assert "--rename" not in cli("compare", "x.npz", "r.npz").stderr

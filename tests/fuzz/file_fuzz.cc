@@ -1,6 +1,7 @@
 // Any bytes are a file that is refused, or one whose tensors are refused or equal themselves.
 // FUZZ_FILE is the name to give them, for the formats that only an extension tells.
 #include <cstdlib>
+#include <filesystem>
 
 #include "client/formats/manifest.h"
 #include "client/formats/name_map.h"
@@ -20,6 +21,12 @@ void Check(const std::string& bytes) {
   static const std::unique_ptr<Client> client = MakeLocalClient(MakeCpuBackend(1));
   const std::string path = folder.Write(name != nullptr ? name : "input", bytes);
   if (path.ends_with(".txt")) ReadNameMap(path).IgnoreError();
+  // A checkpoint's seeds lead to this file.
+  static const std::string chunk = [] {
+    const char* const seed = std::getenv("FUZZ_CHUNK");
+    if (seed != nullptr) std::filesystem::copy(seed, folder.Path("chunk"));
+    return folder.Path("chunk");
+  }();
   // A manifest must not lead the reader out of this folder.
   if (IsManifest(path) && bytes.find_first_of("/\\.") != std::string::npos) return;
   const absl::StatusOr<TensorFile> opened =
@@ -35,8 +42,9 @@ void Check(const std::string& bytes) {
     const Report report = client->Compare({&pair, 1}, options).value();
     const v1::Summary& summary = report.summaries(0);
     // Only these check some things while their elements are read.
-    const bool checks_late = IsManifest(path) || opened->format == "npz" ||
-                             opened->format == "PyTorch" || opened->format == "ONNX tensor";
+    const bool checks_late =
+        IsManifest(path) || opened->format == "npz" || opened->format.starts_with("PyTorch") ||
+        opened->format.starts_with("Polygraphy") || opened->format.starts_with("ONNX");
     const bool is_unread = summary.has_error() && tensor.fault.ok() && !checks_late &&
                            summary.error().reason() != v1::ERROR_REASON_LIMIT;
     if (is_unread || summary.verdict() == v1::VERDICT_FAIL) abort();

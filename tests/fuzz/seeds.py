@@ -1,8 +1,10 @@
 """seeds.py FOLDER: writes a few sound inputs for each fuzz run into FOLDER/NAME."""
 
+import base64
 import hashlib
 import io
 import json
+import struct
 import subprocess
 import sys
 import zipfile
@@ -158,6 +160,63 @@ def onnx_files():
     yield b"\x08\1\x10\x0e\x25abcd\x22\4abcd"
 
 
+def onnx_models():
+    def field(number, content):
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    external = b"\x08\1\x10\2\x42\1e\x70\1" + field(13, field(1, b"location") + field(2, b"shard"))
+    for tensor in [*onnx_files(), external]:
+        graph = field(5, tensor)
+        attributes = [field(5, tensor), field(6, graph), b"\x15abcd\x18\7" + field(8, b"\1\2")]
+        for attribute in attributes:
+            yield b"\x08\7" + field(
+                7, graph + field(1, field(2, b"z") + field(5, field(1, b"a") + attribute))
+            )
+
+
+def gguf_files():
+    def text(content):
+        return struct.pack("<Q", len(content)) + content
+
+    keys = text(b"general.architecture") + struct.pack("<I", 8) + text(b"llama")
+    keys += text(b"llama.attention.head_count") + struct.pack("<II", 4, 1)
+    keys += text(b"llama.words") + struct.pack("<IIQ", 9, 8, 1) + text(b"a")
+    for kind in (0, 2, 3, 6, 7, 8, 10, 11, 12, 13, 14, 20, 39):
+        entry = text(b"blk.0.attn_q.weight") + struct.pack(
+            "<IQQIQ", 2, 256 if kind else 3, 2, kind, 0
+        )
+        yield b"GGUF" + struct.pack("<IQQ", 3, 1, 3) + keys + entry + bytes(range(200)) * 3
+
+
+def polygraphy_results():
+    for key, files in (("array", npy_files), ("tensor", torch_files)):
+        for content in list(files())[:2]:
+            outputs = {"y": {"values": {key: base64.b64encode(content).decode()}}}
+            yield json.dumps({"lst": [["runner", [{"outputs": outputs}]]]}).encode()
+
+
+def chunk():
+    storage = pickled(("storage", b"ctorch\nByteStorage\n", "0", "cpu", 2)) + b"Q"
+    data = pickled(("torch._utils._rebuild_tensor_v2", storage, 0, (2, 1), (1, 1))) + b"."
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("a/data.pkl", data), archive.writestr("a/data/0", b"xy")
+    return file.getvalue()
+
+
+def checkpoints():
+    def made(kind, **attributes):
+        return pickled((f"torch.distributed.m.{kind}",)) + pickled(attributes) + b"b"
+
+    chunks = tuple(made("Chunk", offsets=(0, n), sizes=(2, 1)) for n in range(2))
+    place = made(
+        "Info", relative_path="chunk", offset=0, length=b"M" + struct.pack("<H", len(chunk()))
+    )
+    places = {made("Index", fqn="w", offset=(0, n)): place for n in range(2)}
+    places[made("Index", fqn="step")] = place
+    items = {"w": made("TensorStorageMetadata", size=(2, 2), chunks=chunks), "step": made("Bytes")}
+    yield b"\x80\4" + made("Metadata", state_dict_metadata=items, storage_data=places) + b"."
+
+
 def tables():
     texts = ['\ufeffa,b\r\n1.5,"nan"\r\n# c\r\n-inf,2e3,\r\n', "1\t2\n3 4", "1,5;2\n", 'a -> "b c"']
     return [text.encode() for text in texts]
@@ -194,6 +253,7 @@ def texts():
     samples += ["x=i8:2,3:uniform:0,9", "y=bf16:9:special", "z=c64:4:normal:1,2"]
     samples += [
         'version = 1\nrtol = 1e-3\n[[tensors]]\nmatch = ["a*"]\nrule = "ulp"\nrequire = "mae<1"',
+        "version = 1\n[[actual]]\nfrom = ['(a)', 'b(.)']\nname = '\\1'\njoin = -1\nslice = ':1'",
         'version = 1 # \u00e9\na.b = {c = [1979-05-27T07:32:00Z, 0x1f, """\u3002\n"""]}\n["d".e]',
     ]
     return [
@@ -210,6 +270,10 @@ SEEDS = {
     "npz": npz_files,
     "torch": torch_files,
     "onnx": onnx_files,
+    "model": onnx_models,
+    "gguf": gguf_files,
+    "polygraphy": polygraphy_results,
+    "checkpoint": checkpoints,
     "table": tables,
     "index": indexes,
     "manifest": manifests,
@@ -220,3 +284,4 @@ for name, make in SEEDS.items():
     folder.mkdir(parents=True, exist_ok=True)
     for number, content in enumerate(make()):
         (folder / f"seed-{number}").write_bytes(content)
+Path(sys.argv[1], "chunk").write_bytes(chunk())

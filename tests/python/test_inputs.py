@@ -124,12 +124,9 @@ class Wrapper(torch.Tensor):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda: torch.eye(2).to_sparse(), "torch.sparse_coo"),
-        (lambda: torch.eye(2).to_sparse_csr(), "torch.sparse_csr"),
         (lambda: jax.experimental.sparse.eye(2), "is sparse"),
         (lambda: torch.nested.nested_tensor([torch.ones(1), torch.ones(2)]), "nested"),
         (lambda: torch.Tensor._make_wrapper_subclass(Wrapper, (2,)), "Wrapper"),
-        (lambda: torch.ones(2, dtype=torch.complex32), "complex32"),
         (lambda: np.ones(2, ml_dtypes.float8_e4m3), "float8_e4m3 "),
         (lambda: np.ones(2, np.longdouble), "float128"),
         (lambda: np.array([None]), "object"),

@@ -93,6 +93,8 @@ class Sweep:
         elif dtype in INTEGERS and self.chance(0.15):
             expected = values.to(self.random.choice([torch.int64, torch.float32]))
         self.note_margin(actual, expected)
+        # PyTorch takes no tolerance for fp8.
+        self.is_borderline |= dtype in FP8 and any(map(self.options.get, ("rtol", "atol")))
         if self.chance(0.05):
             actual = actual.unsqueeze(0)
         if actual.dim() > 1 and self.chance(0.3):
@@ -175,7 +177,9 @@ def test_the_arguments_and_defaults_are_torchs():
             (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
         ]
 
-    assert shape(tensorcmp.assert_close) == shape(torch.testing.assert_close)
+    *theirs, atol_rms, explain = shape(tensorcmp.assert_close)
+    assert theirs == shape(torch.testing.assert_close)
+    assert (atol_rms[0], explain[0]) == ("atol_rms", "explain")
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

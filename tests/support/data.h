@@ -46,7 +46,7 @@ Message FromJson(const std::string& json) {
 // Answers a CompareRequest, given as JSON, on the CPU.
 absl::StatusOr<Report> CompareJson(const std::string& request, const Access& access = {});
 
-// The report's bytes, less the routes, which are all that may depend on how the operands came.
+// The report's bytes, less the routes and the provenance, which depend on how the operands came.
 std::string WithoutRoutes(Report report);
 
 // Polls for up to a minute.

@@ -9,7 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "client/lib/client.h"
-#include "client/lib/pairing.h"
+#include "client/lib/policy.h"
 #include "client/python/native/without_gil.h"
 
 namespace tensorcmp::python {
@@ -18,6 +18,7 @@ namespace nb = nanobind;
 
 void BindErrors(nb::module_& module);
 void BindTensors(nb::module_& module);
+void BindPieces(nb::module_& module);
 void BindReports(nb::module_& module);
 void BindManyReports(nb::module_& module);
 void BindClients(nb::module_& module);
@@ -37,11 +38,14 @@ inline void OrRaise(const absl::Status& status) {
 
 inline std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
+// The last copy may be dropped on any thread.
+Lease LeaseObject(nb::object owner);
+
 using NamedTensors = std::vector<std::tuple<std::string, Tensor>>;
 std::vector<Tensor> WithNames(const NamedTensors& named);
 
 // Pairs up the fields of tensorcmp/_named.py's NamedSides.
-Pairing PairNamed(const nb::object& sides);
+Pairing PairNamed(const nb::object& sides, const std::optional<Policy>& policy);
 
 // Reads the columns that tensorcmp/_plain.py describes. The caller keeps their memory alive.
 std::vector<DensePair> ToDensePairs(const nb::tuple& columns);

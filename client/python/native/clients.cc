@@ -59,16 +59,24 @@ auto Interruptibly(const Work& work) {
   });
 }
 
+std::optional<Policy> PolicyOf(const nb::object& recording) {
+  if (recording.is_none() || recording.attr("policy").is_none()) return std::nullopt;
+  return OrRaise(ReadPolicy(PathOf(nb::cast<nb::bytes>(recording.attr("policy")))));
+}
+
+bool MakesTensors(const nb::object& recording) {
+  const std::optional<Policy> policy = PolicyOf(recording);
+  return policy && !(policy->assemblies[kActual].empty() && policy->assemblies[kExpected].empty());
+}
+
 // Applies the fields of tensorcmp/_recording.py's Recording, which may be None.
 nb::object Run(const ClientHolder& self, Pairing pairing, const nb::dict& arguments,
                const nb::object& recording) {
   v1::Options options = ToOptions(arguments);
-  std::optional<nb::bytes> policy_path;
   std::optional<ShardChoice> shard;
   std::vector<std::tuple<std::string, nb::bytes, bool>> files;
   v1::Run given;
   if (!recording.is_none()) {
-    policy_path = nb::cast<std::optional<nb::bytes>>(recording.attr("policy"));
     files = nb::cast<decltype(files)>(recording.attr("files"));
     const auto notes = nb::cast<std::vector<std::string>>(recording.attr("notes"));
     pairing.notes.insert(pairing.notes.begin(), notes.begin(), notes.end());
@@ -83,10 +91,9 @@ nb::object Run(const ClientHolder& self, Pairing pairing, const nb::dict& argume
     return pair.baseline.has_value() || pair.expects_baseline;
   });
   for (TensorPair& pair : pairing.pairs) pair.expects_baseline = has_baseline;
-  if (policy_path) {
-    const Policy policy = OrRaise(ReadPolicy(PathOf(*policy_path)));
-    options = OrRaise(ApplyPolicy(policy, options, has_baseline, pairing));
-    NotePolicy(policy, given);
+  if (const std::optional<Policy> policy = PolicyOf(recording)) {
+    options = OrRaise(ApplyPolicy(*policy, options, has_baseline, pairing));
+    NotePolicy(*policy, given);
   } else if (has_baseline && options.rule() == v1::RULE_UNSPECIFIED) {
     options.set_rule(RuleForBaseline(options));
   }
@@ -119,7 +126,7 @@ nb::object Compare(const ClientHolder& self, const nb::list& tuples, const nb::d
 
 nb::object CompareNamed(const ClientHolder& self, const nb::object& sides,
                         const nb::dict& arguments, const nb::object& recording) {
-  return Run(self, PairNamed(sides), arguments, recording);
+  return Run(self, PairNamed(sides, PolicyOf(recording)), arguments, recording);
 }
 
 nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::list& shapes,
@@ -195,6 +202,7 @@ void BindClients(nb::module_& module) {
   for (const Flag& flag : RemoteFlags(unused))
     variables.append(flag.VariableName(kRemoteVariablePrefix));
   module.attr("REMOTE_VARIABLES") = variables;
+  module.def("policy_makes_tensors", MakesTensors);
   nb::class_<ClientHolder>(module, "Client")
       .def_static("local", MakeLocal)
       .def_static("remote", MakeRemote)

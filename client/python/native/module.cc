@@ -15,6 +15,7 @@ NB_MODULE(_native, module) {
   module.attr("VERSION") = TENSORCMP_VERSION;
   python::BindErrors(module);
   python::BindTensors(module);
+  python::BindPieces(module);
   python::BindReports(module);
   python::BindManyReports(module);
   python::BindClients(module);

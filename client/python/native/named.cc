@@ -12,7 +12,7 @@ std::vector<Tensor> WithNames(const NamedTensors& named) {
   return tensors;
 }
 
-Pairing PairNamed(const nb::object& sides) {
+Pairing PairNamed(const nb::object& sides, const std::optional<Policy>& policy) {
   const auto get = [&]<class T>(const char* field, T& target) {
     target = nb::cast<T>(sides.attr(field));
   };
@@ -20,6 +20,7 @@ Pairing PairNamed(const nb::object& sides) {
     return WithNames(nb::cast<NamedTensors>(sides.attr(role)));
   };
   PairingOptions options;
+  if (policy) options.assemblies = policy->assemblies;
   get("include", options.include), get("exclude", options.exclude);
   get("by_position", options.by_position), get("allow_missing", options.allow_missing);
   get("reshape", options.reshape), get("pairs_lone_tensors", options.pair_lone_tensors);

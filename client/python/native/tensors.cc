@@ -8,18 +8,9 @@
 #include "client/lib/job.h"
 #include "client/lib/rearrange.h"
 #include "client/python/native/bindings.h"
-#include "core/sources/unpacked.h"
 
 namespace tensorcmp::python {
 namespace {
-
-// The last copy may be dropped on any thread.
-Lease LeaseObject(nb::object owner) {
-  return {owner.release().ptr(), [](PyObject* object) {
-            const nb::gil_scoped_acquire gil;
-            Py_DECREF(object);
-          }};
-}
 
 View MakeView(std::string_view type, Dims shape, Dims byte_strides, uintptr_t address,
               nb::object owner) {
@@ -79,20 +70,6 @@ nb::tuple ReadFile(const nb::bytes& path, const std::optional<std::string>& type
   return nb::make_tuple(named, notes, parts, file.format);
 }
 
-// Returns the elements, with a byte for each one of a packed type.
-nb::object ElementBytes(const Tensor& tensor) {
-  OrRaise(tensor.fault);
-  const int64_t count = CountOf(tensor.shape);
-  const Bytes bytes = OrRaise([&]() -> absl::StatusOr<Bytes> {
-    const WithoutGil released;
-    return count > 0 ? UnpackedSource(*tensor.source, tensor.type).Read(0, count) : Bytes{};
-  }());
-  const auto array = nb::steal(PyByteArray_FromStringAndSize(
-      reinterpret_cast<const char*>(bytes.data), SizeBytes(Unpacked(tensor.type), count)));
-  if (!array) nb::raise_python_error();
-  return array;
-}
-
 Tensor GenerateInput(std::string_view text, uint64_t seed) {
   return Generate(OrRaise(ParseInputSpec(text)), seed);
 }
@@ -142,16 +119,24 @@ nb::tuple ReadDlpack(const nb::capsule& capsule) {
                         reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset);
 }
 
-// `array` must be dense and support the buffer protocol.
+// `array` must support the buffer protocol, and with PyBUF_SIMPLE be dense.
+template <int kFlags>
 uintptr_t AddressOf(nb::handle array) {
   Py_buffer buffer;
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_SIMPLE) != 0) nb::raise_python_error();
+  if (PyObject_GetBuffer(array.ptr(), &buffer, kFlags) != 0) nb::raise_python_error();
   const auto address = reinterpret_cast<uintptr_t>(buffer.buf);
   PyBuffer_Release(&buffer);
   return address;
 }
 
 }  // namespace
+
+Lease LeaseObject(nb::object owner) {
+  return {owner.release().ptr(), [](PyObject* object) {
+            const nb::gil_scoped_acquire gil;
+            Py_DECREF(object);
+          }};
+}
 
 std::vector<DensePair> ToDensePairs(const nb::tuple& columns) {
   const auto [counts, actual_types, actuals, expected_types, expecteds] =
@@ -185,15 +170,17 @@ void BindTensors(nb::module_& module) {
       .def("as_type", AsType)
       .def("copy_to_host", Copy)
       .def_prop_ro("dtype", [](const Tensor& tensor) { return Info(Unpacked(tensor.type)).name; })
-      .def("element_bytes", ElementBytes)
       .def_prop_ro("has_scale", [](const Tensor& tensor) { return tensor.quantization != nullptr; })
       .def_ro("shape", &Tensor::shape)
-      .def_prop_ro("gpu", [](const Tensor& tensor) { return tensor.source->memory().gpu; });
+      .def_prop_ro("gpu", [](const Tensor& tensor) {
+        return tensor.source ? tensor.source->memory().gpu : -1;
+      });
   module.def("read_file", ReadFile, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("generate", GenerateInput);
   module.def("write_safetensors", WriteFile);
   module.def("read_dlpack", ReadDlpack);
-  module.def("address_of", AddressOf);
+  module.def("address_of", AddressOf<PyBUF_SIMPLE>);
+  module.def("strided_address_of", AddressOf<PyBUF_STRIDES>);
 }
 
 }  // namespace tensorcmp::python

@@ -9,6 +9,7 @@ from typing import Any
 
 from . import _native
 from ._differential import Differential, DifferentialRun
+from ._distributed import on_every_rank
 from ._dot_product import make_reference
 from ._generate import Inputs
 from ._gpu_memory import with_gpu_memory
@@ -95,6 +96,7 @@ class Client:
         environment = tuple(map(os.environ.get, _native.REMOTE_VARIABLES))
         return _remote(address, self._fallback, self._settings, environment)
 
+    @on_every_rank
     def compare(
         self,
         actual: Any,
@@ -160,7 +162,7 @@ class Client:
         recording = make_recording(operands, policy, shard, labels)
         pairing = PairingOptions(include, exclude, rename, name_map, by_position, permute, reshape)
         native = self._native()
-        if recording.files or any(pairing):
+        if recording.files or any(pairing) or (policy and _native.policy_makes_tensors(recording)):
             sides = name_sides(operands, name, pairing, allow_missing)
             return with_gpu_memory(native.compare_named, sides, options, recording)
         has_more = any(recording) or not (bound is None and baseline is None and mask is None)
@@ -268,6 +270,7 @@ class Client:
         trial = DifferentialRun((actual, expected), compare, inputs, framework, keep, keep_all)
         return trial.run(range(seed, seed + seeds))
 
+    @on_every_rank
     def assert_close(
         self,
         actual: Any,
@@ -282,10 +285,12 @@ class Client:
         check_layout: bool = True,
         check_stride: bool = False,
         msg: Message = None,
+        atol_rms: float | None = None,
+        explain: bool = False,
     ) -> None:
         """Stands in for torch.testing.assert_close, for the tensors of any framework.
 
-        `check_layout` has no effect, since only strided tensors are taken.
+        `atol_rms` and `explain` are as for `compare`.
 
         Raises:
             AssertionError: They differ. Its `report` is the Report, if values were compared.
@@ -296,7 +301,7 @@ class Client:
         __tracebackhide__ = True
         # Each form of the tensors has its own verdict-only pass, and one of them is enough.
         is_tried = False
-        if not check_stride and (single := read_single(actual, expected)):
+        if not check_stride and atol_rms is None and (single := read_single(actual, expected)):
             try:
                 check = plain_check(
                     rtol, atol, equal_nan, check_dtype, actual.dtype, expected.dtype
@@ -307,7 +312,16 @@ class Client:
                 return
             is_tried = check is not None
         rules = TorchRules(
-            allow_subclasses, rtol, atol, equal_nan, check_device, check_dtype, check_stride
+            allow_subclasses,
+            rtol,
+            atol,
+            equal_nan,
+            check_device,
+            check_dtype,
+            check_stride,
+            check_layout,
+            atol_rms,
+            explain,
         )
         if (plain := read_plain(actual, expected)) and rules.depends_only_on_values(plain):
             if self._native().plain_surely_passes(plain.columns, rules.options()):

@@ -13,6 +13,7 @@ from ._numbers import plain_number
 from ._operand import Operand, Pair, size_of, tensorcmp_dtype
 from ._plain import PlainPairs
 from ._readers import read, type_name
+from ._transforms import unwrap
 from ._trees import MISSING, name_of, walk
 
 _FP8 = {name for name in _native.TYPES if name.startswith("f") and size_of(name) == 1}
@@ -27,6 +28,9 @@ class TorchRules:
     check_device: bool
     check_dtype: bool
     check_stride: bool
+    check_layout: bool = True
+    atol_rms: float | None = None
+    explain: bool = False
     # `collect` fills in the pairs whose values must be compared, and the failures that need none.
     pairs: list[Pair] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -36,7 +40,8 @@ class TorchRules:
         # In torch inf * 0 is NaN, so an expected 0 must be met exactly and any other error passes.
         if rtol == math.inf:
             rtol, atol = sys.float_info.max, 0
-        return dict(rtol=rtol, atol=atol, equal_nan=self.equal_nan, check_dtype=self.check_dtype)
+        options = dict(rtol=rtol, atol=atol, equal_nan=self.equal_nan, check_dtype=self.check_dtype)
+        return options | {"atol_rms": self.atol_rms, "explain": self.explain}
 
     def depends_only_on_values(self, plain: PlainPairs) -> bool:
         """Returns whether `collect` would find no failure, and give no pair options of its own."""
@@ -89,6 +94,10 @@ class TorchRules:
             )
         if not is_saved and any(getattr(side, "is_quantized", False) for side in (left, right)):
             left, right = self._dequantized(name, left, right)
+        left, right = unwrap(left, right)
+        layouts = [str(getattr(side, "layout", "")) for side in (left, right)]
+        if self.check_layout and all(layout.startswith("torch.") for layout in layouts):
+            self._require_same(name, "layouts", *layouts)
         sides = unmask(name, left, right)
         actual, expected = _read_both(name, sides.actual, sides.expected)
         self._check_tolerances()
@@ -97,7 +106,10 @@ class TorchRules:
         if self.check_stride:
             self._require_same(name, "strides", actual.strides(), expected.strides())
         if actual.tensor and expected.tensor:
-            options = self._fp8_options(name, actual, expected)
+            types = [_type_of(left, actual), _type_of(right, expected)]
+            if self.check_dtype and "c32" in types:
+                self._require_same(name, "types", *types)
+            options = self._narrow_options(types)
             mask = None if sides.shown is None else read(sides.shown, name).tensor
             self.pairs.append(Pair(name, actual.tensor, expected.tensor, None, options, mask=mask))
             self.pairs += [sides.difference] if sides.difference else []
@@ -115,21 +127,16 @@ class TorchRules:
                 self._require_same(name, "types", left.dtype, right.dtype)
         return left.dequantize(), right.dequantize()
 
-    def _fp8_options(self, name: str, actual: Operand, expected: Operand) -> dict[str, Any] | None:
-        """fp8 has no default tolerance, and two tensors of one fp8 type may be given none."""
-        others = [side.dtype for side in (actual, expected) if side.dtype not in _FP8]
-        if len(others) == 2:
+    def _narrow_options(self, types: list[str]) -> dict[str, Any] | None:
+        """fp8 has no default tolerance, and complex32 has f16's."""
+        others = ["f16" if name == "c32" else name for name in types if name not in _FP8]
+        if others == types or self.rtol is not None or self.atol_rms is not None:
             return None
-        if self.rtol is None:
-            _, rtol, atol = _native.TYPES[others[0]] if others else (1, 0, 0)
-            return self.options() | {"rtol": rtol, "atol": atol}
-        if actual.dtype == expected.dtype and not self.rtol == self.atol == 0:
-            cause = "assert_close compares fp8 exactly; set rtol and atol to 0, or use compare"
-            self.failures.append(_failure(name, cause))
-        return None
+        rtol, atol = max((_native.TYPES[name][1:] for name in others), default=(0, 0))
+        return self.options() | {"rtol": rtol, "atol": atol}
 
     def _check_tolerances(self) -> None:
-        if (self.rtol is None) != (self.atol is None):
+        if (self.rtol is None) != (self.atol is None) and self.atol_rms is None:
             absent = "rtol" if self.rtol is None else "atol"
             raise ValueError(f"give both rtol and atol, or neither; {absent} is missing")
 
@@ -160,6 +167,11 @@ def plain_check(
     )
     rules = TorchRules(True, rtol, atol, equal_nan, True, check_dtype, False)
     return _native.PlainCheck(rules.options(), names[0], names[1]) if is_plain else None
+
+
+def _type_of(value: Any, operand: Operand) -> str:
+    """complex32 has been read as c64."""
+    return "c32" if str(getattr(value, "dtype", "")) == "torch.complex32" else operand.dtype
 
 
 def _read_both(name: str, actual: Any, expected: Any) -> tuple[Operand, Operand]:

@@ -14,6 +14,8 @@ class Element:
     actual_imag: float | None
     expected_imag: float | None
     step: float | None
+    actual_holder: str
+    expected_holder: str
 
 class Metrics:
     mae: float | None
@@ -105,6 +107,8 @@ class Diagnosis:
     outliers: Outliers | None
     omitted: str
     passes_auto: bool
+    actual_holder: str
+    expected_holder: str
 
 class GateResult:
     gate: str

@@ -1,14 +1,16 @@
 """Pairs up the arguments of compare."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from . import _native
+from ._buffers import is_buffer
 from ._masked import mask_name, mask_of, unmask
 from ._numbers import flatten
 from ._operand import Pair
 from ._readers import read, type_name
+from ._transforms import unwrap
 from ._trees import MISSING, Path, children, name_of, walk
 
 
@@ -37,7 +39,7 @@ def make_pairs(actual: Any, expected: Any, others: dict[str, Any], root: str) ->
     """`others` has the bound, the baseline and the mask."""
     extras = ExtraOperands(others)
     pairs = []
-    for path, left, right in walk(actual, expected, _has_number_list):
+    for path, left, right in walk(actual, expected, is_one_tensor):
         if left is None and right is None:
             continue
         if left is MISSING or right is MISSING or left is None or right is None:
@@ -99,24 +101,31 @@ def _partnered(name: str, actual: Any, expected: Any, extra: Callable[[str], Any
     def optional(role: str, value: Any) -> _native.Tensor | None:
         return None if value is None else tensor_of(value, name, role)
 
+    actual, expected, bound, baseline = unwrap(actual, expected, extra("bound"), extra("baseline"))
     sides = unmask(name, actual, expected)
     pair = Pair(
         name,
         tensor_of(sides.actual, name, "actual"),
         tensor_of(sides.expected, name, "expected"),
-        optional("bound", extra("bound")),
-        baseline=optional("baseline", extra("baseline")),
+        optional("bound", bound),
+        baseline=optional("baseline", baseline),
         mask=optional("mask", sides.combined_with(extra("mask"))),
     )
     return [pair, sides.difference] if sides.difference else [pair]
 
 
-def _has_number_list(*sides: Any) -> bool:
-    return any(isinstance(side, list | tuple) and flatten(side) for side in sides)
+def is_one_tensor(*sides: Any) -> bool:
+    """Returns whether a side is a sequence that counts as a tensor, and not as a nest."""
+    return any(
+        flatten(side)
+        if isinstance(side, list | tuple)
+        else isinstance(side, Sequence) and is_buffer(side)
+        for side in sides
+    )
 
 
 def leaves(value: Any) -> Iterator[tuple[Path, Any]]:
-    return ((path, leaf) for path, leaf, _ in walk(value, value, _has_number_list))
+    return ((path, leaf) for path, leaf, _ in walk(value, value, is_one_tensor))
 
 
 def _unpartnered(path: Path, actual: Any, expected: Any, root: str) -> list[Pair]:
@@ -134,7 +143,7 @@ def _unpartnered(path: Path, actual: Any, expected: Any, root: str) -> list[Pair
 
 def tensor_of(value: Any, name: str, role: str) -> _native.Tensor:
     label = f"tensor {name!r}: {role}"
-    if children(value) and not _has_number_list(value):
+    if not is_one_tensor(value) and children(value):
         raise TypeError(
             f"{label} holds items ({type_name(value)}), and the other side is nested otherwise"
         )

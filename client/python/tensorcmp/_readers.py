@@ -4,10 +4,13 @@ import sys
 from typing import Any
 
 from . import _native
+from ._buffers import is_buffer, read_buffer
 from ._loading import FileTensor
 from ._numbers import flatten, read_numbers
 from ._operand import Operand, on_gpu, on_host, size_of, tensorcmp_dtype
 from ._quantized import Quantized
+from ._sparse import read_sparse
+from ._transforms import unwrap
 
 _DLPACK_CUDA = (2, 13)  # These are plain and managed CUDA memory.
 _DLPACK_DEVICES = (1, 3, *_DLPACK_CUDA)  # The first two are plain and pinned host memory.
@@ -15,9 +18,17 @@ _LEGACY_STREAM = 1
 _TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
+class DistributedTensorError(TypeError):
+    """Only a call that all the ranks make together can read a DTensor."""
+
+
 def is_instance(value: object, module: str, name: str) -> bool:
     kind = getattr(sys.modules.get(module), name, None)
     return kind is not None and isinstance(value, kind)
+
+
+def is_dtensor(value: object) -> bool:
+    return is_instance(value, "torch.distributed.tensor", "DTensor")
 
 
 def has_hidden_elements(value: Any) -> bool:
@@ -35,7 +46,9 @@ def read(value: Any, label: str) -> Operand:
     try:
         return _read(value)
     except (TypeError, _native.Error) as error:
-        kind = type(error) if isinstance(error, _native.Error) else TypeError
+        kind = (
+            type(error) if isinstance(error, _native.Error | DistributedTensorError) else TypeError
+        )
         raise kind(f"{label}: {error}") from None
 
 
@@ -47,7 +60,7 @@ def _read(value: Any) -> Operand:
     if isinstance(value, _native.Tensor):
         return Operand(value.dtype, tuple(value.shape), (), "cpu", value)
     if is_instance(value, "torch", "Tensor"):
-        return _read_torch(value)
+        return _read_torch_plainly(value)
     if is_instance(value, "numpy", "ndarray"):
         return _read_numpy(value)
     if is_instance(value, "numpy", "generic"):
@@ -65,11 +78,13 @@ def _read(value: Any) -> Operand:
         return _read_cuda_array(value)
     if hasattr(value, "__array__"):
         return _read_numpy(value.__array__())
+    if is_buffer(value):
+        return read_buffer(value)
     if numbers := flatten(value):
         return read_numbers(*numbers)
     raise TypeError(
         f"{type_name(value)} is not a number or a tensor with __dlpack__, "
-        "__cuda_array_interface__ or __array__"
+        "__cuda_array_interface__, __array__ or the buffer protocol"
     )
 
 
@@ -103,17 +118,29 @@ def _read_torch_quantized(tensor: Any) -> Operand:
     return _read(Quantized(tensor.int_repr(), scales, zero_points, axis=axis))
 
 
+def _read_torch_plainly(tensor: Any) -> Operand:
+    """Under torch.func, whatever is made from a tensor would be wrapped, and have no memory."""
+    with sys.modules["torch"]._C._DisableFuncTorch():
+        return _read_torch(*unwrap(tensor))
+
+
 # PyTorch's __dlpack__ refuses tensors that need gradients or are not on the current GPU.
 def _read_torch(tensor: Any) -> Operand:
     torch = sys.modules["torch"]
     if tensor.is_nested:
         raise TypeError("nested tensors are not supported; call unbind()")
-    if tensor.layout != torch.strided:
-        raise TypeError(f"the layout {tensor.layout} is not supported; call to_dense()")
+    if is_dtensor(tensor):
+        raise DistributedTensorError("only compare, assert_close and assert_matches take a DTensor")
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise TypeError(f"{type_name(tensor)} keeps its elements to itself; pass a plain tensor")
     if tensor.is_quantized:
         return _read_torch_quantized(tensor)
+    if tensor.is_mkldnn:
+        return _read_torch(tensor.to_dense())
+    if tensor.dtype == torch.complex32:
+        return _read_torch(tensor.to(torch.complex64))
+    if tensor.layout != torch.strided:
+        return read_sparse(tensor)
     if str(tensor.dtype) == "torch.float4_e2m1fn_x2":  # It counts a byte as one element.
         stored = _read_torch(tensor.view(torch.uint8))
         return stored.with_tensor(_values_of(stored, "f4e2m1x2"))
