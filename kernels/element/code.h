@@ -45,7 +45,7 @@ TENSORCMP_HD float WidenNarrowFloat(const Code& code, unsigned bits) {
 }
 
 // Converts a byte or nibble of a type that is not plain to its carrier's bits. As in ml_dtypes, a
-// 4-bit integer ignores the upper half of its byte, and a 4-bit float takes it as a sign.
+// 4-bit integer ignores the upper half of its byte, and a float takes its spare bits as a sign.
 TENSORCMP_HD uint64_t NarrowToCarrier(const Code& code, unsigned bits) {
   if (code.kind == Kind::kFloat) return BitCast<uint32_t>(WidenNarrowFloat(code, bits));
   return code.kind == Kind::kSigned && (bits & 8) != 0 ? bits | 0xF0 : bits & 0x0F;

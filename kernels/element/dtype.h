@@ -39,6 +39,8 @@ enum class DType : uint8_t {
   kF4e2m1x2,
   kI4x2,
   kU4x2,
+  kF6e2m3,
+  kF6e3m2,
 };
 
 enum class Kind : uint8_t { kFloat, kSigned, kUnsigned, kBool, kComplex };
@@ -96,6 +98,8 @@ inline constexpr auto kTypes = [] {
       {kF4e2m1x2, "f4e2m1x2", kFloat, 4, 1, 0, kNone, 0.5, 0.5, kF32, 4, kF4e2m1},
       {kI4x2, "i4x2", kSigned, 4, 0, 0, kNone, 0, 0, kI8, 4, kI4},
       {kU4x2, "u4x2", kUnsigned, 4, 0, 0, kNone, 0, 0, kU8, 4, kU4},
+      {kF6e2m3, "f6e2m3", kFloat, 8, 3, 0, kNone, 0x1p-3, 0x1p-3, kF32, 6},
+      {kF6e3m2, "f6e3m2", kFloat, 8, 2, -2, kNone, 0x1p-2, 0x1p-4, kF32, 6},
   });
 }();
 

@@ -89,6 +89,8 @@ NARROW_TYPES = {
     "f8e4m3b11fnuz": ml_dtypes.float8_e4m3b11fnuz,
     "f8e8m0": ml_dtypes.float8_e8m0fnu,
     "f4e2m1": ml_dtypes.float4_e2m1fn,
+    "f6e2m3": ml_dtypes.float6_e2m3fn,
+    "f6e3m2": ml_dtypes.float6_e3m2fn,
     "i4": ml_dtypes.int4,
     "u4": ml_dtypes.uint4,
 }

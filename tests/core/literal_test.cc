@@ -30,7 +30,8 @@ TEST(RoundToFloat, KeepsEveryCodeAndRoundsMidpointsToEven) {
 }
 
 TEST(RoundToFloat, KeepsEveryCodeOfTheOtherNarrowTypes) {
-  for (const DType type : {kF8e4m3fnuz, kF8e5m2fnuz, kF8e4m3b11fnuz, kF8e8m0, kF4e2m1}) {
+  for (const DType type :
+       {kF8e4m3fnuz, kF8e5m2fnuz, kF8e4m3b11fnuz, kF8e8m0, kF4e2m1, kF6e2m3, kF6e3m2}) {
     for (uint64_t code = 0; code < 1U << Info(type).code_bits; ++code) {
       ASSERT_EQ(RoundToFloat(type, ModelValue(type, code)), code) << Info(type).name;
     }

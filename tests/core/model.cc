@@ -139,7 +139,7 @@ Pair PairAt(const Operands& operands, int64_t i) {
   if (operands.scales[kActual] || operands.scales[kExpected]) return ScaledPairAt(operands, i);
   const uint64_t x_bits = operands.actual.Bits(i), r_bits = operands.expected.Bits(i);
   Pair p{ModelValue(actual, x_bits), ModelValue(expected, r_bits), 0, 0, 0, x_bits == r_bits};
-  if (Info(actual).code_bits == 4) p.same_bits = BitCast<uint64_t>(p.x) == BitCast<uint64_t>(p.r);
+  if (Info(actual).code_bits < 8) p.same_bits = BitCast<uint64_t>(p.x) == BitCast<uint64_t>(p.r);
   if (operands.bound) p.b = ModelValue(operands.bound->type, operands.bound->Bits(i));
   if (!IsFloat(actual) && !IsFloat(expected)) {
     p.d = RoundOnce(Integer(actual, x_bits) - Integer(expected, r_bits));

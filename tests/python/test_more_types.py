@@ -85,3 +85,18 @@ def test_assert_close_allows_torchs_quantized_tensors_no_step():
 def test_dot_products_of_complex_operands_are_refused():
     with pytest.raises(TypeError, match="complex"):
         tensorcmp.assert_dot_product(np.ones(()), np.dot, np.ones(2, complex), np.ones(2))
+
+
+@pytest.mark.parametrize(("name", "largest"), [("float6_e2m3fn", 7.5), ("float6_e3m2fn", 28)])
+def test_mxfp6_is_within_half_a_step(client, name, largest):
+    values = np.random.default_rng(0).normal(size=(8, 4, 32)) * 2.0 ** np.arange(4)[:, None]
+    scales = 2 ** np.ceil(np.log2(abs(values).max(-1, keepdims=True) / largest))
+    stored = (values / scales).astype(getattr(ml_dtypes, name)).reshape(8, 128)
+    scales, values = scales[..., 0].astype(ml_dtypes.float8_e8m0fnu), values.reshape(8, 128)
+    assert (
+        0.45 < client.compare(Quantized(stored, scales), values).summaries[0].max_steps.value <= 0.5
+    )
+    assert client.compare(Quantized(stored, scales), values, rule="auto")
+    stored[5, 77] = -largest * np.sign(values[5, 77])
+    report = client.compare(Quantized(stored, scales), values)
+    assert [element.index for element in report.summaries[0].mismatches] == [(5, 77)]

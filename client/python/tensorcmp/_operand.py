@@ -9,6 +9,7 @@ from . import _native
 
 Dims = Sequence[int]
 _SPECIAL_NAMES = {"float8_e8m0fnu": "f8e8m0", "float4_e2m1fn": "f4e2m1"}
+_SPECIAL_NAMES |= {"float6_e2m3fn": "f6e2m3", "float6_e3m2fn": "f6e3m2"}
 
 
 class Operand(NamedTuple):

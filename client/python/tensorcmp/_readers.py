@@ -174,7 +174,7 @@ def _read_numpy(array: Any) -> Operand:
 
 def _read_jax(array: Any) -> Operand:
     # DLPack does not take these types.
-    is_narrow = tensorcmp_dtype(array.dtype) in ("f4e2m1", "i4", "u4")
+    is_narrow = tensorcmp_dtype(array.dtype) in ("f4e2m1", "f6e2m3", "f6e3m2", "i4", "u4")
     if is_instance(array, "jax.core", "Tracer"):
         raise TypeError("a JAX tracer has no values yet; compare outside jit, grad and vmap")
     array.block_until_ready()
