@@ -1,4 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(hdf5 CONFIG REQUIRED COMPONENTS C shared)
+# Its macros change nothing on a 64-bit system, but would rule out the precompiled headers.
+set_property(TARGET hdf5-shared PROPERTY INTERFACE_COMPILE_DEFINITIONS "")
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
@@ -19,16 +22,18 @@ tensorcmp_add_unit(tensorcmp_formats pickles
   formats/pickle.cc formats/pickle_numbers.cc formats/torch.cc formats/torch_script.cc
   formats/torch_checkpoint.cc formats/torch_tensor.cc formats/torch_walker.cc)
 tensorcmp_add_unit(tensorcmp_formats models
-  formats/ggml_blocks.cc formats/gguf.cc formats/gguf_names.cc formats/onnx_model.cc)
+  formats/ggml_blocks.cc formats/gguf.cc formats/gguf_names.cc formats/onnx_model.cc
+  formats/hdf5.cc formats/hdf5_chunks.cc)
 tensorcmp_add_unit(tensorcmp_formats text_formats
   formats/cells.cc formats/empty_cells.cc formats/folder.cc formats/mask_file.cc
   formats/name_map.cc formats/policy_file.cc formats/toml_text.cc
   formats/polygraphy.cc formats/safetensors.cc formats/shards.cc
   formats/text_table.cc)
-tensorcmp_add_unit(tensorcmp_formats references formats/manifest.cc formats/reference_update.cc)
+tensorcmp_add_unit(tensorcmp_formats references
+  formats/manifest.cc formats/reference_update.cc formats/tosa_test.cc)
 tensorcmp_export_headers(tensorcmp_formats)
 target_link_libraries(tensorcmp_formats PRIVATE tensorcmp_net absl::hash
-  libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  hdf5-shared libzip::zip nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_library(tensorcmp_client STATIC)
 tensorcmp_add_unit(tensorcmp_client library
@@ -71,7 +76,7 @@ tensorcmp_add_unit(tensorcmp_cli flags cli/flags.cc cli/main.cc cli/server_flags
 tensorcmp_add_unit(tensorcmp_cli commands
   cli/approve.cc cli/child.cc cli/compare.cc cli/doctor.cc cli/fuzz.cc cli/generate.cc cli/inputs.cc
   cli/inspect.cc cli/make_manifest.cc cli/output.cc cli/progress.cc cli/report_files.cc
-  cli/saved_reports.cc cli/scales.cc cli/words.cc)
+  cli/saved_reports.cc cli/scales.cc cli/tosa_verify.cc cli/words.cc)
 target_compile_options(tensorcmp_cli PRIVATE ${TENSORCMP_LIGHT_OPTIMIZATION})
 target_link_libraries(tensorcmp_cli PRIVATE tensorcmp_client CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_executable(tensorcmp)

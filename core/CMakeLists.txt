@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 add_library(tensorcmp_core STATIC)
 tensorcmp_add_unit(tensorcmp_core options
   options/option_table.cc options/options.cc options/precision.cc options/rules.cc
-  options/vacuous.cc tensor/blocks.cc tensor/roles.cc tensor/types.cc wire/known_fields.cc
+  options/tosa.cc options/vacuous.cc tensor/blocks.cc tensor/roles.cc tensor/types.cc wire/known_fields.cc
   wire/partial.cc)
 tensorcmp_add_unit(tensorcmp_core comparison
   pass/comparison.cc pass/fills.cc pass/open_pair.cc pass/pair_run.cc pass/passes.cc

@@ -4,7 +4,7 @@ find_package(gRPC CONFIG REQUIRED)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 set(messages tensorcmp/v1/tensor tensorcmp/v1/options tensorcmp/v1/diagnosis tensorcmp/v1/report
-  tensorcmp/v1/run tensorcmp/v1/diff tensorcmp/v1/server_info tensorcmp/v1/service)
+  tensorcmp/v1/tosa tensorcmp/v1/run tensorcmp/v1/diff tensorcmp/v1/server_info tensorcmp/v1/service)
 set(services tensorcmp/v1/service grpc/health/v1/health)
 
 list(TRANSFORM services APPEND .proto OUTPUT_VARIABLE service_protos)

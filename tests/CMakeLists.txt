@@ -61,7 +61,7 @@ tensorcmp_add_test(kernels CPU CUDA
 tensorcmp_add_test(core CPU CUDA
   SOURCES core/auto_test.cc core/baseline_test.cc core/explain_test.cc core/general_test.cc
     core/logits_test.cc core/mask_test.cc core/model_test.cc core/strided_test.cc core/vacuous_test.cc
-    core/verdict_test.cc
+    core/tosa_test.cc core/verdict_test.cc
   LIBRARIES tensorcmp_test_support)
 tensorcmp_add_unit(core_test requests
   core/comparison_test.cc core/file_range_test.cc core/literal_test.cc core/names_test.cc

@@ -1,4 +1,4 @@
-// These run the commands once their flags are parsed. An error from any leads to exit status 2.
+// These run the commands once their flags are parsed. An error from any means kCouldNotCompare.
 #pragma once
 
 #include <optional>
@@ -8,6 +8,7 @@
 #include "client/cli/inputs.h"
 #include "client/cli/output.h"
 #include "client/cli/server_flags.h"
+#include "client/formats/tosa_test.h"
 #include "client/lib/client.h"
 #include "client/lib/generate.h"
 #include "client/lib/policy.h"
@@ -39,6 +40,16 @@ absl::Status CheckFlags(const CompareCommand& command);
 // The caller must have called CheckFlags.
 absl::StatusOr<Report> CompareFiles(const CompareCommand& command);
 absl::StatusOr<ExitStatus> RunCompare(const CompareCommand& command);
+// These two are its steps that do not depend on how the files are paired.
+RecordedRun StartRun(const CompareCommand& command);
+absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, RecordedRun& run,
+                          Results& results);
+
+struct TosaVerifyCommand {
+  TosaFiles files;
+  CompareCommand compare;  // It says where to run and what to print, and names no inputs.
+};
+absl::StatusOr<ExitStatus> RunTosaVerify(const TosaVerifyCommand& command);
 
 struct GenerateCommand {
   std::string path;
@@ -110,6 +121,7 @@ absl::StatusOr<ExitStatus> RunDoctor(const std::string& address, const RemoteOpt
 
 // Parsing then fills `command`, and throws CLI::ParseError on a bad flag.
 void AddCompareFlags(CLI::App& app, CompareCommand& command);
+void AddTosaVerifyFlags(CLI::App& app, TosaVerifyCommand& command);
 void AddGenerateFlags(CLI::App& app, GenerateCommand& command);
 void AddFuzzFlags(CLI::App& app, FuzzCommand& command);
 void AddInspectFlags(CLI::App& app, InspectCommand& command);

@@ -60,6 +60,8 @@ void NoteUnusedMasks(Pairing& pairing) {
                           Quoted(masked->name));
 }
 
+}  // namespace
+
 absl::Status ComparePairs(const CompareCommand& command, Pairing pairing, RecordedRun& run,
                           Results& results) {
   v1::Options options = OptionsOf(command);
@@ -85,8 +87,6 @@ RecordedRun StartRun(const CompareCommand& command) {
   if (command.policy && command.policy->ok()) NotePolicy(**command.policy, run);
   return RecordedRun(std::move(run));
 }
-
-}  // namespace
 
 std::vector<std::string> CompareCommand::NamedPaths() const {
   std::vector<std::string> paths = inputs.NamedPaths();

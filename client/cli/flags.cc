@@ -1,3 +1,4 @@
+#include "absl/strings/str_split.h"
 #include "base/flag_group.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
@@ -232,9 +233,10 @@ void AddPath(CLI::App& app, const std::string& name, auto& path, const std::stri
 }  // namespace
 
 void AddCompareFlags(CLI::App& app, CompareCommand& command) {
-  AddPath(app, "ACTUAL", command.inputs.paths[kActual],
-          "The output under test: a folder, .npy, .npz, .safetensors or its index, .pt, ONNX .pb, "
-          ".txt, .csv or raw bytes.");
+  AddPath(
+      app, "ACTUAL", command.inputs.paths[kActual],
+      "The output under test: a folder, .npy, .npz, .safetensors or its index, .pt, .gguf, .h5, "
+      ".onnx, .pb, .txt, .csv or raw bytes.");
   AddPath(app, "EXPECTED", command.inputs.paths[kExpected],
           "The reference, or its manifest. Tensors pair up by name.");
   AddRuleFlags(app, command);
@@ -242,8 +244,8 @@ void AddCompareFlags(CLI::App& app, CompareCommand& command) {
       app, "With a baseline", OptionGroup::kBaseline, command,
       {{"baseline", "FILE", "A known-good run at ACTUAL's precision. It implies the rule auto.",
         Assign(command.inputs.paths[kBaseline], ParseText)}});
-  AddOptionFlags(app, "For --rule dot-product", OptionGroup::kDotProduct, command,
-                 {{"bound", "FILE", "The same operation run on its operands' absolute values.",
+  AddOptionFlags(app, "For --rule dot-product and --rule tosa", OptionGroup::kDotProduct, command,
+                 {{"bound", "FILE", "For dot-product: the same operation run on absolute values.",
                    Assign(command.inputs.paths[kBound], ParseText)}});
   AddCommonFlags(app, command);
   AddFlags(app, "Output", SelectionFlags(command.output.selection));
@@ -261,6 +263,38 @@ absl::Status ParseCompareFlags(std::vector<std::string> arguments, CompareComman
     return Invalid(error.what());
   }
   return absl::OkStatus();
+}
+
+void AddTosaVerifyFlags(CLI::App& app, TosaVerifyCommand& command) {
+  TosaFiles& files = command.files;
+  const auto paths = [&files](Role role) {
+    return [&files, role](std::string_view text) {
+      files.results[role] = absl::StrSplit(text, ',');
+      return ParseText(text).status();
+    };
+  };
+  const std::string form = "FILE[,SCALES]";
+  AddFlags(
+      app, "The test",
+      {
+          {"test_desc", "FILE", "The test's desc.json.", Assign(files.description, ParseText)},
+          {"imp_result_file", form, "The result under test.", paths(kActual)},
+          {"ref_result_file", form, "The reference model's precise result.", paths(kExpected)},
+          {"bnd_result_file", "FILE", "Its bounds, for the modes that have them.", paths(kBound)},
+          {"ofm_name", "NAME", "The output to check, if the test has several.",
+           Assign(files.output_name, ParseText)},
+      });
+  for (const char* name : {"--test_desc", "--imp_result_file", "--ref_result_file"}) {
+    app.get_option(name)->required();
+  }
+  AddBackendFlags(app, command.compare);
+  AddOptionFlags(app, "Output", OptionGroup::kOutput, command.compare);
+  AddFlags(app, "Output", ReportFlags(command.compare.output));
+  app.footer(
+      "Example:\n  tensorcmp tosa-verify --test_desc desc.json --imp_result_file out.npy "
+      "--ref_result_file ref.npy\n\n"
+      "Exit status, as Arm's tosa_verify has it: 0 if compliant, 1 for an error, 2 if not "
+      "compliant.");
 }
 
 void AddGenerateFlags(CLI::App& app, GenerateCommand& command) {

@@ -1,4 +1,4 @@
-// The tensorcmp program picks the command, and turns any failure into one line and exit status 2.
+// The tensorcmp program picks the command, and turns any failure into one line and an exit status.
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -16,11 +16,19 @@
 namespace tensorcmp {
 namespace {
 
+// The command tosa-verify has the exit statuses of Arm's program, in which 1 and 2 change places.
+constinit bool has_tosa_statuses = false;
+
+int ExitCode(ExitStatus status) {
+  if (!has_tosa_statuses || status == kPassed) return status;
+  return status == kFailed ? 2 : 1;
+}
+
 int ReportFailure(const absl::Status& failure) {
   std::cerr << "tensorcmp: " << Printable(failure.message()) << '\n';
   // The user must see the original failure, even if saving it fails too.
   SaveToReportFiles(WholeReportView(FailureReport(failure))).IgnoreError();
-  return kCouldNotCompare;
+  return ExitCode(kCouldNotCompare);
 }
 
 int ReportInvalid(std::string_view reason) { return ReportFailure(Invalid(reason)); }
@@ -30,7 +38,7 @@ void OnFileShrank(int /*signal*/) {
   static constexpr char kLine[] =
       "tensorcmp: a file shrank or became unreadable while it was compared\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kLine, sizeof(kLine) - 1);
-  _exit(kCouldNotCompare);
+  _exit(ExitCode(kCouldNotCompare));
 }
 
 using Runner = std::function<absl::StatusOr<ExitStatus>()>;
@@ -55,6 +63,8 @@ void AddCommands(CLI::App& app, const std::vector<std::string>& words, Runner& r
     compare.run.add_arguments(AsUtf8(word));
   AddCommand(app, "compare", "Compare the tensors in two files or folders.", AddCompareFlags,
              RunCompare, runner, std::move(compare));
+  AddCommand(app, "tosa-verify", "Judge a TOSA test's result, as Arm's tosa_verify does.",
+             AddTosaVerifyFlags, RunTosaVerify, runner);
   AddCommand(app, "inspect", "List the tensors in a file or folder.", AddInspectFlags, RunInspect,
              runner);
   AddCommand(app, "show", "Print a saved report, in any format.", AddShowFlags, RunShow, runner);
@@ -75,7 +85,9 @@ void AddCommands(CLI::App& app, const std::vector<std::string>& words, Runner& r
 int Main(int argc, char** argv) {
   const std::vector<std::string> words(argv, argv + argc);
   const std::string name = argc > 1 ? words[1] : "";
-  if (name == "compare" || name == "fuzz" || name == "show" || name == "merge") {
+  has_tosa_statuses = name == "tosa-verify";
+  if (name == "compare" || name == "fuzz" || name == "show" || name == "merge" ||
+      has_tosa_statuses) {
     ClaimReportFilesEarly(std::span(words).subspan(2), name == "merge");
   }
   CLI::App app("Compares tensors: every error metric in one pass, on the CPU or a GPU.",
@@ -129,7 +141,7 @@ int Main(int argc, char** argv) {
     return kPassed;
   };
   const absl::StatusOr<ExitStatus> status = run();
-  return status.ok() ? *status : ReportFailure(status.status());
+  return status.ok() ? ExitCode(*status) : ReportFailure(status.status());
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ absl::Status PrintText(std::string_view text);
 TextStyle TerminalStyle();
 
 // Saves the report to the files, which must have been claimed, and prints it, or `text` in its
-// place if that is not empty. An error leads to exit status 2.
+// place if that is not empty. An error means kCouldNotCompare.
 absl::StatusOr<ExitStatus> OutputReport(const ReportView& report, const OutputFlags& flags,
                                         std::string_view text = {});
 

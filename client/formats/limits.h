@@ -20,6 +20,8 @@ inline constexpr int64_t kMaxPathBytes = 1 << 28;
 inline constexpr int64_t kMaxInflation = 1032;
 // This bounds the size of a view that repeats elements of its storage.
 inline constexpr int64_t kMaxExpandedElements = int64_t{1} << 32;
+// The HDF5 library holds a whole chunk in memory.
+inline constexpr int64_t kMaxChunkBytes = int64_t{1} << 32;
 inline constexpr int64_t kMaxCellBytes = 4096;  // A cell is a word or number in text.
 
 inline absl::Status CheckLimit(std::string_view what, int64_t count, int64_t limit) {

@@ -99,26 +99,10 @@ std::string NumpyCode(const TypeInfo& info) {
   return absl::StrCat(kLetters[static_cast<size_t>(info.kind)], info.bits / 8);
 }
 
-// ml_dtypes saves its other types as opaque bytes, "V1" or "V2".
-absl::StatusOr<DType> OpaqueType(const ParsedHeader& header, int size, const FileHints& hints,
-                                 TensorFile& out) {
-  if (hints.type && SizeBytes(*hints.type) == size) {
-    out.used_type_hint = true;
-    return Unpacked(*hints.type);
-  }
-  if (size == 1) {
-    return Invalid("its type is ", Quoted(header.descr),
-                   ", which could be any 1-byte type; name it, as in --dtype f8e4m3fn");
-  }
-  out.notes.push_back(absl::StrCat("its type is ", Quoted(header.descr),
-                                   ", read as bf16; --dtype can name another"));
-  return DType::kBf16;
-}
-
 absl::StatusOr<DType> TypeOf(const ParsedHeader& header, const FileHints& hints, TensorFile& out) {
   std::string_view code = header.descr;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  if (code == "V1" || code == "V2") return OpaqueType(header, code[1] - '0', hints, out);
+  if (code == "V1" || code == "V2") return OpaqueType(header.descr, code[1] - '0', hints, out);
   if (const std::optional<DType> type = NumpyType(code)) return *type;
   const char* what = code.starts_with('O')           ? " (Python objects)"
                      : code.find_first_of("SU") == 0 ? " (strings)"
@@ -171,6 +155,21 @@ std::optional<DType> NumpyType(std::string_view code) {
     if (!code.empty() && code == NumpyCode(info)) return info.type;
   }
   return std::nullopt;
+}
+
+absl::StatusOr<DType> OpaqueType(std::string_view label, int size, const FileHints& hints,
+                                 TensorFile& out) {
+  if (hints.type && SizeBytes(*hints.type) == size) {
+    out.used_type_hint = true;
+    return Unpacked(*hints.type);
+  }
+  if (size == 1) {
+    return Invalid("its type is ", Quoted(label),
+                   ", which could be any 1-byte type; name it, as in --dtype f8e4m3fn");
+  }
+  out.notes.push_back(
+      absl::StrCat("its type is ", Quoted(label), ", read as bf16; --dtype can name another"));
+  return DType::kBf16;
 }
 
 Tensor NumpyArray(DType type, const Dims& shape, SharedSource stored, bool is_fortran,

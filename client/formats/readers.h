@@ -23,6 +23,7 @@ bool LooksLikeSafetensors(std::string_view start);
 bool LooksLikeOldTorch(std::string_view start);
 bool LooksLikeCheckpoint(std::string_view start);
 bool LooksLikePolygraphy(std::string_view start);
+inline bool LooksLikeHdf5(std::string_view start) { return start.starts_with("\x89HDF\r\n\x1a\n"); }
 inline bool LooksLikeGguf(std::string_view start) { return start.starts_with("GGUF"); }
 
 // A reader leaves the path out of its messages, and does not name a file's only, nameless tensor.
@@ -39,6 +40,7 @@ absl::StatusOr<TensorFile> ReadCheckpoint(const Input& input);
 absl::StatusOr<TensorFile> ReadOnnx(const Input& input);
 absl::StatusOr<TensorFile> ReadOnnxModel(const Input& input);
 absl::StatusOr<TensorFile> ReadGguf(const Input& input);
+absl::StatusOr<TensorFile> ReadHdf5(const Input& input);
 absl::StatusOr<TensorFile> ReadPolygraphy(const Input& input);
 // Returns kNotFound for text with no numbers.
 absl::StatusOr<TensorFile> ReadTextTable(const Input& input);
@@ -74,6 +76,8 @@ inline constexpr std::array kFormats = {
     Format{{}, LooksLikeCheckpoint, ReadCheckpoint, true},
     Format{{".gguf"}, LooksLikeGguf, ReadGguf, true},
     Format{{}, LooksLikePolygraphy, ReadPolygraphy},
+    Format{{}, LooksLikeHdf5, ReadHdf5},
+    Format{{".h5", ".hdf5"}, nullptr, ReadHdf5},  // A user block may precede the signature.
     Format{{".pb"}, nullptr, ReadOnnx},
     Format{{".onnx"}, nullptr, ReadOnnxModel, true},
     Format{{".txt", ".csv", ".tsv"}, nullptr, ReadTextTable},
@@ -82,6 +86,9 @@ inline constexpr std::array kFormats = {
 
 // Returns the type that a NumPy code such as "f4" stands for.
 std::optional<DType> NumpyType(std::string_view code);
+// ml_dtypes saves its other types as 1 or 2 opaque bytes, which the file calls `label`.
+absl::StatusOr<DType> OpaqueType(std::string_view label, int size, const FileHints& hints,
+                                 TensorFile& out);
 // Presents an array that NumPy stored as row-major, little-endian elements.
 Tensor NumpyArray(DType type, const Dims& shape, SharedSource stored, bool is_fortran,
                   bool is_big_endian);

@@ -21,7 +21,6 @@ absl::Status CheckNotLookalike(std::string_view start) {
   static constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
       {"version https://", "it is a Git LFS pointer, not the data; run git lfs pull"},
       {"\x1f\x8b\x08", "it is compressed with gzip; unpack it first"},
-      {"\x89HDF", "it is an HDF5 file, which is not supported"},
       {"\x80\x04\x95", "it is a plain pickle; save it with torch.save or numpy.savez"},
   };
   for (const auto& [signature, message] : kLookalikes) {

@@ -1,5 +1,7 @@
 #include "core/options/option_table.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_replace.h"
@@ -52,6 +54,8 @@ std::vector<OptionInfo> MakeTable() {
       {"data_set", G::kDotProduct, "0..5", "Judge as TOSA does for this data set.", 0, 5,
        "TOSA's data sets are 0 to 5"},
       {"edition", G::kDotProduct, "0.90|1.0", "The version of TOSA's test (0.90)."},
+      {"tosa", G::kDotProduct, "JSON",
+       "For the rule tosa: a tensor's entry in desc.json, without its shape. See tosa-verify."},
       {"ignore_below", G::kMask, "X", "Mask the elements where both sides are at most X.",
        -kInfinity, kFinite, "it must be a number or minus infinity"},
       {"explain", G::kOutput, "", "Read what fails again, and say where, by how much and why."},
@@ -89,6 +93,7 @@ std::string OptionInfo::key() const { return absl::StrReplaceAll(name, {{"_", "-
 
 bool OptionInfo::takes_word() const {
   return field().cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
+         field().cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE ||
          (field().cpp_type() == FieldDescriptor::CPPTYPE_STRING && !field().is_repeated());
 }
 
@@ -141,6 +146,9 @@ absl::Status SetOption(const OptionInfo& option, std::string_view text, v1::Opti
       return set(&Reflection::SetBool, ParseSwitch(text));
     case FieldDescriptor::CPPTYPE_ENUM:
       return set(&Reflection::SetEnumValue, ParseEnum(field, text));
+    case FieldDescriptor::CPPTYPE_MESSAGE:
+      return google::protobuf::util::JsonStringToMessage(
+          text, v1::Options::GetReflection()->MutableMessage(&options, &field));
     default:
       return set(field.is_repeated()
                      ? &Reflection::AddString

@@ -9,6 +9,7 @@
 #include "core/options/option_table.h"
 #include "core/options/precision.h"
 #include "core/options/rules.h"
+#include "core/options/tosa.h"
 #include "core/tensor/types.h"
 
 namespace tensorcmp {
@@ -39,6 +40,10 @@ absl::Status CheckCombination(const v1::Options& options, bool has_other_gates) 
   }
   if (options.rule() == v1::RULE_DOT_PRODUCT && options.ks() < 1) {
     return Invalid("dot-product needs ks, the number of products summed, of at least 1");
+  }
+  if (options.rule() == v1::RULE_TOSA) {
+    if (!options.has_tosa()) return Invalid("the rule tosa needs tosa, which names the test");
+    TENSORCMP_RETURN_IF_ERROR(CheckTosa(options.tosa()));
   }
   constexpr std::array kAccumulators = {v1::DATA_TYPE_UNSPECIFIED, v1::DATA_TYPE_F32,
                                         v1::DATA_TYPE_F16, v1::DATA_TYPE_BF16};

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "core/options/precision.h"
+#include "core/options/tosa.h"
 #include "core/summary/figures.h"
 #include "core/tensor/types.h"
 
@@ -118,11 +119,14 @@ Status ResolveDotProduct(Options& options, Plan& plan) {
   if (options.edition() == v1::EDITION_UNSPECIFIED) options.set_edition(v1::EDITION_0_90);
   plan.test = ElementTest::kDotProduct;
   plan.has_worst = true;
-  plan.dot_product = MakeDotProduct(actual.type, accumulator.type, options.ks(),
-                                    options.edition() == v1::EDITION_1_0);
+  const bool edition_1_0 = options.edition() == v1::EDITION_1_0;
+  const double limit = static_cast<double>(options.ks()) * (edition_1_0 ? 2 : 1);
+  plan.dot_product = MakeDotProduct(actual.type, accumulator.type, limit, edition_1_0);
   plan.dot_product.is_tosa = options.has_data_set();
   return OkStatus();
 }
+
+Status ResolveTosa(Options& options, Plan& plan) { return PlanTosa(options.tosa(), plan); }
 
 Status ResolveBaseline(Options& options, Plan& /*plan*/) {
   if (!options.has_factor()) options.set_factor(2);
@@ -162,28 +166,47 @@ void ConcludeMindspore(const Partial& partial, v1::Summary& summary) {
   }
 }
 
-void ConcludeDotProduct(const Partial& partial, v1::Summary& summary) {
-  const Options& options = summary.options();
+struct SumLimits {
+  double variance;     // This limits the mean of the squares of a dot product's errors.
+  double bias_factor;  // Their sum is limited by sqrt(bias_factor * count).
+  std::optional<int> data_set;
+};
+
+void ConcludeSums(const SumLimits& limits, const Partial& partial, v1::Summary& summary) {
   v1::DotProductFigures& figures = *summary.mutable_dot_product();
   figures.set_unchecked_count(partial.counts[kUnchecked]);
   const int64_t compared = ComparedCount(summary);
-  if (compared == 0 || (figures.unchecked_count() == compared && !options.has_data_set())) {
+  if (compared == 0 || (figures.unchecked_count() == compared && !limits.data_set)) {
     summary.add_reasons(v1::REASON_EMPTY);
   }
   if (summary.mismatch_count() > 0) summary.add_reasons(v1::REASON_MISMATCH);
   if (summary.mismatch_count() > 0 || compared == 0) return;
 
+  const auto count = static_cast<double>(compared);
+  const double bias_limit = std::sqrt(limits.bias_factor * count);
+  const double bias = std::abs(partial.sums[kSumTerm]), squares = partial.sums[kSumTermSquared];
+  figures.set_bias_ratio(Quotient({bias, bias_limit}));
+  figures.set_variance_ratio(Quotient({squares, limits.variance * count}));
+  const bool is_unbiased_set = limits.data_set >= 3 && limits.data_set <= 5;
+  if (is_unbiased_set && bias > bias_limit) summary.add_reasons(v1::REASON_BIAS);
+  if (squares > limits.variance * count) summary.add_reasons(v1::REASON_VARIANCE);
+}
+
+void ConcludeDotProduct(const Partial& partial, v1::Summary& summary) {
+  const Options& options = summary.options();
   const bool edition_1_0 = options.edition() == v1::EDITION_1_0;
   const auto k = static_cast<double>(options.ks());
-  const auto count = static_cast<double>(compared);
   const double variance = (edition_1_0 ? 4 * 0.4 : 0.4) * k;
-  const double bias_limit =
-      edition_1_0 ? std::sqrt(10 * variance * count) : 2 * std::sqrt(k * count);
-  const double bias = std::abs(partial.sums[kSumTerm]), squares = partial.sums[kSumTermSquared];
-  figures.set_bias_ratio(bias / bias_limit);
-  figures.set_variance_ratio(squares / (variance * count));
-  if (options.data_set() >= 3 && bias > bias_limit) summary.add_reasons(v1::REASON_BIAS);
-  if (squares > variance * count) summary.add_reasons(v1::REASON_VARIANCE);
+  ConcludeSums({variance, edition_1_0 ? 10 * variance : 4 * k,
+                options.has_data_set() ? std::optional(options.data_set()) : std::nullopt},
+               partial, summary);
+}
+
+void ConcludeTosa(const Partial& partial, v1::Summary& summary) {
+  const v1::TosaCheck& check = summary.options().tosa();
+  if (check.mode() != "DOT_PRODUCT") return ConcludeByCount(partial, summary);
+  const double variance = TosaVariance(check.dot_product_info());
+  ConcludeSums({variance, 10 * variance, check.dot_product_info().s()}, partial, summary);
 }
 
 // The summary already has the rule's figures.
@@ -322,6 +345,16 @@ std::span<const RuleInfo> Rules() {
        0,
        kBaseline,
        StepSwallowsData,
+       /*needs_third=*/false},
+      {v1::RULE_TOSA,
+       "tosa",
+       {"tosa"},
+       ResolveTosa,
+       ConcludeTosa,
+       [](const Options& o) { return DescribeTosa(o.tosa()); },
+       kComplexPairs,
+       kBound,
+       nullptr,
        /*needs_third=*/false},
   };
   return rules;

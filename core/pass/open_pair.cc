@@ -19,7 +19,8 @@ struct ThirdOperand {
 };
 
 constexpr auto kThirdOperands = std::to_array<ThirdOperand>({
-    {kBound, v1::ERROR_REASON_BOUND, "dot-product", "the same operation run on absolute values"},
+    {kBound, v1::ERROR_REASON_BOUND, "the rule dot-product or tosa",
+     "the same operation run on absolute values"},
     {kBaseline, v1::ERROR_REASON_BASELINE, "the rule auto or baseline", "a known-good run"},
 });
 

@@ -65,10 +65,8 @@ v1::Element DescribeElement(const Element& element, const Plan& plan, const v1::
     out.set_expected_imag(g.imaginary.r);
   }
   if (plan.types.is_scaled()) out.set_step(g.step);
-  if (plan.test == ElementTest::kDotProduct) {
-    out.set_bound(v.b);
-    out.set_error_units(Judge(plan, v).term);
-  }
+  if (plan.types.Has(kBound)) out.set_bound(v.b);
+  if (plan.test == ElementTest::kDotProduct) out.set_error_units(Judge(plan, v).term);
   return out;
 }
 

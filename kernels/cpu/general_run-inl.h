@@ -142,6 +142,10 @@ class GeneralRun {
     });
   }
 
+  void ReadBounds(int64_t start, int count, Numbers& out) const {
+    readers_[kBound].Read(start, count, out.data());
+  }
+
   void Clear(int i) {
     for (Part& part : parts) part.sides[kActual][i] = part.sides[kExpected][i] = part.d[i] = 0;
     steps[i] = 0;

@@ -129,6 +129,28 @@ class GeneralScanner {
     for (int part = 0; part < run_.part_count(); ++part) AddSums(run_.parts[part]);
     if (plan_.general.is_complex) return Judge<true, false>();
     plan_.types.is_scaled() ? Judge<false, true>() : Judge<false, false>();
+    if (plan_.test == ElementTest::kTosa) JudgeByTosa(count);
+  }
+
+  // The plan's tolerance lets everything through, so Judge has left the mismatches and the worst.
+  HWY_NOINLINE void JudgeByTosa(int count) {
+    const GeneralRun::Part& real = run_.parts[0];
+    GeneralRun::Numbers bounds{};
+    if (plan_.types.Has(kBound)) run_.ReadBounds(start_, count, bounds);
+    for (int i = 0; i < count; ++i) {
+      const Values v{real.sides[kActual][i], real.sides[kExpected][i], real.d[i], bounds[i]};
+      const TosaJudgement judgement = JudgeTosa(plan_.tosa, v);
+      const bool is_worst = judgement.share > thresholds_[kWorst];
+      if (!judgement.mismatch && !is_worst) continue;
+      if (v.x == 0 && v.r == 0 && WasCleared(i)) continue;
+      partial_.counts[kMismatches] += judgement.mismatch;
+      if (is_worst) Record(kWorst, judgement.share, i);
+    }
+  }
+
+  bool WasCleared(int i) const {
+    const Values v = DecodeGeneral(plan_, ElementAt(i)).whole;
+    return !IsFinite(v) || IsMasked(plan_, slice_.data, start_ + i, v);
   }
 
   Element ElementAt(int i) const {

@@ -17,6 +17,7 @@ struct GeneralStorage {
   cub::WarpReduce<StepSizes>::TempStorage reduce_steps;
 };
 
+template <bool kIsTosa>
 class GeneralScanner {
  public:
   __device__ explicit GeneralScanner(GeneralStorage& shared)
@@ -63,7 +64,8 @@ class GeneralScanner {
 
   __device__ __forceinline__ void ScanRange(int start, int end, bool is_summed) {
     const GroupReader reader(job_);
-    const bool in_groups = plan_.test == ElementTest::kTolerance && !plan_.general.is_complex;
+    const bool in_groups =
+        !kIsTosa && plan_.test == ElementTest::kTolerance && !plan_.general.is_complex;
     end = min(end, job_.count);
 #pragma unroll 1
     for (int first = start; first < end; first += kWarpElements) {
@@ -155,7 +157,7 @@ class GeneralScanner {
 
   // Returns whether the element mismatches.
   __device__ __forceinline__ bool Add(const GeneralValues& g, int64_t index) {
-    const Judgement judgement = JudgeGeneral(plan_, g);
+    const Judgement judgement = JudgeGeneral<kIsTosa>(plan_, g);
     counts_[kMismatches] += judgement.mismatch;
     if (IsFinite(g.whole)) {
       AddFinite(g.real, g.step), NoteStep(g.real, g.step, index);
@@ -192,7 +194,7 @@ class GeneralScanner {
 #pragma unroll
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       const double threshold = thresholds_[kind];
-      const Fraction fraction = GeneralFraction(kind, plan_, g);
+      const Fraction fraction = GeneralFraction<kIsTosa>(kind, plan_, g);
       const bool may_exceed =
           is_finite && threshold < kInfinity &&
           std::signbit(fma(threshold, fraction.denominator, -fraction.numerator));
@@ -240,7 +242,7 @@ class GeneralScanner {
   bool has_finite_ = false;
 };
 
-template <bool kHasScaledLoop>
+template <bool kHasScaledLoop, bool kIsTosa = false>
 __global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWideWarpsPerSm)
     ScanGeneralTiles(Scratch scratch, int first_tile) {
   __shared__ cub::Uninitialized<GeneralStorage> storage;
@@ -250,9 +252,9 @@ __global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWid
   RunMask runs = 0;
   if constexpr (kHasScaledLoop) {
     __shared__ Step<ScaledFormat> steps[2];
-    runs = GeneralScanner(shared).ScanScaled(scratch, tile, steps);
+    runs = GeneralScanner<kIsTosa>(shared).ScanScaled(scratch, tile, steps);
   } else {
-    runs = GeneralScanner(shared).Scan(scratch, tile);
+    runs = GeneralScanner<kIsTosa>(shared).Scan(scratch, tile);
   }
   WarpCopy(scratch.tile_partials[tile], shared.partial);
   if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
@@ -262,6 +264,7 @@ __global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWid
 
 ScanKernel GeneralScanKernel(const Plan& plan) {
   if (HasScaledLoop(plan)) return {ScanGeneralTiles<true>, sizeof(Step<ScaledFormat>)};
+  if (plan.test == ElementTest::kTosa) return {ScanGeneralTiles<false, true>};
   return {ScanGeneralTiles<false>};
 }
 

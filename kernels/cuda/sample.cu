@@ -26,7 +26,8 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_pe
   const int tile = run / kTileRuns;
   WarpCopy(job, JobOf(scratch, tile), kScannedJobBytes<true>);
   const int start = (run - job.first_tile * kTileRuns) * kRunElements;
-  if (start >= job.count) return;
+  // TOSA's tests do without seeds, which keeps their code out of this kernel.
+  if (start >= job.count || job.plan.test == ElementTest::kTosa) return;
 
   const OperandTypes types = job.plan.types;
   const bool is_general = job.plan.is_general;
@@ -49,7 +50,7 @@ __global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_pe
 #pragma unroll
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       const Fraction fraction = types.count > kBound ? ExtremumFraction<true>(kind, job.plan, v)
-                                : is_general         ? GeneralFraction(kind, job.plan, g)
+                                : is_general         ? GeneralFraction<false>(kind, job.plan, g)
                                                      : ExtremumFraction<false>(kind, job.plan, v);
       largest[kind] = Larger(largest[kind], Quotient(fraction));
     }

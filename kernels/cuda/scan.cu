@@ -43,6 +43,8 @@ cudaError_t LoadKernels() {
   OperandTypes scaled{{DType::kI8, DType::kF32}};
   scaled.Add(kActualScale, DType::kF32, kMaxShift);
   others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(PlanFor(scaled)).function));
+  others.push_back(
+      reinterpret_cast<const void*>(GeneralScanKernel({.test = ElementTest::kTosa}).function));
   for (const DType type : {DType::kF32, DType::kC64}) {
     const Plan plan = PlanFor({{type, type}});
     others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(plan).function));

@@ -34,9 +34,8 @@ inline float OverflowThreshold(DType type) {
 // f8e4m3fn has no infinity, and fp32 magnitudes from this one on round to NaN in it.
 inline constexpr float kE4m3Nan = 464 + 0x1p-15F;
 
-inline DotProduct MakeDotProduct(DType actual, DType accumulator, int64_t ks, bool edition_1_0) {
+inline DotProduct MakeDotProduct(DType actual, DType accumulator, double limit, bool edition_1_0) {
   const TypeInfo& info = Info(accumulator);
-  const double limit = static_cast<double>(ks) * (edition_1_0 ? 2 : 1);
   const double unit_scale = std::ldexp(1, -1 - info.fraction_bits);
   const double growth = edition_1_0 ? 1 + limit * unit_scale : 1;
   return {.limit = limit,

@@ -11,6 +11,7 @@ enum GeneralWord : uint8_t {
   kExpectedImaginary = 3,
   kScaledDifference = 2,
   kStep = 3,
+  kBoundValue = 2,  // A pair with a bound is neither complex nor scaled.
 };
 
 // Returns the distance between a scaled side's neighbouring values around `r`.
@@ -84,7 +85,12 @@ TENSORCMP_HD Element LoadGeneral(const Plan& plan, const ByRole<const std::byte*
     if (code.kind != Kind::kComplex) continue;
     element.bits[kActualImaginary + side] = LoadBits(code.carrier, data[side], 2 * position + 1);
   }
-  if (plan.types.is_scaled()) ApplyScales(plan, data, position, element);
+  if (plan.types.is_scaled()) {
+    ApplyScales(plan, data, position, element);
+  } else if (plan.types.Has(kBound)) {
+    element.bits[kBoundValue] =
+        BitCast<uint64_t>(LoadValue(plan.general.codes[kBound], data[kBound], position));
+  }
   return element;
 }
 
@@ -124,6 +130,8 @@ TENSORCMP_HD GeneralValues DecodeGeneral(const Plan& plan, const Element& elemen
     };
     g.whole = {size(g.real.x, g.imaginary.x), size(g.real.r, g.imaginary.r),
                Modulus(g.real.d, g.imaginary.d), 0, g.real.same_bits && g.imaginary.same_bits};
+  } else {
+    g.whole.b = g.real.b = BitCast<double>(element.bits[kBoundValue]);
   }
   return g;
 }
@@ -142,7 +150,11 @@ TENSORCMP_HD double GeneralAllowance(const Plan& plan, const GeneralValues& g) {
   return Allowance(tolerance, plan.ulp, g.whole.r);
 }
 
+// A kernel that never meets TOSA's tests leaves their code out of this and of GeneralFraction.
+template <bool kMayBeTosa = true>
 TENSORCMP_HD Judgement JudgeGeneral(const Plan& plan, const GeneralValues& g) {
+  if (kMayBeTosa && plan.test == ElementTest::kTosa)
+    return {JudgeTosa(plan.tosa, g.whole).mismatch};
   if (plan.test != ElementTest::kTolerance) return JudgeWithoutBound(plan, g.whole);
   if (IsFinite(g.whole)) return {std::fabs(g.whole.d) > GeneralAllowance(plan, g)};
   const bool are_equal = g.real.x == g.real.r && g.imaginary.x == g.imaginary.r;
@@ -150,7 +162,11 @@ TENSORCMP_HD Judgement JudgeGeneral(const Plan& plan, const GeneralValues& g) {
 }
 
 // A scaled pair's unit in the last place is its step, so there kMaxUlp counts steps.
+template <bool kMayBeTosa = true>
 TENSORCMP_HD Fraction GeneralFraction(int kind, const Plan& plan, const GeneralValues& g) {
+  if (kMayBeTosa && kind == kWorst && plan.test == ElementTest::kTosa) {
+    return {JudgeTosa(plan.tosa, g.whole).share, 1};
+  }
   if (kind == kWorst) return {std::fabs(g.whole.d), GeneralAllowance(plan, g)};
   if (kind == kMaxUlp && plan.types.is_scaled()) return {std::fabs(g.whole.d), g.step};
   return ExtremumFraction<false>(kind, plan, g.whole);

@@ -17,10 +17,15 @@ double LargestPowerOfTwo(DType type) {
 Plan PlanFor(const OperandTypes& types) {
   Plan plan{.types = types, .ulp = UlpScaleOf(types.of[kActual], types.of[kExpected])};
   plan.is_masked = types.Has(kMask);
-  plan.is_general =
-      types.is_scaled() || !IsPlain(types.of[kActual]) || !IsPlain(types.of[kExpected]);
-  if (!plan.is_general) return plan;
+  if (types.is_scaled() || !IsPlain(types.of[kActual]) || !IsPlain(types.of[kExpected])) {
+    MakeGeneral(plan);
+  }
+  return plan;
+}
 
+void MakeGeneral(Plan& plan) {
+  const OperandTypes& types = plan.types;
+  plan.is_general = true;
   General& general = plan.general;
   general.is_complex = types.is_complex();
   for (int role = 0; role < kRoleCount; ++role) general.codes[role] = CodeOf(types.of[role]);
@@ -29,7 +34,6 @@ Plan PlanFor(const OperandTypes& types) {
     general.carried.of[side] = types.Has(ScaleOf(side)) ? DType::kF64 : Info(type).carrier;
     general.scalings[side] = {.grid = UlpScaleOf(type), .top = LargestPowerOfTwo(type)};
   }
-  return plan;
 }
 
 }  // namespace tensorcmp

@@ -6,10 +6,11 @@
 #include "kernels/rules/mindspore.h"
 #include "kernels/rules/nnfw.h"
 #include "kernels/rules/tolerance.h"
+#include "kernels/rules/tosa.h"
 
 namespace tensorcmp {
 
-enum class ElementTest : uint8_t { kTolerance, kBits, kNnfw, kMindspore, kDotProduct };
+enum class ElementTest : uint8_t { kTolerance, kBits, kNnfw, kMindspore, kDotProduct, kTosa };
 
 // How one side's stored values become the ones that are compared, if it has a scale.
 struct Scaling {
@@ -19,7 +20,7 @@ struct Scaling {
 };
 
 // What the general loops need. They take the pairs that are scaled or have a type that is not
-// plain.
+// plain, and all pairs under ElementTest::kTosa.
 struct General {
   bool is_complex = false;
   OperandTypes carried;  // The plain types of an Element's two values.
@@ -50,10 +51,13 @@ struct Plan {
   DotProduct dot_product;
   General general;
   Logits logits;
+  Tosa tosa;
 };
 
 // A plan under which every finite pair matches. Rules start from it.
 Plan PlanFor(const OperandTypes& types);
+// Hands a plan to the general loops, whatever its types.
+void MakeGeneral(Plan& plan);
 
 TENSORCMP_HD bool IsScreened(ElementTest test) {
   return test == ElementTest::kNnfw || test == ElementTest::kMindspore;

@@ -31,7 +31,7 @@ def put(name, content):
 
 UNREADABLE = {
     "model.gz": (b"\x1f\x8b\x08", "gzip"),
-    "deep/out.h5": (b"\x89HDF", "HDF5 file"),
+    "deep/out.pkl": (b"\x80\x04\x95", "plain pickle"),
     "scores.json": (b'{"loss": 0.5}', "no known format"),
     ".hidden/.output": (b"\1", "no known format"),
     "labels.txt": (b"cat dog", "no row of numbers"),

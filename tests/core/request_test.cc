@@ -102,7 +102,7 @@ TEST(PairErrors, NameTheTensorAndOutrankFailures) {
             "must hold dequantized values"},
            {Pair(one, one, dot + "}"), "no bound"},
            {Pair(one, Literals("[]"), dot_and_bound), "bound has the shape [1]"},
-           {Pair(one, one, bound), "only dot-product"},
+           {Pair(one, one, bound), "only the rule dot-product"},
            {Pair(half, one, dot_and_bound), "name the accumulator"},
            {Pair(Literals("[1]"), one, dot_and_bound), "not f64"},
            {Pair(one, one, narrow_and_bound), "narrower"},

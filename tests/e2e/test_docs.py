@@ -1,5 +1,6 @@
 """The demo and the manual's commands work as written, and its links lead somewhere."""
 
+import json
 import os
 import re
 import subprocess
@@ -155,3 +156,14 @@ def test_grpcurl_lists_the_service(start_server, grpcurl):
         "tensorcmp.v1.ComparisonService\n"
         in grpcurl("-plaintext", start_server().address, "list").stdout
     )
+
+
+def test_the_tosa_page_opens_with_real_output(check_opening):
+    entry = {"mode": "ULP", "data_type": "FP16", "shape": [2, 3], "ulp_info": {"ulp": 0.5}}
+    test = {"ofm_name": ["result"], "meta": {"compliance": {"tensors": {"result": entry}}}}
+    Path("desc.json").write_text(json.dumps(test))
+    reference = np.arange(1, 7).reshape(2, 3) / 3
+    np.save("ref.npy", reference)
+    reference[1, 0] += 0.001
+    np.save("out.npy", reference.astype("f2"))
+    check_opening("tosa.md")

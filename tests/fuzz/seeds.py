@@ -27,6 +27,8 @@ OPTIONS = [
     "rule: RULE_BASELINE factor: 3 baseline_metric: BASELINE_METRIC_RELATIVE_L2 explain: true",
     'rule: RULE_AUTO precision: "tf32" equal_nan: true explain: true',
     "rule: RULE_DOT_PRODUCT ks: 4 data_set: 3 edition: EDITION_1_0 accumulator: DATA_TYPE_F32",
+    'rule: RULE_TOSA tosa { mode: "ULP" data_type: "FP32" ulp_info { ulp: 2 } } explain: true',
+    'rule: RULE_TOSA tosa { mode: "REDUCE_PRODUCT" data_type: "FP32" reduce_product_info { n: 2 }}',
 ]
 
 
@@ -45,7 +47,7 @@ def requests():
     data = 'dtype: DATA_TYPE_F32 shape { dims: 2 } data: "abcdefgh"'
     streamed = "dtype: DATA_TYPE_F32 shape { dims: [1, 2] } streamed {}"
     for options in OPTIONS:
-        bound = "DOT" in options
+        bound = "PRODUCT" in options
         pair = f'name: "y" actual {{ {data} }} expected {{ dtype: DATA_TYPE_F32 {VALUES} }}'
         pair += f" bound {{ {VALUES} }}" * bound
         pair += f" baseline {{ {data} }}" * ("BASELINE" in options)

@@ -91,7 +91,7 @@ def test_the_report_has_the_fields_in_snake_case(client):
 def test_the_type_stubs_list_the_protocols_fields(root):
     protos = "".join(path.read_text() for path in (root / "proto/tensorcmp/v1").glob("*.proto"))
     stubs = ast.parse((Path(tensorcmp.__file__).parent / "_messages.pyi").read_text())
-    assert len(stubs.body) == 25
+    assert len(stubs.body) == 32
     for stub in stubs.body:
         message = re.search(rf"^message {stub.name} {{(.*?)^}}", protos, re.M | re.S)[1]
         fields = re.findall(r"^ +[\w ]+ (\w+) = \d+", message, re.M)

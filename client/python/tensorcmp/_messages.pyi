@@ -121,6 +121,45 @@ class Error:
     message: str
     field: str
 
+class TosaUlp:
+    ulp: float
+    ulp_lower: float | None
+
+class TosaDotProduct:
+    s: int
+    ksb: int
+    abs_bound: int
+    variance_error_bound: float
+
+class TosaAbsError:
+    lower_bound: float
+    normal_divisor: float | None
+    bound_as_magnitude: bool
+    max_compare: float
+    base_bound: float
+
+class TosaReduceProduct:
+    n: int
+
+class TosaRelative:
+    max: float
+    scale: float
+    ulp_bound: float
+
+class TosaRescaleInexact:
+    unsigned_data: bool
+
+class TosaCheck:
+    mode: str
+    data_type: str
+    ulp_info: TosaUlp | None
+    dot_product_info: TosaDotProduct | None
+    abs_error_info: TosaAbsError | None
+    reduce_product_info: TosaReduceProduct | None
+    max_relative_info: TosaRelative | None
+    rescale_inexact_info: TosaRescaleInexact | None
+    relative_info: TosaRelative | None
+
 class Options:
     rule: str
     atol: float | None
@@ -147,6 +186,7 @@ class Options:
     logits: bool
     top_k: int | None
     precision: str | None
+    tosa: TosaCheck | None
 
 class Summary:
     pair_id: int
