@@ -102,7 +102,7 @@ class CheckpointReader {
   // Only the first chunk is opened now, for its type, and none stays open.
   absl::Status AddTensor(const std::string& name, const PickleValue& description) {
     TENSORCMP_ASSIGN_OR_RETURN(const Dims whole, TorchSizes(AttributeOf(description, "size")));
-    std::vector<Piece> pieces;
+    std::vector<TensorPiece> pieces;
     std::optional<DType> type;
     for (const PickleValue* chunk : AttributeOf(description, "chunks").items) {
       TENSORCMP_ASSIGN_OR_RETURN(Dims offset, TorchSizes(AttributeOf(*chunk, "offsets")));

@@ -25,7 +25,7 @@ absl::StatusOr<Tensor> Combined(const Assembly& assembly, std::vector<Tensor> pa
     case Combine::kJoin:
       return JoinAlong(std::move(parts), assembly.axis);
     case Combine::kSum:
-      return Sum(std::move(parts));
+      return SumOf(std::move(parts));
     case Combine::kReplicated:
       return Replicated(std::move(parts));
     case Combine::kNone:

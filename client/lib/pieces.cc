@@ -65,7 +65,8 @@ using SourcePointer = std::shared_ptr<const Source>;
 
 class JoinedSource final : public Source {
  public:
-  JoinedSource(const std::vector<Piece>& pieces, const Dims& shape) : type_(pieces[0].tensor.type) {
+  JoinedSource(const std::vector<TensorPiece>& pieces, const Dims& shape)
+      : type_(pieces[0].tensor.type) {
     for (const auto& [tensor, offset] : pieces) {
       if (CountOf(tensor.shape) > 0)
         pieces_.emplace_back(BoxInWhole(offset, tensor.shape, shape), tensor.source);
@@ -230,11 +231,11 @@ absl::Status CheckInside(const Dims& offset, const Dims& shape, const Dims& whol
 
 // A box is a signed sum of steps at its corners, so boxes tile the whole just if their corners
 // cancel.
-absl::Status CheckTiling(const std::vector<Piece>& pieces, const Dims& whole) {
+absl::Status CheckTiling(const std::vector<TensorPiece>& pieces, const Dims& whole) {
   constexpr size_t kMaxSplitAxes = 6;
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < whole.size(); ++axis) {
-    const auto is_split = [&](const Piece& piece) {
+    const auto is_split = [&](const TensorPiece& piece) {
       return piece.tensor.shape[axis] != whole[axis];
     };
     if (std::ranges::any_of(pieces, is_split)) axes.push_back(axis);
@@ -251,7 +252,7 @@ absl::Status CheckTiling(const std::vector<Piece>& pieces, const Dims& whole) {
     }
   };
   add(Dims(whole.size()), whole, -1);
-  for (const Piece& piece : pieces) add(piece.offset, piece.tensor.shape, 1);
+  for (const TensorPiece& piece : pieces) add(piece.offset, piece.tensor.shape, 1);
   if (steps.empty() || CountOf(whole) == 0) return absl::OkStatus();
   Dims at(whole.size());
   for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = steps.begin()->first[i];
@@ -286,7 +287,7 @@ std::string FindHolder(const std::vector<HeldBox>& boxes, const Dims& first, con
 
 }  // namespace
 
-absl::StatusOr<Tensor> Join(std::vector<Piece> pieces, const Dims& shape) {
+absl::StatusOr<Tensor> Join(std::vector<TensorPiece> pieces, const Dims& shape) {
   TENSORCMP_RETURN_IF_ERROR(ElementCount(shape).status());
   std::vector<const Tensor*> parts;
   std::vector<HeldBox> boxes;
@@ -314,7 +315,7 @@ absl::StatusOr<Tensor> JoinAlong(std::vector<Tensor> tensors, int64_t axis) {
   if (axis < -rank || axis >= rank)
     return Invalid(Quoted(first.name), " ", DimsText(first.shape), " has no axis ", axis);
   axis += axis < 0 ? rank : 0;
-  std::vector<Piece> pieces;
+  std::vector<TensorPiece> pieces;
   Dims whole = first.shape, offset(rank);
   for (Tensor& tensor : tensors) {
     if (std::ssize(tensor.shape) == rank) whole[axis] = tensor.shape[axis];
@@ -329,7 +330,7 @@ absl::StatusOr<Tensor> JoinAlong(std::vector<Tensor> tensors, int64_t axis) {
   return Join(std::move(pieces), whole);
 }
 
-absl::StatusOr<Tensor> Sum(std::vector<Tensor> terms) {
+absl::StatusOr<Tensor> SumOf(std::vector<Tensor> terms) {
   if (terms.size() == 1) return std::move(terms[0]);
   TENSORCMP_ASSIGN_OR_RETURN(Tensor sum, MadeOfAlike(terms));
   if (!IsPlain(sum.type) || !IsFloat(sum.type) || SizeBytes(sum.type) == 1) {

@@ -39,11 +39,12 @@ class TosaRule : public ModelTest {
       ASSERT_EQ(summary.verdict(), share > 1 ? v1::VERDICT_FAIL : v1::VERDICT_PASS)
           << summary.error().message();
       EXPECT_EQ(summary.mismatch_count(), share > 1);
-      if (share > 1) EXPECT_EQ(summary.mismatches(0).flat_index(), at);
+      for (const auto& mismatch : summary.mismatches()) EXPECT_EQ(mismatch.flat_index(), at);
       if (share == 0 || !std::isfinite(x) || !std::isfinite(r)) continue;
       EXPECT_EQ(summary.worst().flat_index(), at);
       EXPECT_FLOAT_EQ(summary.worst().value(), share);
-      if (has_bound && !std::isnan(b)) EXPECT_EQ(summary.worst().bound(), b);
+      if (!has_bound || std::isnan(b)) continue;
+      EXPECT_EQ(summary.worst().bound(), b);
     }
   }
 };

@@ -43,7 +43,7 @@ Tensor FromReader(std::string name, std::string_view type_name, Dims shape,
 }
 
 Tensor JoinPieces(const std::vector<std::tuple<Tensor, Dims>>& placed, const Dims& shape) {
-  std::vector<Piece> pieces;
+  std::vector<TensorPiece> pieces;
   pieces.reserve(placed.size());
   for (const auto& [tensor, offset] : placed) pieces.push_back({tensor, offset});
   return OrRaise(Join(std::move(pieces), shape));
@@ -70,7 +70,7 @@ nb::object ElementBytes(const Tensor& tensor, int64_t first, int64_t count) {
 void BindPieces(nb::module_& module) {
   module.def("from_reader", FromReader);
   module.def("join", JoinPieces);
-  module.def("sum_of", [](std::vector<Tensor> terms) { return OrRaise(Sum(std::move(terms))); });
+  module.def("sum_of", [](std::vector<Tensor> terms) { return OrRaise(SumOf(std::move(terms))); });
   module.def("replicated",
              [](std::vector<Tensor> copies) { return OrRaise(Replicated(std::move(copies))); });
   module.def("element_bytes", ElementBytes);
