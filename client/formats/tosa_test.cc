@@ -180,10 +180,11 @@ absl::Status CheckBlocks(std::span<const TosaOutput> outputs) {
   const TosaOutput &data = outputs.front(), &scales = outputs.back();
   const bool is_ulp = data.check.mode() == "ULP";
   if (outputs.size() == 1) {
-    if (!is_ulp || !(data.type.is_fixed_point || data.type.type == DType::kF8e8m0)) return {};
+    const bool is_block_type = data.type.is_fixed_point || data.type.type == DType::kF8e8m0;
+    if (!is_ulp || !is_block_type) return {};
     return Invalid("TOSA has a ULP test for ", data.type.name, " only in a block-scaled output");
   }
-  if (data.check.mode() != scales.check.mode() || !(is_ulp || data.check.mode() == "EXACT")) {
+  if (data.check.mode() != scales.check.mode() || (!is_ulp && data.check.mode() != "EXACT")) {
     return Invalid("a block-scaled output and its scales must both be EXACT, or both ULP");
   }
   if (!is_ulp) return {};

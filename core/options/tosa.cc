@@ -91,7 +91,10 @@ void PlanRelative(const TosaCheck& check, const TosaType& /*type*/, Plan& plan) 
 void PlanMaxRelative(const TosaCheck& check, const TosaType& type, Plan& plan) {
   const v1::TosaRelative& info = check.max_relative_info();
   const bool is_fp8 = Info(type.type).bits == 8;
-  const double ulps = is_fp8 ? 0 : info.ulp_bound() * Ulp(plan.tosa.format.ulp, info.max());
+  // An fp8 result is taken for an f32 one that was then rounded.
+  const TypeInfo& computed = Info(is_fp8 ? DType::kF32 : type.type);
+  const double size = std::max(info.max(), PowerOfTwo(computed.min_exponent));
+  const double ulps = info.ulp_bound() * size * PowerOfTwo(-computed.fraction_bits);
   const double least = std::max(info.max() * info.scale(), ulps);
   plan.tosa.ulps.least = {least, least};
   UseTest(is_fp8 ? TosaTest::kWidened : TosaTest::kUlps, plan);

@@ -21,6 +21,10 @@ __global__ void __launch_bounds__(kWarp) ReduceTiles(Scratch scratch, int first_
   auto& params = params_storage.Alias();
   if (Lane() == 0) params = job.params.As<typename State::Params>();
   __syncwarp();
+  // Real elements have faster kernels, and leaving their code out keeps the sums in registers.
+  if constexpr (std::is_same_v<State, AutoSums>) {
+    __builtin_assume(job.plan.is_general && job.plan.general.is_complex);
+  }
   const State run = ReduceRun(job.plan, params, job.data, job.first, job.count,
                               tile * kTileElements + Lane() * kRunElements, result);
   const State total =

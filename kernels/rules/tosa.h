@@ -72,7 +72,8 @@ TENSORCMP_HD TosaJudgement Judged(bool passes, Fraction distance = {}) {
 
 TENSORCMP_HD bool IsInInterval(const TosaFormat& format, const Values& v, TwoSided allowance) {
   if (std::isnan(v.r)) return !format.needs_nan || std::isnan(v.x);
-  if (!(allowance.inward >= 0 && allowance.outward >= 0)) return false;
+  const bool is_valid = allowance.inward >= 0 && allowance.outward >= 0;  // NaN is not.
+  if (!is_valid) return false;
   if (allowance.inward == kInfinity && allowance.outward == kInfinity) return true;
 
   const double x = v.r < 0 ? -v.x : v.x, largest = v.r < 0 ? -format.lowest : format.highest;

@@ -71,6 +71,9 @@ TEST_P(TosaRule, UlpsHaveTwoSidesAndKnowTheEndsOfEachType) {
          {{5, 2, 0, 0.75}, {1048, 1024, 0, 6}});
   Expect(OptionsFor("MAX_RELATIVE", "FP8E5M2", R"(, "maxRelativeInfo)" + relative), false,
          {{16, 12, 0, 0.5}, {24, 12, 0, 1.5}});
+  const std::string many_ulps = R"(, "maxRelativeInfo": {"max": 3, "ulpBound": 8388608})";
+  Expect(OptionsFor("MAX_RELATIVE", "FP32", many_ulps), false, {{7, 1, 0, 2}});
+  Expect(OptionsFor("MAX_RELATIVE", "FP8E5M2", many_ulps), false, {{4, 1, 0, 0.75}});
   Expect(OptionsFor("RELATIVE", "BF16", R"(, "relativeInfo)" + relative), false,
          {{5, 2, 0, 0.75}, {1048, 1024, 0, 1.5}});
 }

@@ -109,8 +109,8 @@ def settings(rng, mode):
     if mode in ("REDUCE_PRODUCT", "LEGACY"):
         return {"reduce_product_info": {"n": pick(1, 2, 5, 64)}}
     if mode == "MAX_RELATIVE":
-        info = {"max": pick(0, 1, 250), "scale": 0.006, "ulp_bound": pick(0, 2, 20)}
-        return {"max_relative_info": info}
+        info = {"max": pick(0, 1, 250), "scale": pick(0, 0.006)}
+        return {"max_relative_info": info | {"ulp_bound": pick(0, 2, 20, 30000)}}
     if mode == "ABS_ERROR":
         info = some(lower_bound=0.5, normal_divisor=2, bound_as_magnitude=True)
         return {"abs_error_info": info | some(base_bound=pick(1, 12), max_compare=pick(1e-4, 0.1))}
