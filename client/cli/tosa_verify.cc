@@ -24,7 +24,7 @@ absl::StatusOr<ExitStatus> RunTosaVerify(const TosaVerifyCommand& command) {
   }
   Results results(Results::Storage::kInMemory);
   TENSORCMP_RETURN_IF_ERROR(ComparePairs(command.compare, {std::move(pairs)}, run, results));
-  const absl::StatusOr<ExitStatus> status = OutputReport(results, command.compare.output);
+  absl::StatusOr<ExitStatus> status = OutputReport(results, command.compare.output);
   if (results.head().verdict() != v1::VERDICT_ERROR) return status;
 
   // To Arm's verifier, a result that does not fit its test is not compliant.

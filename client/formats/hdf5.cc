@@ -86,7 +86,7 @@ absl::StatusOr<Dims> ShapeOf(hid_t space_id) {
   std::array<hsize_t, H5S_MAX_RANK> sizes{};
   const int rank = H5Sget_simple_extent_dims(*space, sizes.data(), nullptr);
   TENSORCMP_RETURN_IF_ERROR(Checked(rank));
-  const Dims shape(sizes.begin(), sizes.begin() + rank);
+  Dims shape(sizes.begin(), sizes.begin() + rank);
   TENSORCMP_RETURN_IF_ERROR(ElementCount(shape).status());
   return shape;
 }
@@ -114,7 +114,7 @@ absl::StatusOr<Dims> ChunkOf(hid_t creation, const Dims& shape) {
   std::array<hsize_t, H5S_MAX_RANK> sizes{};
   const int rank = H5Pget_chunk(creation, H5S_MAX_RANK, sizes.data());
   TENSORCMP_RETURN_IF_ERROR(Checked(rank));
-  const Dims chunk(sizes.begin(), sizes.begin() + std::min(rank, H5S_MAX_RANK));
+  Dims chunk(sizes.begin(), sizes.begin() + std::min(rank, H5S_MAX_RANK));
   if (chunk.size() != shape.size() || CountOf(chunk) == 0) return Invalid("its chunks are damaged");
   return chunk;
 }
@@ -167,7 +167,8 @@ class TreeReader {
     std::ranges::sort(links, NaturalLess);
     ancestors_.push_back(token);
     for (const std::string& link : links) {
-      TENSORCMP_RETURN_IF_ERROR(Visit(group, link, name.empty() ? link : name + "/" + link));
+      TENSORCMP_RETURN_IF_ERROR(
+          Visit(group, link, name.empty() ? link : absl::StrCat(name, "/", link)));
     }
     ancestors_.pop_back();
     return absl::OkStatus();
@@ -237,7 +238,8 @@ class TreeReader {
                                  Handle::Of(H5Aopen(object, name.c_str(), H5P_DEFAULT)));
       TENSORCMP_ASSIGN_OR_RETURN(const Handle type, Handle::Of(H5Aget_type(*attribute)));
       if (!HasNumbers(*type)) continue;
-      TENSORCMP_RETURN_IF_ERROR(Add(owner + "@" + name, ReadAttribute(*attribute, *type)));
+      TENSORCMP_RETURN_IF_ERROR(
+          Add(absl::StrCat(owner, "@", name), ReadAttribute(*attribute, *type)));
       out_.tensors.back().extra = Extra::kSetting;
     }
     return absl::OkStatus();

@@ -248,7 +248,9 @@ absl::Status CheckTiling(const std::vector<TensorPiece>& pieces, const Dims& who
       std::array<int64_t, kMaxSplitAxes> corner{};
       for (size_t i = 0; i < axes.size(); ++i)
         corner[i] = offset[axes[i]] + (ends >> i & 1) * shape[axes[i]];
-      if ((steps[corner] += std::popcount(ends) % 2 == 0 ? sign : -sign) == 0) steps.erase(corner);
+      int64_t& step = steps[corner];
+      step += std::popcount(ends) % 2 == 0 ? sign : -sign;
+      if (step == 0) steps.erase(corner);
     }
   };
   add(Dims(whole.size()), whole, -1);

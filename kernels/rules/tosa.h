@@ -145,6 +145,7 @@ TENSORCMP_HD TosaJudgement JudgeBoundedProduct(const Tosa& rule, const Values& v
     if (std::isnan(v.x) && smallest <= vanishing) return Judged(true);
   }
   if (size == kInfinity && v.b < kInfinity) return Judged(false);
+  if (v.x == 0 && smallest <= vanishing) return Judged(true);
   const double each = smallest <= 2 * vanishing ? 0.5 : Larger(vanishing / smallest, rounding);
   const double allowance = size == 0 ? 0 : size * ProductError(rule.product, each);
   return JudgeInterval(format, v, {allowance, allowance});

@@ -107,6 +107,8 @@ TEST_P(TosaRule, ProductsAllowForPartialOnesOutOfRange) {
           {-kInfinity, 1, 7e4, kFails},
           {kNan, 1, 7e4, kFails},
           {kNan, 1, 4e7, 0},
+          {0, 1, 4e7, 0},
+          {0, 1, 3e7, 2},
           {1, 1, 0.5, kFails}});
 }
 
