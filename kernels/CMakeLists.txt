@@ -35,7 +35,7 @@ if(TENSORCMP_CUDA)
   tensorcmp_add_unit(tensorcmp_kernels cuda_host
     cuda/buffers.cc cuda/context.cc cuda/cuda_backend.cc cuda/gpu.cc cuda/ring.cc cuda/slot.cc cuda/trace.cc)
   tensorcmp_add_device_library(tensorcmp_device
-    UNIT cuda/auto.cu cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/rescale.cu
+    UNIT cuda/auto.cu cuda/expected.cu cuda/gather.cu cuda/general.cu cuda/list.cu cuda/logits.cu cuda/merge.cu cuda/rescale.cu
       cuda/sample.cu cuda/scan.cu cuda/reduce.cu
     ALONE cuda/scan_alike.cu cuda/scan_dot_product.cu cuda/scan_masked.cu cuda/scan_mixed.cu
       cuda/verdict.cu)

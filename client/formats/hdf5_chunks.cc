@@ -42,6 +42,24 @@ Sizes Clipped(const Sizes& corner, Sizes box, const Sizes& whole) {
   return box;
 }
 
+// The library takes a checksum's four bytes off a chunk's size unchecked, and would then crash.
+absl::Status CheckChunkSizes(hid_t dataset) {
+  TENSORCMP_ASSIGN_OR_RETURN(const Handle creation, Handle::Of(H5Dget_create_plist(dataset)));
+  if (H5Pget_layout(*creation) != H5D_CHUNKED ||
+      H5Pget_filter_by_id2(*creation, H5Z_FILTER_FLETCHER32, nullptr, nullptr, nullptr, 0, nullptr,
+                           nullptr) < 0) {
+    return absl::OkStatus();
+  }
+  const auto lower = [](const hsize_t*, unsigned, haddr_t, hsize_t size, void* least) {
+    *static_cast<hsize_t*>(least) = std::min(*static_cast<hsize_t*>(least), size);
+    return H5_ITER_CONT;
+  };
+  hsize_t least = HSIZE_UNDEF;
+  TENSORCMP_RETURN_IF_ERROR(Checked(H5Dchunk_iter(dataset, H5P_DEFAULT, lower, &least)));
+  if (least < 4) return absl::DataLossError("a chunk is damaged: it is shorter than its checksum");
+  return absl::OkStatus();
+}
+
 // A band is the smallest box of whole chunks whose elements follow one another.
 class BandDecoder final : public Decoder {
  public:
@@ -83,6 +101,7 @@ class BandDecoder final : public Decoder {
         std::cmp_not_equal(H5Sget_simple_extent_ndims(*space_), shape_.size())) {
       return absl::DataLossError("the dataset has changed since its header was read");
     }
+    TENSORCMP_RETURN_IF_ERROR(CheckChunkSizes(*dataset_));
     TENSORCMP_ASSIGN_OR_RETURN(buffer_, MakeBandBuffer(BytesOf(band_)));
     return absl::OkStatus();
   }

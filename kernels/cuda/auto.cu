@@ -1,49 +1,38 @@
-// These are the GPU's two loops for the rule auto, on pairs that are not complex. A warp takes a
-// tile, and a lane four neighbours at a time.
-#include <cub/warp/warp_reduce.cuh>
-
+// These are the GPU's two kernels for the rule auto, on pairs that are not complex. A warp takes a
+// tile. Narrow floats are staged for the fast loop, and of other types a lane reads four at a time.
+#include "kernels/cuda/auto_loop.cuh"
 #include "kernels/cuda/group.cuh"
+#include "kernels/cuda/reduction.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
-
-// Copies the job of the block's tile, and returns that tile's number within the job.
-__device__ __forceinline__ int FindTile(const Scratch& scratch, int first_tile, Job& job) {
-  WarpCopy(job, JobOf(scratch, first_tile + static_cast<int>(blockIdx.x)));
-  return first_tile + static_cast<int>(blockIdx.x) - job.first_tile;
-}
-
-// Lane 0 gets the result.
-template <class State>
-__device__ __forceinline__ State WarpMerge(const State& state) {
-  __shared__ typename cub::WarpReduce<State>::TempStorage storage;
-  return cub::WarpReduce<State>(storage).Reduce(
-      state, [](const State& a, const State& b) { return Merge(a, b); });
-}
-
-__global__ void __launch_bounds__(kWarp) SumExpectedTiles(Scratch scratch, int first_tile) {
-  __shared__ cub::Uninitialized<Job> storage;
-  Job& job = storage.Alias();
-  const int tile = FindTile(scratch, first_tile, job),
-            end = min((tile + 1) * kTileElements, job.count);
-  const GroupReader reader(job);
-  ExpectedSums sums;
-#pragma unroll 1
-  for (int at = tile * kTileElements + Lane() * kGroup; at < end; at += kWarpElements) {
-    const GroupValues group = reader.Read(at);
-#pragma unroll
-    for (int i = 0; i < kGroup; ++i) {
-      if (group.counts(i) && std::isfinite(group.items[i].r)) sums.AddFinite(group.items[i].r);
-    }
-  }
-  sums = WarpMerge(sums);
-  if (Lane() == 0) reinterpret_cast<TileResult<ExpectedSums>*>(job.tile_results)[tile].state = sums;
-}
 
 struct AutoStorage {
   Job job;
   AutoParams params;
   AutoSums rows;  // Lane 0 keeps what concerns the rows here.
+
+  // Returns the tile's number within the job.
+  __device__ __forceinline__ int Begin(const Scratch& scratch, int first_tile) {
+    const int tile = FindTile(scratch, first_tile, job);
+    if (Lane() == 0) {
+      params = job.params.As<AutoParams>();
+      rows = {.row_floor = params.row_floor};
+    }
+    __syncwarp();
+    return tile;
+  }
+
+  __device__ __forceinline__ void End(int tile, const AutoSums& own) const {
+    const AutoSums all = WarpMerge(own);
+    if (Lane() == 0) ResultOf<AutoSums>(job, tile).state = Merge(all, rows);
+  }
+};
+
+// Holds the squares of some of a lane's elements, which lie in the same row as `position`.
+struct RowPart {
+  int position;
+  RowSquares squares;
 };
 
 // Adds up the lanes' squares, and ends a row wherever one ends.
@@ -55,16 +44,31 @@ class RowCutter {
         row_((shared.job.first + start) / length_),
         row_end_((row_ + 1) * length_ - shared.job.first) {}
 
+  __device__ __forceinline__ bool EndsRowBy(int end) const {
+    return length_ >= kLeastRowElements && row_end_ <= end;
+  }
+
+  // Returns how many of the kItems elements from `position` on lie in the first one's row.
+  __device__ __forceinline__ int ItemsInRow(int position) const {
+    const int length = length_ < kTileElements ? static_cast<int>(length_) : kTileElements;
+    const int past = position - static_cast<int>(row_end_);
+    return min(past < 0 ? -past : length - past % length, kItems);
+  }
+
+  __device__ __forceinline__ void AddToOpenRow(const RowSquares& squares) {
+    if (length_ >= kLeastRowElements) own_ = own_ + squares;
+  }
+
   // Takes the warp's elements from `first` to `end`.
-  __device__ __forceinline__ void Add(const RowSquares (&items)[kGroup], int first, int end) {
+  template <int kCount>
+  __device__ __forceinline__ void Add(const RowPart (&parts)[kCount], int first, int end) {
     if (length_ < kLeastRowElements) return;
 #pragma unroll 1
     for (int from = first; from < end;) {
       const int to = row_end_ < end ? static_cast<int>(row_end_) : end;
 #pragma unroll
-      for (int i = 0; i < kGroup; ++i) {
-        const int position = first + Lane() * kGroup + i;
-        if (position >= from && position < to) own_ = own_ + items[i];
+      for (const RowPart& part : parts) {
+        if (part.position >= from && part.position < to) own_ = own_ + part.squares;
       }
       from = to;
       if (to != row_end_) break;
@@ -88,17 +92,16 @@ class RowCutter {
   RowSquares own_;
 };
 
+__device__ __forceinline__ RowSquares TakeOpen(AutoSums& sums) {
+  return ::cuda::std::exchange(sums.open, {});
+}
+
 __global__ void __launch_bounds__(kWarp) SumAutoTiles(Scratch scratch, int first_tile) {
   __shared__ cub::Uninitialized<AutoStorage> storage;
   AutoStorage& shared = storage.Alias();
   const Job& job = shared.job;
-  const int tile = FindTile(scratch, first_tile, shared.job),
+  const int tile = shared.Begin(scratch, first_tile),
             end = min((tile + 1) * kTileElements, job.count);
-  if (Lane() == 0) {
-    shared.params = job.params.As<AutoParams>();
-    shared.rows = {.row_floor = shared.params.row_floor};
-  }
-  __syncwarp();
   const GroupReader reader(job);
   RowCutter cutter(shared, tile * kTileElements);
   AutoSums sums;
@@ -106,26 +109,116 @@ __global__ void __launch_bounds__(kWarp) SumAutoTiles(Scratch scratch, int first
   for (int first = tile * kTileElements; first < end; first += kWarpElements) {
     const int at = first + Lane() * kGroup;
     const GroupValues group = reader.Read(at);
-    RowSquares squares[kGroup];
+    RowPart parts[kGroup];
 #pragma unroll
     for (int i = 0; i < kGroup; ++i) {
       const GeneralValues g = group.At(i);
       if (group.counts(i) && IsFinite(g.whole))
         sums.AddFinite<false>(job.plan, shared.params, g, job.first + at + i);
-      squares[i] = sums.open, sums.open = {};
+      parts[i] = {at + i, TakeOpen(sums)};
     }
-    cutter.Add(squares, first, min(first + kWarpElements, end));
+    cutter.Add(parts, first, min(first + kWarpElements, end));
   }
   cutter.Flush();
-  sums = WarpMerge(sums);
-  if (Lane() == 0)
-    reinterpret_cast<TileResult<AutoSums>*>(job.tile_results)[tile].state =
-        Merge(sums, shared.rows);
+  shared.End(tile, sums);
+}
+
+// A lane takes kItems neighbours of each run. If a row ends among them, those after it go through
+// the exact code, as do those that the fast loop leaves.
+class AutoFloatScanner {
+ public:
+  __device__ AutoFloatScanner(AutoStorage& shared, int tile)
+      : shared_(shared),
+        job_(shared.job),
+        masker_(job_),
+        cutter_(shared, tile * kTileElements),
+        loop_(job_.plan.types, shared.params) {}
+
+  // The run is at `start` in the job, and at `offset` in the step.
+  __device__ __forceinline__ void AddRun(Step<FloatsFormat>& step, int offset, int start) {
+    const int end = min(start + kRunElements, job_.count);
+    const int at = offset + Lane() * kItems, position = start + Lane() * kItems;
+    const bool ends_row = cutter_.EndsRowBy(end);
+    int in_row = kItems;
+    if (ends_row) cutter_.AddToOpenRow(TakeRowPart()), in_row = cutter_.ItemsInRow(position);
+
+    float x[kItems], r[kItems];
+    ReadFloats(job_.plan.types.of[kActual], step.Operand(kActual), at, x);
+    ReadFloats(job_.plan.types.of[kExpected], step.Operand(kExpected), at, r);
+    const unsigned skipped = masker_.LeftOut(position, x, r),
+                   later = (1U << kItems) - (1U << in_row);
+    unsigned left = loop_.Add(x, r, skipped | later) | (later & ~skipped);
+
+    RowSquares next_row;
+    if (__any_sync(kAllLanes, left != 0)) {
+#pragma unroll 1
+      for (; left != 0; left &= left - 1) {
+        const int i = __ffs(static_cast<int>(left)) - 1;
+        const RowSquares before = TakeOpen(sums_);
+        AddExactly(x, r, i, job_.first + position + i);
+        if (i >= in_row) next_row = next_row + TakeOpen(sums_);
+        sums_.open = sums_.open + before;
+      }
+      loop_.SetWorst(WarpLargest(sums_.element.value));
+    }
+    if (ends_row)
+      cutter_.Add({{position, TakeRowPart()}, {position + in_row, next_row}}, start, end);
+  }
+
+  __device__ __forceinline__ AutoSums Finish() {
+    cutter_.AddToOpenRow(TakeRowPart());
+    cutter_.Flush();
+    loop_.Finish(sums_);
+    return sums_;
+  }
+
+ private:
+  __device__ __forceinline__ void AddExactly(const float (&xs)[kItems], const float (&rs)[kItems],
+                                             int item, int64_t index) {
+    float x = 0, r = 0;  // A variable index would take the items out of their registers.
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) x = i == item ? xs[i] : x, r = i == item ? rs[i] : r;
+    const Values v{x, r, double{x} - r};
+    if (IsFinite(v)) sums_.AddFinite<false>(job_.plan, shared_.params, {v, {}, v}, index);
+  }
+
+  __device__ __forceinline__ RowSquares TakeRowPart() {
+    loop_.EndRowPart(sums_);
+    return TakeOpen(sums_);
+  }
+
+  AutoStorage& shared_;
+  const Job& job_;
+  const FloatMasker masker_;
+  RowCutter cutter_;
+  AutoLoop loop_;
+  AutoSums sums_;
+};
+
+__global__ void __launch_bounds__(kWarp, 1) SumAutoFloats(Scratch scratch, int first_tile) {
+  __shared__ cub::Uninitialized<AutoStorage> storage;
+  __shared__ Step<FloatsFormat> steps[2];
+  AutoStorage& shared = storage.Alias();
+  const Job& job = shared.job;
+  const int tile = shared.Begin(scratch, first_tile);
+  AutoFloatScanner scanner(shared, tile);
+  const auto add = [&](Step<FloatsFormat>& step, int start) {
+#pragma unroll 1
+    for (int offset = 0; offset < step.kElements && start + offset < job.count;
+         offset += kRunElements)
+      scanner.AddRun(step, offset, start + offset);
+  };
+  ForEachStep(
+      job, {{job.plan.types.of[kActual], job.plan.types.of[kExpected]}}, job.first_tile + tile,
+      steps, [](int /*start*/) {}, add);
+  shared.End(tile, scanner.Finish());
 }
 
 }  // namespace
 
-ScanKernel AutoKernel() { return {SumAutoTiles}; }
-ScanKernel ExpectedSumsKernel() { return {SumExpectedTiles}; }
+ScanKernel AutoKernel(const Plan& plan) {
+  if (HasNarrowFloats(plan)) return {SumAutoFloats, sizeof(Step<FloatsFormat>)};
+  return {SumAutoTiles};
+}
 
 }  // namespace tensorcmp::cuda

@@ -24,12 +24,10 @@ struct LaneFloats {
   // Returns whether HalvesOf has hidden a NaN.
   __device__ __forceinline__ bool HidesNan() const {
     unsigned carries = 0;
-#if __CUDA_ARCH__ < 890
-    if constexpr (Actual::kType == DType::kF8e4m3fn) {
+    if constexpr (kHalvesHideNan<Actual>) {
 #pragma unroll
       for (const unsigned word : actual.words) carries |= (word & 0x7F7F'7F7F) + 0x0101'0101;
     }
-#endif
     return (carries & 0x8080'8080) != 0;
   }
 

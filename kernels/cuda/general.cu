@@ -2,7 +2,6 @@
 // element with kernels/rules/general.h. Under a tolerance, a lane reads four real elements at a
 // time, and the warp looks at them again only if they may raise an extremum.
 #include <cub/warp/warp_reduce.cuh>
-#include <cuda/functional>
 
 #include "kernels/cuda/scaled_loop.cuh"
 
@@ -81,12 +80,6 @@ class GeneralScanner {
       if (__any_sync(kAllLanes, has_mismatch))
         mismatch_runs_ |= 1U << first % kTileElements / kRunElements;
     }
-  }
-
-  __device__ __forceinline__ double WarpLargest(double value) {
-    const double largest =
-        cub::WarpReduce<double>(shared_.reduce_doubles).Reduce(value, ::cuda::maximum<>{});
-    return __shfl_sync(kAllLanes, largest, 0);
   }
 
   // Returns false, and adds nothing, unless the whole warp's elements are finite.

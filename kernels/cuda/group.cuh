@@ -10,6 +10,13 @@ namespace tensorcmp::cuda {
 // A warp reads this many elements at a time.
 inline constexpr int kWarpElements = kWarp * kGroup;
 
+// A lane asks for the elements this far ahead to be brought into the L2 cache.
+inline constexpr int kAheadElements = 8 * kWarpElements;
+
+__device__ __forceinline__ void Prefetch(const void* address) {
+  asm volatile("prefetch.L2 [%0];" ::"l"(address));
+}
+
 struct GroupValues {
   ScaledValues items[kGroup] = {};
   unsigned masked = 0;  // Each item that is masked, or lies past the job's end, has a bit.
@@ -68,9 +75,6 @@ class GroupReader {
   }
 
  private:
-  // A lane asks for the elements this far ahead to be brought into the L2 cache.
-  static constexpr int kAheadElements = 8 * kWarpElements;
-
   // Returns whether the type is among the usual ones, and has been visited.
   template <class Visit>
   __device__ __forceinline__ static bool VisitQuick(DType type, const Visit& visit) {
@@ -99,9 +103,7 @@ class GroupReader {
       VisitQuick(plan_.types.of[side], [&]<class T>(T) {
         const auto* from = reinterpret_cast<const Group<T>*>(job_.data[side]) + position / kGroup;
         const Group<T> loaded = *from;
-        if (position + kAheadElements < job_.count) {
-          asm volatile("prefetch.L2 [%0];" ::"l"(from + kAheadElements / kGroup));
-        }
+        if (position + kAheadElements < job_.count) Prefetch(from + kAheadElements / kGroup);
 #pragma unroll
         for (int i = 0; i < kGroup; ++i) units[side][i] = Widen<T>(loaded.bits[i]);
       });

@@ -74,9 +74,9 @@ ScanKernel GeneralScanKernel(const Plan& plan);
 ScanKernel VerdictKernel(const Plan& plan);
 // Returns the kernel of a reduction other than the metrics.
 ScanKernel ReductionKernel(int reduction, const Plan& plan);
-ScanKernel LogitsKernel();
-ScanKernel AutoKernel();
-ScanKernel ExpectedSumsKernel();
+ScanKernel LogitsKernel(const Plan& plan);
+ScanKernel AutoKernel(const Plan& plan);
+ScanKernel ExpectedSumsKernel(const Plan& plan);
 
 cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream);

@@ -1,9 +1,8 @@
 // The GPU's pass over rows of scores. A warp takes each tile, so a few long rows keep as many warps
 // busy as many short ones do.
-#include <cub/warp/warp_reduce.cuh>
-#include <cuda/functional>
-
+#include "kernels/cuda/float_reader.cuh"
 #include "kernels/cuda/group.cuh"
+#include "kernels/cuda/reduction.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -11,24 +10,80 @@ namespace {
 // Short rows are decoded into shared memory this many elements at a time.
 constexpr int kShortElements = 512;
 
+// A reader gives ScoresOf for the four elements from a multiple of four on. This one takes any
+// type.
+class WideScores {
+ public:
+  using Number = double;
+
+  __device__ explicit WideScores(const Job& job) : plan_(job.plan), reader_(job) {}
+
+  __device__ __forceinline__ void Read(int position, double (&x)[kGroup],
+                                       double (&r)[kGroup]) const {
+    const GroupValues group = reader_.Read(position);
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) {
+      const auto scores = ScoresOf(plan_, group.At(i).whole, !group.counts(i));
+      x[i] = scores[kActual], r[i] = scores[kExpected];
+    }
+  }
+
+ private:
+  const Plan& plan_;
+  const GroupReader reader_;
+};
+
+// With this one, scores are ranked in fp32, and only their softmaxes take fp64.
+class NarrowScores {
+ public:
+  using Number = float;
+
+  __device__ explicit NarrowScores(const Job& job) : job_(job), masker_(job) {}
+
+  __device__ __forceinline__ void Read(int position, float (&x)[kGroup], float (&r)[kGroup]) const {
+    ReadSide(kActual, position, x), ReadSide(kExpected, position, r);
+    if (!may_drop_) return;
+    const unsigned masked = masker_.LeftOut(position, x, r);
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) {
+      if ((masked >> i & 1) != 0 || (job_.plan.equal_nan && isnan(x[i]) && isnan(r[i])))
+        x[i] = r[i] = -kInfinity;
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void ReadSide(Role side, int position, float (&out)[kGroup]) const {
+    const DType type = job_.plan.types.of[side];
+    if (position + kAheadElements < job_.count)
+      Prefetch(job_.data[side] + (position + kAheadElements) * bytes_[side]);
+    if (position + kGroup <= job_.count) return ReadFloats(type, job_.data[side], position, out);
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) {
+      const ScaledValues item = ReadOne(job_, min(position + i, job_.count - 1));
+      out[i] = static_cast<float>(side == kActual ? item.x : item.r);
+    }
+  }
+
+  const Job& job_;
+  const FloatMasker masker_;
+  const int bytes_[2] = {ElementBytes(job_.plan.types.of[kActual]),
+                         ElementBytes(job_.plan.types.of[kExpected])};
+  const bool may_drop_ = job_.plan.is_masked || job_.plan.equal_nan;
+};
+
+template <class Number>
 struct LogitsStorage {
   Job job;
-  double scores[2][kShortElements];  // Column by column, so that the lanes read adjacent banks.
+  Number scores[2][kShortElements];  // Column by column, so that the lanes read adjacent banks.
   Score tops[2 * kMaxTopK];          // Actual's, then expected's.
-  cub::WarpReduce<double>::TempStorage reduce_doubles;
-  cub::WarpReduce<int>::TempStorage reduce_ints;
-  cub::WarpReduce<RowSums>::TempStorage reduce_rows;
 };
 
-// A score, by its column in the part of a row that is being read.
-struct ColumnScore {
-  double value = -kInfinity;
-  int column = kTileElements;
-};
-
+template <class Reader>
 class TileScorer {
  public:
-  __device__ TileScorer(LogitsStorage& shared, int start)
+  using Number = typename Reader::Number;
+
+  __device__ TileScorer(LogitsStorage<Number>& shared, int start)
       : shared_(shared),
         job_(shared.job),
         reader_(shared.job),
@@ -65,46 +120,54 @@ class TileScorer {
   }
 
  private:
+  static constexpr Number kNoScore = -kInfinity;
+
+  // A score, by its column in the part of a row that is being read.
+  struct ColumnScore {
+    Number value = kNoScore;
+    int column = kTileElements;
+
+    __device__ __forceinline__ bool Beats(const ColumnScore& other) const {
+      return value > other.value || (value == other.value && column < other.column);
+    }
+  };
+
+  __device__ __forceinline__ static bool IsSound(Number x, Number r) {
+    return x < -kNoScore && r < -kNoScore;
+  }
+
   // Calls visit(column, x, r), in rising order, for the part of `count` elements at `at`. It takes
-  // the part's groups from `first` on, `stride` apart.
+  // the part's groups from `first` on, `stride` apart. A group's elements outside the part come
+  // as minus infinity.
   template <class Visit>
   __device__ __forceinline__ void ForEachScore(int at, int count, int first, int stride,
                                                const Visit& visit) const {
 #pragma unroll 1
     for (int column = first * kGroup - at % kGroup; column < count; column += stride * kGroup) {
-      const GroupValues group = reader_.Read(start_ + at + column);
+      Number x[kGroup], r[kGroup];
+      reader_.Read(start_ + at + column, x, r);
+      if (column < 0 || column + kGroup > count) {
 #pragma unroll
-      for (int i = 0; i < kGroup; ++i) {
-        const auto [x, r] = ScoresOf(job_.plan, group.At(i).whole, !group.counts(i));
-        if (static_cast<unsigned>(column + i) < count) visit(column + i, x, r);
+        for (int i = 0; i < kGroup; ++i) {
+          if (static_cast<unsigned>(column + i) >= count) x[i] = r[i] = kNoScore;
+        }
       }
+#pragma unroll
+      for (int i = 0; i < kGroup; ++i) visit(column + i, x[i], r[i]);
     }
   }
 
-  __device__ __forceinline__ double Sum(double value) {
-    return cub::WarpReduce<double>(shared_.reduce_doubles).Sum(value);
-  }
-
-  // Every lane gets this one.
-  __device__ __forceinline__ double Largest(double value) {
-    value = cub::WarpReduce<double>(shared_.reduce_doubles).Reduce(value, ::cuda::maximum<>{});
-    return __shfl_sync(kAllLanes, value, 0);
-  }
-
   __device__ __forceinline__ ColumnScore Best(ColumnScore own) {
-    const double value = Largest(own.value);
-    const int column =
-        cub::WarpReduce<int>(shared_.reduce_ints)
-            .Reduce(own.value == value ? own.column : kTileElements, ::cuda::minimum<>{});
-    return {value, __shfl_sync(kAllLanes, column, 0)};
+    const Number value = WarpLargest(own.value);
+    return {value, -WarpLargest(own.value == value ? -own.column : -kTileElements)};
   }
 
   // Leaves the top scores in shared memory. The result is lane 0's.
   __device__ __forceinline__ Softmaxes ScorePart(int at, int count, int64_t first_column) {
     ColumnScore own_x, own_r;
     bool is_sound = true;
-    ForEachScore(at, count, Lane(), kWarp, [&](int column, double x, double r) {
-      is_sound &= x < kInfinity && r < kInfinity;
+    ForEachScore(at, count, Lane(), kWarp, [&](int column, Number x, Number r) {
+      is_sound &= IsSound(x, r);
       if (x > own_x.value) own_x = {x, column};
       if (r > own_r.value) own_r = {r, column};
     });
@@ -116,9 +179,9 @@ class TileScorer {
     ForEachScore(at, count, Lane(), kWarp,
                  [&](int /*column*/, double x, double r) { own.Add(x, r); });
     return {own.largest,
-            {Sum(own.weights[kActual]), Sum(own.weights[kExpected])},
-            Sum(own.gaps),
-            Largest(own.lost),
+            {WarpSum(own.weights[kActual]), WarpSum(own.weights[kExpected])},
+            WarpSum(own.gaps),
+            WarpLargest(own.lost),
             !__all_sync(kAllLanes, is_sound)};
   }
 
@@ -130,13 +193,13 @@ class TileScorer {
     for (int place = 0; place < top_k_; ++place) {
       const ColumnScore top = Best(own);
       if (Lane() == 0) shared_.tops[side * top_k_ + place] = {top.value, first_column + top.column};
-      if (top.value == -kInfinity || place + 1 == top_k_) continue;
+      if (top.value == kNoScore || place + 1 == top_k_) continue;
       const int winner = (top.column + at % kGroup) / kGroup % kWarp;
       ColumnScore next;
       ForEachScore(at, count, winner + kWarp * Lane(), kWarp * kWarp,
-                   [&](int column, double x, double r) {
-                     const double value = side == kActual ? x : r;
-                     if (value > next.value && Beats({top.value, top.column}, {value, column})) {
+                   [&](int column, Number x, Number r) {
+                     const Number value = side == kActual ? x : r;
+                     if (value > next.value && top.Beats({value, column})) {
                        next = {value, column};
                      }
                    });
@@ -154,7 +217,8 @@ class TileScorer {
     for (int row = 0; row < cuts.inner_rows; row += step) {
       const int rows = min(step, cuts.inner_rows - row);
       ForEachScore(cuts.head + row * length, rows * length, Lane(), kWarp,
-                   [&](int i, double x, double r) {
+                   [&](int i, Number x, Number r) {
+                     if (static_cast<unsigned>(i) >= rows * length) return;
                      const int place = i % length * step + i / length;
                      shared_.scores[kActual][place] = x, shared_.scores[kExpected][place] = r;
                    });
@@ -164,33 +228,33 @@ class TileScorer {
       }
       __syncwarp();
     }
-    return cub::WarpReduce<RowSums>(shared_.reduce_rows)
-        .Reduce(sums, [](const RowSums& a, const RowSums& b) { return Merge(a, b); });
+    return WarpMerge(sums);
   }
 
   // An element's rank is the number of those that beat it.
   __device__ __forceinline__ RowSums ScoreShortRow(int64_t row, int length, int step) const {
-    const double *xs = &shared_.scores[kActual][Lane()], *rs = &shared_.scores[kExpected][Lane()];
+    const Number *xs = &shared_.scores[kActual][Lane()], *rs = &shared_.scores[kExpected][Lane()];
+    Number largest_x = kNoScore, largest_r = kNoScore;
     Softmaxes softmaxes;
 #pragma unroll 1
     for (int i = 0; i < length * step; i += step) {
-      softmaxes.largest = {Larger(softmaxes.largest[kActual], xs[i]),
-                           Larger(softmaxes.largest[kExpected], rs[i])};
-      const bool is_sound = xs[i] < kInfinity && rs[i] < kInfinity;
-      softmaxes.is_broken |= !is_sound;
+      largest_x = fmax(largest_x, xs[i]), largest_r = fmax(largest_r, rs[i]);
+      softmaxes.is_broken |= !IsSound(xs[i], rs[i]);
     }
+    softmaxes.largest = {largest_x, largest_r};
     Agreement tops;
     int listed_x = 0, listed_r = 0;
 #pragma unroll 1
     for (int i = 0; i < length * step; i += step) {
-      const double x = xs[i], r = rs[i];
+      const Number x = xs[i], r = rs[i];
       softmaxes.Add(x, r);
       int rank_x = 0, rank_r = 0;
-      for (int j = 0; j < length * step; j += step) {
-        rank_x += Beats({xs[j], j}, {x, i}), rank_r += Beats({rs[j], j}, {r, i});
-      }
-      const bool is_top_x = rank_x < top_k_ && x > -kInfinity;
-      const bool is_top_r = rank_r < top_k_ && r > -kInfinity;
+#pragma unroll 1
+      for (int j = 0; j < i; j += step) rank_x += xs[j] >= x, rank_r += rs[j] >= r;
+#pragma unroll 1
+      for (int j = i + step; j < length * step; j += step) rank_x += xs[j] > x, rank_r += rs[j] > r;
+      const bool is_top_x = rank_x < top_k_ && x > kNoScore;
+      const bool is_top_r = rank_r < top_k_ && r > kNoScore;
       listed_x += is_top_x, listed_r += is_top_r;
       tops.on_first |= rank_x + rank_r == 0;
       tops.shared += is_top_x && is_top_r;
@@ -199,26 +263,28 @@ class TileScorer {
     return JudgeRow(row, softmaxes, tops);
   }
 
-  LogitsStorage& shared_;
+  LogitsStorage<Number>& shared_;
   const Job& job_;
-  const GroupReader reader_;
+  const Reader reader_;
   const int start_, top_k_;
 };
 
+template <class Reader>
 __global__ void __launch_bounds__(kWarp, kWideWarpsPerSm)
     ScoreTiles(Scratch scratch, int first_tile) {
-  __shared__ cub::Uninitialized<LogitsStorage> storage;
-  LogitsStorage& shared = storage.Alias();
-  WarpCopy(shared.job, JobOf(scratch, first_tile + static_cast<int>(blockIdx.x)));
+  __shared__ cub::Uninitialized<LogitsStorage<typename Reader::Number>> storage;
+  auto& shared = storage.Alias();
   const Job& job = shared.job;
-  const int tile = first_tile + static_cast<int>(blockIdx.x) - job.first_tile;
+  const int tile = FindTile(scratch, first_tile, shared.job);
   auto& rows = *reinterpret_cast<TileRows*>(job.tile_results +
                                             tile * TileRows::Bytes(job.plan.logits.top_k));
-  TileScorer(shared, tile * kTileElements).Run(rows, rows.tops());
+  TileScorer<Reader>(shared, tile * kTileElements).Run(rows, rows.tops());
 }
 
 }  // namespace
 
-ScanKernel LogitsKernel() { return {ScoreTiles}; }
+ScanKernel LogitsKernel(const Plan& plan) {
+  return {HasNarrowFloats(plan) ? ScoreTiles<NarrowScores> : ScoreTiles<WideScores>};
+}
 
 }  // namespace tensorcmp::cuda

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <cub/warp/warp_reduce.cuh>
+#include <cuda/functional>
 
 #include "kernels/cuda/seeds.cuh"
 #include "kernels/cuda/stage.cuh"
@@ -61,6 +62,13 @@ template <class T>
 __device__ __forceinline__ T WarpSum(T value) {
   __shared__ typename cub::WarpReduce<T>::TempStorage storage;
   return cub::WarpReduce<T>(storage).Sum(value);
+}
+
+// Every lane gets the result.
+template <class T>
+__device__ __forceinline__ T WarpLargest(T value) {
+  __shared__ typename cub::WarpReduce<T>::TempStorage storage;
+  return __shfl_sync(kAllLanes, cub::WarpReduce<T>(storage).Reduce(value, ::cuda::maximum<>{}), 0);
 }
 
 // Holds a lane's share of one operand of a step. Which elements those are is the same for both

@@ -14,6 +14,12 @@ __device__ __forceinline__ unsigned ExistingItems(const Job& job, int start) {
   return items;
 }
 
+// Returns a bit for each of the word's bytes that is zero.
+__device__ __forceinline__ unsigned ZeroBytes(uint32_t word) {
+  const uint32_t top_bits = ~(((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) & 0x8080'8080;
+  return top_bits * 0x0020'4081 >> 28;  // That moves the four together.
+}
+
 // Holds the mask's bytes for a lane's items in registers. They are fetched one run ahead.
 class MaskBytes {
  public:
@@ -39,11 +45,8 @@ class MaskBytes {
   __device__ __forceinline__ unsigned Zeros() const {
     unsigned items = 0;
 #pragma unroll
-    for (int group = 0; group < kItems / kGroup; ++group) {
-      const uint32_t word = words_[group];
-      const uint32_t top_bits = ~(((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) & 0x8080'8080;
-      items |= top_bits * 0x0020'4081 >> 28 << group * kGroup;  // That moves the four together.
-    }
+    for (int group = 0; group < kItems / kGroup; ++group)
+      items |= ZeroBytes(words_[group]) << group * kGroup;
     return items;
   }
 

@@ -19,8 +19,16 @@ __device__ __forceinline__ unsigned WordOf(const __half2& both) {
   return reinterpret_cast<const unsigned&>(both);
 }
 
-// Returns the word's bytes `2 * half` and `2 * half + 1`, of either fp8 type, as two f16. Without
-// an instruction for it, e4m3fn's NaN becomes 480, which is above its largest number.
+// Without an instruction for it, e4m3fn's NaN becomes 480, which is above its largest number.
+#if __CUDA_ARCH__ >= 890
+template <class T>
+inline constexpr bool kHalvesHideNan = false;
+#else
+template <class T>
+inline constexpr bool kHalvesHideNan = T::kType == DType::kF8e4m3fn;
+#endif
+
+// Returns the word's bytes `2 * half` and `2 * half + 1`, of either fp8 type, as two f16.
 template <class T>
 __device__ __forceinline__ unsigned HalvesOf(unsigned word, int half) {
   const unsigned spread = __byte_perm(word, 0, half == 0 ? 0x1404 : 0x3424);

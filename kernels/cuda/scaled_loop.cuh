@@ -4,8 +4,8 @@
 
 #include <cfloat>
 
+#include "kernels/cuda/float_reader.cuh"
 #include "kernels/cuda/group.cuh"
-#include "kernels/cuda/narrow.cuh"
 
 namespace tensorcmp::cuda {
 
@@ -89,32 +89,14 @@ class ScaledLoop {
  private:
   static constexpr double kShrink = 1 - 0x1p-50;
 
-  template <class T>
-  struct alignas(T::kBytes* kItems < kLoadBytes ? T::kBytes * kItems : kLoadBytes) Neighbours {
-    unsigned words[T::kBytes * kItems / 4];
-  };
-
   __device__ __forceinline__ void Read(Step<ScaledFormat>& step, int first, int (&units)[kItems],
                                        float (&expected)[kItems]) const {
-    const auto load = [&]<class T>(T, Role side) {
-      return reinterpret_cast<const Neighbours<T>*>(step.Operand(side))[first / kItems];
-    };
-    const auto widen = [&]<class T>(T type) {
-      const Neighbours<T> loaded = load(type, kExpected);
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) expected[i] = FloatAt<T>(loaded.words, i);
-    };
     const OperandTypes& types = job_.plan.types;
-    if (types.of[kExpected] == DType::kF32) {
-      widen(Type<DType::kF32>{});
-    } else if (types.of[kExpected] == DType::kBf16) {
-      widen(Type<DType::kBf16>{});
-    } else {
-      widen(Type<DType::kF16>{});
-    }
+    ReadFloats(types.of[kExpected], step.Operand(kExpected), first, expected);
     // One dot product picks a byte, and takes off the bias that made it unsigned.
     const int bias = types.of[kActual] == DType::kI8 ? 128 : 0;
-    const auto bytes = load(Type<DType::kU8>{}, kActual);
+    const auto bytes = reinterpret_cast<const Neighbours<Type<DType::kU8>, kItems>*>(
+        step.Operand(kActual))[first / kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const unsigned word = bytes.words[i / 4] ^ bias * 0x0101'0101U;

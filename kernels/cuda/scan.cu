@@ -45,7 +45,7 @@ cudaError_t LoadKernels() {
   others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(PlanFor(scaled)).function));
   others.push_back(
       reinterpret_cast<const void*>(GeneralScanKernel({.test = ElementTest::kTosa}).function));
-  for (const DType type : {DType::kF32, DType::kC64}) {
+  for (const DType type : {DType::kF32, DType::kF64, DType::kC64}) {
     const Plan plan = PlanFor({{type, type}});
     others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(plan).function));
     for (int reduction = 1; reduction < kReductionCount; ++reduction) {

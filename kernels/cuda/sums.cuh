@@ -187,6 +187,45 @@ inline constexpr bool kHasFastFp64 = true;
 inline constexpr bool kHasFastFp64 = false;
 #endif
 
+// Adds up products of floats. On a card with slow fp64, the caller keeps them within fp32's range.
+class ProductSum {
+ public:
+  __device__ __forceinline__ void Add(float a, float b) {
+    if constexpr (kHasFastFp64) {
+      wide_ = fma(double{a}, double{b}, wide_);
+    } else {
+      pair_.AddProduct<false>(a, b);
+    }
+  }
+
+  __device__ __forceinline__ void AddFourthPower(float a) {
+    if constexpr (kHasFastFp64) {
+      const double square = double{a} * a;
+      wide_ = fma(square, square, wide_);
+    } else {
+      const float square = a * a;
+      pair_.AddProduct<false>(square, square);
+      pair_.low = fmaf(2 * square, fmaf(a, a, -square), pair_.low);
+    }
+  }
+
+  // It is called after every eight terms.
+  __device__ __forceinline__ void Renormalize() {
+    if constexpr (!kHasFastFp64) pair_.Renormalize();
+  }
+
+  // Returns the sum, and starts again.
+  __device__ __forceinline__ double Take() {
+    const double sum = kHasFastFp64 ? wide_ : double{pair_.high} + pair_.low;
+    *this = {};
+    return sum;
+  }
+
+ private:
+  double wide_ = 0;
+  FloatPair pair_;
+};
+
 template <class Actual, class Expected>
 using FastFp64Sums = std::conditional_t<
     Expected::kType == DType::kF8e4m3fn, E4m3Sums,

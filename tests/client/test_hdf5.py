@@ -115,6 +115,15 @@ def test_damage_is_an_error(cli, refusal):
         assert done.returncode in (1, 2) and "HDF5-DIAG" not in done.stderr
 
 
+def test_a_chunk_that_is_shorter_than_its_checksum_is_an_error(cli):
+    np.save("y.npy", np.arange(8.0))
+    write("x.h5", y={"data": np.arange(8.0), "chunks": (4,), "fletcher32": True})
+    assert cli("compare", "x.h5", "y.npy").returncode == 0
+    with h5py.File("x.h5", "r+") as file:
+        file["y"].id.write_direct_chunk((4,), b"abc")
+    assert "shorter than its checksum" in cli("compare", "x.h5", "y.npy").stderr
+
+
 def test_deep_groups_are_refused(refusal):
     with h5py.File("deep.h5", "w") as file:
         file["/".join("g" * 70)] = [1]

@@ -106,7 +106,7 @@ ManualFigures ByTheManual(const Operands& operands, const Arithmetic& a,
   const long double spread =
       0.25 + 2 * sqrt(r4) / rr + 0.5 / sqrt(std::max<size_t>(rows.size(), 1));
   figures[v1::AUTO_FIGURE_SLOPE] = {abs(slope) / n / s / s, a.u * spread};
-  figures[v1::AUTO_FIGURE_LOST] = {lost / sizable, 0.25 + 1 / sizable};
+  if (sizable > 0) figures[v1::AUTO_FIGURE_LOST] = {lost / sizable, 0.25 + 1 / sizable};
   if (!pairs.begin()->second.parts.empty() ||
       (!a.is_coarse[kActual] && Info(operands.actual.type).fraction_bits != a.bits)) {
     return figures;
@@ -215,6 +215,44 @@ TEST_P(Auto, HasTheManualsFiguresForEveryKindOfType) {
                    R"(, "precision": "f32")");
   ExpectTheManuals(InInt8([](double q) { return std::floor(q); }), Coarsely(kInBf16, true));
   ExpectTheManuals(InInt8([](double q) { return q * 0.9; }, true), Coarsely(kInBf16, true, true));
+}
+
+TEST_P(Auto, HasThemForNarrowFloatsWithAnyErrorsRowsAndGaps) {
+  struct Kind {
+    DType actual, expected;
+    Arithmetic arithmetic;
+    double least_size, largest_size;
+  };
+  const Arithmetic bf16_in_f16s_range = {"bf16", 7, 0x1p-8L, 0x1p-14L};
+  const Kind kinds[] = {{kF32, kF32, kInF32, 1e-25, 500},
+                        {kBf16, kBf16, kInBf16, 1e-25, 500},
+                        {kBf16, kF32, kInBf16, 1e-25, 500},
+                        {kF16, kF32, kInF16, 1e-5, 100},
+                        {kBf16, kF32, Coarsely(kInF32, true), 1e-12, 500},
+                        {kF8e4m3fn, kF32, Coarsely(kInBf16, true), 1e-2, 10},
+                        {kF8e4m3fn, kF8e4m3fn, Coarsely(kInBf16, true, true), 1e-1, 10},
+                        {kF16, kF8e5m2, Coarsely(bf16_in_f16s_range, false, true), 1e-2, 10}};
+  for (size_t round = 0; round < 6 * std::size(kinds); ++round) {
+    const Kind& kind = kinds[round % std::size(kinds)];
+    const int64_t length = std::array{9, 16, 21, 64, 257, 4200}[round / std::size(kinds)];
+    const double size = std::array{kind.least_size, 1.0, kind.largest_size}[Below(3)];
+    const double noise = std::array{0.0, 1e-7, 1e-3, 0.05, 1.0}[Below(5)],
+                 shrink = OneIn(2) ? 1 : 0.997;
+    const Dims shape = {2 + 8200 / length, length};
+    Operands operands = Changed(
+        kind.actual, kind.expected, shape,
+        [&](double r, int64_t) { return r * shrink + size * noise * Normal(); }, size);
+    for (int64_t i = 5000; i < 6000; i += 1 + Below(30)) {
+      const double value = std::array{0.0, -0.0, kNan, size * 1e-9}[Below(4)];
+      operands.expected.Set(i, value);
+      if (!OneIn(3)) operands.actual.Set(i, value);
+    }
+    std::optional<Data> mask;
+    if (OneIn(3)) mask = MakeData(kBool, Fill(CountOf(shape), [&](int64_t) { return !OneIn(8); }));
+    SCOPED_TRACE(absl::StrCat("round ", round, ": size ", size, ", noise ", noise));
+    ExpectTheManuals(operands, kind.arithmetic,
+                     absl::StrCat(R"(, "precision": ")", kind.arithmetic.precision, "\""), mask);
+  }
 }
 
 TEST_P(Auto, HasThemAtAnyMagnitudeOfF64) {

@@ -62,14 +62,14 @@ void ExpectFigures(const v1::LogitsFigures& got, const Operands& operands, size_
 class Rows : public ModelTest {
  protected:
   // Expected is minus infinity here and there, and so is actual in half of those places.
-  Operands Scores(DType actual, int64_t rows, int64_t length, double centre = 0) {
+  Operands Scores(DType actual, DType expected, int64_t rows, int64_t length, double centre = 0) {
     const auto r = Fill(rows * length, [&](int64_t i) {
       return i % length > 0 && OneIn(9) ? -kInfinity : centre + 3 * Normal();
     });
     const auto x = Fill(rows * length, [&](int64_t i) {
       return std::isinf(r[i]) && OneIn(2) ? centre : r[i] + Normal() / 4;
     });
-    return {MakeData(actual, x), MakeData(kF64, r), {}, {}, {rows, length}};
+    return {MakeData(actual, x), MakeData(expected, r), {}, {}, {rows, length}};
   }
 
   v1::LogitsFigures FiguresOf(const Operands& operands, const std::string& more = "") {
@@ -92,14 +92,51 @@ TEST_P(Rows, OfAnyLengthMatchTheirDefinition) {
     const int top_k = length == 31 ? 64 : length == 8193 ? 33 : length == 33 ? 1 : 5;
     SCOPED_TRACE(length);
     // Eight bits make many ties.
-    const Operands operands = Scores(length % 2 ? kF8e5m2 : kBf16, 2 + 9000 / length, length);
-    ExpectFigures(FiguresOf(operands, absl::StrCat(R"(, "topK": )", top_k)), operands, top_k);
+    for (const DType expected : {kF64, length < 100 ? kF16 : kF32}) {
+      const Operands operands =
+          Scores(length % 2 ? kF8e5m2 : kBf16, expected, 2 + 9000 / length, length);
+      ExpectFigures(FiguresOf(operands, absl::StrCat(R"(, "topK": )", top_k)), operands, top_k);
+    }
+  }
+}
+
+TEST_P(Rows, OfNarrowFloatsHaveTheFiguresOfTheSameValuesInF64) {
+  for (int round = 0; round < 24; ++round) {
+    const int64_t length = std::array{3, 30, 45, 3001}[round % 4],
+                  count = length * (3 + 600 / length);
+    const DType type = std::array{kF32, kF16, kF8e4m3fn}[round % 3];
+    const auto r =
+        Fill(count, [&](int64_t i) { return i > length && OneIn(20) ? kNan : 3 * Normal(); });
+    const auto x = Fill(count, [&](int64_t i) { return r[i] + Normal() / 4; });
+    const Operands narrow{MakeData(type, x), MakeData(kF32, r), {}, {}, {count / length, length}};
+    Operands wide = narrow;
+    wide.expected =
+        MakeData(kF64, Fill(count, [&](int64_t i) { return ModelPairAt(narrow, i).r; }));
+    const Data mask = MakeData(kBool, Fill(count, [&](int64_t) { return !OneIn(4); }));
+    const std::string options =
+        absl::StrCat(R"({"logits": true, "equalNan": )", round % 5 ? "true" : "false",
+                     OneIn(2) ? R"(, "ignoreBelow": -0.3})" : "}");
+    const auto figures = [&](const Operands& operands) {
+      v1::Pair pair = operands.Inline();
+      if (round >= 12) {
+        *pair.mutable_mask() = mask.Inline();
+        *pair.mutable_mask()->mutable_shape() = pair.expected().shape();
+      }
+      return Answer(pair, options).logits();
+    };
+    const v1::LogitsFigures got = figures(narrow), wanted = figures(wide);
+    SCOPED_TRACE(round);
+    EXPECT_GT(wanted.max_kl(), 0);
+    EXPECT_EQ(got.top1_agreement(), wanted.top1_agreement());
+    EXPECT_NEAR(got.top_k_overlap(), wanted.top_k_overlap(), 1e-12);
+    EXPECT_THAT(got.mean_kl(), testing::DoubleNear(wanted.mean_kl(), 1e-12));
+    EXPECT_EQ(got.worst_row(), wanted.worst_row());
   }
 }
 
 TEST_P(Rows, AreStableAtAnyMagnitude) {
   for (const double centre : {-1e9, 1e4, 1e15}) {
-    const Operands operands = Scores(kF64, 2, 9000, centre);
+    const Operands operands = Scores(kF64, kF64, 2, 9000, centre);
     ExpectFigures(FiguresOf(operands), operands, 5);
   }
   for (const int64_t length : {3, 40, 9000}) {
@@ -151,7 +188,7 @@ TEST_P(Rows, ThatAreNoDistributionNeverLookGood) {
 }
 
 TEST_P(Rows, AndAtolRmsAreTheSameForAnyChunks) {
-  Operands operands = Scores(kBf16, 9, 3001);
+  Operands operands = Scores(kBf16, kF32, 9, 3001);
   const Data mask = MakeData(kBool, Fill(9 * 3001, [&](int64_t) { return !OneIn(5); }));
   v1::Pair pair = operands.Inline();
   *pair.mutable_mask() = mask.Inline();
@@ -168,7 +205,7 @@ TEST_P(Rows, AndAtolRmsAreTheSameForAnyChunks) {
 
   long double squares = 0, count = 0;
   for (int64_t i = 0; i < mask.size(); ++i) {
-    const long double r = ModelValue(kF64, operands.expected.Bits(i));
+    const long double r = ModelValue(kF32, operands.expected.Bits(i));
     if (mask.Bits(i) != 0 && std::isfinite(r)) squares += r * r, ++count;
     if (mask.Bits(i) == 0) operands.actual.Set(i, -kInfinity), operands.expected.Set(i, -kInfinity);
   }

@@ -126,7 +126,8 @@ def real_case(rng, mode, kind, is_odd):
     r, index, top = x.copy(), rng.integers(x.size), float(value(count - 1))
     least = float(value(count // 2 + 1))
     usual = rng.choice([rng.normal(), float(value(rng.integers(count))), top, 5 * least])
-    odd = [0, -0.0, np.inf, -np.inf, np.nan, 1e-310, 1.01 * top, -1.3 * top, 1e6 * top, least / 3]
+    tiny = 1e-200 if mode == "BLOCKS" else 1e-310  # Times a scale, Arm's would underflow.
+    odd = [0, -0.0, np.inf, -np.inf, np.nan, tiny, 1.01 * top, -1.3 * top, 1e6 * top, least / 3]
     r.flat[index] = rng.choice(odd) if is_odd else usual * rng.choice([1, rng.uniform(-1, 1)])
     b = 1 + np.abs(r) * rng.uniform(0, 2, shape) / (1 + np.abs(r))
     if mode in ("DOT_PRODUCT", "SUMS"):
