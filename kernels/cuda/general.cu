@@ -49,6 +49,7 @@ class GeneralScanner {
     };
     ForEachStep(job_, {{plan_.types.of[kActual], plan_.types.of[kExpected]}}, tile, steps, begin,
                 scan);
+    loop.Finish(sums_);
     return End();
   }
 

@@ -4,6 +4,7 @@
 
 #include <cfloat>
 
+#include "kernels/cuda/float_loop.cuh"
 #include "kernels/cuda/float_reader.cuh"
 #include "kernels/cuda/group.cuh"
 
@@ -26,6 +27,80 @@ inline bool HasScaledLoop(const Plan& plan) {
          plan.test == ElementTest::kTolerance && !plan.tolerance.per_ulp && !plan.is_masked;
 }
 
+// The next two classes add a lane's elements, which share a scale and a zero point. Add returns an
+// element's actual value and its error's size, as the screen takes them.
+class ScaledDoubles {
+ public:
+  using Number = double;
+
+  __device__ static double Limit(double value) { return value; }
+  __device__ static int Sign(double value) { return UpperHalf(value); }
+
+  // Returns whether no square leaves the range of doubles.
+  __device__ __forceinline__ bool Begin(double scale, double zero,
+                                        const float (&expected)[kItems]) {
+    scale_ = scale, zero_ = zero;
+    float sizes = 0;
+#pragma unroll
+    for (const float r : expected) sizes += fabsf(r);
+    return std::fabs(scale) >= 0x1p-60 && std::fabs(scale) <= 0x1p60 && sizes <= FLT_MAX &&
+           (zero == 0 || (std::fabs(zero) >= 0x1p-60 && std::fabs(zero) <= 0x1p20));
+  }
+
+  __device__ __forceinline__ std::array<double, 2> Add(int unit, double r, Sums& sums) const {
+    const double x = (unit - zero_) * scale_, d = x - r;
+    sums[kSumAbsD] += std::fabs(d);
+    AddSignedSums({x, r, d}, sums);
+    return {x, std::fabs(d)};
+  }
+
+  __device__ void End() {}
+  __device__ void Finish(Sums& /*sums*/) const {}
+
+ private:
+  double scale_ = 0, zero_ = 0;
+};
+
+// This one serves the cards with slow fp64.
+class ScaledFloats {
+ public:
+  using Number = float;
+
+  __device__ static float Limit(double value) { return FloatBelow(value * kFloatMargin); }
+  __device__ static int Sign(float value) { return __float_as_int(value); }
+
+  // Returns whether two floats hold each actual value, and no square leaves the range of floats.
+  __device__ __forceinline__ bool Begin(double scale, double zero,
+                                        const float (&expected)[kItems]) {
+    scale_ = static_cast<float>(scale), zero_ = rintf(static_cast<float>(zero));
+    const auto is_moderate = [](float v) { return fabsf(v) >= 0x1p-32F && fabsf(v) <= 0x1p32F; };
+    bool fits = scale_ == scale && zero_ == zero && fabsf(zero_) <= 0x1p20F && is_moderate(scale_);
+#pragma unroll
+    for (const float r : expected) fits &= r == 0 || is_moderate(r);
+    return fits;
+  }
+
+  __device__ __forceinline__ std::array<float, 2> Add(int unit, float r, Sums& /*sums*/) {
+    const float steps = static_cast<float>(unit) - zero_, high = steps * scale_;
+    const FloatPair x{high, fmaf(steps, scale_, -high)};
+    FloatPair d = x;
+    d.Add(-r), d.Renormalize();
+    pairs_.Add(x, r, d);
+    return {high, fabsf(d.high)};
+  }
+
+  __device__ __forceinline__ void End() { pairs_.Renormalize(); }
+
+  __device__ __forceinline__ void Finish(Sums& sums) const {
+#pragma unroll
+    for (int i = 0; i < kSumTerm; ++i) sums[i] += pairs_.of[i].Wide();
+  }
+
+ private:
+  float scale_ = 0, zero_ = 0;
+  SumsInPairs pairs_;
+};
+
 class ScaledLoop {
  public:
   enum Outcome : uint8_t { kNotAdded, kAdded, kDone };
@@ -36,20 +111,23 @@ class ScaledLoop {
   __device__ __forceinline__ void Prepare(const Thresholds& thresholds, const StepSizes& steps) {
     const Tolerance& t = job_.plan.tolerance;
     const double worst = fmin(thresholds[kWorst], 1.0) * kShrink;
-    slope_ = t.floor > 0 ? 0 : worst * t.slope;
-    const double base = worst * fmax(t.base, t.floor);
+    slope_ = Adder::Limit(t.floor > 0 ? 0 : worst * t.slope);
+    const Number base = Adder::Limit(worst * fmax(t.base, t.floor));
     fixed_base_ = t.per_step ? 0 : base, base_steps_ = t.per_step ? base : 0;
-    abs_ = thresholds[kMaxAbs], most_steps_ = thresholds[kMaxUlp] * kShrink;
-    rel_ = thresholds[kMaxRel], sym_ = fmin(thresholds[kMaxSymRel], 2.0);
+    abs_ = Adder::Limit(thresholds[kMaxAbs]),
+    most_steps_ = Adder::Limit(thresholds[kMaxUlp] * kShrink);
+    const double rel = thresholds[kMaxRel], sym = fmin(thresholds[kMaxSymRel], 2.0);
+    rel_ = Adder::Limit(rel), sym_ = Adder::Limit(sym), rel_mask_ = rel < kInfinity ? ~0 : 0;
+    clears_zeros_ = !kHasFastFp64 && rel >= 1 && sym >= 1;
     // A swallowed value has a large relative error.
-    const bool may_swallow = rel_ * kValuePerLoss >= kShrink;
+    const bool may_swallow = rel * kValuePerLoss >= kShrink;
     known_step_ = may_swallow ? fmin(steps.resolved, steps.swallowing) : steps.resolved;
   }
 
   // Takes the whole run that is at `start` in the job, and at `offset` in the step. Whether it is
   // added depends on its values alone, so the order of the additions is fixed.
   __device__ __forceinline__ Outcome Add(Step<ScaledFormat>& step, int offset, int start,
-                                         Sums& sums) const {
+                                         Sums& sums) {
     const OperandTypes& types = job_.plan.types;
     const int position = start + Lane() * kItems;
     const double scale =
@@ -58,35 +136,34 @@ class ScaledLoop {
     int units[kItems];
     float expected[kItems];
     Read(step, offset + Lane() * kItems, units, expected);
-    float sizes = 0;
-#pragma unroll
-    for (const float r : expected) sizes += fabsf(r);
-    // Within these limits, no square leaves the range of doubles.
-    const double size = std::fabs(scale);
-    const bool is_moderate =
-        size >= 0x1p-60 && size <= 0x1p60 && sizes <= FLT_MAX &&
-        (zero == 0 || (std::fabs(zero) >= 0x1p-60 && std::fabs(zero) <= 0x1p20));
-    if (!__all_sync(kAllLanes, is_moderate)) return kNotAdded;
+    if (!__all_sync(kAllLanes, adder_.Begin(scale, zero, expected))) return kNotAdded;
 
-    const double base = fma(base_steps_, size, fixed_base_),
-                 largest = fmin(abs_, most_steps_ * size);
+    const double size = std::fabs(scale);
+    const Number base = fma(base_steps_, static_cast<Number>(size), fixed_base_),
+                 largest = fmin(abs_, most_steps_ * static_cast<Number>(size));
     int signs = size > known_step_ ? -1 : 0, rel_signs = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const double x = (units[i] - zero) * scale, r = expected[i], d = x - r, error = std::fabs(d);
-      sums[kSumAbsD] += error;
-      AddSignedSums({x, r, d}, sums);
-      signs |= UpperHalf(fma(slope_, std::fabs(r), base) - error) | UpperHalf(largest - error);
+      const Number r = expected[i];
+      const auto [x, error] = adder_.Add(units[i], r, sums);
+      signs |= Adder::Sign(fma(slope_, fabs(r), base) - error) | Adder::Sign(largest - error);
+      // Both relative errors of a zero are exactly 1, and a margin would not let such ties pass.
+      const Number relative = clears_zeros_ && x == 0 ? 0 : error;
       // The larger side clears the symmetric error, and so does expected if it can by itself.
       signs |=
-          UpperHalf(fma(sym_, std::fabs(x), -error)) & UpperHalf(fma(sym_, std::fabs(r), -error));
-      rel_signs |= UpperHalf(fma(rel_, std::fabs(r), -error));
+          Adder::Sign(fma(sym_, fabs(x), -relative)) & Adder::Sign(fma(sym_, fabs(r), -relative));
+      rel_signs |= Adder::Sign(fma(rel_, fabs(r), -relative));
     }
+    adder_.End();
     sums[kSumTermSquared] = fma(kItems * size, size, sums[kSumTermSquared]);
-    return __any_sync(kAllLanes, (signs | (rel_ < kInfinity ? rel_signs : 0)) < 0) ? kAdded : kDone;
+    return __any_sync(kAllLanes, (signs | (rel_signs & rel_mask_)) < 0) ? kAdded : kDone;
   }
 
+  __device__ __forceinline__ void Finish(Sums& sums) const { adder_.Finish(sums); }
+
  private:
+  using Adder = std::conditional_t<kHasFastFp64, ScaledDoubles, ScaledFloats>;
+  using Number = Adder::Number;
   static constexpr double kShrink = 1 - 0x1p-50;
 
   __device__ __forceinline__ void Read(Step<ScaledFormat>& step, int first, int (&units)[kItems],
@@ -106,8 +183,11 @@ class ScaledLoop {
 
   const Job& job_;
   const GroupReader reader_;
-  double slope_ = 0, fixed_base_ = 0, base_steps_ = 0, abs_ = 0, most_steps_ = 0, rel_ = 0,
+  Adder adder_;
+  Number slope_ = 0, fixed_base_ = 0, base_steps_ = 0, abs_ = 0, most_steps_ = 0, rel_ = 0,
          sym_ = 0;
+  int rel_mask_ = 0;
+  bool clears_zeros_ = false;
   double known_step_ = 0;  // No step up to this can change the tile's StepSizes.
 };
 

@@ -130,9 +130,40 @@ struct FloatPair {
     low = 0;
     Add(rest);
   }
+
+  __device__ __forceinline__ double Wide() const { return double{high} + low; }
 };
 
-// This serves the cards whose fp64 is 32 or 64 times slower than their fp32.
+// These are a lane's sums on the cards whose fp64 is 32 or 64 times slower than their fp32.
+struct SumsInPairs {
+  // A flag says that those products fit a float.
+  template <bool kAreExactXx, bool kAreExactOfR>
+  __device__ __forceinline__ void Add(float x, float r, const FloatPair& d) {
+    of[kSumAbsD].Add(fabsf(d.high)), of[kSumAbsD].low += d.high < 0 ? -d.low : d.low;
+    of[kSumD].Add(d.high), of[kSumD].low += d.low;
+    of[kSumDD].AddProduct<false>(d.high, d.high);
+    of[kSumDD].low = fmaf(2 * d.high, d.low, of[kSumDD].low);
+    of[kSumX].Add(x), of[kSumR].Add(r);
+    of[kSumXX].AddProduct<kAreExactXx>(x, x);
+    of[kSumRR].AddProduct<kAreExactOfR>(r, r);
+    of[kSumXR].AddProduct<kAreExactOfR>(x, r);
+  }
+
+  __device__ __forceinline__ void Add(const FloatPair& x, float r, const FloatPair& d) {
+    Add<false, false>(x.high, r, d);
+    of[kSumX].low += x.low;
+    of[kSumXX].low = fmaf(2 * x.high, x.low, of[kSumXX].low);
+    of[kSumXR].low = fmaf(r, x.low, of[kSumXR].low);
+  }
+
+  __device__ __forceinline__ void Renormalize() {
+#pragma unroll
+    for (FloatPair& pair : of) pair.Renormalize();
+  }
+
+  FloatPair of[kSumTerm];
+};
+
 template <class Actual, class Expected>
 class PairSums {
  public:
@@ -144,17 +175,8 @@ class PairSums {
       FloatPair d{x};
       d.Add(-r);
       x_bits_ |= __float_as_uint(x), r_bits_ |= __float_as_uint(r);
-      pairs_[kSumAbsD].Add(fabsf(d.high)), pairs_[kSumAbsD].low += d.high < 0 ? -d.low : d.low;
-      pairs_[kSumD].Add(d.high), pairs_[kSumD].low += d.low;
-      pairs_[kSumDD].template AddProduct<false>(d.high, d.high);
-      pairs_[kSumDD].low = fmaf(2 * d.high, d.low, pairs_[kSumDD].low);
-      pairs_[kSumX].Add(x), pairs_[kSumR].Add(r);
-      pairs_[kSumXX].template AddProduct<Actual::kBits <= 16>(x, x);
-      pairs_[kSumRR].template AddProduct<Expected::kBits <= 16>(r, r);
-      pairs_[kSumXR].template AddProduct<Expected::kBits <= 16>(x, r);
-      if (i % 8 != 7) continue;
-#pragma unroll
-      for (FloatPair& pair : pairs_) pair.Renormalize();
+      pairs_.Add<Actual::kBits <= 16, Expected::kBits <= 16>(x, r, d);
+      if (i % 8 == 7) pairs_.Renormalize();
     }
   }
 
@@ -162,8 +184,7 @@ class PairSums {
   __device__ __forceinline__ bool Finish(Sums& sums) const {
     double all = 0;
 #pragma unroll
-    for (int i = 0; i < kSumTerm; ++i)
-      all += sums[i] = WarpSum(double{pairs_[i].high} + pairs_[i].low);
+    for (int i = 0; i < kSumTerm; ++i) all += sums[i] = WarpSum(pairs_.of[i].Wide());
     const bool has_x = __any_sync(kAllLanes, x_bits_ << 1 != 0),
                has_r = __any_sync(kAllLanes, r_bits_ << 1 != 0);
     const auto is_sound = [&](Sum sum, bool has_terms) {
@@ -176,7 +197,7 @@ class PairSums {
  private:
   static constexpr bool kMayUnderflow = Expected::kMinExponent < -14;
 
-  FloatPair pairs_[kSumTerm];
+  SumsInPairs pairs_;
   unsigned x_bits_ = 0, r_bits_ = 0;
 };
 
@@ -216,7 +237,7 @@ class ProductSum {
 
   // Returns the sum, and starts again.
   __device__ __forceinline__ double Take() {
-    const double sum = kHasFastFp64 ? wide_ : double{pair_.high} + pair_.low;
+    const double sum = kHasFastFp64 ? wide_ : pair_.Wide();
     *this = {};
     return sum;
   }

@@ -107,19 +107,21 @@ TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
   constexpr int64_t kPairs = 1 << 22;  // A smaller pair gets no seeds.
   const auto each = [&](const char* name, const Workload& workload) {
     const auto pairs = static_cast<double>(workload.pairs[0].ComparedCount());
-    const double instructions = Count(workload).instructions / pairs;
-    std::cout << absl::StrFormat("%-22s a pair takes %.1f instructions\n", name, instructions);
-    return instructions;
+    const Counts counts = Count(workload);
+    std::cout << absl::StrFormat(
+        "%-22s a pair takes %.1f instructions, %.1f fp64, %.1f conversions\n", name,
+        counts.instructions / pairs, counts.fp64 / pairs, counts.conversions / pairs);
+    return counts.instructions / pairs;
   };
   const Workload plain = MakeOnHost(kPairings[1], Errors::kNoise, kPairs);
   EXPECT_LE(each("bf16 causal mask", WithCausalMask(plain).value()), 1.5 * each("bf16", plain));
   Workload judged = plain;
   judged.options.set_rule(v1::RULE_AUTO);
   judged.pairs[0].actual->shape = judged.pairs[0].expected->shape = {kPairs / 2048, 2048};
-  EXPECT_LE(each("bf16 under auto", judged), 320);
+  EXPECT_LE(each("bf16 under auto", judged), 195);
   EXPECT_LE(each("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value()), 80);
-  EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 500);
-  EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 270);
+  EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 400);
+  EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 245);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Counted, testing::Values("cuda"), ParamName);

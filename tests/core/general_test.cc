@@ -137,6 +137,34 @@ TEST_P(GeneralLoops, ScalesFollowTheirElementsAcrossTilesAndSlices) {
   Check(cases, R"({"steps": 3, "listMismatches": 2000})");
 }
 
+// The errors are those of rounding to steps, or only those of storing the dequantized values.
+TEST_P(GeneralLoops, WeightsInBytesWithAScaleForEachBlock) {
+  std::vector<Operands> cases;
+  for (int round = 0; round < 12; ++round) {
+    constexpr int64_t kCount = 9216;
+    const int64_t block = std::array{8, 128, 1024}[Below(3)];
+    const double size = std::array{1e-12, 1e-3, 1e-3, 3.0}[Below(4)],
+                 spread = round % 2 == 0 ? 0.5 : 0;
+    const int zero = round % 3 == 0 ? 131 : 0;
+    Scales scales{
+        {block},
+        MakeData(kF32, Fill(kCount / block, [&](int64_t) { return size * (3 + Normal() / 2); }))};
+    if (zero != 0) scales.zero_point = MakeData(kU8, {131});
+    const auto units = Fill(
+        kCount, [&](int64_t) { return zero + std::clamp(std::round(20 * Normal()), -99.0, 99.0); });
+    Operands operands{
+        MakeData(zero != 0 ? kU8 : kI8, units), MakeData(kF32, units), {}, {scales, {}}, {kCount}};
+    const int64_t wrong = round < 6 ? 4000 + Below(4000) : -1;
+    operands.expected = MakeData(
+        round % 5 == 4 ? kBf16 : kF32, Fill(kCount, [&](int64_t i) {
+          const double steps = i == wrong ? 1.001 : spread * std::sin(1e3 * Normal());
+          return (units[i] - zero + steps) * ModelValue(kF32, scales.scale.Bits(i / block));
+        }));
+    cases.push_back(operands);
+  }
+  Check(cases, R"({"rtol": 0})");
+}
+
 TEST_P(GeneralLoops, NeighbouringIntegersAreExactlyOneStepApart) {
   const Scales scales{{255}, MakeData(kF64, {0.1})};
   const auto codes = [](int first) {
