@@ -26,6 +26,12 @@ def programs():
 
 
 @pytest.fixture
+def unsanitized(programs):
+    if b"__asan_init" in (programs / "tensorcmp").read_bytes():
+        pytest.skip("a sanitizer's own memory would count")
+
+
+@pytest.fixture
 def cli(programs):
     def run(*arguments, **variables):
         command = [programs / "tensorcmp", *map(str, arguments)]

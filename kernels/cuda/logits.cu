@@ -47,7 +47,7 @@ class NarrowScores {
 #pragma unroll
     for (int i = 0; i < kGroup; ++i) {
       if ((masked >> i & 1) != 0 || (job_.plan.equal_nan && isnan(x[i]) && isnan(r[i])))
-        x[i] = r[i] = -kInfinity;
+        x[i] = r[i] = static_cast<float>(-kInfinity);
     }
   }
 

@@ -131,7 +131,7 @@ def test_deep_groups_are_refused(refusal):
 
 
 @pytest.mark.parametrize("chunks", [(64, 4096), (6000, 16)])
-def test_a_large_dataset_takes_little_memory(programs, chunks):
+def test_a_large_dataset_takes_little_memory(programs, unsanitized, chunks):
     values = np.zeros((6000, 4096), "f4")
     np.save("y.npy", values)
     values[5999, 17] = 1

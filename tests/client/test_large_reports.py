@@ -27,10 +27,8 @@ def route(request, start_server):
 
 
 @pytest.fixture
-def growth(programs):
+def growth(programs, unsanitized):
     """Runs a command that must fail, and gives the bytes that it takes beyond a small run's."""
-    if b"__asan_init" in (programs / "tensorcmp").read_bytes():
-        pytest.skip("a sanitizer's own memory would be measured")
 
     def peak(*arguments):
         command = [sys.executable, "-S", "-c", MEASURE, programs / "tensorcmp", *arguments]

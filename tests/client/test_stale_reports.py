@@ -63,12 +63,10 @@ def test_a_run_that_is_killed_says_that_it_did_not_finish(programs):
     assert_all_say("did not finish")
 
 
-def test_running_out_of_memory_is_saved(programs):
+def test_running_out_of_memory_is_saved(programs, unsanitized):
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, 128 << 20))
 
-    if b"__asan_init" in (programs / "tensorcmp").read_bytes():
-        pytest.skip("a sanitizer cannot start with little memory")
     entry = '"%d":{"dtype":"U8","shape":[0],"data_offsets":[0,0]}'
     header = ("{" + ",".join(entry % n for n in range(500_000)) + "}").encode()
     Path("many").write_bytes(len(header).to_bytes(8, "little") + header)

@@ -172,7 +172,7 @@ def test_a_frameworks_cache_is_emptied_if_the_gpu_has_no_room(gpu_address):
 from test_cuda import *
 emptied = []
 cuda = types.SimpleNamespace(is_initialized=lambda: True, empty_cache=lambda: emptied.append(1))
-sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
+sys.modules["torch"] = types.SimpleNamespace(cuda=cuda, Tensor=type("Tensor", (), {}))
 report = tensorcmp.compare(InterfaceArray(Allocation(BOTH), BOTH[0]), BOTH[1])
 assert found(report)[0] == [(150, 7)] and emptied == [1]
 """
