@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "core/tensor/types.h"
 
 namespace tensorcmp {
 namespace {
@@ -31,13 +32,6 @@ constexpr auto kTosaTypes = std::to_array<TosaType>({
     {"INT64", DType::kI64},
     {"SHAPE", DType::kI64},
 });
-
-// A float's codes rise with their values, up to those that are not finite.
-double HighestValue(const TypeInfo& info) {
-  uint64_t code = (uint64_t{1} << (info.code_bits - (info.fraction_bits > 0 ? 1 : 0))) - 1;
-  if (info.has_infinity()) code -= uint64_t{1} << info.fraction_bits;
-  return ValueOf(info.type, code - (info.specials == Specials::kAllOnesIsNan ? 1 : 0));
-}
 
 TosaFormat TosaFormatOf(const TosaType& type) {
   if (type.is_fixed_point) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/tensor/types.h"
+
 namespace tensorcmp {
 namespace {
 
@@ -17,8 +19,7 @@ double ShareOfLimit(const v1::AutoCheck& check) { return Quotient({check.value()
 
 double LowestValue(DType type) {
   if (!IsFloat(type) || !Info(type).has_infinity()) return -kInfinity;
-  const TypeInfo& info = Info(type);
-  return -std::ldexp(2 - std::ldexp(1, -info.fraction_bits), 1 - info.min_exponent);
+  return -HighestValue(Info(type));
 }
 
 // Returns the smallest normal number of the side that has the least range. Narrower types than 16

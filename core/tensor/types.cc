@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "kernels/element/code.h"
 
 namespace tensorcmp {
 
@@ -101,6 +102,13 @@ int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape) {
 
 std::string DimsText(std::span<const int64_t> dims) {
   return absl::StrCat("[", absl::StrJoin(dims, ", "), "]");
+}
+
+// A float's codes rise with their values, up to those that are not finite.
+double HighestValue(const TypeInfo& info) {
+  uint64_t code = (uint64_t{1} << (info.code_bits - (info.fraction_bits > 0 ? 1 : 0))) - 1;
+  if (info.has_infinity()) code -= uint64_t{1} << info.fraction_bits;
+  return ValueOf(info.type, code - (info.specials == Specials::kAllOnesIsNan ? 1 : 0));
 }
 
 }  // namespace tensorcmp

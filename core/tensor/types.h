@@ -53,4 +53,7 @@ int64_t FlatIndexOf(const Dims& coordinates, const Dims& shape);
 // Formats a shape or coordinates as "[2, 3]".
 std::string DimsText(std::span<const int64_t> dims);
 
+// Returns a float type's largest finite value.
+double HighestValue(const TypeInfo& info);
+
 }  // namespace tensorcmp

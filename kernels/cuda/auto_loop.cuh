@@ -67,9 +67,6 @@ class AutoLoop {
   // error's square then underflows only if the error is below 2^-90 of the scale.
   static constexpr float kErrorGain = kHasFastFp64 ? 1 : 0x1p30F;
 
-  __device__ __forceinline__ static float PowerOf(float value) {
-    return __uint_as_float(__float_as_uint(value) & 0x7F80'0000);
-  }
   __device__ __forceinline__ double Unit() const { return kHasFastFp64 ? 1 : 1 / unit_; }
   __device__ __forceinline__ double ErrorUnit() const { return Unit() * (1 / kErrorGain); }
   __device__ __forceinline__ float Scaled(float value, float gain = 1) const {

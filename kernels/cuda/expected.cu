@@ -27,10 +27,7 @@ __global__ void __launch_bounds__(kWarp) SumExpectedTiles(Scratch scratch, int f
 }
 
 // Expected stands in for actual, so one operand is enough.
-struct OneOperandFormat {
-  static constexpr bool kHasBound = false;
-  static constexpr int kActualBytes = 4, kExpectedBytes = 0;
-};
+using OneOperandFormat = SizedFormat<4, 0>;
 
 // Returns whether a lane's items hold no fill, and have squares that a ProductSum can add.
 __device__ __forceinline__ bool AreUsual(const float (&items)[kItems]) {

@@ -115,7 +115,7 @@ class FloatLoop {
 #pragma unroll
     for (int i = 0; i < Items::kCount; ++i) {
       const float x = items_.x(i), r = items_.r(i), size = fabsf(x - r);
-      const float power = fmaxf(__uint_as_float(__float_as_uint(r) & 0x7F80'0000), ulp_floor_);
+      const float power = fmaxf(PowerOf(r), ulp_floor_);
       largest = LargerSize(largest, size);
       rel_signs |= __float_as_int(fmaf(rel_, fabsf(r), -size));
       signs |= __float_as_int(fmaf(sym_, fmaxf(fabsf(x), fabsf(r)), -size)) |

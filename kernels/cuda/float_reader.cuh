@@ -8,10 +8,7 @@
 namespace tensorcmp::cuda {
 
 // It has room for the widest of those types.
-struct FloatsFormat {
-  static constexpr bool kHasBound = false;
-  static constexpr int kActualBytes = 4, kExpectedBytes = 4;
-};
+using FloatsFormat = SizedFormat<4, 4>;
 
 inline bool HasNarrowFloats(const Plan& plan) {
   return !plan.is_general && std::ranges::all_of(kSides, [&](Role side) {

@@ -57,6 +57,11 @@ __device__ __forceinline__ float FloatAt(const unsigned* words, int i) {
   }
 }
 
+// Returns the power of two at or below a normal float's size, and 0 for a smaller one.
+__device__ __forceinline__ float PowerOf(float value) {
+  return __uint_as_float(__float_as_uint(value) & 0x7F80'0000);
+}
+
 // Converts in one step, and not by way of a float.
 template <class T>
 __device__ __forceinline__ double DoubleAt(const unsigned* words, int i) {

@@ -11,10 +11,7 @@
 namespace tensorcmp::cuda {
 
 // It has room for the widest expected type.
-struct ScaledFormat {
-  static constexpr bool kHasBound = false;
-  static constexpr int kActualBytes = 1, kExpectedBytes = 4;
-};
+using ScaledFormat = SizedFormat<1, 4>;
 
 inline bool HasScaledLoop(const Plan& plan) {
   const OperandTypes& types = plan.types;

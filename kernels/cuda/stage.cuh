@@ -100,6 +100,13 @@ struct SharedFormat {
   __device__ static OperandTypes Types(const Plan& plan) { return plan.types; }
 };
 
+// This format only gives a stage its room, for a loop that takes its types from the plan.
+template <int kMostActualBytes, int kMostExpectedBytes>
+struct SizedFormat {
+  static constexpr bool kHasBound = false;
+  static constexpr int kActualBytes = kMostActualBytes, kExpectedBytes = kMostExpectedBytes;
+};
+
 // Masked plans have kernels of their own, so that the others pay nothing for masks.
 template <class Format>
 struct MaskedFormat : Format {
