@@ -27,8 +27,8 @@ struct Span {
   int64_t count = 0;
   ByRole<const std::byte*> data{};  // These point at element `first`, at any alignment.
   ByRole<Memory> memory{};
-  // A strided operand in the primary context of the only GPU that holds any is gathered while it is
-  // staged, and so needs no memory of its own. Its `data` is then its origin.
+  // The backend gathers these operands, whose `data` is their origin. Each is in host memory, or in
+  // the primary context of the only GPU that holds any.
   ByRole<const StridedArray*> strided{};
 };
 

@@ -155,7 +155,7 @@ SharedSource MakeTransformedSource(SharedSource source, DType type,
 SharedSource SwapBytes(SharedSource source, DType type) {
   if (SizeBytes(type) == 1) return source;
   return MakeTransformedSource(std::move(source), type, [type](std::byte* bytes, int64_t size) {
-    VisitSize(Info(type).carrier, [&](auto part) {
+    VisitSize(SizeBytes(Info(type).carrier), [&](auto part) {
       for (int64_t at = 0; at < size; at += part()) std::reverse(bytes + at, bytes + at + part());
     });
   });

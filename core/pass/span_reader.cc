@@ -15,10 +15,9 @@ SpanReader::SpanReader(const OpenPair& pair, const ByRole<bool>& roles) : pair_(
       return other.is_host() || other.gpu == own.gpu;
     };
     if (role < kTensorRoles && source != nullptr) {
-      best_read_ = std::max(best_read_, source->best_read());
-      const bool is_staged =
-          !own.is_host() && !own.other_context && std::ranges::all_of(pair.memory, is_near);
-      if (is_staged) strided_[role] = source->strided();
+      const bool is_gathered_by_backend =
+          own.is_host() || (!own.other_context && std::ranges::all_of(pair.memory, is_near));
+      if (is_gathered_by_backend) strided_[role] = source->strided();
     }
     const bool in_place =
         (source != nullptr && source->address() != nullptr) || strided_[role] != nullptr;
@@ -36,10 +35,7 @@ ByRole<bool> SpanReader::streamed() const {
 }
 
 int64_t SpanReader::MaxCount(int64_t tile_bytes) const {
-  // Large results, such as long lists of mismatches, keep their limit whatever a source prefers.
-  const uint64_t tiles = best_read_ > 0 ? std::min(TileCount(best_read_),
-                                                   kBatchBytes / std::max<int64_t>(tile_bytes, 1))
-                                        : kBatchBytes / (tile_cost_ + tile_bytes);
+  const uint64_t tiles = kBatchBytes / (tile_cost_ + tile_bytes);
   return static_cast<int64_t>(std::bit_floor(tiles)) * kTileElements;
 }
 
@@ -64,8 +60,6 @@ absl::StatusOr<Span> SpanReader::Read(Backend& backend, int64_t first, int64_t c
     batch.bytes_by_route[operand.route] += types.Bytes(role, count);
   }
   batch.bytes += count * tile_cost_ / kTileElements;
-  if (best_read_ > 0 && 2 * count > best_read_)
-    batch.bytes += kBatchBytes;  // It runs while it is cached.
   return span;
 }
 

@@ -28,7 +28,6 @@ class SpanReader {
   ByRole<bool> reads_{};
   ByRole<const StridedArray*> strided_{};  // The backend gathers these operands.
   int64_t tile_cost_ = 0;                  // A tile counts as so many bytes of a batch.
-  int64_t best_read_ = 0;
   int failed_role_ = 0;
 };
 

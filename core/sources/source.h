@@ -31,8 +31,6 @@ class Source {
   virtual const std::byte* address() const { return nullptr; }
   // Returns the elements' layout if Read has to gather them from one existing array, or else null.
   virtual const StridedArray* strided() const { return nullptr; }
-  // Returns how many elements a read should have for the caches' sake, or 0 if any number will do.
-  virtual int64_t best_read() const { return 0; }
   // Returns whether reading everything allocates nothing, as it is in memory or is mapped.
   virtual bool is_mappable() const { return address() != nullptr; }
   // Returns the SHA-256 of all its bytes, if that is known without reading them, or else "".
@@ -60,14 +58,5 @@ class MemorySource final : public Source {
   Bytes all_;
   Memory memory_;
 };
-
-// Calls visit(size), with an element's size as a compile-time constant. The type is not packed.
-template <int kSize = 1, class Visit>
-void VisitSize(DType type, const Visit& visit) {
-  if constexpr (kSize < 16) {
-    if (SizeBytes(type) != kSize) return VisitSize<2 * kSize>(type, visit);
-  }
-  visit(std::integral_constant<int, kSize>());
-}
 
 }  // namespace tensorcmp

@@ -18,7 +18,7 @@ class SpreadSource final : public Source {
 
   absl::StatusOr<Bytes> Read(int64_t first, int64_t count) const override {
     const auto out = MakeBuffer(SizeBytes(type_, count));
-    VisitSize(type_, [&](auto size) { Fill<size()>(first, first + count, out.get()); });
+    VisitSize(SizeBytes(type_), [&](auto size) { Fill<size()>(first, first + count, out.get()); });
     return Bytes{out.get(), out};
   }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <map>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include "kernels/backend.h"
 #include "kernels/cpu/reduce.h"
 #include "kernels/cpu/scan.h"
+#include "kernels/cpu/views.h"
 #include "kernels/reduce/slice.h"
 #include "kernels/rules/general.h"
 #include "kernels/workers.h"
@@ -50,17 +52,19 @@ class Seeds {
 void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
   const Plan& plan = slice.tally->plan();
   int64_t wanted = MetricsOf(slice).Reserve(result.partial.counts[kMismatches]);
+  cpu::PatchBuffers buffers;
   for (int64_t tile = 0; tile < TileCount(slice.count) && wanted > 0; ++tile) {
     for (RunMask runs = result.mismatch_runs[tile]; runs != 0 && wanted > 0; runs &= runs - 1) {
       const int64_t start = tile * kTileElements + int64_t{std::countr_zero(runs)} * kRunElements;
-      const int64_t end = std::min(start + kRunElements, slice.count);
-      for (int64_t i = start; i < end && wanted > 0; ++i) {
-        const GeneralValues g = ValuesAt(plan, slice.data, i);
+      Span run = PartOf(slice, start, std::min<int64_t>(kRunElements, slice.count - start));
+      buffers.Begin({run.first, run.count});
+      run = buffers.Dense(run);
+      for (int64_t i = 0; i < run.count && wanted > 0; ++i) {
+        const GeneralValues g = ValuesAt(plan, run.data, i);
         const Judgement judgement = plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, g.whole);
-        if (!judgement.mismatch || IsMasked(plan, slice.data, i, g.whole)) continue;
-        const Element element = plan.is_general
-                                    ? LoadGeneral(plan, slice.data, slice.first, i)
-                                    : LoadElement(plan.types, slice.data, slice.first, i);
+        if (!judgement.mismatch || IsMasked(plan, run.data, i, g.whole)) continue;
+        const Element element = plan.is_general ? LoadGeneral(plan, run.data, run.first, i)
+                                                : LoadElement(plan.types, run.data, run.first, i);
         MetricsOf(slice).List({&element, 1});
         --wanted;
       }
@@ -83,15 +87,16 @@ int64_t SliceTilesFor(std::span<const Span> spans, int threads) {
 }
 
 // Small slices share a task, as do those that read the same bytes. The last start is the end.
+// Slices of views count as empty, since they have tasks of their own.
 std::vector<size_t> TaskStarts(std::span<const Span> slices) {
   constexpr int64_t kLeastElements = 2 * kTileElements;
   std::vector<size_t> starts = {0};
   int64_t elements = 0;
   for (size_t i = 0; i < slices.size(); ++i) {
-    elements += std::max<int64_t>(slices[i].count, kRunElements);
+    if (!cpu::IsView(slices[i])) elements += std::max<int64_t>(slices[i].count, kRunElements);
     const bool is_last = i + 1 == slices.size();
     if (!is_last && (elements < kLeastElements || ShareOperand(slices[i], slices[i + 1]))) continue;
-    starts.push_back(i + 1);
+    if (elements > 0) starts.push_back(i + 1);
     elements = 0;
   }
   return starts;
@@ -99,12 +104,16 @@ std::vector<size_t> TaskStarts(std::span<const Span> slices) {
 
 // A job reduces one slice on any thread, and then adds the result to its tally in index order.
 struct Job {
+  // A verdict is known from its first mismatch on.
+  bool is_needless(const Span& slice) const {
+    return slice.tally->plan().is_verdict_only && seeds != nullptr && seeds->has_mismatch();
+  }
+
   void Reduce(const Span& slice) {
     Tally& tally = *slice.tally;
     if (tally.is_metrics()) {
-      const bool is_verdict_only = tally.plan().is_verdict_only;
-      if (is_verdict_only && seeds != nullptr && seeds->has_mismatch()) return;
-      const auto scan = is_verdict_only ? cpu::ScanSliceForVerdict : cpu::ScanWholeSlice;
+      const auto scan =
+          tally.plan().is_verdict_only ? cpu::ScanSliceForVerdict : cpu::ScanWholeSlice;
       metrics = scan(slice, seeds != nullptr ? seeds->For(slice) : MetricsOf(slice).thresholds());
       if (seeds != nullptr) seeds->Offer(metrics.partial);
       return;
@@ -144,7 +153,9 @@ class CpuBackend final : public Backend {
       return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
     }
     const int64_t tiles = SliceTilesFor(spans, workers_.count());
-    const auto slices = CutIntoSlices(spans, [tiles](const Span& /*span*/) { return tiles; });
+    const auto slices = CutIntoSlices(spans, [tiles](const Span& span) {
+      return cpu::IsView(span) ? cpu::ViewSliceTiles(span) : tiles;
+    });
     std::vector<Job> jobs(slices.size());
     std::map<const Tally*, Seeds> seeds;
     for (size_t i = 0; i < slices.size(); ++i) {
@@ -153,8 +164,11 @@ class CpuBackend final : public Backend {
     }
     const std::vector<size_t> starts = TaskStarts(slices);
     workers_.ForEach(starts.size() - 1, [&](size_t task) {
-      for (size_t i = starts[task]; i < starts[task + 1]; ++i) jobs[i].Reduce(slices[i]);
+      for (size_t i = starts[task]; i < starts[task + 1]; ++i) {
+        if (!cpu::IsView(slices[i]) && !jobs[i].is_needless(slices[i])) jobs[i].Reduce(slices[i]);
+      }
     });
+    if (std::ranges::any_of(spans, cpu::IsView)) ReduceViews(slices, jobs);
     const DefaultArithmetic arithmetic;
     for (size_t i = 0; i < slices.size(); ++i) jobs[i].AddInOrder(slices[i]);
     return absl::OkStatus();
@@ -165,6 +179,21 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  // Each thread takes one group after another, into the same buffers.
+  void ReduceViews(std::span<const Span> slices, std::span<Job> jobs) {
+    const std::vector<cpu::ViewGroup> groups = cpu::GroupViews(slices, workers_.count());
+    std::atomic<size_t> next = 0;
+    workers_.ForEach(std::min<size_t>(groups.size(), workers_.count()), [&](size_t /*thread*/) {
+      cpu::PatchBuffers buffers;
+      for (size_t group = next++; group < groups.size(); group = next++) {
+        buffers.Begin(groups[group].patch);
+        for (const size_t i : groups[group].slices) {
+          if (!jobs[i].is_needless(slices[i])) jobs[i].Reduce(buffers.Dense(slices[i]));
+        }
+      }
+    });
+  }
+
   Workers workers_;
 };
 

@@ -1,5 +1,7 @@
 #include "kernels/cpu/transpose.h"
 
+#include <algorithm>
+
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,7 +17,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int kLineBytes = 64, kBlockBytes = 16;
+constexpr int kBlockBytes = 16;
 
 // Runs rounds of a perfect shuffle over kCount vectors that lie kStep apart, which transposes them.
 template <int kCount, int kStep, class V, class Lower, class Upper>
@@ -91,13 +93,20 @@ class ColumnPrefetcher {
 };
 
 template <class T>
-int64_t TransposeLines(const Columns& columns, std::byte* out, int64_t pitch) {
+bool TransposeLines(const Columns& columns, std::byte* out, int64_t pitch) {
   const hn::ScalableTag<T> wide;
   constexpr int kSize = sizeof(T), kLine = kLineBytes / kSize, kLanes = hn::MaxLanes(wide);
-  const int64_t line_rows = columns.rows / kLine * kLine;
-  // Long columns are best read a few at a time, and long rows are best written in longer pieces.
-  const int width = pitch <= 1 << 10 || line_rows * kSize >= 2 << 10 ? kLine : kTransposeColumns;
-  ColumnPrefetcher prefetcher(columns, width, line_rows * kSize);
+  constexpr int kSide = kBlockBytes / kSize;
+  const int64_t rows = columns.rows;
+  if (rows < kSide) return false;
+  const int64_t line_rows = rows / kLine * kLine;
+  // Long or colliding columns are best read a few at a time, and long or colliding rows are best
+  // written in longer pieces.
+  const bool columns_collide = (columns.starts[1] - columns.starts[0]) % kCollidingBytes == 0;
+  const bool is_narrow = pitch <= 1 << 10 || line_rows * kSize >= 2 << 10 ||
+                         (columns_collide && pitch % kCollidingBytes != 0);
+  const int width = is_narrow ? kLine : kTransposeColumns;
+  ColumnPrefetcher prefetcher(columns, std::max(width, kTransposeColumns / 2), line_rows * kSize);
   for (int first = 0; first < kTransposeColumns; first += width) {
     for (int64_t top = 0; top < line_rows; top += kLine) {
       for (ptrdiff_t column = first; column < first + width; column += kLanes) {
@@ -109,21 +118,20 @@ int64_t TransposeLines(const Columns& columns, std::byte* out, int64_t pitch) {
       }
     }
   }
-  constexpr int kSide = kBlockBytes / kSize;
-  const int64_t rows = columns.rows / kSide * kSide;
   for (ptrdiff_t column = 0; column < kTransposeColumns && line_rows < rows; column += kSide) {
     for (int i = 0; i < kSide; ++i) hwy::Prefetch(columns.next[column + i] + line_rows * kSize);
-    for (int64_t row = line_rows; row < rows; row += kSide) {
+    for (int64_t top = line_rows; top < rows; top += kSide) {
+      const int64_t row = std::min(top, rows - kSide);  // The last square may repeat some rows.
       TransposeSquare(hn::Full128<T>(), columns.starts + column, row * kSize,
                       out + row * pitch + column * kSize, pitch);
     }
   }
-  return rows;
+  return true;
 }
 
 }  // namespace
 
-int64_t TransposeAny(const Columns& columns, std::byte* out, int64_t pitch) {
+bool TransposeAny(const Columns& columns, std::byte* out, int64_t pitch) {
   switch (columns.element_bytes) {
     case 1:
       return TransposeLines<uint8_t>(columns, out, pitch);
@@ -134,7 +142,7 @@ int64_t TransposeAny(const Columns& columns, std::byte* out, int64_t pitch) {
     case 8:
       return TransposeLines<uint64_t>(columns, out, pitch);
     default:
-      return 0;
+      return false;
   }
 }
 
@@ -146,7 +154,7 @@ namespace tensorcmp::cpu {
 
 HWY_EXPORT(TransposeAny);
 
-int64_t Transpose(const Columns& columns, std::byte* out, int64_t pitch) {
+bool Transpose(const Columns& columns, std::byte* out, int64_t pitch) {
   return HWY_DYNAMIC_DISPATCH(TransposeAny)(columns, out, pitch);
 }
 

@@ -7,6 +7,9 @@
 namespace tensorcmp::cpu {
 
 inline constexpr int kTransposeColumns = 64;
+inline constexpr int kLineBytes = 64;
+// Lines that lie a multiple of this apart fall into the same few sets of a cache.
+inline constexpr int kCollidingBytes = 2048;
 
 struct Columns {
   int element_bytes;
@@ -16,8 +19,8 @@ struct Columns {
   const std::byte* const* next;
 };
 
-// Writes the rows `pitch` bytes apart. It takes 16 bytes of each column at a time, and returns how
-// many rows that has done.
-int64_t Transpose(const Columns& columns, std::byte* out, int64_t pitch);
+// Writes the rows `pitch` bytes apart. It returns false, and does nothing, unless the columns have
+// at least 16 bytes and two elements in those.
+bool Transpose(const Columns& columns, std::byte* out, int64_t pitch);
 
 }  // namespace tensorcmp::cpu

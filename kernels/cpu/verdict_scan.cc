@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/scan.h"
 #include "kernels/cpu/targets.h"
+#include "kernels/reduce/slice.h"
 #include "kernels/reduce/verdict.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,14 +19,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensorcmp::cpu::HWY_NAMESPACE {
 namespace {
-
-Span PartOf(Span slice, int64_t start, int64_t count) {
-  for (int role = 0; role < kRoleCount; ++role) {
-    slice.data[role] += slice.tally->plan().types.Bytes(role, start);
-  }
-  slice.first += start, slice.count = count;
-  return slice;
-}
 
 // Tries the loops that fit the pair.
 class TileClearer {

@@ -16,8 +16,8 @@ Span MarkPinned(Span span) {
   for (int role = 0; role < kRoleCount; ++role) {
     const int64_t bytes = types.Bytes(role, span.count);
     Memory& memory = span.memory[role];
-    memory.is_pinned =
-        memory.is_host() && bytes >= kLeastDirectBytes && IsPinned(span.data[role], bytes);
+    memory.is_pinned = memory.is_host() && span.strided[role] == nullptr &&
+                       bytes >= kLeastDirectBytes && IsPinned(span.data[role], bytes);
   }
   return span;
 }

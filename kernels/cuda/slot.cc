@@ -5,6 +5,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "kernels/cpu/gather.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/reduce/rescale.h"
 
@@ -35,6 +36,26 @@ bool ReusesStaged(std::span<const Span> slices, size_t i, int role) {
 // Results start at multiples of kLoadBytes, which suits every state's alignment.
 int64_t ResultBytes(const Tally& tally, int64_t tiles) {
   return tally.is_metrics() ? 0 : RoundToLoads(tiles * tally.tile_bytes());
+}
+
+// Divides the copy of a host operand into tasks for several threads.
+void AddHostCopies(const Span& slice, int role, std::byte* to, int64_t task_bytes,
+                   std::vector<std::function<void()>>& tasks) {
+  if (const StridedArray* view = slice.strided[role]) {
+    const int64_t shares = cpu::Gatherer::ShareCount(slice.count);
+    for (int64_t share = 0; share < shares; ++share) {
+      tasks.emplace_back([=, &slice] {
+        cpu::Gatherer(*view).CopyShare(slice.first, slice.count, share, shares, to);
+      });
+    }
+    return;
+  }
+  const int64_t bytes = slice.tally->plan().types.Bytes(role, slice.count);
+  for (int64_t at = 0; at < bytes; at += task_bytes) {
+    tasks.emplace_back([=, from = slice.data[role]] {
+      std::memcpy(to + at, from + at, std::min(task_bytes, bytes - at));
+    });
+  }
 }
 
 size_t CountFitting(std::span<const Span> slices, int gpu, const Tuning& tuning) {
@@ -134,14 +155,9 @@ void Slot::AssignJobs() {
 }
 
 absl::Status Slot::StageOperands(Workers& workers) {
-  struct Copy {
-    const std::byte* from;
-    int64_t offset;
-    int64_t bytes;
-  };
   // Pageable operands fill the buffer from its start and go up in one copy. Those that the GPU can
   // copy by itself fill it from its end.
-  std::vector<Copy> from_host;
+  std::vector<std::function<void()>> from_host;
   int64_t low = 0, high = tuning_.slot_bytes;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Span& slice = slices_[i];
@@ -155,10 +171,7 @@ absl::Status Slot::StageOperands(Workers& workers) {
       }
       const int64_t bytes = job.plan.types.Bytes(role, slice.count);
       if (slice.memory[role].is_host() && !slice.memory[role].is_pinned) {
-        for (int64_t at = 0; at < bytes; at += tuning_.copy_bytes) {
-          from_host.push_back(
-              {slice.data[role] + at, low + at, std::min<int64_t>(tuning_.copy_bytes, bytes - at)});
-        }
+        AddHostCopies(slice, role, &staging_.host[low], tuning_.copy_bytes, from_host);
         job.data[role] = &staging_.device[low];
         low += room;
       } else {
@@ -175,9 +188,7 @@ absl::Status Slot::StageOperands(Workers& workers) {
       }
     }
   }
-  workers.ForEach(from_host.size(), [&](size_t i) {
-    std::memcpy(&staging_.host[from_host[i].offset], from_host[i].from, from_host[i].bytes);
-  });
+  workers.ForEach(from_host.size(), [&](size_t i) { from_host[i](); });
   return low > 0 ? staging_.Upload(low, stream_.get()) : absl::OkStatus();
 }
 

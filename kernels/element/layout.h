@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <type_traits>
 
 #include "kernels/element/portable.h"
 
@@ -55,5 +56,14 @@ struct StridedArray {
   const std::byte* origin;  // Points at element 0.
   Layout layout;
 };
+
+// Calls visit(size), with an element's size as a compile-time constant.
+template <int kSize = 1, class Visit>
+void VisitSize(int64_t element_bytes, const Visit& visit) {
+  if constexpr (kSize < 16) {
+    if (element_bytes != kSize) return VisitSize<2 * kSize>(element_bytes, visit);
+  }
+  visit(std::integral_constant<int, kSize>());
+}
 
 }  // namespace tensorcmp

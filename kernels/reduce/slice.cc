@@ -5,6 +5,15 @@
 
 namespace tensorcmp {
 
+Span PartOf(Span span, int64_t skipped, int64_t count) {
+  for (int role = 0; role < kRoleCount && skipped > 0; ++role) {
+    if (span.strided[role] == nullptr)
+      span.data[role] += span.tally->plan().types.Bytes(role, skipped);
+  }
+  span.first += skipped, span.count = count;
+  return span;
+}
+
 bool ShareOperand(const Span& a, const Span& b, int role) {
   return a.data[role] == b.data[role] && a.first == b.first && a.count == b.count &&
          a.memory[role].gpu == b.memory[role].gpu && a.strided[role] == b.strided[role] &&
@@ -28,15 +37,8 @@ std::vector<Span> CutIntoSlices(std::span<const Span> spans,
       const uint64_t position = (lead.first + skip) / kTileElements | most;
       tiles = int64_t{1} << std::countr_zero(position);
       while (in_subtrees && tiles > TileCount(lead.count - skip)) tiles /= 2;
-      for (const Span& span : spans.first(sharing)) {
-        Span& slice = slices.emplace_back(span);
-        slice.first += skip;
-        slice.count = std::min(span.count - skip, tiles * kTileElements);
-        for (int role = 0; role < kRoleCount && skip > 0; ++role) {
-          if (span.strided[role] == nullptr)
-            slice.data[role] += span.tally->plan().types.Bytes(role, skip);
-        }
-      }
+      const int64_t count = std::min(lead.count - skip, tiles * kTileElements);
+      for (const Span& span : spans.first(sharing)) slices.push_back(PartOf(span, skip, count));
     }
     spans = spans.subspan(sharing);
   }

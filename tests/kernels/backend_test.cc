@@ -1,6 +1,7 @@
 // Properties of a backend that hold for any data. tests/core checks the figures themselves.
 #include <xmmintrin.h>
 
+#include <ranges>
 #include <thread>
 
 #include "kernels/reduce/slice.h"
@@ -61,6 +62,52 @@ TEST_P(Engine, GivesTheSameBitsInLongSlices) {
     ASSERT_OK(lone->Run({{span}}));
   }
   EXPECT_EQ(Fingerprint(whole), Fingerprint(pieces));
+}
+
+// Returns a view that has the values in row-major order, and whose axes lie in `memory` in this
+// order, the outermost first.
+StridedArray Permuted(const std::vector<float>& values, std::span<const int64_t> shape,
+                      std::span<const int> order, std::vector<float>& memory) {
+  std::vector<int64_t> strides(shape.size());
+  int64_t stride = 4;
+  for (const int axis : std::views::reverse(order))
+    strides[axis] = std::exchange(stride, stride * shape[axis]);
+  memory.resize(values.size());
+  const Layout layout = Layout::Of(4, shape, strides);
+  for (int64_t i = 0; i < std::ssize(values); ++i) memory[layout.OffsetOf(i) / 4] = values[i];
+  return {reinterpret_cast<const std::byte*>(memory.data()), layout};
+}
+
+// The shapes have short rows, rows that collide in a cache, and rows that are cut into windows,
+// evenly or not.
+TEST_P(Engine, GivesAPermutedViewTheBitsOfADenseCopy) {
+  const bool is_slow = GetParam() == "cuda";
+  for (const auto& shape : std::vector<std::array<int64_t, 3>>{
+           {3, 501, 67}, {2, 150, 1024}, {2, 19, 32'768}, {2, 18, 70'001}, {41, 3, 9000}}) {
+    const int64_t count = shape[0] * shape[1] * shape[2];
+    if (is_slow && count > 400'000) continue;
+    SCOPED_TRACE(shape[2]);
+    NoisyPair pair(count, 1, 5e-7);
+    // These tie for every extremum, and the first in memory is not the first by index.
+    for (const int64_t i : {shape[2] - 1, shape[2], count - 1})
+      pair.actual[i] = -50, pair.expected[i] = 0x1p-40;
+    const std::vector<uint64_t> dense = RunWhole(pair);
+    std::array<std::vector<float>, 3> memory;
+    const StridedArray actual = Permuted(pair.actual, shape, {{0, 2, 1}}, memory[0]),
+                       alike = Permuted(pair.expected, shape, {{0, 2, 1}}, memory[1]),
+                       unlike = Permuted(pair.expected, shape, {{2, 1, 0}}, memory[2]);
+    for (const StridedArray* expected :
+         std::array<const StridedArray*, 3>{nullptr, &alike, &unlike}) {
+      MetricsTally tally(ClosePlan(), 100);
+      Span whole = pair.Whole(tally);
+      whole.data[kActual] = actual.origin, whole.strided = {&actual, expected};
+      if (expected != nullptr) whole.data[kExpected] = expected->origin;
+      constexpr int64_t kCut = int64_t{11} * kTileElements;
+      ASSERT_OK(backend().Run({{PartOf(whole, 0, kCut)}}));
+      ASSERT_OK(backend().Run({{PartOf(whole, kCut, count - kCut)}}));
+      EXPECT_EQ(Fingerprint(tally), dense);
+    }
+  }
 }
 
 TEST_P(Engine, KeepsThePairsOfOneBatchApart) {

@@ -193,6 +193,33 @@ def test_transposed_views_give_the_figures_and_verdicts_of_dense_copies(dtype):
                 tensorcmp.assert_close(actual, other)
 
 
+@pytest.mark.parametrize("shape", [(700, 130), (150, 2048), (35, 16384), (19, 70001)])
+@pytest.mark.parametrize("option", ["logits", "auto", "mask", "baseline", "explain", "scaled"])
+def test_every_pass_gives_views_the_figures_of_dense_copies(shape, option):
+    random = np.random.default_rng(0)
+    expected = random.normal(size=shape).astype("f4")
+    actual, baseline = (expected + size * random.normal(size=shape) for size in (1e-3, 2e-3))
+    actual[7] = 0
+    mask = random.random(shape) < 0.9
+
+    def compare(arrange):
+        side = arrange(actual.astype("f2"))
+        if option == "scaled":
+            side = tensorcmp.Quantized(side, np.ones(shape[0], "f4"), axis=0)
+        options = {
+            "logits": {"logits": True},
+            "auto": {"rule": "auto"},
+            "mask": {"mask": arrange(mask)},
+            "baseline": {"baseline": arrange(baseline.astype("f2"))},
+            "explain": {"explain": True},
+        }.get(option, {})
+        report = tensorcmp.compare(side, arrange(expected), **options)
+        assert report.summaries[0].metrics.rms > 0
+        return figures(report)
+
+    assert compare(np.asfortranarray) == compare(np.ascontiguousarray)
+
+
 def test_only_views_that_are_permuted_alike_are_read_in_memory_order():
     cube = np.arange(27.0).reshape(3, 3, 3)
     with pytest.raises(AssertionError):

@@ -1,0 +1,51 @@
+// The CPU takes a strided pair in groups of slices that lie near each other in memory. One thread
+// gathers a group and reduces it from its own cache. The tiles stay those of a dense copy, and so
+// do the figures.
+#pragma once
+
+#include <cstdlib>
+#include <vector>
+
+#include "kernels/backend.h"
+#include "kernels/cpu/gather.h"
+
+namespace tensorcmp::cpu {
+
+inline bool IsView(const Span& span) { return span.strided != decltype(span.strided){}; }
+
+// Returns the most tiles for a slice of a view.
+int64_t ViewSliceTiles(const Span& span);
+
+struct ViewGroup {
+  std::vector<size_t> slices;
+  Patch patch;  // It covers those slices.
+};
+
+// Groups those of the slices that are views.
+std::vector<ViewGroup> GroupViews(std::span<const Span> slices, int threads);
+
+// Holds dense copies of one patch at a time, in buffers that it reuses.
+class PatchBuffers {
+ public:
+  void Begin(const Patch& patch) { patch_ = patch, arrays_.clear(); }
+  // Returns a slice of the patch with dense operands, which last until the next call.
+  Span Dense(Span slice);
+
+ private:
+  struct Buffer {
+    // The contents stay only if it need not grow.
+    std::byte* Reserve(int64_t wanted_bytes);
+
+    std::unique_ptr<std::byte, decltype(&std::free)> bytes{nullptr, &std::free};
+    int64_t size_bytes = 0;
+  };
+
+  const std::byte* Gather(const StridedArray& array, int64_t pitch);
+
+  Patch patch_;
+  std::vector<const StridedArray*> arrays_;  // These are in `gathered_`, in the same order.
+  std::vector<Buffer> gathered_;
+  ByRole<Buffer> joined_;  // They hold a slice that has several of the patch's rows.
+};
+
+}  // namespace tensorcmp::cpu
