@@ -1,8 +1,11 @@
 // The GPU's pass over rows of scores. A warp takes each tile, so a few long rows keep as many warps
-// busy as many short ones do.
+// busy as many short ones do. It reads a row once to rank it and once more, from the cache, to
+// weigh it. Exponentials limit the speed, so nothing is staged: that would only leave room for
+// fewer warps.
 #include "kernels/cuda/float_reader.cuh"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/reduction.cuh"
+#include "kernels/cuda/softmax.cuh"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -33,7 +36,7 @@ class WideScores {
   const GroupReader reader_;
 };
 
-// With this one, scores are ranked in fp32, and only their softmaxes take fp64.
+// With this one, scores are ranked in fp32.
 class NarrowScores {
  public:
   using Number = float;
@@ -76,6 +79,7 @@ struct LogitsStorage {
   Job job;
   Number scores[2][kShortElements];  // Column by column, so that the lanes read adjacent banks.
   Score tops[2 * kMaxTopK];          // Actual's, then expected's.
+  PairExponential exponential;
 };
 
 template <class Reader>
@@ -96,6 +100,7 @@ class TileScorer {
     const RowCuts cuts(row_length, job_.first + start_, count);
     const int length = row_length < count ? static_cast<int>(row_length) : count;
     const bool are_short = length <= kShortRow;
+    if constexpr (kSoftmaxesUsePairs<Number>) shared_.exponential.Prepare();
     RowSums sums;
     // The head, the tail and then the inner rows. One loop, so that its code is there once.
 #pragma unroll 1
@@ -175,9 +180,12 @@ class TileScorer {
     for (int side = 0; side < 2; ++side) {
       FindTops(side, at, count, first_column, side == kActual ? own_x : own_r);
     }
-    Softmaxes own{{shared_.tops[0].value, shared_.tops[top_k_].value}};
-    ForEachScore(at, count, Lane(), kWarp,
-                 [&](int /*column*/, double x, double r) { own.Add(x, r); });
+    const Softmaxes own =
+        SumSoftmaxes<Number>(shared_.exponential, shared_.tops[0].value, shared_.tops[top_k_].value,
+                             [&](const auto& add) {
+                               ForEachScore(at, count, Lane(), kWarp,
+                                            [&](int /*column*/, Number x, Number r) { add(x, r); });
+                             });
     return {own.largest,
             {WarpSum(own.weights[kActual]), WarpSum(own.weights[kExpected])},
             WarpSum(own.gaps),
@@ -235,19 +243,23 @@ class TileScorer {
   __device__ __forceinline__ RowSums ScoreShortRow(int64_t row, int length, int step) const {
     const Number *xs = &shared_.scores[kActual][Lane()], *rs = &shared_.scores[kExpected][Lane()];
     Number largest_x = kNoScore, largest_r = kNoScore;
-    Softmaxes softmaxes;
+    bool is_sound = true;
 #pragma unroll 1
     for (int i = 0; i < length * step; i += step) {
       largest_x = fmax(largest_x, xs[i]), largest_r = fmax(largest_r, rs[i]);
-      softmaxes.is_broken |= !IsSound(xs[i], rs[i]);
+      is_sound &= IsSound(xs[i], rs[i]);
     }
-    softmaxes.largest = {largest_x, largest_r};
+    Softmaxes softmaxes =
+        SumSoftmaxes(shared_.exponential, largest_x, largest_r, [&](const auto& add) {
+#pragma unroll 1
+          for (int i = 0; i < length * step; i += step) add(xs[i], rs[i]);
+        });
+    softmaxes.is_broken = !is_sound;
     Agreement tops;
     int listed_x = 0, listed_r = 0;
 #pragma unroll 1
     for (int i = 0; i < length * step; i += step) {
       const Number x = xs[i], r = rs[i];
-      softmaxes.Add(x, r);
       int rank_x = 0, rank_r = 0;
 #pragma unroll 1
       for (int j = 0; j < i; j += step) rank_x += xs[j] >= x, rank_r += rs[j] >= r;

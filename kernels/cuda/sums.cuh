@@ -117,6 +117,8 @@ struct FloatPair {
     high = sum;
   }
 
+  __device__ __forceinline__ void Add(const FloatPair& other) { Add(other.high), low += other.low; }
+
   template <bool kIsExact>
   __device__ __forceinline__ void AddProduct(float a, float b) {
     const float product = a * b;
@@ -140,7 +142,7 @@ struct SumsInPairs {
   template <bool kAreExactXx, bool kAreExactOfR>
   __device__ __forceinline__ void Add(float x, float r, const FloatPair& d) {
     of[kSumAbsD].Add(fabsf(d.high)), of[kSumAbsD].low += d.high < 0 ? -d.low : d.low;
-    of[kSumD].Add(d.high), of[kSumD].low += d.low;
+    of[kSumD].Add(d);
     of[kSumDD].AddProduct<false>(d.high, d.high);
     of[kSumDD].low = fmaf(2 * d.high, d.low, of[kSumDD].low);
     of[kSumX].Add(x), of[kSumR].Add(r);

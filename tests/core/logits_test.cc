@@ -146,6 +146,30 @@ TEST_P(Rows, AreStableAtAnyMagnitude) {
   }
 }
 
+// Where fp64 is slow, these are weighed in pairs of floats.
+TEST_P(Rows, OfFloatsKeepTheirAccuracyAtAnySpread) {
+  for (const int64_t length : {7, 300, 9000}) {
+    for (const double spread : {1e-6, 0.3, 30.0, 300.0}) {
+      const auto r = Fill(3 * length, [&](int64_t) { return 17 + spread * Normal(); });
+      for (const double noise : {1e-6, 1.0, 3e4}) {
+        SCOPED_TRACE(absl::StrCat(length, " ", spread, " ", noise));
+        const auto x = Fill(3 * length, [&](int64_t i) { return r[i] - 5 + noise * Normal(); });
+        const Operands operands{MakeData(kF32, x), MakeData(kF32, r), {}, {}, {3, length}};
+        ExpectFigures(FiguresOf(operands), operands, 5);
+      }
+      const Data same = MakeData(kF32, r);
+      EXPECT_EQ(FiguresOf({same, same, {}, {}, {3, length}}).max_kl(), 0);
+    }
+  }
+  // A weight below the range of floats still counts, where actual has put its element far down.
+  const auto kl = [&](double last) {
+    return FiguresOf({MakeData(kF32, {0, last}), MakeData(kF32, {0, -90}), {}, {}, {1, 2}})
+        .max_kl();
+  };
+  EXPECT_NEAR(kl(-0x1p127), std::exp(-90) * 0x1p127, 1e-12);
+  EXPECT_EQ(kl(-kInfinity), kInfinity);
+}
+
 TEST_P(Rows, MayBeQuantized) {
   Operands operands = Noisy(kI8, kF32, 600, 0.1);
   operands.shape = {6, 100};
