@@ -11,9 +11,6 @@ namespace {
 struct GeneralStorage {
   Job job;
   Partial partial;
-  cub::WarpReduce<double>::TempStorage reduce_doubles;
-  cub::WarpReduce<int>::TempStorage reduce_ints;
-  cub::WarpReduce<StepSizes>::TempStorage reduce_steps;
 };
 
 template <bool kIsTosa>
@@ -30,21 +27,26 @@ class GeneralScanner {
     return End();
   }
 
-  __device__ __forceinline__ RunMask ScanScaled(const Scratch& scratch, int tile,
-                                                Step<ScaledFormat> (&steps)[2]) {
-    ScaledLoop loop(job_);
-    const auto begin = [&](int /*start*/) { Begin(scratch, tile), loop.Prepare(thresholds_, {}); };
+  __device__ __forceinline__ RunMask ScanScaled(const Scratch& scratch, int tile) {
+    __shared__ Step<ScaledFormat> steps[2];
+    __shared__ UnitTable table;
+    ScaledLoop loop(job_, table);
+    const auto begin = [&](int /*start*/) {
+      Begin(scratch, tile), loop.Prepare(thresholds_);
+      table.Prepare(plan_.general.codes[kActual]);
+    };
     const auto scan = [&](Step<ScaledFormat>& step, int first) {
 #pragma unroll 1
       for (int offset = 0; offset < Step<ScaledFormat>::kElements; offset += kRunElements) {
         const int start = first + offset;
         const ScaledLoop::Outcome outcome = start + kRunElements <= job_.count
-                                                ? loop.Add(step, offset, start, sums_)
+                                                ? loop.Add(step, offset, start, sums_, steps_)
                                                 : ScaledLoop::kNotAdded;
-        // A tile's first finite run is never done, since no step is known before it.
-        if (outcome == ScaledLoop::kDone) continue;
-        ScanRange(start, start + kRunElements, outcome == ScaledLoop::kAdded);
-        loop.Prepare(thresholds_, {WarpLargest(steps_.resolved), WarpLargest(steps_.swallowing)});
+        if (outcome == ScaledLoop::kDone && has_finite_) continue;
+        // Of a run that is done, only the tile's first finite pair is wanted.
+        const int end = start + (outcome == ScaledLoop::kDone ? 1 : kRunElements);
+        ScanRange(start, end, outcome != ScaledLoop::kNotAdded);
+        loop.Prepare(thresholds_);
       }
     };
     ForEachStep(job_, {{plan_.types.of[kActual], plan_.types.of[kExpected]}}, tile, steps, begin,
@@ -109,7 +111,7 @@ class GeneralScanner {
           Allowance({t.floor * unit, t.base * unit, t.slope, t.per_ulp}, ulp, r);
       mismatches += size > allowance && group.counts(i);
       if (!is_summed) AddFinite({x, r, d}, step);
-      NoteStep({x, r, d}, step, job_.first + position + i);
+      NoteStep({x, r, d}, step, job_.first + position + i, steps_);
       const double divisors[] = {1, std::fabs(r), fmax(std::fabs(x), std::fabs(r)),
                                  is_scaled ? step : Ulp(ulp, r), allowance};
 #pragma unroll
@@ -143,18 +145,12 @@ class GeneralScanner {
     sums_[kSumTermSquared] = fma(step, step, sums_[kSumTermSquared]);
   }
 
-  __device__ __forceinline__ void NoteStep(const Values& v, double step, int64_t index) {
-    if (IsResolved(v.r, step)) steps_.resolved = Larger(steps_.resolved, step);
-    if (step > steps_.swallowing && IsSwallowed(v, step))
-      steps_.swallowing = step, steps_.swallowed_index = index;
-  }
-
   // Returns whether the element mismatches.
   __device__ __forceinline__ bool Add(const GeneralValues& g, int64_t index) {
     const Judgement judgement = JudgeGeneral<kIsTosa>(plan_, g);
     counts_[kMismatches] += judgement.mismatch;
     if (IsFinite(g.whole)) {
-      AddFinite(g.real, g.step), NoteStep(g.real, g.step, index);
+      AddFinite(g.real, g.step), NoteStep(g.real, g.step, index, steps_);
       if (plan_.general.is_complex) AddPart(g.imaginary);
       sums_[kSumTerm] += judgement.term;
     } else {
@@ -206,18 +202,17 @@ class GeneralScanner {
   __device__ __forceinline__ RunMask End() {
 #pragma unroll
     for (int i = 0; i < kSumCount; ++i) {
-      const double sum = cub::WarpReduce<double>(shared_.reduce_doubles).Sum(sums_[i]);
+      const double sum = WarpSum(sums_[i]);
       if (Lane() == 0) shared_.partial.sums[i] = sum;
     }
 #pragma unroll
     for (int i = 0; i < kCountCount; ++i) {
-      const int count = cub::WarpReduce<int>(shared_.reduce_ints).Sum(counts_[i]);
+      const int count = WarpSum(counts_[i]);
       if (Lane() == 0) shared_.partial.counts[i] = count;
     }
-    const StepSizes steps = cub::WarpReduce<StepSizes>(shared_.reduce_steps)
-                                .Reduce(steps_, [](const StepSizes& a, const StepSizes& b) {
-                                  return MergeSteps(a, b);
-                                });
+    __shared__ cub::WarpReduce<StepSizes>::TempStorage storage;
+    const StepSizes steps = cub::WarpReduce<StepSizes>(storage).Reduce(
+        steps_, [](const StepSizes& a, const StepSizes& b) { return MergeSteps(a, b); });
     if (Lane() == 0) {
       shared_.partial.ranges = {}, shared_.partial.needs_new_sums = false;
       shared_.partial.steps = steps;
@@ -245,8 +240,7 @@ __global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWid
   WarpCopy(shared.job, JobOf(scratch, tile));
   RunMask runs = 0;
   if constexpr (kHasScaledLoop) {
-    __shared__ Step<ScaledFormat> steps[2];
-    runs = GeneralScanner<kIsTosa>(shared).ScanScaled(scratch, tile, steps);
+    runs = GeneralScanner<kIsTosa>(shared).ScanScaled(scratch, tile);
   } else {
     runs = GeneralScanner<kIsTosa>(shared).Scan(scratch, tile);
   }

@@ -107,6 +107,9 @@ struct SizedFormat {
   static constexpr int kActualBytes = kMostActualBytes, kExpectedBytes = kMostExpectedBytes;
 };
 
+// This one is for quantized pairs, whose actual may have two elements in a byte.
+using ScaledFormat = SizedFormat<1, 4>;
+
 // Masked plans have kernels of their own, so that the others pay nothing for masks.
 template <class Format>
 struct MaskedFormat : Format {
@@ -121,6 +124,7 @@ inline constexpr int kRunBytes =
 template <class Format, int kRunCount = 1>
 struct alignas(kLoadBytes) Stage {
   static constexpr int kRuns = kRunCount, kElements = kRuns * kRunElements;
+  static constexpr bool kMayBePacked = std::is_same_v<Format, ScaledFormat>;
   static constexpr int kOperands = Format::kHasBound ? 3 : 2;
   static constexpr int kExpectedAt = Format::kActualBytes * kElements;
   static constexpr int kBoundAt = kExpectedAt + Format::kExpectedBytes * kElements;
@@ -185,9 +189,11 @@ class StageLoader {
  public:
   // Loads the elements in [start, end). `end` must be the end of a stage or of the job.
   __device__ StageLoader(const Job& job, const OperandTypes& types, int start, int end)
-      : types_(types), left_(end - start) {
-    ForEachOperand([&](int role, int size) {
-      from_[role] = job.data[role] + (start * size + Lane() * kLoadBytes);
+      : is_packed_(StageType::kMayBePacked && job.plan.general.codes[kActual].bits < 8),
+        types_(types),
+        left_(end - start) {
+    ForEachOperand([&](int role, const auto& bytes) {
+      from_[role] = job.data[role] + (bytes(start) + Lane() * kLoadBytes);
     });
   }
 
@@ -205,32 +211,35 @@ class StageLoader {
  private:
   static constexpr int kElements = StageType::kElements;
 
+  // Calls visit(role, bytes), where bytes(count) is what so many of its elements take.
   template <class Visit>
   __device__ __forceinline__ void ForEachOperand(const Visit& visit) const {
 #pragma unroll
     for (int role = 0; role < StageType::kOperands; ++role) {
-      if (role < types_.count) visit(role, ElementBytes(types_.of[role]));
+      if (role >= types_.count) continue;
+      const int size = ElementBytes(types_.of[role]), packed = role == kActual && is_packed_;
+      visit(role, [=](int count) { return (count * size + packed) >> packed; });
     }
   }
 
   __device__ __forceinline__ void FetchWhole(StageType& stage) {
-    ForEachOperand([&](int role, int size) {
+    ForEachOperand([&](int role, const auto& bytes) {
       std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
-      for (int at = 0; at < kElements * size; at += kWarp * kLoadBytes) {
-        if (kElements * size >= kWarp * kLoadBytes || Lane() * kLoadBytes < kElements) {
+      for (int at = 0; at < bytes(kElements); at += kWarp * kLoadBytes) {
+        if (bytes(kElements) >= kWarp * kLoadBytes || Lane() * kLoadBytes < bytes(kElements)) {
           __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
         }
       }
-      from_[role] += kElements * size;
+      from_[role] += bytes(kElements);
     });
   }
 
   __device__ __forceinline__ void FetchTail(StageType& stage) const {
-    ForEachOperand([&](int role, int size) {
+    ForEachOperand([&](int role, const auto& bytes) {
       std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
 #pragma unroll 1
-      for (int at = 0; at + Lane() * kLoadBytes < kElements * size; at += kWarp * kLoadBytes) {
-        const int valid = left_ * size - at - Lane() * kLoadBytes;
+      for (int at = 0; at + Lane() * kLoadBytes < bytes(kElements); at += kWarp * kLoadBytes) {
+        const int valid = bytes(left_) - at - Lane() * kLoadBytes;
         if (valid >= kLoadBytes) {
           __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
           continue;
@@ -242,6 +251,7 @@ class StageLoader {
     });
   }
 
+  const bool is_packed_;  // This says it of actual.
   const OperandTypes types_;
   std::array<const std::byte*, kLoopRoles> from_{};  // Points at this lane's next load.
   int left_;

@@ -5,6 +5,8 @@
 #include "absl/strings/str_format.h"
 #include "bench/answer.h"
 #include "client/lib/client.h"
+#include "kernels/element/code.h"
+#include "kernels/element/encode.h"
 #include "tests/support/backends.h"
 #include "tests/support/process.h"
 
@@ -19,6 +21,33 @@ int64_t PairCount(const Pairing& pairing) {
 // An emulated GPU would take far longer to make the data.
 Workload MakeOnHost(const Pairing& pairing, Errors errors, int64_t elements, int64_t tensors = 1) {
   return MakeWorkload(HostPreparer(), pairing, errors, elements, tensors).value();
+}
+
+// Returns f32 values against their own rounding to `type`, with an f8e4m3fn scale for each block of
+// 16 and a global one. With packed f4e2m1, that is NVFP4.
+Workload MakeBlockScaled(DType type, double largest, int64_t count) {
+  constexpr int64_t kBlock = 16;
+  Workload workload = MakeOnHost(kPairings[0], Errors::kIdentical, count);
+  Tensor& actual = *workload.pairs[0].actual;
+  const auto* values =
+      reinterpret_cast<const float*>(workload.pairs[0].expected->source->address());
+  auto* codes = reinterpret_cast<uint8_t*>(workload.block.get());
+  std::fill_n(codes, count, 0);
+  const auto scales = std::make_shared<std::vector<uint8_t>>();
+  const double global = static_cast<float>(0.017 / largest);
+  for (int64_t first = 0; first < count; first += kBlock) {
+    const auto [low, high] = std::ranges::minmax(std::span(values + first, kBlock));
+    scales->push_back(
+        RoundToFloat(DType::kF8e4m3fn, 1.07 * std::max(-low, high) / largest / global));
+    const double scale = global * ValueOf(DType::kF8e4m3fn, scales->back());
+    for (int64_t i = first, bits = Info(type).bits; i < first + kBlock; ++i)
+      codes[i * bits / 8] |= RoundToFloat(type, values[i] / scale) << i * bits % 8;
+  }
+  actual.type = type;
+  const Tensor scale =
+      ViewHostTensor({DType::kF8e4m3fn, {count / kBlock}, scales->data(), {}, scales}).value();
+  actual.quantization = std::make_shared<Quantization>(Quantization{scale, {}, {}, global});
+  return workload;
 }
 
 // For all the kernels of one comparison.
@@ -51,7 +80,9 @@ class Counted : public BackendTest {
     std::ofstream(path).flush();
     const absl::StatusOr<Report> report =
         MakeLocalClient()->Compare(resident.pairs, resident.options);
-    if (host.options.rule() == v1::RULE_AUTO) {
+    const auto& quantization = host.pairs[0].actual->quantization;
+    if (host.options.rule() == v1::RULE_AUTO ||
+        (quantization && !quantization->scale.shape.empty())) {
       EXPECT_EQ(report.value().verdict(), v1::VERDICT_PASS);
     } else {
       EXPECT_EQ(Answer::Of(host)->Check(report), absl::OkStatus());
@@ -103,25 +134,33 @@ TEST_P(Counted, TakesARealModelsLayersWithinItsInstructions) {
   ExpectWithin("bf16-f32 layers", LoadLayers(Variable("TENSORCMP_LAYERS")).value(), 1.1, 110);
 }
 
+// Compiled for Turing, whose fp64 is slow, they are held to their fp64 instructions instead.
 TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
   constexpr int64_t kPairs = 1 << 22;  // A smaller pair gets no seeds.
-  const auto each = [&](const char* name, const Workload& workload) {
+  const bool is_turing = Variable("CUDASIM_ARCH") == "75";
+  const auto check = [&](const char* name, const Workload& workload, double most,
+                         double most_fp64) {
     const auto pairs = static_cast<double>(workload.pairs[0].ComparedCount());
     const Counts counts = Count(workload);
     std::cout << absl::StrFormat(
         "%-22s a pair takes %.1f instructions, %.1f fp64, %.1f conversions\n", name,
         counts.instructions / pairs, counts.fp64 / pairs, counts.conversions / pairs);
+    EXPECT_LE((is_turing ? counts.fp64 : counts.instructions) / pairs, is_turing ? most_fp64 : most)
+        << name;
     return counts.instructions / pairs;
   };
   const Workload plain = MakeOnHost(kPairings[1], Errors::kNoise, kPairs);
-  EXPECT_LE(each("bf16 causal mask", WithCausalMask(plain).value()), 1.5 * each("bf16", plain));
+  const double unmasked = check("bf16", plain, 60, 2.5);
+  check("bf16 causal mask", WithCausalMask(plain).value(), 1.5 * unmasked, 2.5);
   Workload judged = plain;
   judged.options.set_rule(v1::RULE_AUTO);
   judged.pairs[0].actual->shape = judged.pairs[0].expected->shape = {kPairs / 2048, 2048};
-  EXPECT_LE(each("bf16 under auto", judged), 195);
-  EXPECT_LE(each("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value()), 80);
-  EXPECT_LE(each("bf16 rows of 8", AsLogits(plain, 8)), 400);
-  EXPECT_LE(each("bf16 rows of 2^19", AsLogits(plain, 1 << 19)), 245);
+  check("bf16 under auto", judged, 195, 4);
+  check("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value(), 80, 3);
+  check("scaled f8e4m3fn", MakeBlockScaled(DType::kF8e4m3fn, 448, kPairs), 120, 4.5);
+  check("NVFP4", MakeBlockScaled(DType::kF4e2m1x2, 6, kPairs), 135, 5);
+  check("bf16 rows of 8", AsLogits(plain, 8), 400, 7.5);
+  check("bf16 rows of 2^19", AsLogits(plain, 1 << 19), 245, 2.5);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Counted, testing::Values("cuda"), ParamName);

@@ -165,6 +165,38 @@ TEST_P(GeneralLoops, WeightsInBytesWithAScaleForEachBlock) {
   Check(cases, R"({"rtol": 0})");
 }
 
+// Such are fp8 by tensor or block, MXFP4, MXFP6, NVFP4 and four-bit integers.
+TEST_P(GeneralLoops, WeightsInAnyNarrowTypeWithAScaleForEachBlock) {
+  std::vector<Operands> cases;
+  for (const DType type : {kF8e4m3fn, kF8e5m2, kF8e4m3fnuz, kF6e2m3, kF4e2m1x2, kI4x2, kU4}) {
+    for (const DType scale_type : {kF32, kF8e8m0, kF8e4m3fn}) {
+      const int64_t block = std::array{16, 32, 4608}[Below(3)], count = 9216;
+      Scales scales{{block}, MakeData(scale_type, Fill(count / block, [&](int64_t) {
+                                        return std::exp2(Normal() / 2);
+                                      }))};
+      if (scale_type != kF32) scales.global_scale = OneIn(3) ? 3e-9F : 1.7e-4F;
+      const auto units = Fill(count, [&](int64_t) {
+        const double unit = std::clamp(2 * Normal() * std::exp2(-Below(9) * OneIn(4)), -6.0, 6.0);
+        return type == kU4 ? std::abs(unit) : unit;
+      });
+      const bool is_dequantized = OneIn(3);
+      const auto stored =
+          Fill(count, [&](int64_t i) { return IsFloat(type) ? units[i] : std::round(units[i]); });
+      Operands operands{MakeData(type, stored), MakeData(kF32, units), {}, {scales, {}}, {count}};
+      operands.expected = MakeData(OneIn(4) ? kBf16 : kF32, Fill(count, [&](int64_t i) {
+                                     const double scale =
+                                         ModelValue(scale_type, scales.scale.Bits(i / block));
+                                     return is_dequantized ? ModelActual(operands, i)
+                                                           : units[i] * scale * scales.global_scale;
+                                   }));
+      if (OneIn(2)) operands.actual.Set(4000 + Below(4000), Info(type).code_bits == 8 ? kNan : 6);
+      cases.push_back(operands);
+    }
+  }
+  Check(cases, R"({"rtol": 0})");
+  Check(cases, R"({"rtol": 0, "steps": 0.49})");
+}
+
 TEST_P(GeneralLoops, NeighbouringIntegersAreExactlyOneStepApart) {
   const Scales scales{{255}, MakeData(kF64, {0.1})};
   const auto codes = [](int first) {

@@ -83,6 +83,27 @@ TEST_P(Vacuous, OneChannelsScaleCannotSwallowItsValues) {
   EXPECT_THAT(Reasons(Channels(0, 300), R"({"steps": 1})"), IsEmpty());
 }
 
+TEST_P(Vacuous, NorCanOneBlockLateInATile) {
+  constexpr int64_t kCount = 16'384, kBlock = 32, kWrong = 200;
+  const auto values = Fill(kCount, [](int64_t i) { return i % 2 == 0 ? 3.0 : -2.0; });
+  for (const DType type : {kI8, kF8e4m3fn, kF4e2m1x2}) {
+    Operands operands{
+        MakeData(type,
+                 Fill(kCount, [&](int64_t i) { return i / kBlock == kWrong ? 0 : values[i]; })),
+        MakeData(kF32, values),
+        {},
+        {},
+        {kCount}};
+    // These two set every extremum, so that only the block's step stands out.
+    operands.expected.Set(0, -1e-3), operands.expected.Set(1, 2.5);
+    const auto scales = Fill(kCount / kBlock, [](int64_t i) { return i == kWrong ? 1e5 : 1; });
+    operands.scales[kActual] = {{kBlock}, MakeData(kF32, scales)};
+    const v1::Summary summary = Check({operands}, R"({"maxMismatchFraction": 0.001})")[0];
+    EXPECT_THAT(summary.reasons(), ExceedsData());
+    EXPECT_THAT(summary.swallowed().index(), ElementsAre(kWrong * kBlock));
+  }
+}
+
 TEST_P(Vacuous, FillsDoNotInflateAtolRms) {
   for (const double fill : {-1e4, -1e9, -3e38, -kInfinity}) {
     const auto pair = [&](double first, double second) {
