@@ -36,7 +36,7 @@ def noise(count: int, actual: torch.dtype, expected: torch.dtype | None = None) 
     return Case((values + errors).to(actual), values.to(expected or actual))
 
 
-def race_layouts(dense: Case) -> None:
+def race_layouts(type_name: str, dense: Case) -> None:
     """Transposed views with rows of 256 elements, with square shapes, and with 256 long rows."""
     count = dense.expected.numel()
     calls: dict[str, Callable[[Case], Contender]] = {"compare": Case.ours, "assert": Case.asserted}
@@ -46,10 +46,11 @@ def race_layouts(dense: Case) -> None:
         "long": count // 256,
     }.items():
         x, r = (side.view(length, -1).T for side in (dense.actual, dense.expected))
-        for sides, case in {"one": Case(x, r.contiguous()), "both": Case(x, r)}.items():
+        for sides, other in {"one": r.contiguous(), "both": r}.items():
+            case = Case(x, other, dense.atol)
             for call, run in calls.items():
                 rival = run(dense)._replace(name="a dense pair", target=0.5)
-                race(f"transposed/{name}/{sides}/{call}", run(case), rival)
+                race(f"transposed/{type_name}/{name}/{sides}/{call}", run(case), rival)
 
 
 def library_on_small_tensors(programs: Path, shrink: int) -> Contender:
@@ -122,6 +123,8 @@ def measure_memory(count: int, tensors: int) -> None:
     for times in (1, 10):
         sides = (torch.ones(times * count) for _ in range(2))
         show_memory(f"memory/elements x{times}", *sides)
+    side = int(count**0.5)
+    show_memory("memory/transposed", *(torch.ones(side, side).T for _ in range(2)))
     rows = list(torch.ones(tensors, 1024))
     show_memory("memory/small-tensors", rows, rows)
 
@@ -188,7 +191,9 @@ def main() -> None:
             case = make()
             race(f"python/{name}", case.ours(), case.torch())
     if wants("layouts"):
-        race_layouts(f32)
+        race_layouts("f32", f32)
+        bf16 = noise(count, torch.bfloat16)
+        race_layouts("bf16", Case(bf16.actual, bf16.expected, atol=0.125))  # So that it passes.
     if wants("masks"):
         race_masks("f32", f32)
         race_masks("bf16", noise(count, torch.bfloat16))

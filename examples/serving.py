@@ -16,6 +16,8 @@ def server(programs: Path, backend: str = "auto", *flags: str, listen: str = "")
         address = listen or f"unix:{folder}/socket"
         command = [str(programs / "tensorcmp-server"), "--listen", address, "--backend", backend]
         with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
+            # A line follows for every call, and none may fill the pipe.
+            drain = threading.Thread(target=list, args=[process.stderr], daemon=True)
             try:
                 for line in process.stderr or []:
                     print(line, end="", file=sys.stderr)
@@ -23,8 +25,9 @@ def server(programs: Path, backend: str = "auto", *flags: str, listen: str = "")
                         break
                 else:
                     raise SystemExit("the server did not start")
-                # A line follows for every call, and none may fill the pipe.
-                threading.Thread(target=list, args=[process.stderr], daemon=True).start()
+                drain.start()
                 yield line.split()[-1]
             finally:
                 process.terminate()
+                if drain.is_alive():
+                    drain.join()

@@ -70,25 +70,29 @@ HWY_INLINE void TransposeSquare(D tag, const std::byte* const* columns, int64_t 
   }
 }
 
-// Prefetches columns from top to bottom, one after the other, which is the order that memory likes.
+// Prefetches columns from top to bottom, a few at a time, which is the order that memory likes.
 class ColumnPrefetcher {
  public:
   ColumnPrefetcher(const Columns& columns, int first, int64_t bytes)
       : columns_(columns), column_(first), bytes_(bytes) {}
 
   HWY_INLINE void Fetch(int lines) {
-    for (int i = 0; i < lines; ++i) {
+    for (owed_ += lines; owed_ >= kAtOnce; owed_ -= kAtOnce) {
       const std::byte* const* starts =
           column_ < kTransposeColumns ? columns_.starts : columns_.next;
-      hwy::Prefetch(starts[column_ % kTransposeColumns] + at_);
+      for (int i = 0; i < kAtOnce; ++i)
+        hwy::Prefetch(starts[column_ % kTransposeColumns + i] + at_);
       at_ += kLineBytes;
-      if (at_ >= bytes_) at_ = 0, ++column_;
+      if (at_ >= bytes_) at_ = 0, column_ += kAtOnce;
     }
   }
 
  private:
+  static constexpr int kAtOnce = 4;
+
   const Columns& columns_;
   unsigned column_;
+  int owed_ = 0;
   int64_t bytes_, at_ = 0;
 };
 
@@ -106,7 +110,7 @@ bool TransposeLines(const Columns& columns, std::byte* out, int64_t pitch) {
   const bool is_narrow = pitch <= 1 << 10 || line_rows * kSize >= 2 << 10 ||
                          (columns_collide && pitch % kCollidingBytes != 0);
   const int width = is_narrow ? kLine : kTransposeColumns;
-  ColumnPrefetcher prefetcher(columns, std::max(width, kTransposeColumns / 2), line_rows * kSize);
+  ColumnPrefetcher prefetcher(columns, width, line_rows * kSize);
   for (int first = 0; first < kTransposeColumns; first += width) {
     for (int64_t top = 0; top < line_rows; top += kLine) {
       for (ptrdiff_t column = first; column < first + width; column += kLanes) {

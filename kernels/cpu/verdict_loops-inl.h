@@ -51,7 +51,7 @@ class Tile {
   std::byte padded_[2][kRunElements * sizeof(double)];
 };
 
-inline constexpr int kVerdictAheadBytes = 2 << 10;
+inline constexpr int kVerdictAheadBytes = 4 << 10;
 
 // Calls visit(i) for each vector of D's lanes, and prefetches both operands.
 template <int kActualBytes, int kExpectedBytes, class D, class Visit>
