@@ -220,6 +220,35 @@ def test_every_pass_gives_views_the_figures_of_dense_copies(shape, option):
     assert compare(np.asfortranarray) == compare(np.ascontiguousarray)
 
 
+def random_view(random, values):
+    """The same values, with axes in any order that are each dense, padded, stepped or reversed."""
+    order = random.permutation(values.ndim)
+    steps = random.choice([1, 1, 1, 1, -1, 2], values.ndim)
+    sizes = np.array(values.shape) * abs(steps) + random.choice([0, 0, 3], values.ndim)
+    memory = np.zeros(sizes[order], values.dtype).transpose(np.argsort(order))
+    view = memory[tuple(slice(None, None, step) for step in steps)][tuple(map(slice, values.shape))]
+    view[...] = values
+    return view
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_two_views_give_the_report_of_dense_copies(seed):
+    random = np.random.default_rng(seed)
+    columns = random.choice([3, 64, 129, 512, 2048, 9001, 16384, 65536, 70001])
+    matrices = random.integers(1, 4)
+    shape = matrices, random.integers(2, 3 + 600_000 // (matrices * columns)), columns
+    dtype = random.choice(["u1", "f2", "f4", "f8", "c16"])
+    expected = random.uniform(1, 100, shape).astype(dtype)
+    actual = expected + (random.random(shape) < 1e-4).astype(dtype)
+    actual[-1, -1, -1] += 7
+    views = random_view(random, actual), random_view(random, expected)
+    dense = tensorcmp.compare(actual, expected, list_all_mismatches=True)
+    assert figures(tensorcmp.compare(*views, list_all_mismatches=True)) == figures(dense)
+    tensorcmp.assert_close(random_view(random, expected), views[1])
+    with pytest.raises(AssertionError):
+        tensorcmp.assert_close(*views, rtol=0, atol=5)
+
+
 def test_only_views_that_are_permuted_alike_are_read_in_memory_order():
     cube = np.arange(27.0).reshape(3, 3, 3)
     with pytest.raises(AssertionError):
