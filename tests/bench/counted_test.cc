@@ -137,7 +137,7 @@ TEST_P(Counted, TakesARealModelsLayersWithinItsInstructions) {
 // Compiled for Turing, whose fp64 is slow, they are held to their fp64 instructions instead.
 TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
   constexpr int64_t kPairs = 1 << 22;  // A smaller pair gets no seeds.
-  const bool is_turing = Variable("CUDASIM_ARCH") == "75";
+  const bool is_turing = absl::NullSafeStringView(std::getenv("CUDASIM_ARCH")) == "75";
   const auto check = [&](const char* name, const Workload& workload, double most,
                          double most_fp64) {
     const auto pairs = static_cast<double>(workload.pairs[0].ComparedCount());
