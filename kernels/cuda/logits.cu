@@ -1,7 +1,7 @@
 // The GPU's pass over rows of scores. A warp takes each tile, so a few long rows keep as many warps
 // busy as many short ones do. It reads a row once to rank it and once more, from the cache, to
-// weigh it. Exponentials limit the speed, so nothing is staged: that would only leave room for
-// fewer warps.
+// weigh it. By their count, exponentials should limit the speed, so nothing is staged: that would
+// only leave room for fewer warps.
 #include "kernels/cuda/float_reader.cuh"
 #include "kernels/cuda/group.cuh"
 #include "kernels/cuda/reduction.cuh"

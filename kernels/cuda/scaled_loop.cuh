@@ -143,7 +143,7 @@ class ScaledLoop {
   __device__ __forceinline__ float GapAt(float r, float size) const {
     const int quotient = __float_as_int(fabsf(r)) - __float_as_int(size);
     const int gap = min(quotient, most_gap_ - epsilon_) + epsilon_;
-    return __int_as_float(max(gap, least_gap_) & 0x7F80'0000);
+    return PowerOf(__int_as_float(max(gap, least_gap_)));
   }
 
   template <bool kHasFloats>

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "bench/answer.h"
 #include "client/lib/client.h"
+#include "core/tensor/types.h"
 #include "kernels/element/code.h"
 #include "kernels/element/encode.h"
 #include "tests/support/backends.h"
@@ -25,8 +26,9 @@ Workload MakeOnHost(const Pairing& pairing, Errors errors, int64_t elements, int
 
 // Returns f32 values against their own rounding to `type`, with an f8e4m3fn scale for each block of
 // 16 and a global one. With packed f4e2m1, that is NVFP4.
-Workload MakeBlockScaled(DType type, double largest, int64_t count) {
+Workload MakeBlockScaled(DType type, int64_t count) {
   constexpr int64_t kBlock = 16;
+  const double largest = HighestValue(Info(type));
   Workload workload = MakeOnHost(kPairings[0], Errors::kIdentical, count);
   Tensor& actual = *workload.pairs[0].actual;
   const auto* values =
@@ -157,8 +159,8 @@ TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
   judged.pairs[0].actual->shape = judged.pairs[0].expected->shape = {kPairs / 2048, 2048};
   check("bf16 under auto", judged, 195, 4);
   check("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value(), 80, 3);
-  check("scaled f8e4m3fn", MakeBlockScaled(DType::kF8e4m3fn, 448, kPairs), 120, 4.5);
-  check("NVFP4", MakeBlockScaled(DType::kF4e2m1x2, 6, kPairs), 135, 5);
+  check("scaled f8e4m3fn", MakeBlockScaled(DType::kF8e4m3fn, kPairs), 120, 4.5);
+  check("NVFP4", MakeBlockScaled(DType::kF4e2m1x2, kPairs), 135, 5);
   check("bf16 rows of 8", AsLogits(plain, 8), 400, 7.5);
   check("bf16 rows of 2^19", AsLogits(plain, 1 << 19), 245, 2.5);
 }
