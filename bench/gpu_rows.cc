@@ -170,10 +170,10 @@ absl::Status AddGpuRows(const Settings& settings) {
   if (!settings.server.empty()) AddServerRows(resident, pageable, settings);
 
   const std::vector<Knob> knobs = {
-      {"runs_per_sample", &Tuning::runs_per_sample, {32, 64, 128, 256, 1024}, false},
+      {"sampled_runs", &Tuning::sampled_runs, {64, 128, 256, 512, 1024, 2048}, false},
       {"small_tiles", &Tuning::small_tiles, {0, 256, 1024}, true},
-      {"slot_tiles", &Tuning::slot_tiles, {2048, 4096, 8192, 16384}, false},
-      {"slot_count", &Tuning::slot_count, {2, 3, 4}, true},
+      {"slot_tiles", &Tuning::slot_tiles, {8192, 16384, 32768}, false},
+      {"slot_count", &Tuning::slot_count, {3, 4, 6}, true},
       {"slot_bytes", &Tuning::slot_bytes, {2 << 20, 4 << 20, 8 << 20, 12 << 20}, true},
       {"copy_bytes", &Tuning::copy_bytes, {64 << 10, 256 << 10, 1 << 20}, true}};
   for (const Pairing& pairing : kPairings) {

@@ -25,7 +25,7 @@ def passes(check: Callable[..., object], *arguments: Any, **options: Any) -> boo
 
 
 class Case:
-    """Two tensors with no NaN, and what NumPy finds in them in fp64."""
+    """Two tensors with no NaN, and what PyTorch finds in them in fp64."""
 
     def __init__(self, actual: torch.Tensor, expected: torch.Tensor, atol: float = 0) -> None:
         self.actual, self.expected = actual, expected
@@ -34,10 +34,10 @@ class Case:
         self.mismatches, self.largest, self.index, squares = 0, -1.0, 0, 0.0
         pieces = zip(*(side.flatten().split(_PIECE) for side in (actual, expected)), strict=True)
         for number, (left, right) in enumerate(pieces):
-            x, r = left.double().numpy(), right.double().numpy()
-            size = np.abs(x - r)
-            self.mismatches += int(np.sum(size > self.atol + self.rtol * np.abs(r)))
-            squares += float(np.sum(size * size))
+            x, r = left.double(), right.to(left.device).double()
+            size = (x - r).abs()
+            self.mismatches += int((size > self.atol + self.rtol * r.abs()).sum())
+            squares += float(size @ size)
             if size.max() > self.largest:
                 self.largest, self.index = float(size.max()), number * _PIECE + int(size.argmax())
         self.rms = math.sqrt(squares / expected.numel())

@@ -115,10 +115,16 @@ class ByteLoop {
   __device__ bool counts() const { return counts_; }
 
   // A finite value is outside at most one end of its range.
-  __device__ __forceinline__ int Count() const {
+  __device__ __forceinline__ int Count(Step<Format>& /*step*/) const {
     int mismatches = 2 * kCount;
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) mismatches -= __popc(Signs(storage_.allowed, i) & kSignBits);
+    for (int i = 0; i < kCount; i += 2) {
+      int signs;  // Each of its bytes is -1 if one of the four halves is negative.
+      asm("prmt.b32 %0, %1, %2, 0xFDB9;"
+          : "=r"(signs)
+          : "r"(Signs(storage_.allowed, i)), "r"(Signs(storage_.allowed, i + 1)));
+      mismatches = __dp4a(signs, 0x0101'0101, mismatches);
+    }
     return mismatches;
   }
 

@@ -21,6 +21,13 @@ struct LaneFloats {
   __device__ __forceinline__ float x(int i) const { return FloatAt<Actual>(actual.words, i); }
   __device__ __forceinline__ float r(int i) const { return FloatAt<Expected>(expected.words, i); }
 
+  __device__ __forceinline__ bool HaveSameBits() const {
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < actual.kCount; ++i) bits |= actual.words[i] ^ expected.words[i];
+    return bits == 0;
+  }
+
   // Returns whether HalvesOf has hidden a NaN.
   __device__ __forceinline__ bool HidesNan() const {
     unsigned carries = 0;
@@ -52,6 +59,12 @@ __device__ __forceinline__ float LargerSize(float largest, float d) {
 #endif
 }
 
+// An item needs nothing more if abs(d) is at most `abs`, and at most each of the next three times
+// its extremum's denominator, and within the tolerance that the last three give.
+struct alignas(kLoadBytes) ScreenLimits {
+  float abs, rel, sym, ulp, floor, base, slope;
+};
+
 template <class Format>
 class FloatLoop {
  public:
@@ -59,48 +72,27 @@ class FloatLoop {
     float floor, base, slope;
   };
   struct Storage {
+    ScreenLimits screen;
     FloatTolerance allowances[2];  // The true one lies between these.
   };
 
   __device__ FloatLoop(const Plan& plan, const TileThresholds& limits, Storage& storage)
-      : plan_(plan), limits_(limits), allowances_(storage.allowances) {}
+      : plan_(plan), limits_(limits), screen_(storage.screen), allowances_(storage.allowances) {}
 
-  // x - r is rounded only where one side is not within a factor of two of the other, and the first
-  // such pair raises maxSymRel. Until then the limits need no margin, so that ties stay ties.
   __device__ __forceinline__ void Prepare() {
-    const Thresholds& thresholds = limits_.thresholds;
-    const double margin = thresholds[kMaxSymRel] >= 0.49 ? kFloatMargin : 1;
-    const auto quotient = [&](int kind) {
-      const bool drops_ties =
-          kIsSparse && limits_.are_attained[kind] && thresholds[kind] < kSparseQuotients;
-      return drops_ties ? __double2float_ru(thresholds[kind])
-                        : FloatBelow(thresholds[kind] * margin);
-    };
-    abs_ = FloatBelow(thresholds[kMaxAbs] * margin), rel_ = quotient(kMaxRel),
-    sym_ = quotient(kMaxSymRel);
-    rel_mask_ = thresholds[kMaxRel] < kInfinity ? ~0 : 0;
-    // One test serves `worst` and the uncounted mismatches. For the rule ulp, it is that of maxUlp.
     const Tolerance& t = plan_.tolerance;
     counts_ = limits_.NeedsCount(plan_);
-    const double worst = counts_ ? thresholds[kWorst] : fmin(thresholds[kWorst], 1.0);
-    const auto share = [&](double allowance) {
-      return worst == 0 || worst == kInfinity ? worst : worst * allowance * kFloatMargin;
-    };
-    const double ulps = thresholds[kMaxUlp] * margin;
-    const bool ulps_suffice =
-        t.per_ulp && t.slope > 0 && ulps / t.slope <= worst && (counts_ || ulps <= t.slope);
-    const double allowed_ulps = ulps_suffice ? ulps : share(t.slope);
-    ulp_ = FloatBelow(__dmul_rd(t.per_ulp ? fmin(ulps, allowed_ulps) : ulps, plan_.ulp.epsilon));
-    slope_ = t.per_ulp ? 0 : FloatBelow(share(t.slope));
-    base_ = t.per_ulp ? FLT_MAX : FloatBelow(share(t.base)), floor_ = FloatBelow(share(t.floor));
+    const ScreenLimits screen = LimitsOf(counts_);
+    rel_mask_ = limits_.thresholds[kMaxRel] < kInfinity ? ~0 : 0;
     ulp_floor_ = static_cast<float>(plan_.ulp.floor);
-    is_plain_ = t.floor == 0 && plan_.test != ElementTest::kBits;
-    if (!counts_) return;
+    is_linear_ = t.floor == 0 && !t.per_ulp, is_bitwise_ = plan_.test == ElementTest::kBits;
+    const double margin = MayRound() ? kFloatMargin : 1;
     const auto bound = [&](double value) {
       return Lane() == 0 ? FloatBelow(value * margin) : __double2float_ru(value * (2 - margin));
     };
     __syncwarp();
-    if (Lane() < 2) {
+    if (Lane() == 0) screen_ = screen;
+    if (counts_ && Lane() < 2) {
       allowances_[Lane()] = {bound(t.floor), bound(t.base),
                              bound(t.slope * (t.per_ulp ? plan_.ulp.epsilon : 1))};
     }
@@ -109,42 +101,28 @@ class FloatLoop {
 
   __device__ __forceinline__ void Load(Step<Format>& step) { items_.Load(step); }
 
-  __device__ __forceinline__ bool IsClear() const {
-    float largest = 0;
-    int signs = 0, rel_signs = 0, over_signs = 0;
-#pragma unroll
-    for (int i = 0; i < Items::kCount; ++i) {
-      const float x = items_.x(i), r = items_.r(i), size = fabsf(x - r);
-      const float power = fmaxf(PowerOf(r), ulp_floor_);
-      largest = LargerSize(largest, size);
-      rel_signs |= __float_as_int(fmaf(rel_, fabsf(r), -size));
-      signs |= __float_as_int(fmaf(sym_, fmaxf(fabsf(x), fabsf(r)), -size)) |
-               __float_as_int(fmaf(ulp_, power, -size));
-      over_signs |= __float_as_int(__fmaf_rd(slope_, fabsf(r), base_) - size);
-    }
-    if (!is_plain_) over_signs = UnusualSigns();
-    signs |= over_signs | (rel_signs & rel_mask_) | (items_.HidesNan() ? -1 : 0);
-    return (signs | (largest <= abs_ ? 0 : -1)) >= 0;
+  __device__ __forceinline__ bool IsClear() {
+    return counts_ && is_linear_ ? Screen<true>() : Screen<false>();
   }
 
   __device__ bool counts() const { return counts_; }
 
-  __device__ __forceinline__ int Count() const {
+  __device__ __forceinline__ int Count(Step<Format>& step) {
+    if (is_linear_) return linear_count_;
+    // Otherwise the compiler keeps the decoded items of the screen, and runs out of registers.
+    __syncwarp(), Load(step);
     const FloatTolerance low = allowances_[0], high = allowances_[1];
     const unsigned kept_bits = plan_.tolerance.per_ulp ? 0x7F80'0000 : 0x7FFF'FFFF;
     const float least = plan_.tolerance.per_ulp ? ulp_floor_ : 0;
-    unsigned count = 0, doubts = 0;
+    Counter counter;
 #pragma unroll
     for (int i = 0; i < Items::kCount; ++i) {
-      const float r = items_.r(i), size = fabsf(items_.x(i) - r);
+      const float r = items_.r(i);
       const float scale = fmaxf(__uint_as_float(__float_as_uint(r) & kept_bits), least);
-      const unsigned may_be =
-          __float_as_uint(fmaxf(__fmaf_rd(low.slope, scale, low.base), low.floor) - size);
-      const unsigned surely =
-          __float_as_uint(fmaxf(__fmaf_ru(high.slope, scale, high.base), high.floor) - size);
-      count += surely >> 31, doubts |= may_be ^ surely;
+      counter.Add(fabsf(items_.x(i) - r), fmaxf(__fmaf_rd(low.slope, scale, low.base), low.floor),
+                  fmaxf(__fmaf_ru(high.slope, scale, high.base), high.floor));
     }
-    return doubts >> 31 != 0 ? kUnclear : static_cast<int>(count);
+    return counter.Total();
   }
 
   __device__ __forceinline__ void Add() {
@@ -152,38 +130,96 @@ class FloatLoop {
   }
   __device__ __forceinline__ bool Finish(Sums& sums) const { return sums_.Finish(sums); }
 
- private:
+ protected:
   using Items = LaneFloats<Format>;
-  static constexpr bool kIsSparse =
-      HasSparseQuotients(Items::Actual::kType, Items::Expected::kType);
 
-  // The result is negative if an item may fail a rule that has a floor, or compares bits.
-  __device__ __forceinline__ int UnusualSigns() const {
-    int signs = 0;
-    if constexpr (Format::kMayBeBitwise) {
-      if (plan_.test == ElementTest::kBits) {
-#pragma unroll
-        for (int i = 0; i < items_.actual.kCount; ++i)
-          signs |= items_.actual.words[i] ^ items_.expected.words[i];
-        return signs != 0 ? -1 : 0;
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < Items::kCount; ++i) {
-      const float r = items_.r(i), allowance = fmaxf(__fmul_rd(slope_, fabsf(r)), floor_);
-      signs |= __float_as_int(allowance - fabsf(items_.x(i) - r));
-    }
-    return signs;
+  // x - r is rounded only where one side is not within a factor of two of the other, and the first
+  // such pair raises maxSymRel. Until then the limits need no margin, so that ties stay ties.
+  __device__ bool MayRound() const { return limits_.thresholds[kMaxSymRel] >= 0.49; }
+
+  // Mismatches get through these limits only if they are counted apart.
+  __device__ __forceinline__ ScreenLimits LimitsOf(bool counts) const {
+    const Thresholds& thresholds = limits_.thresholds;
+    const double margin = MayRound() ? kFloatMargin : 1;
+    const auto quotient = [&](int kind) {
+      const bool drops_ties =
+          kIsSparse && limits_.are_attained[kind] && thresholds[kind] < kSparseQuotients;
+      return drops_ties ? __double2float_ru(thresholds[kind])
+                        : FloatBelow(thresholds[kind] * margin);
+    };
+    // One test serves `worst` and the uncounted mismatches. For the rule ulp, it is that of maxUlp.
+    const Tolerance& t = plan_.tolerance;
+    const double worst = counts ? thresholds[kWorst] : fmin(thresholds[kWorst], 1.0);
+    const auto share = [&](double allowance) {
+      return worst == 0 || worst == kInfinity ? worst : worst * allowance * kFloatMargin;
+    };
+    double ulps = thresholds[kMaxUlp] * margin;
+    if (t.per_ulp && !(t.slope > 0 && ulps / t.slope <= worst && (counts || ulps <= t.slope)))
+      ulps = fmin(ulps, share(t.slope));
+    return {.abs = FloatBelow(thresholds[kMaxAbs] * margin),
+            .rel = quotient(kMaxRel),
+            .sym = quotient(kMaxSymRel),
+            .ulp = FloatBelow(__dmul_rd(ulps, plan_.ulp.epsilon)),
+            .floor = FloatBelow(share(t.floor)),
+            .base = t.per_ulp ? FLT_MAX : FloatBelow(share(t.base)),
+            .slope = t.per_ulp ? 0 : FloatBelow(share(t.slope))};
   }
 
   const Plan& plan_;
   const TileThresholds& limits_;
-  FloatTolerance* const allowances_;
   Items items_;
+
+ private:
+  static constexpr bool kIsSparse =
+      HasSparseQuotients(Items::Actual::kType, Items::Expected::kType);
+
+  // Counts the mismatches among items whose allowances are known to lie between two floats.
+  struct Counter {
+    __device__ __forceinline__ void Add(float size, float low, float high) {
+      const unsigned may_be = __float_as_uint(low - size), surely = __float_as_uint(high - size);
+      count += surely >> 31, doubts |= may_be ^ surely;
+    }
+    __device__ int Total() const { return doubts >> 31 != 0 ? kUnclear : static_cast<int>(count); }
+
+    unsigned count = 0, doubts = 0;
+  };
+
+  // Under the usual rule, it can count in the same pass.
+  template <bool kCounts>
+  __device__ __forceinline__ bool Screen() {
+    const FloatTolerance low = allowances_[0], high = allowances_[1];
+    Counter counter;
+    float largest = 0;
+    int signs = 0, rel_signs = 0;
+#pragma unroll
+    for (int i = 0; i < Items::kCount; ++i) {
+      const float x = items_.x(i), r = items_.r(i), size = fabsf(x - r);
+      const float power = fmaxf(PowerOf(r), ulp_floor_);
+      largest = LargerSize(largest, size);
+      rel_signs |= __float_as_int(fmaf(screen_.rel, fabsf(r), -size));
+      signs |= __float_as_int(fmaf(screen_.sym, fmaxf(fabsf(x), fabsf(r)), -size)) |
+               __float_as_int(fmaf(screen_.ulp, power, -size));
+      const float allowance = __fmaf_rd(screen_.slope, fabsf(r), screen_.base);
+      signs |= __float_as_int((kCounts ? allowance : fmaxf(allowance, screen_.floor)) - size);
+      if constexpr (kCounts) {
+        counter.Add(size, __fmaf_rd(low.slope, fabsf(r), low.base),
+                    __fmaf_ru(high.slope, fabsf(r), high.base));
+      }
+    }
+    linear_count_ = counter.Total();
+    if constexpr (Format::kMayBeBitwise && !kCounts) {
+      if (is_bitwise_ && !items_.HaveSameBits()) return false;
+    }
+    signs |= (rel_signs & rel_mask_) | (items_.HidesNan() ? -1 : 0);
+    return (signs | (largest <= screen_.abs ? 0 : -1)) >= 0;
+  }
+
+  ScreenLimits& screen_;
+  FloatTolerance* const allowances_;
   NarrowSums<typename Items::Actual, typename Items::Expected> sums_;
-  float abs_ = 0, rel_ = 0, sym_ = 0, ulp_ = 0, ulp_floor_ = 0, base_ = 0, slope_ = 0, floor_ = 0;
-  int rel_mask_ = 0;
-  bool is_plain_ = false, counts_ = false;
+  float ulp_floor_ = 0;
+  int rel_mask_ = 0, linear_count_ = 0;
+  bool is_bitwise_ = false, is_linear_ = false, counts_ = false;
 };
 
 }  // namespace tensorcmp::cuda

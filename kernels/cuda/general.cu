@@ -246,6 +246,7 @@ __global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWid
   }
   WarpCopy(scratch.tile_partials[tile], shared.partial);
   if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
+  OfferExtrema(scratch, shared.job, tile, shared.partial);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace tensorcmp::cuda {
 
 inline constexpr int kLoadBytes = 16;
 
-using SeedKey = unsigned long long;  // NOLINT: atomicMax takes this type.
+using SeedKey = unsigned long long;  // NOLINT: CUDA's atomics take this type.
 
 // A job is one slice on the GPU.
 struct alignas(kLoadBytes) Job {
@@ -22,6 +22,7 @@ struct alignas(kLoadBytes) Job {
   int64_t first = 0;
   int count = 0;
   int first_tile = 0;    // This is its place in Scratch's per-tile arrays.
+  int first_part = 0;    // This is its place in Scratch::parts.
   int sample_job = 0;    // That job's `seed_keys` serve every slice of this pair.
   Thresholds earlier{};  // These are the extrema from before the launch.
   Plan plan;
@@ -38,10 +39,10 @@ inline constexpr size_t kScannedJobBytes =
 
 struct TileMismatches {
   RunMask runs;
-  int before;  // The slice's earlier tiles have so many.
+  int before;  // The part's earlier tiles have so many.
 };
 
-// Asks for a slice's mismatches number `skip` to `skip + take - 1`.
+// Asks for a part's mismatches number `skip` to `skip + take - 1`.
 struct alignas(kLoadBytes) ListJob {
   int job;
   int first_tile;
@@ -51,14 +52,20 @@ struct alignas(kLoadBytes) ListJob {
   int first_listed;  // This is their place in Scratch::listed.
 };
 
-// These are one slot's arrays in device memory.
+// These are one slot's arrays. The kernels write what the host waits for straight into its memory,
+// which is sooner than a copy.
 struct Scratch {
   Job* jobs;
-  uint16_t* tile_jobs;  // It is null if there is only one job.
+  // It is null if there are so few jobs that `job_ends` has each one's last tile plus 1. A warp then
+  // waits for one load less.
+  uint16_t* tile_jobs;
+  std::array<int, kFewJobs> job_ends;
+  bool has_seeds;
   Partial* tile_partials;
   TileMismatches* tile_mismatches;
   Thresholds* tile_samples;
-  Partial* job_partials;
+  // A part is a group of kGroupTiles of a job's tiles, or in a small launch one tile.
+  Partial* parts;
   ListJob* list_jobs;
   Element* listed;
 };
@@ -83,8 +90,8 @@ cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles
 cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_tile, int tiles,
                        cudaStream_t stream);
 cudaError_t LaunchRescale(const Scratch& scratch, int tiles, cudaStream_t stream);
-cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream);
-// `max_tiles` is the size of the largest of the jobs.
+// `max_groups` and `max_tiles` are the sizes of the largest of the jobs.
+cudaError_t LaunchMerge(const Scratch& scratch, int jobs, int max_groups, cudaStream_t stream);
 cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
 
 // Loads every kernel, so that no request waits for that or needs memory for it.

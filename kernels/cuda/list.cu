@@ -27,8 +27,9 @@ __global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
 
   WarpCopy(job, scratch.jobs[list.job]);
   const OperandTypes types = job.plan.types;
+  const int tile_start = (list.first_tile + tile - job.first_tile) * kTileElements;
   for (; runs != 0 && seen < list.take; runs &= runs - 1) {
-    const int start = tile * kTileElements + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
+    const int start = tile_start + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
     if (start >= job.count) break;
     if (!job.plan.is_general) FetchRun(stage, job, start);
 #pragma unroll 1

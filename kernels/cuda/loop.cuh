@@ -3,7 +3,7 @@
 //   Prepare()     called at the start of a tile, and after a threshold has risen
 //   Load(step)    takes this lane's share into registers
 //   IsClear()     true only if those are finite and raise no extremum, and match unless counts()
-//   Count()       if counts(), returns how many of the clear items mismatch, or kUnclear
+//   Count(step)   if counts(), returns how many of the clear items mismatch, or kUnclear
 //   Add()         adds them, once they are all finite, to the sums
 //   Finish(sums)  gives the warp's sums to lane 0, and returns whether they are accurate
 //

@@ -1,117 +1,104 @@
-// Merges each job's tiles into one partial result: a block for each job, a thread for each tile.
+// Merges each group's tiles into one partial result: a block for each group, a thread for each
+// tile. Every caller waits for this kernel, and it runs from a cold cache, so it is kept short: it
+// leaves tiles that need new sums, and so all ranges, to the host.
 #include <cub/block/block_scan.cuh>
-#include <cub/warp/warp_reduce.cuh>
 
-#include "kernels/cuda/stage.cuh"
+#include "kernels/cuda/loop.cuh"
 #include "kernels/reduce/rescale.h"
 
 namespace tensorcmp::cuda {
 namespace {
 
-constexpr int kMergeThreads = kMaxSliceTiles;
-constexpr int kWarps = kMergeThreads / kWarp;
+constexpr int kWarps = kGroupTiles / kWarp;
 
-// Only the winners' stored values are wanted, so until those are known an extremum has its tile's
-// number in their place.
+using Scan = cub::BlockScan<unsigned, kWarp, cub::BLOCK_SCAN_WARP_SCANS, kWarps>;
+
+// Tiles are in index order, so the first of equal values wins. Only the winner's element is read.
 struct Contender {
-  double value = -1;
-  int64_t index = 0;
-  int tile = 0;
-};
-using Contenders = std::array<Contender, kExtremumCount>;
-
-// The sums and the extrema are merged in turn, since together they would not fit in the registers.
-struct MergeParts {
-  __device__ PartialSums operator()(const PartialSums& a, const PartialSums& b) const {
-    return MergeSums(a, b);
-  }
-  __device__ Contenders operator()(Contenders a, const Contenders& b) const {
-#pragma unroll
-    for (int i = 0; i < kExtremumCount; ++i) {
-      if (Beats(b[i].value, b[i].index, a[i].value, a[i].index)) a[i] = b[i];
-    }
-    return a;
-  }
+  double value;
+  int tile;
 };
 
-// WarpReduce joins neighbours, then pairs of them, and so on: the tree that MergeTree goes on
-// with. BlockReduce would fold its warps one after another, so two WarpReduce steps stand in for
-// it.
-template <class Part>
-struct TileReduce {
-  using Reduce = cub::WarpReduce<Part>;
-
-  // Every thread calls it, and thread 0 gets the result.
-  __device__ __forceinline__ Part Merged(Part part, int tiles) {
-    const int tile = static_cast<int>(threadIdx.x), warp = tile / kWarp;
-    if (warp * kWarp < tiles) part = Reduce(reduce[warp]).Reduce(part, MergeParts{});
-    if (tiles <= kWarp) return part;
-    if (tile % kWarp == 0) warp_parts[warp] = part;
-    __syncthreads();
-    if (warp > 0) return part;
-    part = {};
-    if (tile < kWarps) part = warp_parts[tile];
-    return Reduce(reduce[0]).Reduce(part, MergeParts{});
-  }
-
-  Part warp_parts[kWarps];
-  Reduce::TempStorage reduce[kWarps];
-};
-
-using Scan = cub::BlockScan<int, kMergeThreads>;
-
+// Each array has an entry for each warp.
 struct MergeStorage {
-  TileReduce<PartialSums> sums;
-  TileReduce<Contenders> extrema;
+  double sums[kSumCount][kWarps];
+  unsigned counts[kCountCount][kWarps];
+  Contender extrema[kExtremumCount][kWarps], swallowing[kWarps];
+  double resolved[kWarps];
+  Partial result;
   Scan::TempStorage scan;
 };
 
-__global__ void __launch_bounds__(kMergeThreads) MergeTiles(Scratch scratch) {
+__device__ __forceinline__ Contender WarpBest(double value) {
+  const double largest = WarpLargest(value);
+  const int lane = __ffs(static_cast<int>(__ballot_sync(kAllLanes, value == largest))) - 1;
+  return {largest, static_cast<int>(threadIdx.y) * kWarp + lane};
+}
+
+__device__ __forceinline__ int BestTile(const Contender (&warps)[kWarps]) {
+  Contender best = warps[0];
+#pragma unroll
+  for (const Contender& other : warps) best = other.value > best.value ? other : best;
+  return best.tile;
+}
+
+// WarpSum joins neighbours, then pairs of them, and so on. This and MergeTree go on with that tree.
+template <class T>
+__device__ __forceinline__ T TreeSum(const T (&w)[kWarps]) {
+  static_assert(kWarps == 8);
+  return ((w[0] + w[1]) + (w[2] + w[3])) + ((w[4] + w[5]) + (w[6] + w[7]));
+}
+
+__global__ void __launch_bounds__(kGroupTiles) MergeTiles(Scratch scratch) {
   __shared__ cub::Uninitialized<MergeStorage> storage;
-  __shared__ int count, first_tile;
   MergeStorage& shared = storage.Alias();
-  const int tile = static_cast<int>(threadIdx.x), warp = tile / kWarp;
-  if (tile == 0) {
-    count = scratch.jobs[blockIdx.x].count;
-    first_tile = scratch.jobs[blockIdx.x].first_tile;
-  }
-  __syncthreads();
-  const int tiles = (count + kTileElements - 1) / kTileElements;
-  if (tiles == 1) {
-    if (warp == 0) WarpCopy(scratch.job_partials[blockIdx.x], scratch.tile_partials[first_tile]);
-    return;
-  }
+  const Job& job = scratch.jobs[blockIdx.y];
+  const int group = static_cast<int>(blockIdx.x), warp = static_cast<int>(threadIdx.y);
+  const int first_tile = job.first_tile + group * kGroupTiles, part = job.first_part + group;
+  const int tiles = (job.count + kTileElements - 1) / kTileElements - group * kGroupTiles;
+  if (tiles <= 0) return;
 
   const Partial* all = scratch.tile_partials + first_tile;
-  Partial& result = scratch.job_partials[blockIdx.x];
-  PartialSums sums;
-  if (tile < tiles) sums = static_cast<const PartialSums&>(all[tile]);
-  if (tile < tiles) sums.needs_new_sums = NeedsNewSums(sums);
-  int before = 0;
-  Scan(shared.scan).ExclusiveSum(static_cast<int>(sums.counts[kMismatches]), before);
-  if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = before;
-  sums = shared.sums.Merged(sums, tiles);
-  if (tile == 0) static_cast<PartialSums&>(result) = sums;
+  const int tile = warp * kWarp + Lane();
+  Partial own;
+  if (tile < tiles) own = all[tile];
+  unsigned before = 0;
+  Scan(shared.scan).ExclusiveSum(static_cast<unsigned>(own.counts[kMismatches]), before);
+  if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = static_cast<int>(before);
 
-  Contenders best{};
+  const auto keep = [&](auto& warps, auto value) {
+    if (Lane() == 0) warps[warp] = value;
+  };
 #pragma unroll
-  for (int kind = 0; kind < kExtremumCount; ++kind) {
-    if (tile >= tiles) continue;
-    const Extremum& own = all[tile].extrema[kind];
-    best[kind] = {own.value, own.element.index, tile};
-  }
-  best = shared.extrema.Merged(best, tiles);
-  if (tile > 0) return;
+  for (int i = 0; i < kSumCount; ++i) keep(shared.sums[i], WarpSum(own.sums[i]));
 #pragma unroll
-  for (int kind = 0; kind < kExtremumCount; ++kind) {
-    result.extrema[kind] = all[best[kind].tile].extrema[kind];
+  for (int i = 0; i < kCountCount; ++i)
+    keep(shared.counts[i], WarpSum(static_cast<unsigned>(own.counts[i])));
+#pragma unroll
+  for (int i = 0; i < kExtremumCount; ++i) keep(shared.extrema[i], WarpBest(own.extrema[i].value));
+  keep(shared.swallowing, WarpBest(own.steps.swallowing));
+  keep(shared.resolved, WarpLargest(own.steps.resolved));
+  const bool needs_new_sums = __syncthreads_or(NeedsNewSums(own));
+
+  // Each of these waits for memory or runs its own code, so each has a warp.
+  Partial& result = shared.result;
+  if (warp == 0 && Lane() < kSumCount) result.sums[Lane()] = TreeSum(shared.sums[Lane()]);
+  if (warp == 1 && Lane() < kCountCount) result.counts[Lane()] = TreeSum(shared.counts[Lane()]);
+  if (warp == 2 && Lane() < kExtremumCount)
+    result.extrema[Lane()] = all[BestTile(shared.extrema[Lane()])].extrema[Lane()];
+  if (warp == 3 && Lane() == 0) {
+    StepSizes steps = all[BestTile(shared.swallowing)].steps;
+    for (const double resolved : shared.resolved) steps.resolved = Larger(steps.resolved, resolved);
+    result.steps = steps, result.ranges = {}, result.needs_new_sums = needs_new_sums;
   }
+  __syncthreads();
+  if (warp == 0) WarpCopy(scratch.parts[part], result);
 }
 
 }  // namespace
 
-cudaError_t LaunchMerge(const Scratch& scratch, int jobs, cudaStream_t stream) {
-  MergeTiles<<<jobs, kMergeThreads, 0, stream>>>(scratch);
+cudaError_t LaunchMerge(const Scratch& scratch, int jobs, int max_groups, cudaStream_t stream) {
+  MergeTiles<<<dim3(max_groups, jobs), dim3(kWarp, kWarps), 0, stream>>>(scratch);
   return cudaGetLastError();
 }
 

@@ -45,7 +45,10 @@ absl::Status Ring::Claim() {
   const ContextScope context(gpu_);
   TENSORCMP_RETURN_IF_ERROR(context.status());
   std::vector<Slot> slots(tuning_.slot_count);
-  for (Slot& slot : slots) TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_));
+  for (Slot& slot : slots) {
+    const int metrics_tiles = &slot == slots.data() ? kMaxSlotTiles : kNarrowSlotTiles;
+    TENSORCMP_RETURN_IF_ERROR(slot.Allocate(gpu_, tuning_, metrics_tiles));
+  }
   // Loading can take seconds, which a GPU that has no room need not spend.
   TENSORCMP_RETURN_IF_ERROR(Check(LoadKernels(), "loading the kernels"));
   slots_ = std::move(slots);

@@ -1,75 +1,73 @@
-// A warp sees too few elements to find good thresholds by itself, so this pre-pass seeds them from
-// a sample of the whole launch. Seeds only save work: they never change a result.
-#include <cub/warp/warp_reduce.cuh>
-#include <cuda/functional>
-
-#include "kernels/cuda/seeds.cuh"
-#include "kernels/cuda/stage.cuh"
+// The first tiles of a launch have none before them to learn thresholds from, so this pre-pass
+// seeds them from a sample of the whole launch. The scan waits for it, so each element of a sampled
+// run has a thread of its own.
+#include "kernels/cuda/loop.cuh"
 #include "kernels/rules/general.h"
 
 namespace tensorcmp::cuda {
 namespace {
 
+constexpr int kSampleWarps = kRunElements / kWarp;
+
 struct SampleStorage {
-  Stage<SharedFormat<true>> stage;
   Job job;
-  cub::WarpReduce<double>::TempStorage reduce;
+  double largest[kSampleWarps][kExtremumCount];
 };
 
-__global__ void __launch_bounds__(kWarp) SampleRuns(Scratch scratch, int runs_per_sample) {
+// Returns zeros for an element that offers nothing.
+__device__ __forceinline__ Thresholds QuotientsAt(const Job& job, int position) {
+  const Plan& plan = job.plan;
+  Thresholds quotients{};
+  if (position >= job.count) return quotients;
+  const GeneralValues g = ValuesAt(plan, job.data, position);
+  const Values& v = g.whole;
+  if (!IsFinite(v) || IsMasked(plan, job.data, position, v)) return quotients;
+#pragma unroll
+  for (int kind = 0; kind < kExtremumCount; ++kind) {
+    quotients[kind] = Quotient(plan.types.count > kBound ? ExtremumFraction<true>(kind, plan, v)
+                               : plan.is_general         ? GeneralFraction<false>(kind, plan, g)
+                                                         : ExtremumFraction<false>(kind, plan, v));
+  }
+  return quotients;
+}
+
+__global__ void __launch_bounds__(kRunElements) SampleRuns(Scratch scratch, int runs_per_sample) {
   __shared__ cub::Uninitialized<SampleStorage> storage;
-  auto& [stage, job, reduce] = storage.Alias();
+  auto& [job, largest] = storage.Alias();
   // Periodic data would defeat a fixed position.
   const uint64_t hash = (blockIdx.x + uint64_t{1}) * 0x9E37'79B9'7F4A'7C15;
   const int run = static_cast<int>(blockIdx.x) * runs_per_sample +
                   (static_cast<int>(hash >> 40) & (runs_per_sample - 1));
-  const int tile = run / kTileRuns;
-  WarpCopy(job, JobOf(scratch, tile), kScannedJobBytes<true>);
+  const int tile = run / kTileRuns, warp = static_cast<int>(threadIdx.y);
+  if (warp == 0) WarpCopy(job, JobOf(scratch, tile));
+  __syncthreads();
+  // TOSA's tests do without the pre-pass, which keeps their code out of this kernel.
+  if (job.plan.test == ElementTest::kTosa) return;
+
   const int start = (run - job.first_tile * kTileRuns) * kRunElements;
-  // TOSA's tests do without seeds, which keeps their code out of this kernel.
-  if (start >= job.count || job.plan.test == ElementTest::kTosa) return;
-
-  const OperandTypes types = job.plan.types;
-  const bool is_general = job.plan.is_general;
-  if (is_general) {
-    WarpCopy(job, JobOf(scratch, tile));
-  } else {
-    FetchRun(stage, job, start);
-  }
-
-  Thresholds largest{};
-#pragma unroll 1
-  for (int i = 0; i < kItems; ++i) {
-    const int position = start + Position(i);
-    if (position >= job.count) break;
-    const GeneralValues g =
-        is_general ? DecodeGeneral(job.plan, LoadGeneral(job.plan, job.data, 0, position))
-                   : GeneralValues{.whole = stage.ValuesOf(types, i)};
-    const Values& v = g.whole;
-    if (!IsFinite(v) || IsMasked(job.plan, job.data, position, v)) continue;
-#pragma unroll
-    for (int kind = 0; kind < kExtremumCount; ++kind) {
-      const Fraction fraction = types.count > kBound ? ExtremumFraction<true>(kind, job.plan, v)
-                                : is_general         ? GeneralFraction<false>(kind, job.plan, g)
-                                                     : ExtremumFraction<false>(kind, job.plan, v);
-      largest[kind] = Larger(largest[kind], Quotient(fraction));
-    }
-  }
+  const Thresholds own = QuotientsAt(job, start + warp * kWarp + Lane());
 #pragma unroll
   for (int kind = 0; kind < kExtremumCount; ++kind) {
-    const double value = cub::WarpReduce<double>(reduce).Reduce(largest[kind], ::cuda::maximum<>{});
-    if (Lane() == 0 && value > job.earlier[kind]) {
-      OfferSeed(scratch, job, tile, kind, value);
-    }
+    const double value = WarpLargest(Larger(0.0, own[kind]));
+    if (Lane() == 0) largest[warp][kind] = value;
   }
+  __syncthreads();
+  if (warp > 0 || Lane() >= kExtremumCount) return;
+  double value = 0;
+  for (const auto& of_warp : largest) value = Larger(value, of_warp[Lane()]);
+  if (value > job.earlier[Lane()]) OfferSeed(scratch, job, tile, Lane(), value);
 }
 
 }  // namespace
 
 cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream) {
-  const int samples = tiles * kTileRuns / tuning.runs_per_sample;
-  if (samples > 0) SampleRuns<<<samples, kWarp, 0, stream>>>(scratch, tuning.runs_per_sample);
+  // A tile has room for one sample.
+  const auto tiles_per_sample = std::bit_ceil<unsigned>((tiles - 1) / tuning.sampled_runs + 1);
+  if (const unsigned samples = tiles / tiles_per_sample; samples > 0) {
+    SampleRuns<<<samples, dim3(kWarp, kSampleWarps), 0, stream>>>(
+        scratch, static_cast<int>(tiles_per_sample) * kTileRuns);
+  }
   return cudaGetLastError();
 }
 

@@ -32,6 +32,8 @@ cudaError_t LoadKernels() {
       }
     }
   }
+  // An SM must drain before it divides its memory anew, so the scans' neighbours divide it alike.
+  staged.insert({SampleKernel(), MergeKernel(), ListKernel()});
   for (const void* kernel : staged) {
     // These read each byte of global memory once, so they need no L1 cache.
     const cudaError_t error = cudaFuncSetAttribute(
@@ -39,7 +41,7 @@ cudaError_t LoadKernels() {
     if (error != cudaSuccess) return error;
   }
   std::vector<const void*> others = GatherKernels();
-  others.insert(others.end(), {SampleKernel(), RescaleKernel(), MergeKernel(), ListKernel()});
+  others.push_back(RescaleKernel());
   OperandTypes scaled{{DType::kI8, DType::kF32}};
   scaled.Add(kActualScale, DType::kF32, kMaxShift);
   others.push_back(reinterpret_cast<const void*>(GeneralScanKernel(PlanFor(scaled)).function));

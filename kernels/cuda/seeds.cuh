@@ -1,5 +1,9 @@
-// Seeds tell every tile of a pair the largest values that the pre-pass saw, and where.
+// Seeds tell a tile the largest values that the pre-pass and the finished tiles of its pair saw,
+// and where. Which of them it gets depends on timing, but they only save work: they never change a
+// result.
 #pragma once
+
+#include <cuda/atomic>
 
 #include "kernels/cuda/launch.h"
 
@@ -14,13 +18,26 @@ static_assert((kMaxSlotTiles & kKeyTileBits) == 0);
 inline constexpr SeedKey kKeyIsTruncated = kMaxSlotTiles;
 inline constexpr SeedKey kKeyValueBits = ~(kKeyIsTruncated | kKeyTileBits);
 
-// Here and below, `tile` indexes Scratch's per-tile arrays.
+template <class T>
+using SharedByTiles = ::cuda::atomic_ref<T, ::cuda::thread_scope_device>;
+
+// Here and below, `tile` indexes Scratch's per-tile arrays. A tile's later offer is no smaller, so
+// it also serves whoever still holds the key of the earlier one.
 __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job, int tile,
                                           int kind, double value) {
-  scratch.tile_samples[tile][kind] = value;
+  SharedByTiles<double>(scratch.tile_samples[tile][kind]).store(value, ::cuda::memory_order_relaxed);
   const auto bits = BitCast<SeedKey>(value);
   const SeedKey cut = (bits & kKeyValueBits) == bits ? 0 : kKeyIsTruncated;
-  atomicMax(&scratch.jobs[job.sample_job].seed_keys[kind], (bits | cut | kKeyTileBits) - tile);
+  SharedByTiles<SeedKey>(scratch.jobs[job.sample_job].seed_keys[kind])
+      .fetch_max((bits | cut | kKeyTileBits) - tile, ::cuda::memory_order_release);
+}
+
+// The warp offers the extrema that its tile has raised.
+__device__ __forceinline__ void OfferExtrema(const Scratch& scratch, const Job& job, int tile,
+                                             const Partial& partial) {
+  const int kind = static_cast<int>(threadIdx.x);
+  if (scratch.has_seeds && kind < kExtremumCount && partial.extrema[kind].value > 0)
+    OfferSeed(scratch, job, tile, kind, partial.extrema[kind].value);
 }
 
 struct Seed {
@@ -30,10 +47,12 @@ struct Seed {
 
 __device__ __forceinline__ Seed SeededThreshold(const Scratch& scratch, const Job& job, int tile,
                                                 int kind) {
-  const SeedKey key = scratch.jobs[job.sample_job].seed_keys[kind];
+  if (!scratch.has_seeds) return {job.earlier[kind], true};
+  const SeedKey key = SharedByTiles<SeedKey>(scratch.jobs[job.sample_job].seed_keys[kind])
+                          .load(::cuda::memory_order_acquire);
   if (key == 0) return {job.earlier[kind], true};
   const auto sampled_tile = static_cast<int>(~key & kKeyTileBits);
-  const double value = (key & kKeyIsTruncated) != 0 ? scratch.tile_samples[sampled_tile][kind]
+  const double value = (key & kKeyIsTruncated) != 0 ? SharedByTiles<double>(scratch.tile_samples[sampled_tile][kind]).load(::cuda::memory_order_relaxed)
                                                     : BitCast<double>(key & kKeyValueBits);
   if (value <= job.earlier[kind]) return {job.earlier[kind], true};
   return {sampled_tile < tile ? value : JustBelow(value), sampled_tile < tile};

@@ -12,6 +12,8 @@
 namespace tensorcmp::cuda {
 namespace {
 
+constexpr int kSlotParts = kSlotJobs + kMaxSlotTiles / kGroupTiles;
+
 // Returns whether an operand must be copied before kernels on `gpu` can read it in 16-byte loads.
 bool NeedsStaging(const Span& span, int role, int gpu) {
   return span.tally->plan().types.Has(role) &&
@@ -58,21 +60,6 @@ void AddHostCopies(const Span& slice, int role, std::byte* to, int64_t task_byte
   }
 }
 
-size_t CountFitting(std::span<const Span> slices, int gpu, const Tuning& tuning) {
-  int64_t bytes = 0, tiles = 0, result_bytes = 0;
-  size_t i = 0;
-  for (; i < std::min<size_t>(slices.size(), kSlotJobs); ++i) {
-    for (int role = 0; role < kRoleCount; ++role) {
-      if (!ReusesStaged(slices, i, role)) bytes += StagedBytes(slices[i], role, gpu);
-    }
-    tiles += TileCount(slices[i].count);
-    result_bytes += ResultBytes(*slices[i].tally, TileCount(slices[i].count));
-    if (bytes > tuning.slot_bytes || tiles > tuning.slot_tiles || result_bytes > kSlotResultBytes)
-      break;
-  }
-  return i;
-}
-
 }  // namespace
 
 int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning) {
@@ -83,11 +70,15 @@ int64_t SliceTiles(const Span& span, int gpu, const Tuning& tuning) {
   const uint64_t fitting =
       std::min(tuning.slot_bytes / std::max<int64_t>(bytes, 1),
                kSlotResultBytes / std::max<int64_t>(ResultBytes(*span.tally, 1), 1));
-  return std::min<int64_t>(kMaxSliceTiles, static_cast<int64_t>(std::bit_floor(fitting)));
+  // Other reductions keep the host busy, so they go round all the slots.
+  const int most = span.tally->is_metrics() ? kMaxSliceTiles : kGroupTiles;
+  return static_cast<int64_t>(
+      std::bit_floor(std::min<uint64_t>(fitting, std::min(most, tuning.slot_tiles))));
 }
 
-absl::Status Slot::Allocate(int gpu, const Tuning& tuning) {
+absl::Status Slot::Allocate(int gpu, const Tuning& tuning, int most_metrics_tiles) {
   gpu_ = gpu;
+  most_metrics_tiles_ = std::min(most_metrics_tiles, tuning.slot_tiles);
   tuning_ = tuning;
   cudaStream_t stream = nullptr;
   TENSORCMP_RETURN_IF_ERROR(
@@ -95,18 +86,36 @@ absl::Status Slot::Allocate(int gpu, const Tuning& tuning) {
   stream_.reset(stream);
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(staging_, tuning.slot_bytes));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(jobs_, kSlotJobs));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(job_partials_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(parts_, kSlotParts));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_jobs_, tuning.slot_tiles));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotJobs));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotParts));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_results_, kSlotResultBytes));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, tuning.slot_tiles));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_samples_, tuning.slot_tiles));
-  return cuda::Allocate(tile_mismatches_, tuning.slot_tiles);
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, most_metrics_tiles_));
+  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_samples_, most_metrics_tiles_));
+  return cuda::Allocate(tile_mismatches_, most_metrics_tiles_);
+}
+
+size_t Slot::CountFitting(std::span<const Span> slices) const {
+  int64_t bytes = 0, tiles = 0, metrics_tiles = 0, result_bytes = 0;
+  size_t i = 0;
+  for (; i < std::min<size_t>(slices.size(), kSlotJobs); ++i) {
+    for (int role = 0; role < kRoleCount; ++role) {
+      if (!ReusesStaged(slices, i, role)) bytes += StagedBytes(slices[i], role, gpu_);
+    }
+    const int64_t own = TileCount(slices[i].count);
+    tiles += own, metrics_tiles += slices[i].tally->is_metrics() ? own : 0;
+    result_bytes += ResultBytes(*slices[i].tally, own);
+    if (bytes > tuning_.slot_bytes || tiles > tuning_.slot_tiles ||
+        metrics_tiles > most_metrics_tiles_ || result_bytes > kSlotResultBytes)
+      break;
+  }
+  return i;
 }
 
 absl::StatusOr<size_t> Slot::Start(std::span<const Span> slices, Workers& workers) {
-  slices_ = slices.first(CountFitting(slices, gpu_, tuning_));
+  slices_ = slices.first(CountFitting(slices));
+  if (slices_.empty()) return 0;
   AssignJobs();
   TENSORCMP_RETURN_IF_ERROR(StageOperands(workers));
   TENSORCMP_RETURN_IF_ERROR(Launch());
@@ -146,12 +155,25 @@ void Slot::AssignJobs() {
         .tile_results = tile_results_.device.get() + result_bytes_,
         .params = tally->params()};
     const auto tiles = static_cast<int>(TileCount(slice.count));
-    std::fill_n(&tile_jobs_.host[tiles_], tiles, job);
+    if (slices_.size() > kFewJobs) std::fill_n(&tile_jobs_.host[tiles_], tiles, job);
     tiles_ += tiles, result_bytes_ += ResultBytes(*tally, tiles);
     kernel_of_job_.push_back(kernel_of(*tally));
     job_of_slice_[index] = job++;
     if (tally->is_metrics()) metrics_jobs_ = job, metrics_tiles_ = tiles_;
   }
+  part_count_ = 0;
+  for (Job& each : std::span(jobs_.host.get(), metrics_jobs_))
+    each.first_part = part_count_, part_count_ += PartCount(each);
+}
+
+int Slot::PartCount(const Job& job) const {
+  return (job.count - 1) / (part_tiles() * kTileElements) + 1;
+}
+
+Slot::Part Slot::PartOf(const Job& job, int part) const {
+  const int elements = part_tiles() * kTileElements;
+  return {part * part_tiles(), std::min(elements, job.count - part * elements),
+          parts_[job.first_part + part]};
 }
 
 absl::Status Slot::StageOperands(Workers& workers) {
@@ -188,6 +210,9 @@ absl::Status Slot::StageOperands(Workers& workers) {
       }
     }
   }
+  // Behind the operands, the jobs would wait for the next slot's operands too.
+  TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(slices_.size(), stream_.get()));
+  if (slices_.size() > kFewJobs) TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream_.get()));
   workers.ForEach(from_host.size(), [&](size_t i) { from_host[i](); });
   return low > 0 ? staging_.Upload(low, stream_.get()) : absl::OkStatus();
 }
@@ -195,10 +220,9 @@ absl::Status Slot::StageOperands(Workers& workers) {
 absl::Status Slot::Launch() {
   const auto jobs = static_cast<int>(slices_.size());
   cudaStream_t stream = stream_.get();
-  TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(jobs, stream));
-  if (jobs > 1) TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream));
   const auto seeks_extrema = [](const Span& slice) { return !slice.tally->plan().is_verdict_only; };
-  if (!is_small() && std::ranges::any_of(slices_, seeks_extrema)) {
+  has_seeds_ = !is_small() && std::ranges::any_of(slices_, seeks_extrema);
+  if (has_seeds_) {
     TENSORCMP_RETURN_IF_ERROR(
         Check(LaunchSample(tuning_, scratch(), metrics_tiles_, stream), "sampling"));
   }
@@ -211,37 +235,33 @@ absl::Status Slot::Launch() {
         Check(LaunchScan(kernel, scratch(), first_tile, tiles, stream), "scanning"));
   }
   if (result_bytes_ > 0) TENSORCMP_RETURN_IF_ERROR(tile_results_.Download(result_bytes_, stream));
-  if (metrics_jobs_ == 0) return absl::OkStatus();
-  is_merged_ = false;
-  if (!is_small()) return MergeOnDevice();
-  return Check(cudaMemcpyAsync(job_partials_.host.get(), tile_partials_.get(),
-                               metrics_tiles_ * sizeof(Partial), cudaMemcpyDeviceToHost, stream),
-               "copying from the GPU");
+  if (is_small()) return absl::OkStatus();
+  const Job& largest = *std::ranges::max_element(std::span(jobs_.host.get(), metrics_jobs_), {}, &Job::count);
+  return Check(LaunchMerge(scratch(), metrics_jobs_, PartCount(largest), stream), "merging");
 }
 
-absl::Status Slot::MergeOnDevice() {
-  is_merged_ = true;
-  TENSORCMP_RETURN_IF_ERROR(Check(LaunchMerge(scratch(), metrics_jobs_, stream_.get()), "merging"));
-  return job_partials_.Download(metrics_jobs_, stream_.get());
-}
-
-// Leaves each job's partial in `job_partials_`, where a small launch has left those of its tiles.
-absl::Status Slot::CompleteMetrics() {
-  const std::span partials(job_partials_.host.get(), is_small() ? metrics_tiles_ : metrics_jobs_);
-  if (std::ranges::any_of(partials, NeedsNewSums)) {
-    TENSORCMP_RETURN_IF_ERROR(
-        Check(LaunchRescale(scratch(), metrics_tiles_, stream_.get()), "rescaling"));
-    TENSORCMP_RETURN_IF_ERROR(MergeOnDevice());
-    return Wait();
-  }
-  for (int job = 0; job < metrics_jobs_ && is_small(); ++job) {
-    const std::span tiles =
-        partials.subspan(jobs_.host[job].first_tile, TileCount(jobs_.host[job].count));
-    for (size_t step = 1; step < tiles.size(); step *= 2) {
-      for (size_t i = 0; i + step < tiles.size(); i += 2 * step)
-        tiles[i] = Merge(tiles[i], tiles[i + step]);
+// Sums again the tiles that need it, which is rare, and merges their groups on the host.
+absl::Status Slot::RenewSums() {
+  const std::span parts(parts_.get(), part_count_);
+  if (std::ranges::none_of(parts, NeedsNewSums)) return absl::OkStatus();
+  TENSORCMP_RETURN_IF_ERROR(
+      Check(LaunchRescale(scratch(), metrics_tiles_, stream_.get()), "rescaling"));
+  if (is_small()) return Wait();
+  std::vector<Partial> tiles;
+  for (const Job& job : std::span(jobs_.host.get(), metrics_jobs_)) {
+    for (int i = 0; i < PartCount(job); ++i) {
+      const Part part = PartOf(job, i);
+      if (!NeedsNewSums(part.partial)) continue;
+      tiles.resize(TileCount(part.count));
+      TENSORCMP_RETURN_IF_ERROR(
+          Check(cudaMemcpyAsync(tiles.data(), &tile_partials_[job.first_tile + part.first_tile],
+                                std::span(tiles).size_bytes(), cudaMemcpyDeviceToHost, stream_.get()),
+                "copying from the GPU"));
+      TENSORCMP_RETURN_IF_ERROR(Wait());
+      MergeTree<Partial> tree;
+      for (const Partial& tile : tiles) tree.Add(1, tile);
+      part.partial = tree.Total();
     }
-    partials[job] = tiles[0];
   }
   return absl::OkStatus();
 }
@@ -249,7 +269,7 @@ absl::Status Slot::CompleteMetrics() {
 absl::Status Slot::Finish(Workers& workers) {
   if (slices_.empty()) return absl::OkStatus();
   TENSORCMP_RETURN_IF_ERROR(Wait());
-  TENSORCMP_RETURN_IF_ERROR(CompleteMetrics());
+  TENSORCMP_RETURN_IF_ERROR(RenewSums());
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Span& slice = slices_[i];
     const int job = job_of_slice_[i];
@@ -257,7 +277,10 @@ absl::Status Slot::Finish(Workers& workers) {
     const std::byte* results =
         tile_results_.host.get() + (jobs_.host[job].tile_results - tile_results_.device.get());
     if (tally.is_metrics()) {
-      MetricsOf(slice).AddSlice(slice.count, job_partials_.host[job]);
+      for (int each = 0; each < PartCount(jobs_.host[job]); ++each) {
+        const Part part = PartOf(jobs_.host[job], each);
+        MetricsOf(slice).AddSlice(part.count, part.partial);
+      }
     } else if (tally.is_ordered()) {
       tally.AddTiles(slice.first, slice.count, results);
     } else {
@@ -281,41 +304,37 @@ absl::Status Slot::ListMismatches() {
     const int job = job_of_slice_[i];
     if (job >= metrics_jobs_) continue;
     MetricsTally* tally = &MetricsOf(slices_[i]);
-    const auto wanted =
-        static_cast<int>(tally->Reserve(job_partials_.host[job].counts[kMismatches]));
-    const auto tiles = static_cast<int>(TileCount(slices_[i].count));
-    for (int skip = 0; skip < wanted;) {
-      const int take = std::min(wanted - skip, kSlotListed - listed);
-      list_jobs_.host[tallies.size()] = {job,   jobs_.host[job].first_tile, tiles, skip, take,
-                                         listed};
-      tallies.push_back(tally);
-      skip += take;
-      listed += take;
-      if (listed == kSlotListed) {
-        TENSORCMP_RETURN_IF_ERROR(RunListJobs(tallies, std::exchange(listed, 0)));
+    for (int each = 0; each < PartCount(jobs_.host[job]) && tally->wanted() > 0; ++each) {
+      const Part part = PartOf(jobs_.host[job], each);
+      const auto wanted = static_cast<int>(tally->Reserve(part.partial.counts[kMismatches]));
+      for (int skip = 0; skip < wanted;) {
+        const int take = std::min(wanted - skip, kSlotListed - listed);
+        list_jobs_.host[tallies.size()] = {job, jobs_.host[job].first_tile + part.first_tile,
+                                           static_cast<int>(TileCount(part.count)), skip, take, listed};
+        tallies.push_back(tally);
+        skip += take;
+        listed += take;
+        if (listed == kSlotListed) {
+          TENSORCMP_RETURN_IF_ERROR(RunListJobs(tallies));
+          listed = 0;
+        }
       }
     }
   }
-  return listed > 0 ? RunListJobs(tallies, listed) : absl::OkStatus();
+  return listed > 0 ? RunListJobs(tallies) : absl::OkStatus();
 }
 
-absl::Status Slot::RunListJobs(std::vector<MetricsTally*>& tallies, int listed) {
+absl::Status Slot::RunListJobs(std::vector<MetricsTally*>& tallies) {
   const auto count = static_cast<int>(tallies.size());
-  if (!is_merged_) {  // Listing needs the merge's count of the mismatches before each tile.
-    TENSORCMP_RETURN_IF_ERROR(
-        Check(LaunchMerge(scratch(), metrics_jobs_, stream_.get()), "merging"));
-    is_merged_ = true;
-  }
   const int max_tiles =
       std::ranges::max(std::span(list_jobs_.host.get(), count), {}, &ListJob::tiles).tiles;
   TENSORCMP_RETURN_IF_ERROR(list_jobs_.Upload(count, stream_.get()));
   TENSORCMP_RETURN_IF_ERROR(
       Check(LaunchList(scratch(), count, max_tiles, stream_.get()), "listing"));
-  TENSORCMP_RETURN_IF_ERROR(listed_.Download(listed, stream_.get()));
   TENSORCMP_RETURN_IF_ERROR(Wait());
   for (int i = 0; i < count; ++i) {
     const ListJob& job = list_jobs_.host[i];
-    tallies[i]->List({&listed_.host[job.first_listed], static_cast<size_t>(job.take)});
+    tallies[i]->List({&listed_[job.first_listed], static_cast<size_t>(job.take)});
   }
   tallies.clear();
   return absl::OkStatus();
@@ -331,10 +350,19 @@ absl::Status Slot::Wait() {
 }
 
 Scratch Slot::scratch() const {
-  return {jobs_.device.get(),      slices_.size() > 1 ? tile_jobs_.device.get() : nullptr,
-          tile_partials_.get(),    tile_mismatches_.get(),
-          tile_samples_.get(),     job_partials_.device.get(),
-          list_jobs_.device.get(), listed_.device.get()};
+  const auto jobs = static_cast<int>(slices_.size());
+  Scratch scratch{.jobs = jobs_.device.get(),
+                  .tile_jobs = jobs > kFewJobs ? tile_jobs_.device.get() : nullptr,
+                  .has_seeds = has_seeds_,
+                  .tile_partials = is_small() ? parts_.get() : tile_partials_.get(),
+                  .tile_mismatches = tile_mismatches_.get(),
+                  .tile_samples = tile_samples_.get(),
+                  .parts = parts_.get(),
+                  .list_jobs = list_jobs_.device.get(),
+                  .listed = listed_.get()};
+  for (int job = 0; job < kFewJobs; ++job)
+    scratch.job_ends[job] = job + 1 < jobs ? jobs_.host[job + 1].first_tile : tiles_;
+  return scratch;
 }
 
 }  // namespace tensorcmp::cuda

@@ -1,5 +1,5 @@
 // Brings runs into shared memory in 16-byte loads, and reads a lane's share of them back.
-// Kernels that use it have one warp to a block.
+// Kernels that use it have a warp along a block's first dimension.
 #pragma once
 
 #include <cuda_pipeline.h>
@@ -42,8 +42,11 @@ __device__ __forceinline__ void WarpCopy(T& to, const T& from, size_t bytes = si
 
 // Returns the job that a tile belongs to, in global memory.
 __device__ __forceinline__ const Job& JobOf(const Scratch& scratch, int tile) {
-  const int job = Lane() == 0 && scratch.tile_jobs != nullptr ? scratch.tile_jobs[tile] : 0;
-  return scratch.jobs[__shfl_sync(kAllLanes, job, 0)];
+  if (scratch.tile_jobs != nullptr) return scratch.jobs[scratch.tile_jobs[tile]];
+  int job = 0;
+#pragma unroll
+  for (const int end : scratch.job_ends) job += tile >= end;
+  return scratch.jobs[job];
 }
 
 template <class T>

@@ -6,8 +6,8 @@
 
 #include "kernels/cuda/byte_loop.cuh"
 #include "kernels/cuda/exact_loop.cuh"
-#include "kernels/cuda/float_loop.cuh"
 #include "kernels/cuda/mask.cuh"
+#include "kernels/cuda/packed_loop.cuh"
 
 namespace tensorcmp::cuda {
 
@@ -23,9 +23,10 @@ struct NoLoop {
 };
 
 template <class Format>
-using FastLoop =
-    std::conditional_t<Format::kIsBytes, ByteLoop<Format>,
-                       std::conditional_t<Format::kIsFloats, FloatLoop<Format>, NoLoop>>;
+using FastLoop = std::conditional_t<
+    Format::kIsBytes, ByteLoop<Format>,
+    std::conditional_t<kHasPackedLoop<Format>, PackedLoop<Format>,
+                       std::conditional_t<Format::kIsFloats, FloatLoop<Format>, NoLoop>>>;
 
 // A tile's warp keeps this in shared memory.
 template <class Format>
@@ -125,7 +126,7 @@ class TileScanner {
       fast_.Load(step);
       const bool is_clear = __all_sync(kAllLanes, fast_.IsClear());
       if (!is_clear || fast_.counts()) {
-        if (!is_clear || !CountQuickly(start)) Settle(step, start);
+        if (!is_clear || !CountQuickly(step, start)) Settle(step, start);
         __syncwarp();
         fast_.Load(step);
       }
@@ -136,8 +137,8 @@ class TileScanner {
   }
 
   // Returns false if an element is too near its allowance for the fast loop to tell.
-  __device__ __forceinline__ bool CountQuickly(int start) {
-    const int mismatches = fast_.Count();
+  __device__ __forceinline__ bool CountQuickly(Step<Format>& step, int start) {
+    const int mismatches = fast_.Count(step);
     if (__any_sync(kAllLanes, mismatches == kUnclear)) return false;
     // Listing judges the runs again, so it does no harm to note too many.
     const RunMask runs = ((1U << Step<Format>::kRuns) - 1) << start % kTileElements / kRunElements;

@@ -66,6 +66,7 @@ struct VerdictStorage {
   typename VerdictLoop<Format>::Storage loop;
   Step<Format> steps[2];
   Job job;
+  Partial partial;
   TileThresholds limits;
 };
 
@@ -97,7 +98,8 @@ __global__ void __launch_bounds__(kWarp, kWarpsPerSm) CheckTiles(Scratch scratch
   loop.Finish(partial.sums);
   partial.sums[kSumDD] += WarpSum(dd), partial.sums[kSumRR] += WarpSum(rr);
   partial.counts[kMismatches] = __any_sync(kAllLanes, has_mismatch);
-  if (Lane() == 0) scratch.tile_partials[tile] = partial;
+  if (Lane() == 0) shared.partial = partial;
+  WarpCopy(scratch.tile_partials[tile], shared.partial);
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ class FixedCosts : public BackendTest {
 TEST_P(FixedCosts, ASmallPairTakesOneLaunch) {
   EXPECT_THAT(Compare({{"y", View({kCount}), View({kCount})}}),
               ElementsAre(HasSubstr("ScanTiles")));
-  EXPECT_EQ(calls.copies, 2);  // The job goes up, and the result comes down.
+  EXPECT_EQ(calls.copies, 1);  // The job goes up, and the kernel writes its result to the host.
   EXPECT_EQ(calls.waits, 2);   // One is for the operands' stream.
   EXPECT_EQ(calls.allocations, 0);
 }

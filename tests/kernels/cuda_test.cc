@@ -126,9 +126,9 @@ TEST_P(CudaBackend, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
   std::ranges::copy(pair.actual, &pinned[1]);
   for (const cuda::Tuning& tuning :
        {cuda::Tuning{
-            .runs_per_sample = 32, .small_tiles = 0, .slot_count = 1, .copy_bytes = 50'001},
+            .small_tiles = 0, .slot_count = 1, .copy_bytes = 50'001},
         {.slot_tiles = 256, .slot_count = 4, .slot_bytes = 256 << 10},
-        {.runs_per_sample = 1024, .small_tiles = 0}}) {
+        {.sampled_runs = 2, .small_tiles = 0}}) {
     MetricsTally tally(ClosePlan(), 100);
     Span span = pair.Whole(tally);
     span.data[kActual] = reinterpret_cast<const std::byte*>(&pinned[1]);

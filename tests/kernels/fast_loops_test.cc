@@ -108,7 +108,7 @@ class FastLoops : public BackendTest {
   // The GPU seeds even these small pairs, and often from a later tile.
   std::unique_ptr<Backend> MakeSeededBackend() const {
     if (GetParam() != "cuda") return MakeBackend();
-    return MakeCudaBackend(0, Claim::kAllNow, {.runs_per_sample = 32, .small_tiles = 0}).value();
+    return MakeCudaBackend(0, Claim::kAllNow, {.small_tiles = 0}).value();
   }
 };
 

@@ -88,7 +88,7 @@ def test_runs_correctness_sanitizers_benchmarks_profiles_and_layers_in_that_orde
         ["kernels", "core", "server", "client", "end-to-end", "torch", "cupy", "jax"],
         ["jax-default-pool"],
         ["memcheck-kernels", "memcheck-e2e", "racecheck-core", "synccheck-core"],
-        ["benchmark", "benchmark-server", "tuning"],
+        ["benchmark", "benchmark-server", "benchmark-torch", "tuning"],
         ["profile-f32"],
         ["layers"],
     ]
