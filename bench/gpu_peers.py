@@ -37,6 +37,8 @@ def race_all(shrink: int) -> None:
     product = Case(a.bfloat16() @ b.bfloat16().T, (a @ b.T).bfloat16(), atol=1)
     usual = dense.ours()._replace(name="noise")
     race("bf16/matmul/compare", product.ours(), usual)
+    rectified = Case(product.actual.relu(), product.expected.relu(), atol=1)
+    race("bf16/matmul/rectified", rectified.ours(), usual)
     failing = Case(product.actual, product.expected)
     race("bf16/matmul/failing", failing.ours(), usual, failing.torch())
 

@@ -49,6 +49,12 @@ __device__ __forceinline__ float FloatBelow(double value) {
   return fminf(__double2float_rd(value), FLT_MAX);
 }
 
+// Rounding up needs no margin in the limits, so ties stay ties, such as those of a rectifier's
+// zeros.
+__device__ __forceinline__ float SizeAbove(float x, float r) {
+  return fmaxf(__fsub_ru(x, r), __fsub_ru(r, x));
+}
+
 // A NaN wins.
 __device__ __forceinline__ float LargerSize(float largest, float d) {
 #if __CUDA_ARCH__ >= 800
@@ -134,18 +140,16 @@ class FloatLoop {
   using Items = LaneFloats<Format>;
 
   // x - r is rounded only where one side is not within a factor of two of the other, and the first
-  // such pair raises maxSymRel. Until then the limits need no margin, so that ties stay ties.
+  // such pair raises maxSymRel.
   __device__ bool MayRound() const { return limits_.thresholds[kMaxSymRel] >= 0.49; }
 
   // Mismatches get through these limits only if they are counted apart.
   __device__ __forceinline__ ScreenLimits LimitsOf(bool counts) const {
     const Thresholds& thresholds = limits_.thresholds;
-    const double margin = MayRound() ? kFloatMargin : 1;
     const auto quotient = [&](int kind) {
       const bool drops_ties =
           kIsSparse && limits_.are_attained[kind] && thresholds[kind] < kSparseQuotients;
-      return drops_ties ? __double2float_ru(thresholds[kind])
-                        : FloatBelow(thresholds[kind] * margin);
+      return drops_ties ? __double2float_ru(thresholds[kind]) : FloatBelow(thresholds[kind]);
     };
     // One test serves `worst` and the uncounted mismatches. For the rule ulp, it is that of maxUlp.
     const Tolerance& t = plan_.tolerance;
@@ -153,12 +157,12 @@ class FloatLoop {
     const auto share = [&](double allowance) {
       return worst == 0 || worst == kInfinity ? worst : worst * allowance * kFloatMargin;
     };
-    double ulps = thresholds[kMaxUlp] * margin;
+    double ulps = thresholds[kMaxUlp];
     if (t.per_ulp && !(t.slope > 0 && ulps / t.slope <= worst && (counts || ulps <= t.slope)))
       ulps = fmin(ulps, share(t.slope));
-    return {.abs = FloatBelow(thresholds[kMaxAbs] * margin),
+    return {.abs = FloatBelow(thresholds[kMaxAbs]),
             .rel = quotient(kMaxRel),
-            .sym = quotient(kMaxSymRel),
+            .sym = thresholds[kMaxSymRel] < 2 ? quotient(kMaxSymRel) : FLT_MAX,  // None is above 2.
             .ulp = FloatBelow(__dmul_rd(ulps, plan_.ulp.epsilon)),
             .floor = FloatBelow(share(t.floor)),
             .base = t.per_ulp ? FLT_MAX : FloatBelow(share(t.base)),
@@ -193,7 +197,7 @@ class FloatLoop {
     int signs = 0, rel_signs = 0;
 #pragma unroll
     for (int i = 0; i < Items::kCount; ++i) {
-      const float x = items_.x(i), r = items_.r(i), size = fabsf(x - r);
+      const float x = items_.x(i), r = items_.r(i), size = SizeAbove(x, r);
       const float power = fmaxf(PowerOf(r), ulp_floor_);
       largest = LargerSize(largest, size);
       rel_signs |= __float_as_int(fmaf(screen_.rel, fabsf(r), -size));

@@ -43,7 +43,7 @@ struct TileMismatches {
 };
 
 // Asks for a part's mismatches number `skip` to `skip + take - 1`.
-struct alignas(kLoadBytes) ListJob {
+struct ListJob {
   int job;
   int first_tile;
   int tiles;
@@ -56,8 +56,8 @@ struct alignas(kLoadBytes) ListJob {
 // which is sooner than a copy.
 struct Scratch {
   Job* jobs;
-  // It is null if there are so few jobs that `job_ends` has each one's last tile plus 1. A warp then
-  // waits for one load less.
+  // It is null if there are so few jobs that `job_ends` has each one's last tile plus 1. A warp
+  // then waits for one load less.
   uint16_t* tile_jobs;
   std::array<int, kFewJobs> job_ends;
   bool has_seeds;
@@ -66,7 +66,6 @@ struct Scratch {
   Thresholds* tile_samples;
   // A part is a group of kGroupTiles of a job's tiles, or in a small launch one tile.
   Partial* parts;
-  ListJob* list_jobs;
   Element* listed;
 };
 
@@ -90,9 +89,9 @@ cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles
 cudaError_t LaunchScan(ScanKernel kernel, const Scratch& scratch, int first_tile, int tiles,
                        cudaStream_t stream);
 cudaError_t LaunchRescale(const Scratch& scratch, int tiles, cudaStream_t stream);
-// `max_groups` and `max_tiles` are the sizes of the largest of the jobs.
+// `max_groups` is the size of the largest of the jobs.
 cudaError_t LaunchMerge(const Scratch& scratch, int jobs, int max_groups, cudaStream_t stream);
-cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream);
+cudaError_t LaunchList(const Scratch& scratch, std::span<const ListJob> jobs, cudaStream_t stream);
 
 // Loads every kernel, so that no request waits for that or needs memory for it.
 cudaError_t LoadKernels();

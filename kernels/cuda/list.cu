@@ -1,5 +1,6 @@
-// Lists mismatches in index order, reading again only the runs that hold the ones asked for.
-#include <cub/util_type.cuh>
+// Lists mismatches in index order, reading again only the runs that hold the ones asked for. A
+// block takes a tile, and has a thread for each element of a run.
+#include <cub/block/block_scan.cuh>
 
 #include "kernels/cuda/stage.cuh"
 #include "kernels/rules/general.h"
@@ -7,62 +8,69 @@
 namespace tensorcmp::cuda {
 namespace {
 
+// They travel as a kernel's argument, which is sooner than a copy.
+using ListJobs = std::array<ListJob, 64>;
+using RankScan = cub::BlockScan<int, kWarp, cub::BLOCK_SCAN_WARP_SCANS, kRunWarps>;
+
 struct ListStorage {
-  Stage<SharedFormat<true>> stage;
   Job job;
-  ListJob list;
+  RankScan::TempStorage scan;
 };
 
-__global__ void __launch_bounds__(kWarp) ListMismatches(Scratch scratch) {
-  __shared__ cub::Uninitialized<ListStorage> storage;
-  auto& [stage, job, list] = storage.Alias();
-  WarpCopy(list, scratch.list_jobs[blockIdx.y]);
-  const int tile = static_cast<int>(blockIdx.x);
-  if (tile >= list.tiles) return;
-  TileMismatches found{};
-  if (Lane() == 0) found = scratch.tile_mismatches[list.first_tile + tile];
-  RunMask runs = __shfl_sync(kAllLanes, found.runs, 0);
-  int seen = __shfl_sync(kAllLanes, found.before, 0) - list.skip;
-  if (runs == 0 || seen >= list.take || seen + kTileElements <= 0) return;
+__device__ __forceinline__ bool IsMismatch(const Job& job, int position, Element& element) {
+  const Plan& plan = job.plan;
+  if (position >= job.count) return false;
+  if (plan.is_general) {
+    element = LoadGeneral(plan, job.data, job.first, position);
+    const GeneralValues g = DecodeGeneral(plan, element);
+    return JudgeGeneral(plan, g).mismatch && !IsMasked(plan, job.data, position, g.whole);
+  }
+  element = LoadElement(plan.types, job.data, job.first, position);
+  const Values v = Decode(plan.types, element);
+  return Judge(plan, v).mismatch && !IsMasked(plan, job.data, position, v);
+}
 
-  WarpCopy(job, scratch.jobs[list.job]);
-  const OperandTypes types = job.plan.types;
-  const int tile_start = (list.first_tile + tile - job.first_tile) * kTileElements;
-  for (; runs != 0 && seen < list.take; runs &= runs - 1) {
-    const int start = tile_start + (__ffs(static_cast<int>(runs)) - 1) * kRunElements;
-    if (start >= job.count) break;
-    if (!job.plan.is_general) FetchRun(stage, job, start);
-#pragma unroll 1
-    for (int position = Lane(); position < kRunElements; position += kWarp) {
-      Element element;
-      bool mismatch = false;
-      Values v;
-      if (!job.plan.is_general) {
-        element = stage.ElementAt(types, job.first + start, position);
-        v = Decode(types, element);
-        mismatch = Judge(job.plan, v).mismatch;
-      } else if (start + position < job.count) {
-        element = LoadGeneral(job.plan, job.data, job.first, start + position);
-        const GeneralValues g = DecodeGeneral(job.plan, element);
-        v = g.whole;
-        mismatch = JudgeGeneral(job.plan, g).mismatch;
-      }
-      mismatch = mismatch && !IsMasked(job.plan, job.data, start + position, v);
-      const unsigned lanes = __ballot_sync(kAllLanes, mismatch);
-      const int rank = seen + __popc(lanes & ((1U << Lane()) - 1));
-      if (mismatch && rank >= 0 && rank < list.take)
-        scratch.listed[list.first_listed + rank] = element;
-      seen += __popc(lanes);
-    }
-    __syncwarp();
+__global__ void __launch_bounds__(kRunElements)
+    ListMismatches(Scratch scratch, const __grid_constant__ ListJobs lists) {
+  __shared__ cub::Uninitialized<ListStorage> storage;
+  auto& [job, scan] = storage.Alias();
+  const ListJob list = lists[blockIdx.y];
+  if (static_cast<int>(blockIdx.x) >= list.tiles) return;
+  const int tile = list.first_tile + static_cast<int>(blockIdx.x);
+  TileMismatches found{};
+  if (Lane() == 0) found = scratch.tile_mismatches[tile];
+  found = {__shfl_sync(kAllLanes, found.runs, 0), __shfl_sync(kAllLanes, found.before, 0)};
+  int seen = found.before - list.skip;
+  if (found.runs == 0 || seen >= list.take || seen + kTileElements <= 0) return;
+
+  if (threadIdx.y == 0) WarpCopy(job, scratch.jobs[list.job]);
+  for (RunMask runs = found.runs; runs != 0 && seen < list.take; runs &= runs - 1) {
+    __syncthreads();
+    const int run = (tile - job.first_tile) * kTileRuns + __ffs(static_cast<int>(runs)) - 1;
+    Element element;
+    const bool mismatch = IsMismatch(job, run * kRunElements + ThreadInRun(), element);
+    int rank = 0, all = 0;
+    RankScan(scan).ExclusiveSum(mismatch, rank, all);
+    rank += seen, seen += all;
+    if (mismatch && rank >= 0 && rank < list.take)
+      scratch.listed[list.first_listed + rank] = element;
   }
 }
 
 }  // namespace
 
-cudaError_t LaunchList(const Scratch& scratch, int list_jobs, int max_tiles, cudaStream_t stream) {
-  ListMismatches<<<dim3(max_tiles, list_jobs), kWarp, 0, stream>>>(scratch);
-  return cudaGetLastError();
+cudaError_t LaunchList(const Scratch& scratch, std::span<const ListJob> jobs, cudaStream_t stream) {
+  while (!jobs.empty()) {
+    ListJobs lists{};
+    unsigned count = 0;
+    int max_tiles = 0;
+    for (; count < std::min(jobs.size(), lists.size()); ++count)
+      lists[count] = jobs[count], max_tiles = std::max(max_tiles, jobs[count].tiles);
+    ListMismatches<<<dim3(max_tiles, count), dim3(kWarp, kRunWarps), 0, stream>>>(scratch, lists);
+    if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess) return error;
+    jobs = jobs.subspan(count);
+  }
+  return cudaSuccess;
 }
 
 const void* ListKernel() { return reinterpret_cast<const void*>(ListMismatches); }

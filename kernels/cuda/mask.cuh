@@ -1,7 +1,7 @@
 // Removes a run's masked pairs from its stage. It is IsMasked for a whole warp.
 #pragma once
 
-#include "kernels/cuda/stage.cuh"
+#include "kernels/cuda/loop.cuh"
 
 namespace tensorcmp::cuda {
 
@@ -20,48 +20,36 @@ __device__ __forceinline__ unsigned ZeroBytes(uint32_t word) {
   return top_bits * 0x0020'4081 >> 28;  // That moves the four together.
 }
 
-// Holds the mask's bytes for a lane's items in registers. They are fetched one run ahead.
-class MaskBytes {
- public:
-  // The run at `start` may lie past the job's end.
-  __device__ __forceinline__ void Fetch(const Job& job, int start) {
-#pragma unroll
-    for (int group = 0; group < kItems / kGroup; ++group) {
-      const int at = start + Position(group * kGroup);
-      uint32_t& word = words_[group] = ~0U;
-      if (!job.plan.types.Has(kMask)) continue;
-      if (at + kGroup <= job.count) {
-        word = LoadAs<uint32_t>(job.data[kMask] + at, 0);
-        continue;
-      }
-      word = 0;
-#pragma unroll 1
-      for (int i = job.count - 1; i >= at; --i)
-        word = word << 8 | LoadAs<uint8_t>(job.data[kMask], i);
-    }
-  }
+enum class Coverage : uint8_t { kNone, kSome, kAll };
 
-  // Returns a bit for each item whose byte is zero.
-  __device__ __forceinline__ unsigned Zeros() const {
-    unsigned items = 0;
+// Says how much of the step at `start` may be masked. Most steps of an attention mask need no more.
+template <class StepType>
+__device__ __forceinline__ Coverage CoverageOf(const Job& job, int start, StepType& step) {
+  if (!std::isnan(job.plan.ignore_below[kActual]) || start + StepType::kElements > job.count)
+    return Coverage::kSome;
+  if (!job.plan.types.Has(kMask)) return Coverage::kNone;
+  LaneWords<Type<DType::kBool>, StepType, kItems> mask;
+  mask.Read(step.Operand(kMask));
+  unsigned kept = 0, zeros = 0;
 #pragma unroll
-    for (int group = 0; group < kItems / kGroup; ++group)
-      items |= ZeroBytes(words_[group]) << group * kGroup;
-    return items;
-  }
-
- private:
-  uint32_t words_[kItems / kGroup] = {};
-};
+  for (const unsigned word : mask.words) kept |= word, zeros |= ZeroBytes(word);
+  if (__all_sync(kAllLanes, zeros == 0)) return Coverage::kNone;
+  return __all_sync(kAllLanes, kept == 0) ? Coverage::kAll : Coverage::kSome;
+}
 
 // Zeroes this lane's masked items in the run at `start`, and returns a bit for each. In the step,
 // the run's items start at `first`.
 template <class Format>
 __device__ __forceinline__ unsigned ClearMasked(const Job& job, const OperandTypes& types,
-                                                int start, MaskBytes& bytes, Step<Format>& stage,
-                                                int first) {
-  unsigned masked = bytes.Zeros();
-  bytes.Fetch(job, start + kRunElements);
+                                                int start, Step<Format>& stage, int first) {
+  unsigned masked = 0;
+  if (job.plan.types.Has(kMask)) {
+#pragma unroll
+    for (int item = 0; item < kItems; item += kGroup) {
+      masked |= ZeroBytes(LoadAs<uint32_t>(stage.Operand(kMask), Position(first + item) / kGroup))
+                << item;
+    }
+  }
   if (!std::isnan(job.plan.ignore_below[kActual])) {
     Values items[kItems];
     stage.Read(types, first, items);

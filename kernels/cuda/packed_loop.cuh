@@ -112,7 +112,8 @@ class PackedLoop : public FloatLoop<Format> {
       const auto slack = [&](Two limit, Two of) { return __hfma2(limit, of, minus_d); };
       lowest = __hmin2_nan(lowest, minus_d);
       least_slack = __hmin2(least_slack, slack(packed_.slope, Size(r)));
-      signs |= Word(slack(packed_.rel, Size(r))) | Word(slack(packed_.sym, __hmax2(Size(x), Size(r)))) |
+      signs |= Word(slack(packed_.rel, Size(r))) |
+               Word(slack(packed_.sym, __hmax2(Size(x), Size(r)))) |
                Word(slack(packed_.ulp, __hmax2(Of(Word(r) & kExponents), packed_.ulp_floor)));
     }
     return (signs & kSigns) == 0 && __hbge2(lowest, MinusSize(packed_.abs)) &&

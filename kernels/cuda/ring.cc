@@ -22,6 +22,42 @@ Span MarkPinned(Span span) {
   return span;
 }
 
+// Returns the most tiles that a slice can have and still lie in one dense row of a view on the GPU,
+// such as a mask that is broadcast. It is 0 if those are so few that a gather is faster.
+int64_t RowTiles(const Span& span, int role) {
+  constexpr int64_t kLeastRowTiles = 32;
+  if (span.strided[role] == nullptr || span.memory[role].is_host()) return 0;
+  const Layout& layout = span.strided[role]->layout;
+  const Layout::Axis row = layout.axes[layout.rank - 1];
+  // Whether a slice is staged must not depend on its row.
+  const auto is_aligned = [](const Layout::Axis& axis) { return axis.stride % kLoadBytes == 0; };
+  if (!std::ranges::all_of(std::span(layout.axes).first(layout.rank - 1), is_aligned)) return 0;
+  const bool is_long = row.size % (kLeastRowTiles * kTileElements) == 0;
+  return is_long && row.stride == layout.element_bytes ? (row.size & -row.size) / kTileElements : 0;
+}
+
+// Points a slice at the rows that it can be read from without a gather.
+Span InRows(Span slice) {
+  for (int role = 0; role < kRoleCount; ++role) {
+    if (RowTiles(slice, role) == 0) continue;
+    const StridedArray* view = std::exchange(slice.strided[role], nullptr);
+    slice.data[role] = view->origin + view->layout.OffsetOf(slice.first);
+  }
+  return slice;
+}
+
+std::vector<Span> SlicesOf(std::span<const Span> spans, int gpu, const Tuning& tuning) {
+  std::vector<Span> slices = CutIntoSlices(spans, [&](const Span& span) {
+    int64_t tiles = SliceTiles(InRows(span), gpu, tuning);
+    for (int role = 0; role < kRoleCount; ++role) {
+      if (const int64_t in_row = RowTiles(span, role); in_row > 0) tiles = std::min(tiles, in_row);
+    }
+    return tiles;
+  });
+  std::ranges::transform(slices, slices.begin(), InRows);
+  return slices;
+}
+
 // Without this, a copy between two GPUs goes through the host. That still works, so a failure is
 // none.
 void EnablePeerAccess(int gpu, int peer) {
@@ -95,8 +131,7 @@ absl::Status Ring::RunSpans(std::span<const Span> spans, Workers& workers) {
         EnablePeerAccess(gpu_, memory.gpu);
     }
   }
-  const std::vector<Span> all =
-      CutIntoSlices(marked, [&](const Span& span) { return SliceTiles(span, gpu_, tuning_); });
+  const std::vector<Span> all = SlicesOf(marked, gpu_, tuning_);
   std::span slices = all;
   size_t turn = 0;
   for (; !slices.empty(); ++turn) {

@@ -1,17 +1,14 @@
 // The first tiles of a launch have none before them to learn thresholds from, so this pre-pass
-// seeds them from a sample of the whole launch. The scan waits for it, so each element of a sampled
-// run has a thread of its own.
+// seeds them from a sample of the whole launch.
 #include "kernels/cuda/loop.cuh"
 #include "kernels/rules/general.h"
 
 namespace tensorcmp::cuda {
 namespace {
 
-constexpr int kSampleWarps = kRunElements / kWarp;
-
 struct SampleStorage {
   Job job;
-  double largest[kSampleWarps][kExtremumCount];
+  double largest[kRunWarps][kExtremumCount];
 };
 
 // Returns zeros for an element that offers nothing.
@@ -31,13 +28,14 @@ __device__ __forceinline__ Thresholds QuotientsAt(const Job& job, int position) 
   return quotients;
 }
 
-__global__ void __launch_bounds__(kRunElements) SampleRuns(Scratch scratch, int runs_per_sample) {
+__global__ void __launch_bounds__(kRunElements, 4)
+    SampleRuns(Scratch scratch, int runs_per_sample) {
   __shared__ cub::Uninitialized<SampleStorage> storage;
   auto& [job, largest] = storage.Alias();
   // Periodic data would defeat a fixed position.
   const uint64_t hash = (blockIdx.x + uint64_t{1}) * 0x9E37'79B9'7F4A'7C15;
   const int run = static_cast<int>(blockIdx.x) * runs_per_sample +
-                  (static_cast<int>(hash >> 40) & (runs_per_sample - 1));
+                  static_cast<int>(hash >> 40) % runs_per_sample;
   const int tile = run / kTileRuns, warp = static_cast<int>(threadIdx.y);
   if (warp == 0) WarpCopy(job, JobOf(scratch, tile));
   __syncthreads();
@@ -45,7 +43,7 @@ __global__ void __launch_bounds__(kRunElements) SampleRuns(Scratch scratch, int 
   if (job.plan.test == ElementTest::kTosa) return;
 
   const int start = (run - job.first_tile * kTileRuns) * kRunElements;
-  const Thresholds own = QuotientsAt(job, start + warp * kWarp + Lane());
+  const Thresholds own = QuotientsAt(job, start + ThreadInRun());
 #pragma unroll
   for (int kind = 0; kind < kExtremumCount; ++kind) {
     const double value = WarpLargest(Larger(0.0, own[kind]));
@@ -62,12 +60,9 @@ __global__ void __launch_bounds__(kRunElements) SampleRuns(Scratch scratch, int 
 
 cudaError_t LaunchSample(const Tuning& tuning, const Scratch& scratch, int tiles,
                          cudaStream_t stream) {
-  // A tile has room for one sample.
-  const auto tiles_per_sample = std::bit_ceil<unsigned>((tiles - 1) / tuning.sampled_runs + 1);
-  if (const unsigned samples = tiles / tiles_per_sample; samples > 0) {
-    SampleRuns<<<samples, dim3(kWarp, kSampleWarps), 0, stream>>>(
-        scratch, static_cast<int>(tiles_per_sample) * kTileRuns);
-  }
+  const int apart = std::max((tiles - 1) / tuning.sampled_runs + 1, tuning.tiles_per_sample);
+  if (const int samples = tiles / apart; samples > 0)
+    SampleRuns<<<samples, dim3(kWarp, kRunWarps), 0, stream>>>(scratch, apart * kTileRuns);
   return cudaGetLastError();
 }
 

@@ -25,7 +25,8 @@ using SharedByTiles = ::cuda::atomic_ref<T, ::cuda::thread_scope_device>;
 // it also serves whoever still holds the key of the earlier one.
 __device__ __forceinline__ void OfferSeed(const Scratch& scratch, const Job& job, int tile,
                                           int kind, double value) {
-  SharedByTiles<double>(scratch.tile_samples[tile][kind]).store(value, ::cuda::memory_order_relaxed);
+  SharedByTiles<double>(scratch.tile_samples[tile][kind])
+      .store(value, ::cuda::memory_order_relaxed);
   const auto bits = BitCast<SeedKey>(value);
   const SeedKey cut = (bits & kKeyValueBits) == bits ? 0 : kKeyIsTruncated;
   SharedByTiles<SeedKey>(scratch.jobs[job.sample_job].seed_keys[kind])
@@ -52,8 +53,10 @@ __device__ __forceinline__ Seed SeededThreshold(const Scratch& scratch, const Jo
                           .load(::cuda::memory_order_acquire);
   if (key == 0) return {job.earlier[kind], true};
   const auto sampled_tile = static_cast<int>(~key & kKeyTileBits);
-  const double value = (key & kKeyIsTruncated) != 0 ? SharedByTiles<double>(scratch.tile_samples[sampled_tile][kind]).load(::cuda::memory_order_relaxed)
-                                                    : BitCast<double>(key & kKeyValueBits);
+  const double value = (key & kKeyIsTruncated) != 0
+                           ? SharedByTiles<double>(scratch.tile_samples[sampled_tile][kind])
+                                 .load(::cuda::memory_order_relaxed)
+                           : BitCast<double>(key & kKeyValueBits);
   if (value <= job.earlier[kind]) return {job.earlier[kind], true};
   return {sampled_tile < tile ? value : JustBelow(value), sampled_tile < tile};
 }

@@ -88,7 +88,6 @@ absl::Status Slot::Allocate(int gpu, const Tuning& tuning, int most_metrics_tile
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(jobs_, kSlotJobs));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(parts_, kSlotParts));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_jobs_, tuning.slot_tiles));
-  TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(list_jobs_, kSlotParts));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(listed_, kSlotListed));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_results_, kSlotResultBytes));
   TENSORCMP_RETURN_IF_ERROR(cuda::Allocate(tile_partials_, most_metrics_tiles_));
@@ -212,7 +211,8 @@ absl::Status Slot::StageOperands(Workers& workers) {
   }
   // Behind the operands, the jobs would wait for the next slot's operands too.
   TENSORCMP_RETURN_IF_ERROR(jobs_.Upload(slices_.size(), stream_.get()));
-  if (slices_.size() > kFewJobs) TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream_.get()));
+  if (slices_.size() > kFewJobs)
+    TENSORCMP_RETURN_IF_ERROR(tile_jobs_.Upload(tiles_, stream_.get()));
   workers.ForEach(from_host.size(), [&](size_t i) { from_host[i](); });
   return low > 0 ? staging_.Upload(low, stream_.get()) : absl::OkStatus();
 }
@@ -236,7 +236,8 @@ absl::Status Slot::Launch() {
   }
   if (result_bytes_ > 0) TENSORCMP_RETURN_IF_ERROR(tile_results_.Download(result_bytes_, stream));
   if (is_small()) return absl::OkStatus();
-  const Job& largest = *std::ranges::max_element(std::span(jobs_.host.get(), metrics_jobs_), {}, &Job::count);
+  const Job& largest =
+      *std::ranges::max_element(std::span(jobs_.host.get(), metrics_jobs_), {}, &Job::count);
   return Check(LaunchMerge(scratch(), metrics_jobs_, PartCount(largest), stream), "merging");
 }
 
@@ -253,10 +254,10 @@ absl::Status Slot::RenewSums() {
       const Part part = PartOf(job, i);
       if (!NeedsNewSums(part.partial)) continue;
       tiles.resize(TileCount(part.count));
-      TENSORCMP_RETURN_IF_ERROR(
-          Check(cudaMemcpyAsync(tiles.data(), &tile_partials_[job.first_tile + part.first_tile],
-                                std::span(tiles).size_bytes(), cudaMemcpyDeviceToHost, stream_.get()),
-                "copying from the GPU"));
+      TENSORCMP_RETURN_IF_ERROR(Check(
+          cudaMemcpyAsync(tiles.data(), &tile_partials_[job.first_tile + part.first_tile],
+                          std::span(tiles).size_bytes(), cudaMemcpyDeviceToHost, stream_.get()),
+          "copying from the GPU"));
       TENSORCMP_RETURN_IF_ERROR(Wait());
       MergeTree<Partial> tree;
       for (const Partial& tile : tiles) tree.Add(1, tile);
@@ -298,6 +299,7 @@ absl::Status Slot::Finish(Workers& workers) {
 
 // Fills the list buffer as many times as it takes.
 absl::Status Slot::ListMismatches() {
+  std::vector<ListJob> jobs;
   std::vector<MetricsTally*> tallies;  // Each list job has one.
   int listed = 0;
   for (size_t i = 0; i < slices_.size(); ++i) {
@@ -309,34 +311,27 @@ absl::Status Slot::ListMismatches() {
       const auto wanted = static_cast<int>(tally->Reserve(part.partial.counts[kMismatches]));
       for (int skip = 0; skip < wanted;) {
         const int take = std::min(wanted - skip, kSlotListed - listed);
-        list_jobs_.host[tallies.size()] = {job, jobs_.host[job].first_tile + part.first_tile,
-                                           static_cast<int>(TileCount(part.count)), skip, take, listed};
+        jobs.push_back({job, jobs_.host[job].first_tile + part.first_tile,
+                        static_cast<int>(TileCount(part.count)), skip, take, listed});
         tallies.push_back(tally);
         skip += take;
         listed += take;
         if (listed == kSlotListed) {
-          TENSORCMP_RETURN_IF_ERROR(RunListJobs(tallies));
-          listed = 0;
+          TENSORCMP_RETURN_IF_ERROR(RunListJobs(jobs, tallies));
+          jobs.clear(), tallies.clear(), listed = 0;
         }
       }
     }
   }
-  return listed > 0 ? RunListJobs(tallies) : absl::OkStatus();
+  return listed > 0 ? RunListJobs(jobs, tallies) : absl::OkStatus();
 }
 
-absl::Status Slot::RunListJobs(std::vector<MetricsTally*>& tallies) {
-  const auto count = static_cast<int>(tallies.size());
-  const int max_tiles =
-      std::ranges::max(std::span(list_jobs_.host.get(), count), {}, &ListJob::tiles).tiles;
-  TENSORCMP_RETURN_IF_ERROR(list_jobs_.Upload(count, stream_.get()));
-  TENSORCMP_RETURN_IF_ERROR(
-      Check(LaunchList(scratch(), count, max_tiles, stream_.get()), "listing"));
+absl::Status Slot::RunListJobs(std::span<const ListJob> jobs,
+                               std::span<MetricsTally* const> tallies) {
+  TENSORCMP_RETURN_IF_ERROR(Check(LaunchList(scratch(), jobs, stream_.get()), "listing"));
   TENSORCMP_RETURN_IF_ERROR(Wait());
-  for (int i = 0; i < count; ++i) {
-    const ListJob& job = list_jobs_.host[i];
-    tallies[i]->List({&listed_[job.first_listed], static_cast<size_t>(job.take)});
-  }
-  tallies.clear();
+  for (size_t i = 0; i < jobs.size(); ++i)
+    tallies[i]->List({&listed_[jobs[i].first_listed], static_cast<size_t>(jobs[i].take)});
   return absl::OkStatus();
 }
 
@@ -358,7 +353,6 @@ Scratch Slot::scratch() const {
                   .tile_mismatches = tile_mismatches_.get(),
                   .tile_samples = tile_samples_.get(),
                   .parts = parts_.get(),
-                  .list_jobs = list_jobs_.device.get(),
                   .listed = listed_.get()};
   for (int job = 0; job < kFewJobs; ++job)
     scratch.job_ends[job] = job + 1 < jobs ? jobs_.host[job + 1].first_tile : tiles_;

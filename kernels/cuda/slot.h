@@ -48,7 +48,7 @@ class Slot {
   absl::Status Launch();
   absl::Status RenewSums();
   absl::Status ListMismatches();
-  absl::Status RunListJobs(std::vector<MetricsTally*>& tallies);
+  absl::Status RunListJobs(std::span<const ListJob> jobs, std::span<MetricsTally* const> tallies);
   Scratch scratch() const;
 
   int gpu_ = 0, most_metrics_tiles_ = 0;
@@ -58,7 +58,6 @@ class Slot {
   MirroredArray<Job> jobs_;
   MirroredArray<uint16_t> tile_jobs_;
   PinnedArray<Partial> parts_;
-  MirroredArray<ListJob> list_jobs_;
   PinnedArray<Element> listed_;
   MirroredArray<std::byte> tile_results_;
   DeviceArray<Partial> tile_partials_;

@@ -20,6 +20,12 @@ inline constexpr int kGroup = 4;
 
 __device__ __forceinline__ int Lane() { return static_cast<int>(threadIdx.x); }
 
+// The kernels that callers wait for have a block for a run, and a thread for each of its elements.
+inline constexpr int kRunWarps = kRunElements / kWarp;
+__device__ __forceinline__ int ThreadInRun() {
+  return static_cast<int>(threadIdx.y) * kWarp + Lane();
+}
+
 // Returns the position of one of this lane's items, which go on from run to run. It rises with
 // `item`.
 __device__ __forceinline__ int Position(int item) {
@@ -106,7 +112,7 @@ struct SharedFormat {
 // This format only gives a stage its room, for a loop that takes its types from the plan.
 template <int kMostActualBytes, int kMostExpectedBytes>
 struct SizedFormat {
-  static constexpr bool kHasBound = false;
+  static constexpr bool kIsMasked = false, kHasBound = false;
   static constexpr int kActualBytes = kMostActualBytes, kExpectedBytes = kMostExpectedBytes;
 };
 
@@ -131,10 +137,13 @@ struct alignas(kLoadBytes) Stage {
   static constexpr int kOperands = Format::kHasBound ? 3 : 2;
   static constexpr int kExpectedAt = Format::kActualBytes * kElements;
   static constexpr int kBoundAt = kExpectedAt + Format::kExpectedBytes * kElements;
+  static constexpr bool kIsMasked = Format::kIsMasked;
+  static constexpr int kMaskAt = kRuns * kRunBytes<Format>;
 
-  std::byte bytes[kRuns * kRunBytes<Format>];
+  std::byte bytes[kMaskAt + (kIsMasked ? kElements : 0)];
 
   __device__ std::byte* Operand(int role) {
+    if (role == kMask) return bytes + kMaskAt;
     return bytes + (role == kActual ? 0 : role == kExpected ? kExpectedAt : kBoundAt);
   }
 
@@ -185,6 +194,21 @@ struct alignas(kLoadBytes) Stage {
 template <class Format>
 using Step = Stage<Format, std::bit_ceil<unsigned>((kLeastStepBytes - 1) / kRunBytes<Format> + 1)>;
 
+// Starts to copy kLoadBytes that nothing will read again. The L2 cache drops those first, and so
+// keeps the tiles' results until they are merged.
+__device__ __forceinline__ void CopyStreamed(std::byte* shared, const std::byte* global) {
+#if __CUDA_ARCH__ >= 800
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to),
+               "l"(__cvta_generic_to_global(global)), "l"(policy)
+               : "memory");
+#else
+  __pipeline_memcpy_async(shared, global, kLoadBytes);
+#endif
+}
+
 // Copies a job's elements into stages, in order. Beyond the job's end it writes zeros, which match
 // under every rule and add nothing to any sum.
 template <class StageType>
@@ -193,6 +217,7 @@ class StageLoader {
   // Loads the elements in [start, end). `end` must be the end of a stage or of the job.
   __device__ StageLoader(const Job& job, const OperandTypes& types, int start, int end)
       : is_packed_(StageType::kMayBePacked && job.plan.general.codes[kActual].bits < 8),
+        has_mask_(StageType::kIsMasked && job.plan.types.Has(kMask)),
         types_(types),
         left_(end - start) {
     ForEachOperand([&](int role, const auto& bytes) {
@@ -223,6 +248,7 @@ class StageLoader {
       const int size = ElementBytes(types_.of[role]), packed = role == kActual && is_packed_;
       visit(role, [=](int count) { return (count * size + packed) >> packed; });
     }
+    if (has_mask_) visit(kMask, [](int count) { return count; });
   }
 
   __device__ __forceinline__ void FetchWhole(StageType& stage) {
@@ -230,7 +256,7 @@ class StageLoader {
       std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
       for (int at = 0; at < bytes(kElements); at += kWarp * kLoadBytes) {
         if (bytes(kElements) >= kWarp * kLoadBytes || Lane() * kLoadBytes < bytes(kElements)) {
-          __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
+          CopyStreamed(to + at, from_[role] + at);
         }
       }
       from_[role] += bytes(kElements);
@@ -255,18 +281,11 @@ class StageLoader {
   }
 
   const bool is_packed_;  // This says it of actual.
+  const bool has_mask_;
   const OperandTypes types_;
-  std::array<const std::byte*, kLoopRoles> from_{};  // Points at this lane's next load.
+  std::array<const std::byte*, kMask + 1> from_{};  // Points at this lane's next load.
   int left_;
 };
-
-// Copies the run at element `start` of the job, and waits for it.
-template <class Format>
-__device__ __forceinline__ void FetchRun(Stage<Format>& stage, const Job& job, int start) {
-  StageLoader<Stage<Format>>(job, job.plan.types, start, job.count).Fetch(stage);
-  __pipeline_wait_prior(0);
-  __syncwarp();
-}
 
 // Calls begin() once the first step is on its way, and then visit(step, start) for each of the
 // tile's steps, while the next one is fetched.

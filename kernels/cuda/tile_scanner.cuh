@@ -56,7 +56,7 @@ class TileScanner {
   // runs that hold a mismatch.
   __device__ __forceinline__ RunMask Scan(const Scratch& scratch, int tile) {
     ForEachStep(
-        shared_.job, types_, tile, shared_.steps, [&](int start) { Begin(scratch, tile, start); },
+        shared_.job, types_, tile, shared_.steps, [&](int /*start*/) { Begin(scratch, tile); },
         [&](Step<Format>& step, int start) { ScanStep(step, start); });
     End();
     return ReduceWords(mismatch_runs_, [](unsigned a, unsigned b) { return a | b; });
@@ -68,8 +68,7 @@ class TileScanner {
   static constexpr int kCountBits = 9;
   static_assert(kMismatches * kCountBits <= 64 && kTileElements / kWarp < 1 << kCountBits);
 
-  __device__ __forceinline__ void Begin(const Scratch& scratch, int tile, int start) {
-    if constexpr (Format::kIsMasked) mask_bytes_.Fetch(shared_.job, start);
+  __device__ __forceinline__ void Begin(const Scratch& scratch, int tile) {
     if (Lane() < kCountCount) shared_.partial.counts[Lane()] = 0;
     if (Lane() < kExtremumCount) {
       shared_.limits.Set(Lane(), SeededThreshold(scratch, shared_.job, tile, Lane()));
@@ -117,9 +116,14 @@ class TileScanner {
 
   // Below, `start` is the step's position in the job, and `first` a run's first item in the step.
   __device__ __forceinline__ void ScanStep(Step<Format>& step, int start) {
+    Coverage coverage = Coverage::kNone;
     if constexpr (Format::kIsMasked) {
-      if (!ApplyMask(step, start)) return;
-    } else if (!has_finite_) {
+      coverage = CoverageOf(shared_.job, start, step);
+      if (coverage == Coverage::kAll) masked_count_ += Step<Format>::kElements / kWarp;
+      if (coverage == Coverage::kAll || (coverage == Coverage::kSome && !ApplyMask(step, start)))
+        return;
+    }
+    if (coverage == Coverage::kNone && !has_finite_) {
       ForEachRun(start, [&](int first) { OfferFirstFinite(step, start, first, 0); });
     }
     if constexpr (kHasFastLoop) {
@@ -166,7 +170,7 @@ class TileScanner {
     bool has_any = false;
     ForEachRun(start, [&](int first) {
       const unsigned masked =
-          ClearMasked<Format>(shared_.job, types_, start + first * kWarp, mask_bytes_, step, first);
+          ClearMasked<Format>(shared_.job, types_, start + first * kWarp, step, first);
       masked_count_ += __popc(masked), has_any |= masked != (1U << kItems) - 1;
       OfferFirstFinite(step, start, first, masked);
     });
@@ -328,7 +332,6 @@ class TileScanner {
   ExactLoop<Format> exact_;
   double screened_terms_ = 0;
   uint64_t rare_counts_ = 0;
-  MaskBytes mask_bytes_;
   unsigned mismatches_ = 0, masked_count_ = 0;
   RunMask mismatch_runs_ = 0;
   bool has_finite_ = false, has_risen_ = false;

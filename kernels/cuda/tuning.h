@@ -7,7 +7,8 @@
 namespace tensorcmp::cuda {
 
 struct Tuning {
-  // The pre-pass judges at most this many runs, and one in a tile.
+  // The pre-pass judges one run in this many tiles, or in more if that makes too many runs.
+  int tiles_per_sample = 4;
   int sampled_runs = 512;
   // Up to this many tiles take one launch, with no seeds and no merge kernel. At most kSlotJobs.
   int small_tiles = 256;

@@ -113,7 +113,7 @@ TEST_P(GpuFaults, TheCommandGivesTheRightReportOrNone) {
       EXPECT_EQ(run.out, "");
       EXPECT_THAT(run.err, HasSubstr("cudaError"));
     }
-    EXPECT_GT(number, 3);
+    EXPECT_GT(number, 2);  // It scans and lists.
     EXPECT_EQ(run.out, right.out) << fault << number;
   }
 }

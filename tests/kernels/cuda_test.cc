@@ -83,6 +83,70 @@ TEST_P(CudaBackend, ReadsDeviceMemoryAtAnyOffsetWithTheSameBits) {
   }
 }
 
+// From the host, no slice is longer than a group, and the host merges the tiles.
+TEST_P(CudaBackend, MergesAndListsAResidentSliceOfSeveralGroupsWithTheSameBits) {
+  NoisyPair pair(int64_t{2} * cuda::kGroupTiles * kTileElements + 77, 1, 1e-9);
+  for (size_t i = 70'001; i < pair.actual.size(); i += 70'001)
+    pair.actual[i] = 3, pair.expected[i] = 1;
+  MetricsTally from_host(ClosePlan(), 50), resident(ClosePlan(), 50);
+  ASSERT_OK(backend().Run({{pair.Whole(from_host)}}));
+  Span span = pair.Whole(resident);
+  std::vector<std::shared_ptr<std::byte>> copies;
+  for (const Role side : kSides) {
+    std::byte* copy = copies.emplace_back(AllocateOnGpu(0, 4 * span.count).value()).get();
+    ASSERT_OK(CopyWithGpu(0, copy, span.data[side], 4 * span.count));
+    span.data[side] = copy, span.memory[side] = Memory{.gpu = 0};
+  }
+  ASSERT_OK(backend().Run({{span}}));
+  EXPECT_EQ(resident.Total().counts[kMismatches], 59);
+  EXPECT_EQ(resident.Total().extrema[kMaxAbs].element.index, 70'001);
+  EXPECT_EQ(Fingerprint(resident), Fingerprint(from_host));
+}
+
+// The rows are read in place if they are aligned, copied if all are out alike, and else gathered.
+TEST_P(CudaBackend, ReadsAViewOfLongRowsWithTheBitsOfADenseCopy) {
+  constexpr int64_t kRow = 32 * kTileElements, kRows = 2;
+  const NoisyPair pair(kRows * kRow, 1, 4e-6);
+  MetricsTally dense(ClosePlan(), 100);
+  ASSERT_OK(backend().Run({{pair.Whole(dense)}}));
+  const std::vector<uint64_t> expected = Fingerprint(dense);
+  const auto memory = AllocateOnGpu(0, 4 * kRows * (kRow + 8)).value();
+  for (const auto [offset, gap] : {std::pair{0, 16}, {4, 16}, {0, 4}}) {
+    const Layout layout{4, 2, {{{kRows, 4 * kRow + gap}, {kRow, 4}}}};
+    const StridedArray view{memory.get() + offset, layout};
+    for (int64_t at = 0; at < kRows * kRow; at += kRow) {
+      ASSERT_OK(
+          CopyWithGpu(0, memory.get() + offset + layout.OffsetOf(at), &pair.actual[at], 4 * kRow));
+    }
+    MetricsTally tally(ClosePlan(), 100);
+    Span span = pair.Whole(tally);
+    span.data[kActual] = view.origin, span.strided[kActual] = &view, span.memory[kActual].gpu = 0;
+    ASSERT_OK(backend().Run({{span}}));
+    EXPECT_EQ(Fingerprint(tally), expected) << offset << ", " << gap;
+  }
+}
+
+TEST_P(CudaBackend, MergesTilesOfOtherRangesWithTheSameBits) {
+  constexpr int64_t kCount = 5 * kTileElements + 9;
+  std::vector<double> actual(kCount), expected(kCount);
+  for (int64_t i = 0; i < kCount; ++i) {
+    expected[i] = std::ldexp(1 + i % 7, i / kTileElements == 2 ? 700 : -700);
+    actual[i] = expected[i] * (i % 5000 == 1 ? 1.5 : 1);
+  }
+  Plan plan = PlanFor({{DType::kF64, DType::kF64}});
+  plan.tolerance = {.slope = 0.1};
+  const auto run = [&](Backend& on) {
+    MetricsTally tally(plan, 100);
+    const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)).data(); };
+    EXPECT_EQ(on.Run({{Span{&tally, 0, kCount, {bytes(actual), bytes(expected)}}}}),
+              absl::OkStatus());
+    EXPECT_EQ(tally.Total().ranges, (Ranges{1, 1, 1}));
+    return Fingerprint(tally);
+  };
+  EXPECT_EQ(run(*MakeCudaBackend(0, Claim::kOnFirstUse, {.small_tiles = 0}).value()),
+            run(backend()));
+}
+
 TEST_P(CudaBackend, GoesRoundItsRingWithoutAllocating) {
   ASSERT_GT(allocations, 0);
   const int before = allocations;
@@ -126,7 +190,7 @@ TEST_P(CudaBackend, GivesTheSameBitsForAnyTuningAndFromPinnedMemory) {
   std::ranges::copy(pair.actual, &pinned[1]);
   for (const cuda::Tuning& tuning :
        {cuda::Tuning{
-            .small_tiles = 0, .slot_count = 1, .copy_bytes = 50'001},
+            .tiles_per_sample = 1, .small_tiles = 0, .slot_count = 1, .copy_bytes = 50'001},
         {.slot_tiles = 256, .slot_count = 4, .slot_bytes = 256 << 10},
         {.sampled_runs = 2, .small_tiles = 0}}) {
     MetricsTally tally(ClosePlan(), 100);

@@ -1,5 +1,6 @@
 // Holds the fast loops to a plain loop in long double, on data that is hard for their short cuts.
 // It is here, and not with the model's tests, so that it also runs on the code for older cards.
+#include <deque>
 #include <random>
 
 #include "absl/strings/str_cat.h"
@@ -108,7 +109,7 @@ class FastLoops : public BackendTest {
   // The GPU seeds even these small pairs, and often from a later tile.
   std::unique_ptr<Backend> MakeSeededBackend() const {
     if (GetParam() != "cuda") return MakeBackend();
-    return MakeCudaBackend(0, Claim::kAllNow, {.small_tiles = 0}).value();
+    return MakeCudaBackend(0, Claim::kAllNow, {.tiles_per_sample = 1, .small_tiles = 0}).value();
   }
 };
 
@@ -173,6 +174,58 @@ TEST_P(FastLoops, NoticeARecordThatIsOneCodeFromTheLast) {
     for (int i = 0; i < kCases; ++i) spans[i] = pairs[i].Whole(tallies[i]);
     ASSERT_OK(backend().Run(spans));
     for (int i = 0; i < kCases; ++i) ExpectRight(pairs[i], tallies[i]);
+  }
+}
+
+// Most records raise several extrema at once, so one test of a screen could hide another's fault.
+// Here, earlier elements have left only one limit within reach, and it is just below the item.
+TEST_P(FastLoops, NoticeAnItemJustBeyondOneLimit) {
+  Random random(3);
+  for (const DType type : {kBf16, kF16}) {
+    constexpr int kCases = 600, kTolerance = kExtremumCount;
+    std::deque<Stored> pairs;
+    std::deque<MetricsTally> tallies;
+    std::vector<Span> spans;
+    std::vector<double> wanted;
+    while (std::ssize(spans) < kCases) {
+      const int limit = static_cast<int>(spans.size() % (kTolerance + 1));
+      Stored pair{PlanFor({{type, type}})};
+      const uint64_t r = random(),
+                     x = r + (random() >> random() % 64) % 4096 + random() % 2 * 0x8000;
+      for (const Role side : kSides) {
+        const uint64_t bits = side == kActual ? x : r;
+        pair.bytes[side] = {static_cast<std::byte>(bits), static_cast<std::byte>(bits >> 8)};
+      }
+      const Values v = Decode(pair.plan.types, {0, {x & 0xFFFF, r & 0xFFFF}});
+      if (!IsFinite(v) || v.d == 0 || v.r == 0) continue;
+      const double below = 1 - std::ldexp(1, -8 - static_cast<int>(random() % 12));
+      // The base takes none, some or all of the allowance.
+      const double allowance = std::abs(v.d) * (limit == kTolerance ? below : 3);
+      const double base = allowance * static_cast<double>(random() % 4) / 3;
+      pair.plan.tolerance = {.base = base,
+                             .slope = std::max(allowance - base, 0.0) / std::abs(v.r)};
+      pair.plan.has_worst = true;
+      Partial earlier;
+      for (Extremum& extremum : earlier.extrema) extremum.value = kInfinity;
+      wanted.push_back(0);
+      if (limit != kTolerance) {
+        wanted.back() = Quotient(ExtremumFraction<false>(limit, pair.plan, v));
+        earlier.extrema[limit].value = wanted.back() * below;
+      }
+      tallies.emplace_back(pair.plan, 0).AddSlice(kTileElements, earlier);
+      spans.push_back(pairs.emplace_back(std::move(pair)).Whole(tallies.back()));
+      spans.back().first = kTileElements;
+    }
+    ASSERT_OK(backend().Run(spans));
+    for (int i = 0; i < kCases; ++i) {
+      SCOPED_TRACE(absl::StrCat(Info(type).name, ", case ", i));
+      const int limit = i % (kTolerance + 1);
+      const Partial total = tallies[i].Total();
+      EXPECT_EQ(total.counts[kMismatches], limit == kTolerance);
+      if (limit != kTolerance) {
+        EXPECT_EQ(total.extrema[limit].value, wanted[i]);
+      }
+    }
   }
 }
 
