@@ -60,8 +60,13 @@ __global__ void __launch_bounds__(kGroupTiles) MergeTiles(Scratch scratch) {
 
   const Partial* all = scratch.tile_partials + first_tile;
   const int tile = warp * kWarp + Lane();
-  Partial own;
-  if (tile < tiles) own = all[tile];
+  PartialSums own;
+  Thresholds largest{-1, -1, -1, -1, -1};
+  if (tile < tiles) {
+    own = static_cast<const PartialSums&>(all[tile]);
+#pragma unroll
+    for (int i = 0; i < kExtremumCount; ++i) largest[i] = all[tile].extrema[i].value;
+  }
   unsigned before = 0;
   Scan(shared.scan).ExclusiveSum(static_cast<unsigned>(own.counts[kMismatches]), before);
   if (tile < tiles) scratch.tile_mismatches[first_tile + tile].before = static_cast<int>(before);
@@ -75,7 +80,7 @@ __global__ void __launch_bounds__(kGroupTiles) MergeTiles(Scratch scratch) {
   for (int i = 0; i < kCountCount; ++i)
     keep(shared.counts[i], WarpSum(static_cast<unsigned>(own.counts[i])));
 #pragma unroll
-  for (int i = 0; i < kExtremumCount; ++i) keep(shared.extrema[i], WarpBest(own.extrema[i].value));
+  for (int i = 0; i < kExtremumCount; ++i) keep(shared.extrema[i], WarpBest(largest[i]));
   keep(shared.swallowing, WarpBest(own.steps.swallowing));
   keep(shared.resolved, WarpLargest(own.steps.resolved));
   const bool needs_new_sums = __syncthreads_or(NeedsNewSums(own));

@@ -37,7 +37,10 @@ __global__ void __launch_bounds__(kRunElements, 4)
   const int run = static_cast<int>(blockIdx.x) * runs_per_sample +
                   static_cast<int>(hash >> 40) % runs_per_sample;
   const int tile = run / kTileRuns, warp = static_cast<int>(threadIdx.y);
-  if (warp == 0) WarpCopy(job, JobOf(scratch, tile));
+  if (warp == 0) {
+    WarpCopy(job, JobOf(scratch, tile), kScannedJobBytes<true>);
+    if (job.plan.is_general) WarpCopy(job, JobOf(scratch, tile));
+  }
   __syncthreads();
   // TOSA's tests do without the pre-pass, which keeps their code out of this kernel.
   if (job.plan.test == ElementTest::kTosa) return;

@@ -62,11 +62,12 @@ struct Counts {
 double InstructionBudget(const Pairing& pairing, Errors errors) {
   const bool is_bytes = Info(pairing.types.of[kExpected]).bits == 8;
   if (pairing.types.count > kBound) return errors == Errors::kNans ? 115 : 95;
-  if (errors == Errors::kNans) return is_bytes ? 160 : 130;  // Every step takes the exact loop.
+  if (errors == Errors::kNans) return is_bytes ? 160 : 140;  // Every step takes the exact loop.
   if (errors == Errors::kIdentical) return is_bytes ? 35 : 55;
-  if (errors != Errors::kNoise) return is_bytes ? 60 : 100;
+  if (errors != Errors::kNoise) return is_bytes ? 50 : 75;
   // In f16 and f8e4m3fn, some of the noise mismatches, and is counted.
-  return is_bytes ? 55 : pairing.types.of[kActual] == DType::kF16 ? 80 : 60;
+  if (pairing.types.of[kExpected] == DType::kBf16) return 36;
+  return is_bytes ? 50 : pairing.types.of[kActual] == DType::kF16 ? 75 : 60;
 }
 
 class Counted : public BackendTest {
@@ -149,20 +150,19 @@ TEST_P(Counted, TakesTheOtherOptionsWithinTheirInstructions) {
         counts.instructions / pairs, counts.fp64 / pairs, counts.conversions / pairs);
     EXPECT_LE((is_turing ? counts.fp64 : counts.instructions) / pairs, is_turing ? most_fp64 : most)
         << name;
-    return counts.instructions / pairs;
   };
   const Workload plain = MakeOnHost(kPairings[1], Errors::kNoise, kPairs);
-  const double unmasked = check("bf16", plain, 60, 2.5);
-  check("bf16 causal mask", WithCausalMask(plain).value(), 1.5 * unmasked, 2.5);
+  check("bf16", plain, 36, 2.5);
+  check("bf16 causal mask", WithCausalMask(plain).value(), 55, 2.5);
   Workload judged = plain;
   judged.options.set_rule(v1::RULE_AUTO);
   judged.pairs[0].actual->shape = judged.pairs[0].expected->shape = {kPairs / 2048, 2048};
-  check("bf16 under auto", judged, 195, 4);
+  check("bf16 under auto", judged, 175, 4);
   check("scaled i8 against f32", MakeQuantized(HostPreparer(), kPairs).value(), 80, 3);
-  check("scaled f8e4m3fn", MakeBlockScaled(DType::kF8e4m3fn, kPairs), 120, 4.5);
-  check("NVFP4", MakeBlockScaled(DType::kF4e2m1x2, kPairs), 135, 5);
-  check("bf16 rows of 8", AsLogits(plain, 8), 400, 7.5);
-  check("bf16 rows of 2^19", AsLogits(plain, 1 << 19), 245, 2.5);
+  check("scaled f8e4m3fn", MakeBlockScaled(DType::kF8e4m3fn, kPairs), 115, 4.5);
+  check("NVFP4", MakeBlockScaled(DType::kF4e2m1x2, kPairs), 120, 5);
+  check("bf16 rows of 8", AsLogits(plain, 8), 380, 7.5);
+  check("bf16 rows of 2^19", AsLogits(plain, 1 << 19), 220, 2.5);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Counted, testing::Values("cuda"), ParamName);
