@@ -194,21 +194,6 @@ struct alignas(kLoadBytes) Stage {
 template <class Format>
 using Step = Stage<Format, std::bit_ceil<unsigned>((kLeastStepBytes - 1) / kRunBytes<Format> + 1)>;
 
-// Starts to copy kLoadBytes that nothing will read again. The L2 cache drops those first, and so
-// keeps the tiles' results until they are merged.
-__device__ __forceinline__ void CopyStreamed(std::byte* shared, const std::byte* global) {
-#if __CUDA_ARCH__ >= 800
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to),
-               "l"(__cvta_generic_to_global(global)), "l"(policy)
-               : "memory");
-#else
-  __pipeline_memcpy_async(shared, global, kLoadBytes);
-#endif
-}
-
 // Copies a job's elements into stages, in order. Beyond the job's end it writes zeros, which match
 // under every rule and add nothing to any sum.
 template <class StageType>
@@ -256,7 +241,7 @@ class StageLoader {
       std::byte* to = stage.Operand(role) + Lane() * kLoadBytes;
       for (int at = 0; at < bytes(kElements); at += kWarp * kLoadBytes) {
         if (bytes(kElements) >= kWarp * kLoadBytes || Lane() * kLoadBytes < bytes(kElements)) {
-          CopyStreamed(to + at, from_[role] + at);
+          __pipeline_memcpy_async(to + at, from_[role] + at, kLoadBytes);
         }
       }
       from_[role] += bytes(kElements);
