@@ -1,5 +1,5 @@
-// Every number that tunes the CUDA backend. None changes a result. The defaults were measured on an
-// H100; the benchmark's tuning rows try others on a card.
+// Every number that tunes the CUDA backend. None changes a result. The defaults are for an H100,
+// and the benchmark's tuning rows try others on a card.
 #pragma once
 
 #include <cstdint>
