@@ -158,8 +158,8 @@ class FloatLoop {
       return worst == 0 || worst == kInfinity ? worst : worst * allowance * kFloatMargin;
     };
     double ulps = thresholds[kMaxUlp];
-    if (t.per_ulp && !(t.slope > 0 && ulps / t.slope <= worst && (counts || ulps <= t.slope)))
-      ulps = fmin(ulps, share(t.slope));
+    const bool ulps_suffice = t.slope > 0 && ulps / t.slope <= worst && (counts || ulps <= t.slope);
+    if (t.per_ulp && !ulps_suffice) ulps = fmin(ulps, share(t.slope));
     return {.abs = FloatBelow(thresholds[kMaxAbs]),
             .rel = quotient(kMaxRel),
             .sym = thresholds[kMaxSymRel] < 2 ? quotient(kMaxSymRel) : FLT_MAX,  // None is above 2.
