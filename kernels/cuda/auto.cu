@@ -210,7 +210,7 @@ __global__ void __launch_bounds__(kWarp, 1) SumAutoFloats(Scratch scratch, int f
   };
   ForEachStep(
       job, {{job.plan.types.of[kActual], job.plan.types.of[kExpected]}}, job.first_tile + tile,
-      steps, [](int /*start*/) {}, add);
+      steps, [] {}, add);
   shared.End(tile, scanner.Finish());
 }
 

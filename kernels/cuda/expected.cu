@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(kWarp, kWarpsPerSm)
       }
     }
   };
-  ForEachStep(job, {{type}, 1}, job.first_tile + tile, steps, [](int /*start*/) {}, add);
+  ForEachStep(job, {{type}, 1}, job.first_tile + tile, steps, [] {}, add);
   sums.rest = sums.rest + Squares{.usual = usual.Take(), .count = usual_count};
   sums = WarpMerge(sums);
   if (Lane() == 0) ResultOf<ExpectedSums>(job, tile).state = sums;

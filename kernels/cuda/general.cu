@@ -31,7 +31,7 @@ class GeneralScanner {
     __shared__ Step<ScaledFormat> steps[2];
     __shared__ UnitTable table;
     ScaledLoop loop(job_, table);
-    const auto begin = [&](int /*start*/) {
+    const auto begin = [&] {
       Begin(scratch, tile), loop.Prepare(thresholds_);
       table.Prepare(plan_.general.codes[kActual]);
     };

@@ -130,7 +130,7 @@ inline constexpr int kRunBytes =
     kRunElements * (Format::kActualBytes + Format::kExpectedBytes + (Format::kHasBound ? 8 : 0));
 
 // A stage holds some runs of each operand in shared memory.
-template <class Format, int kRunCount = 1>
+template <class Format, int kRunCount>
 struct alignas(kLoadBytes) Stage {
   static constexpr int kRuns = kRunCount, kElements = kRuns * kRunElements;
   static constexpr bool kMayBePacked = std::is_same_v<Format, ScaledFormat>;
@@ -283,7 +283,7 @@ __device__ __forceinline__ void ForEachStep(const Job& job, const OperandTypes& 
   StageLoader<StepType> loader(job, types, start, end);
   StepType *current = &steps[0], *next = &steps[1];
   loader.Fetch(*current);
-  begin(start);
+  begin();
 #pragma unroll 1
   for (; start < end; start += StepType::kElements) {
     loader.Fetch(*next);

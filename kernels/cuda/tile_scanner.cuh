@@ -56,7 +56,7 @@ class TileScanner {
   // runs that hold a mismatch.
   __device__ __forceinline__ RunMask Scan(const Scratch& scratch, int tile) {
     ForEachStep(
-        shared_.job, types_, tile, shared_.steps, [&](int /*start*/) { Begin(scratch, tile); },
+        shared_.job, types_, tile, shared_.steps, [&] { Begin(scratch, tile); },
         [&](Step<Format>& step, int start) { ScanStep(step, start); });
     End();
     return ReduceWords(mismatch_runs_, [](unsigned a, unsigned b) { return a | b; });

@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kWarp, kWarpsPerSm) CheckTiles(Scratch scratch
   bool has_mismatch = false;
   double dd = 0, rr = 0;
   ForEachStep(
-      shared.job, types, tile, shared.steps, [&](int /*start*/) { loop.Prepare(); },
+      shared.job, types, tile, shared.steps, [&] { loop.Prepare(); },
       [&](Step<Format>& step, int /*start*/) {
         loop.Load(step);
         if (__all_sync(kAllLanes, loop.IsClear())) return loop.Keep();
