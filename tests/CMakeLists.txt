@@ -57,6 +57,7 @@ endfunction()
 
 tensorcmp_add_test(kernels CPU CUDA
   SOURCES kernels/backend_test.cc kernels/fast_loops_test.cc kernels/tally_test.cc
+    kernels/view_verdict_test.cc
   LIBRARIES tensorcmp_test_backends)
 tensorcmp_add_test(core CPU CUDA
   SOURCES core/auto_test.cc core/baseline_test.cc core/explain_test.cc core/general_test.cc

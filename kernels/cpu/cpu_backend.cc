@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <map>
 #include <mutex>
@@ -11,6 +10,8 @@
 #include "kernels/backend.h"
 #include "kernels/cpu/reduce.h"
 #include "kernels/cpu/scan.h"
+#include "kernels/cpu/verdict_scan.h"
+#include "kernels/cpu/verdict_views.h"
 #include "kernels/cpu/views.h"
 #include "kernels/reduce/slice.h"
 #include "kernels/rules/general.h"
@@ -112,9 +113,12 @@ struct Job {
   void Reduce(const Span& slice) {
     Tally& tally = *slice.tally;
     if (tally.is_metrics()) {
-      const auto scan =
-          tally.plan().is_verdict_only ? cpu::ScanSliceForVerdict : cpu::ScanWholeSlice;
-      metrics = scan(slice, seeds != nullptr ? seeds->For(slice) : MetricsOf(slice).thresholds());
+      if (tally.plan().is_verdict_only) {
+        metrics.partial = cpu::ScanForVerdict({slice});
+      } else {
+        metrics = cpu::ScanWholeSlice(
+            slice, seeds != nullptr ? seeds->For(slice) : MetricsOf(slice).thresholds());
+      }
       if (seeds != nullptr) seeds->Offer(metrics.partial);
       return;
     }
@@ -152,6 +156,23 @@ class CpuBackend final : public Backend {
     if (!std::ranges::all_of(spans, AllOnHost, &Span::memory)) {
       return Invalid("the cpu backend cannot read GPU memory; use the cuda backend");
     }
+    if (std::ranges::none_of(spans, cpu::IsViewForVerdict)) {
+      RunInSlices(spans);
+      return absl::OkStatus();
+    }
+    std::vector<Span> views, others;
+    for (const Span& span : spans) (cpu::IsViewForVerdict(span) ? views : others).push_back(span);
+    cpu::ScanViewsForVerdict(views, workers_);
+    RunInSlices(others);
+    return absl::OkStatus();
+  }
+
+  void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
+    workers_.ForEach(tasks, task);
+  }
+
+ private:
+  void RunInSlices(std::span<const Span> spans) {
     const int64_t tiles = SliceTilesFor(spans, workers_.count());
     const auto slices = CutIntoSlices(spans, [tiles](const Span& span) {
       return cpu::IsView(span) ? cpu::ViewSliceTiles(span) : tiles;
@@ -171,25 +192,14 @@ class CpuBackend final : public Backend {
     if (std::ranges::any_of(spans, cpu::IsView)) ReduceViews(slices, jobs);
     const DefaultArithmetic arithmetic;
     for (size_t i = 0; i < slices.size(); ++i) jobs[i].AddInOrder(slices[i]);
-    return absl::OkStatus();
   }
 
-  void ForEach(size_t tasks, const std::function<void(size_t)>& task) override {
-    workers_.ForEach(tasks, task);
-  }
-
- private:
-  // Each thread takes one group after another, into the same buffers.
   void ReduceViews(std::span<const Span> slices, std::span<Job> jobs) {
     const std::vector<cpu::ViewGroup> groups = cpu::GroupViews(slices, workers_.count());
-    std::atomic<size_t> next = 0;
-    workers_.ForEach(std::min<size_t>(groups.size(), workers_.count()), [&](size_t /*thread*/) {
-      cpu::PatchBuffers buffers;
-      for (size_t group = next++; group < groups.size(); group = next++) {
-        buffers.Begin(groups[group].patch);
-        for (const size_t i : groups[group].slices) {
-          if (!jobs[i].is_needless(slices[i])) jobs[i].Reduce(buffers.Dense(slices[i]));
-        }
+    cpu::ForEachWithBuffers(workers_, groups.size(), [&](size_t group, cpu::PatchBuffers& buffers) {
+      buffers.Begin(groups[group].patch);
+      for (const size_t i : groups[group].slices) {
+        if (!jobs[i].is_needless(slices[i])) jobs[i].Reduce(buffers.Dense(slices[i]));
       }
     });
   }

@@ -36,7 +36,6 @@ SliceResult ScanTiles(const Span& slice, Partial& partial, const ScanTile& scan_
 // These run the best version that this processor supports. They only read the slice's plan.
 SliceResult ScanSlice(const Span& slice, const Thresholds& thresholds);
 SliceResult ScanGeneralSlice(const Span& slice, const Thresholds& thresholds);
-SliceResult ScanSliceForVerdict(const Span& slice, const Thresholds& thresholds);
 
 // Takes every figure, even under a verdict-only plan.
 inline SliceResult ScanWholeSlice(const Span& slice, const Thresholds& thresholds) {

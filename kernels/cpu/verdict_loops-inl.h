@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/quantized-inl.h"
+#include "kernels/cpu/verdict_scan.h"
 #include "kernels/reduce/verdict.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,48 +20,48 @@ namespace tensorcmp::cpu::HWY_NAMESPACE {
 
 using Floats = hn::ScalableTag<float>;
 
-// Hands out a tile of plain types in whole runs.
-class Tile {
- public:
-  Tile(const Span& slice, int64_t start, int count)
-      : whole_(count / kRunElements * kRunElements), count_(count) {
-    for (const Role side : kSides) {
-      bytes_[side] = SizeBytes(slice.tally->plan().types.of[side]);
-      data_[side] = slice.data[side] + start * bytes_[side];
-      if (whole_ == count) continue;
-      std::byte* end = std::copy_n(data_[side] + whole_ * bytes_[side],
-                                   (count - whole_) * bytes_[side], padded_[side]);
-      std::fill(end, padded_[side] + kRunElements * bytes_[side], std::byte{0});
-    }
-  }
-
-  // Calls visit(actual, expected, count) for the whole runs, and for the rest padded with zeros.
-  template <class Visit>
-  HWY_INLINE void ForEachPart(const Visit& visit) const {
-    for (int start = 0; start < count_; start = start == whole_ ? count_ : whole_) {
-      const bool is_rest = start == whole_;
-      visit(is_rest ? padded_[kActual] : data_[kActual],
-            is_rest ? padded_[kExpected] : data_[kExpected], is_rest ? kRunElements : whole_);
-    }
-  }
-
- private:
-  const std::byte* data_[2];
-  ptrdiff_t bytes_[2];
-  int whole_, count_;
-  std::byte padded_[2][kRunElements * sizeof(double)];
+// Whole runs of plain types, with the distance at which each side is to be prefetched.
+struct TilePart {
+  const std::byte *actual, *expected;
+  int count;
+  std::array<ptrdiff_t, kSides.size()> ahead;
 };
 
-inline constexpr int kVerdictAheadBytes = 4 << 10;
+// Calls visit(part) for each row's whole runs, and for its rest padded with zeros.
+template <class Visit>
+HWY_INLINE void ForEachPart(const Rows& tile, const Visit& visit) {
+  constexpr int64_t kAheadBytes = 4 << 10;
+  const OperandTypes& types = tile.first.tally->plan().types;
+  const auto count = static_cast<int>(tile.first.count), whole = count - count % kRunElements;
+  std::array<ptrdiff_t, kSides.size()> ahead{kAheadBytes, kAheadBytes};
+  for (const Role side : kSides) {
+    if (tile.pitch[side] != 0)
+      ahead[side] = ((kAheadBytes - 1) / types.Bytes(side, count) + 1) * tile.pitch[side];
+  }
+  std::byte padded[kSides.size()][kRunElements * sizeof(double)];
+  for (int64_t row = 0; row < tile.count; ++row) {
+    for (int start = 0; start < count; start = start == whole ? count : whole) {
+      const auto locate = [&](Role side) -> const std::byte* {
+        const std::byte* data = tile.first.data[side] + row * tile.pitch[side];
+        if (start != whole) return data;
+        data += types.Bytes(side, whole);
+        std::byte* end = std::copy_n(data, types.Bytes(side, count - whole), padded[side]);
+        std::fill(end, padded[side] + types.Bytes(side, kRunElements), std::byte{0});
+        return padded[side];
+      };
+      visit(TilePart{locate(kActual), locate(kExpected), start == whole ? kRunElements : whole,
+                     ahead});
+    }
+  }
+}
 
 // Calls visit(i) for each vector of D's lanes, and prefetches both operands.
 template <int kActualBytes, int kExpectedBytes, class D, class Visit>
-HWY_INLINE void ForEachVector(D tag, const std::byte* actual, const std::byte* expected, int count,
-                              const Visit& visit) {
+HWY_INLINE void ForEachVector(D tag, const TilePart& part, const Visit& visit) {
   constexpr int kLineElements = 64 / std::max(kActualBytes, kExpectedBytes);
-  for (ptrdiff_t line = 0; line < count; line += kLineElements) {
-    hwy::Prefetch(actual + line * kActualBytes + kVerdictAheadBytes);
-    hwy::Prefetch(expected + line * kExpectedBytes + kVerdictAheadBytes);
+  for (ptrdiff_t line = 0; line < part.count; line += kLineElements) {
+    hwy::Prefetch(part.actual + line * kActualBytes + part.ahead[kActual]);
+    hwy::Prefetch(part.expected + line * kExpectedBytes + part.ahead[kExpected]);
     HWY_UNROLL(4)
     for (int i = 0; i < kLineElements; i += hn::MaxLanes(tag)) visit(static_cast<int>(line) + i);
   }
@@ -68,17 +69,16 @@ HWY_INLINE void ForEachVector(D tag, const std::byte* actual, const std::byte* e
 
 // Two integers of one type match if they differ by no more than the allowance at 0.
 template <class Integer>
-bool ClearIntegers(const Plan& plan, const Tile& tile) {
+bool ClearIntegers(const Plan& plan, const Rows& tile) {
   const hn::ScalableTag<Integer> tag;
   const hn::RebindToUnsigned<decltype(tag)> sizes;
   auto largest = hn::Zero(sizes);
-  tile.ForEachPart([&](const std::byte* actual, const std::byte* expected, int count) HWY_ATTR {
-    ForEachVector<sizeof(Integer), sizeof(Integer)>(
-        tag, actual, expected, count, [&](int i) HWY_ATTR {
-          const auto x = LoadLanes<Integer>(tag, actual, i),
-                     r = LoadLanes<Integer>(tag, expected, i);
-          largest = hn::Max(largest, hn::BitCast(sizes, hn::Sub(hn::Max(x, r), hn::Min(x, r))));
-        });
+  ForEachPart(tile, [&](const TilePart& part) HWY_ATTR {
+    ForEachVector<sizeof(Integer), sizeof(Integer)>(tag, part, [&](int i) HWY_ATTR {
+      const auto x = LoadLanes<Integer>(tag, part.actual, i),
+                 r = LoadLanes<Integer>(tag, part.expected, i);
+      largest = hn::Max(largest, hn::BitCast(sizes, hn::Sub(hn::Max(x, r), hn::Min(x, r))));
+    });
   });
   return static_cast<double>(hn::ReduceMax(sizes, largest)) <=
          Allowance(plan.tolerance, plan.ulp, 0);
@@ -87,7 +87,7 @@ bool ClearIntegers(const Plan& plan, const Tile& tile) {
 // Two narrow floats of one type match if few codes lie between them. With r normal, n codes are at
 // most n * 2^-p of abs(r) while n <= 2^p, and at most 2n - 1 units in its last place.
 template <class T>
-bool ClearNarrowFloats(const Plan& plan, const Tile& tile) {
+bool ClearNarrowFloats(const Plan& plan, const Rows& tile) {
   using Code = std::make_signed_t<typename T::Bits>;
   constexpr int kBinade = 1 << T::kFractionBits;
   const Tolerance& t = plan.tolerance;
@@ -97,9 +97,10 @@ bool ClearNarrowFloats(const Plan& plan, const Tile& tile) {
   const auto set = [&](int value) HWY_ATTR { return hn::Set(tag, static_cast<Code>(value)); };
   const auto normal_limit = set(static_cast<int>(codes)), subnormal_limit = set(allows_least);
   auto top = hn::Zero(tag), signs = top;
-  tile.ForEachPart([&](const std::byte* actual, const std::byte* expected, int count) HWY_ATTR {
-    ForEachVector<T::kBytes, T::kBytes>(tag, actual, expected, count, [&](int i) HWY_ATTR {
-      const auto x = LoadLanes<Code>(tag, actual, i), r = LoadLanes<Code>(tag, expected, i);
+  ForEachPart(tile, [&](const TilePart& part) HWY_ATTR {
+    ForEachVector<T::kBytes, T::kBytes>(tag, part, [&](int i) HWY_ATTR {
+      const auto x = LoadLanes<Code>(tag, part.actual, i),
+                 r = LoadLanes<Code>(tag, part.expected, i);
       const auto x_size = hn::And(x, set(SmallFloat<T>::kMagnitudeBits));
       const auto r_size = hn::And(r, set(SmallFloat<T>::kMagnitudeBits));
       // The distance saturates, and its absolute value may stay negative. Both are flagged.
@@ -116,7 +117,7 @@ bool ClearNarrowFloats(const Plan& plan, const Tile& tile) {
       tag, hn::Or(hn::IsNegative(signs), hn::Ge(top, set(SmallFloat<T>::kFirstSpecial))));
 }
 
-using CodeLoop = bool (*)(const Plan&, const Tile&);
+using CodeLoop = bool (*)(const Plan&, const Rows&);
 
 inline CodeLoop CodeLoopFor(const Plan& plan) {
   if (plan.types.of[kActual] != plan.types.of[kExpected]) return nullptr;
@@ -167,15 +168,13 @@ struct FloatFindings {
   HWY_INLINE FloatFindings() : signs(hn::Zero(Floats())), dd(signs), rr(signs) {}
 
   template <class Actual, class Expected>
-  HWY_INLINE void Add(const FloatTest& test, const std::byte* actual, const std::byte* expected,
-                      int count) {
-    ForEachVector<Actual::kBytes, Expected::kBytes>(
-        Floats(), actual, expected, count, [&](int i) HWY_ATTR {
-          const auto r = LoadWide<Expected>(Floats(), expected, i);
-          const auto d = hn::Sub(LoadWide<Actual>(Floats(), actual, i), r);
-          signs = hn::Or(signs, test.Margin(r, d));
-          dd = hn::MulAdd(d, d, dd), rr = hn::MulAdd(r, r, rr);
-        });
+  HWY_INLINE void Add(const FloatTest& test, const TilePart& part) {
+    ForEachVector<Actual::kBytes, Expected::kBytes>(Floats(), part, [&](int i) HWY_ATTR {
+      const auto r = LoadWide<Expected>(Floats(), part.expected, i);
+      const auto d = hn::Sub(LoadWide<Actual>(Floats(), part.actual, i), r);
+      signs = hn::Or(signs, test.Margin(r, d));
+      dd = hn::MulAdd(d, d, dd), rr = hn::MulAdd(r, r, rr);
+    });
   }
 
   // A value that is not finite shows in the sums.
@@ -187,34 +186,34 @@ struct FloatFindings {
 };
 
 template <class Actual, class Expected>
-bool ClearFloats(const Plan& plan, const Tile& tile, Sums& sums) {
+bool ClearFloats(const Plan& plan, const Rows& tile, Sums& sums) {
   const FloatTest test(plan, 1, 0);
   FloatFindings findings;
-  tile.ForEachPart([&](const std::byte* actual, const std::byte* expected, int count)
-                       HWY_ATTR { findings.Add<Actual, Expected>(test, actual, expected, count); });
+  ForEachPart(tile,
+              [&](const TilePart& part) HWY_ATTR { findings.Add<Actual, Expected>(test, part); });
   return findings.Conclude(sums);
 }
 
 // The less common pairings share this loop, which first widens each run.
-inline bool ClearWidened(const Plan& plan, const Tile& tile, Sums& sums) {
+inline bool ClearWidened(const Plan& plan, const Rows& tile, Sums& sums) {
   using F32 = Type<DType::kF32>;
   const FloatTest test(plan, 1, 0);
   FloatFindings findings;
   Run<float> run(plan.types);
-  tile.ForEachPart([&](const std::byte* actual, const std::byte* expected, int count) HWY_ATTR {
-    for (int start = 0; start < count; start += kRunElements) {
-      run.Fill({actual + plan.types.Bytes(kActual, start),
-                expected + plan.types.Bytes(kExpected, start)});
+  ForEachPart(tile, [&](const TilePart& part) HWY_ATTR {
+    for (int start = 0; start < part.count; start += kRunElements) {
+      run.Fill({part.actual + plan.types.Bytes(kActual, start),
+                part.expected + plan.types.Bytes(kExpected, start)});
       const auto floats = [&](Role side) {
         return static_cast<const std::byte*>(run.reader().numbers[side]);
       };
-      findings.Add<F32, F32>(test, floats(kActual), floats(kExpected), kRunElements);
+      findings.Add<F32, F32>(test, {floats(kActual), floats(kExpected), kRunElements});
     }
   });
   return findings.Conclude(sums);
 }
 
-using FloatLoop = bool (*)(const Plan&, const Tile&, Sums&);
+using FloatLoop = bool (*)(const Plan&, const Rows&, Sums&);
 
 inline FloatLoop FloatLoopFor(const OperandTypes& types) {
   const DType expected = types.of[kExpected];

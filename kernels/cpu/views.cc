@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <map>
 #include <tuple>
@@ -10,23 +11,17 @@
 namespace tensorcmp::cpu {
 namespace {
 
-// A pair's matrices are cut into bands of rows, and long rows also into windows. The operand with
-// the most columns decides.
-struct Geometry {
-  explicit Geometry(const Span& span) {
-    for (const StridedArray* array : span.strided) {
-      if (array == nullptr) continue;
-      size = std::max<int64_t>(size, array->layout.element_bytes);
-      const int64_t own = Gatherer(*array).columns();
-      if (lead == nullptr || own > columns) lead = array, columns = own;
-    }
+// A pair's matrices are cut into bands of rows, and long rows also into windows.
+struct Geometry : Matrices {
+  explicit Geometry(const Span& span) : Matrices(span) {
     constexpr int64_t kEvenWindowBytes = 64 << 10, kLongRowBytes = 256 << 10;
     // A tally that takes its tiles in any order wants them in whole pieces.
     const int64_t least = span.tally->is_ordered() ? kTileElements : kPieceElements;
     window = columns;
-    if (const int64_t even = std::max(kEvenWindowBytes / size, least); columns % even == 0) {
+    if (const int64_t even = std::max(kEvenWindowBytes / element_bytes, least);
+        columns % even == 0) {
       slice = window = even;
-    } else if (columns * size > kLongRowBytes) {
+    } else if (columns * element_bytes > kLongRowBytes) {
       // A slice may end in the next window, whose first columns are then gathered twice.
       slice = least, window = std::min(columns, 4 * least);
     }
@@ -35,7 +30,7 @@ struct Geometry {
   // A band should fit a core's own cache, or else the shared one, yet take several lines of each
   // column. A small pair gets lower bands, so that each thread has some.
   int64_t BandRows(int64_t elements_for_a_thread) const {
-    const int64_t row_bytes = window * size, line = std::max<int64_t>(kLineBytes / size, 1);
+    const int64_t row_bytes = window * element_bytes, line = kLineBytes / element_bytes;
     const auto fitting = [&](int64_t bytes) { return bytes / row_bytes; };
     const int64_t wanted =
         std::max({fitting(256 << 10), std::min(fitting(1 << 20), 32 * line),
@@ -44,9 +39,7 @@ struct Geometry {
     return std::max(rows - rows % line, line);
   }
 
-  const StridedArray* lead = nullptr;
-  int64_t size = 1;  // This is in bytes, and the rest in elements.
-  int64_t columns = 1, window = 1, slice = kPieceElements;
+  int64_t window = 1, slice = kPieceElements;
 };
 
 Patch Cover(std::span<const Span> slices, std::span<const size_t> members) {
@@ -63,11 +56,21 @@ Patch Cover(std::span<const Span> slices, std::span<const size_t> members) {
   // Parts of rows are copied slowly, so it takes whole ones.
   const int64_t rows = (end + period - 1) / period - top;
   // Rows that would collide are kept apart, which is worth joining them again for each slice.
-  if (period * geometry.size % kCollidingBytes == 0) return {top * period, period, rows, period};
+  if (period * geometry.element_bytes % kCollidingBytes == 0)
+    return {top * period, period, rows, period};
   return {top * period, rows * period};
 }
 
 }  // namespace
+
+Matrices::Matrices(const Span& span) {
+  for (const StridedArray* array : span.strided) {
+    if (array == nullptr) continue;
+    element_bytes = std::max<int64_t>(element_bytes, array->layout.element_bytes);
+    const int64_t own = Gatherer(*array).columns();
+    if (lead == nullptr || own > columns) lead = array, columns = own;
+  }
+}
 
 int64_t ViewSliceTiles(const Span& span) { return Geometry(span).slice / kTileElements; }
 
@@ -98,9 +101,7 @@ Span PatchBuffers::Dense(Span slice) {
   for (int role = 0; role < kRoleCount; ++role) {
     const StridedArray* array = std::exchange(slice.strided[role], nullptr);
     if (array == nullptr) continue;
-    const int64_t size = array->layout.element_bytes;
-    // An odd number of lines spreads the rows over all of the cache's sets.
-    const int64_t pitch = ((patch_.width * size + kLineBytes - 1) / kLineBytes | 1) * kLineBytes;
+    const int64_t size = array->layout.element_bytes, pitch = Pitch(size);
     const std::byte* row = Gather(*array, pitch) + top * pitch;
     slice.data[role] = row + left * size;
     if (left + slice.count <= patch_.width) continue;
@@ -113,6 +114,11 @@ Span PatchBuffers::Dense(Span slice) {
     }
   }
   return slice;
+}
+
+// An odd number of lines spreads the rows over all of the cache's sets.
+int64_t PatchBuffers::Pitch(int64_t element_bytes) const {
+  return ((patch_.width * element_bytes + kLineBytes - 1) / kLineBytes | 1) * kLineBytes;
 }
 
 const std::byte* PatchBuffers::Gather(const StridedArray& array, int64_t pitch) {
@@ -135,6 +141,15 @@ std::byte* PatchBuffers::Buffer::Reserve(int64_t wanted_bytes) {
   if (bytes == nullptr) throw std::bad_alloc();
   if (unit == kHugePageBytes) madvise(bytes.get(), size_bytes, MADV_HUGEPAGE);
   return bytes.get();
+}
+
+void ForEachWithBuffers(Workers& workers, size_t tasks,
+                        const std::function<void(size_t, PatchBuffers&)>& task) {
+  std::atomic<size_t> next = 0;
+  workers.ForEach(std::min<size_t>(tasks, workers.count()), [&](size_t /*thread*/) {
+    PatchBuffers buffers;
+    for (size_t i = next++; i < tasks; i = next++) task(i, buffers);
+  });
 }
 
 }  // namespace tensorcmp::cpu

@@ -8,10 +8,20 @@
 
 #include "kernels/backend.h"
 #include "kernels/cpu/gather.h"
+#include "kernels/workers.h"
 
 namespace tensorcmp::cpu {
 
 inline bool IsView(const Span& span) { return span.strided != decltype(span.strided){}; }
+
+// A view is a stack of matrices, as for a Gatherer. The operand with the most columns leads.
+struct Matrices {
+  explicit Matrices(const Span& span);
+
+  const StridedArray* lead = nullptr;
+  int64_t columns = 1;
+  int64_t element_bytes = 1;  // This is the most of any strided operand.
+};
 
 // Returns the most tiles for a slice of a view.
 int64_t ViewSliceTiles(const Span& span);
@@ -30,6 +40,8 @@ class PatchBuffers {
   void Begin(const Patch& patch) { patch_ = patch, arrays_.clear(); }
   // Returns a slice of the patch with dense operands, which last until the next call.
   Span Dense(Span slice);
+  // Returns how many bytes apart the copies of an operand's rows lie.
+  int64_t Pitch(int64_t element_bytes) const;
 
  private:
   struct Buffer {
@@ -47,5 +59,10 @@ class PatchBuffers {
   std::vector<Buffer> gathered_;
   ByRole<Buffer> joined_;  // They hold a slice that has several of the patch's rows.
 };
+
+// Calls task(i, buffers) for each i below `tasks`. Each thread keeps its buffers from one to the
+// next.
+void ForEachWithBuffers(Workers& workers, size_t tasks,
+                        const std::function<void(size_t, PatchBuffers&)>& task);
 
 }  // namespace tensorcmp::cpu

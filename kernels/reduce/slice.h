@@ -12,7 +12,7 @@ namespace tensorcmp {
 // The span's tally must be that of the metrics.
 inline MetricsTally& MetricsOf(const Span& span) { return static_cast<MetricsTally&>(*span.tally); }
 
-// Returns `count` of a span's elements. `skipped` is a multiple of a run.
+// Returns `count` of a span's elements. `skipped` is a multiple of a run if the plan is general.
 Span PartOf(Span span, int64_t skipped, int64_t count);
 
 // Returns whether two spans cover the same bytes of an operand, which then need one read.
