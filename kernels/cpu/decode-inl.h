@@ -158,15 +158,47 @@ class Run {
       wideners_[role] = WidenerOf<Number>(types.of[role]);
   }
 
-  HWY_INLINE void Fill(const ByRole<const std::byte*>& data) {
-    for (int role = 0; role < (kIsWide ? kLoopRoles : kBound); ++role) {
-      numbers_[role] = data[role];
-      if (wideners_[role] == nullptr) continue;
-      wideners_[role](data[role], buffers_[role]);
-      numbers_[role] = buffers_[role];
+  HWY_INLINE void Fill(const ByRole<const std::byte*>& data) { Select(data), Widen(); }
+
+  // The run can be read only after Widen, or after a loop over all of a Widening.
+  HWY_INLINE void Select(const ByRole<const std::byte*>& data) {
+    for (int role = 0; role < kRoles; ++role) {
+      const void* buffer = buffers_[role];
+      numbers_[role] = wideners_[role] != nullptr ? buffer : data[role];
+    }
+    stored_ = &data;
+  }
+  bool is_widened() const { return stored_ == nullptr; }
+
+  HWY_INLINE void Widen() {
+    if (is_widened()) return;
+    const ByRole<const std::byte*>& data = *std::exchange(stored_, nullptr);
+    for (int role = 0; role < kRoles; ++role) {
+      if (wideners_[role] != nullptr) wideners_[role](data[role], buffers_[role]);
     }
     if constexpr (kIsWide) Subtract(data);
   }
+
+  // It reads floats of the run's stored types, and widens them on the way. That hides the stores
+  // behind the loop's arithmetic.
+  template <class Actual, class Expected>
+  class Widening {
+   public:
+    HWY_INLINE explicit Widening(Run& run)
+        : actual_((*run.stored_)[kActual]), expected_((*run.stored_)[kExpected]), run_(run) {
+      run.stored_ = nullptr;
+    }
+    HWY_INLINE void LoadNumbers(int i, hn::Vec<Tag>& r, hn::Vec<Tag>& d) const {
+      const auto x = LoadWide<Actual>(Tag(), actual_, i);
+      r = LoadWide<Expected>(Tag(), expected_, i), d = hn::Sub(x, r);
+      hn::Store(x, Tag(), run_.buffers_[kActual] + i);
+      if (Expected::kType != DType::kF32) hn::Store(r, Tag(), run_.buffers_[kExpected] + i);
+    }
+
+   private:
+    const std::byte *actual_, *expected_;
+    Run& run_;
+  };
 
   // The loops read the run through this copy, which the compiler can keep in registers.
   struct Reader {
@@ -184,6 +216,9 @@ class Run {
         return hn::Sub(Load(kActual, i), Load(kExpected, i));
       }
     }
+    HWY_INLINE void LoadNumbers(int i, hn::Vec<Tag>& r, hn::Vec<Tag>& d) const {
+      r = Load(kExpected, i), d = Difference(i);
+    }
     HWY_INLINE void LoadDoubles(int i, Vec& x, Vec& r, Vec& d) const {
       if constexpr (kIsWide) {
         x = Load(kActual, i), r = Load(kExpected, i), d = Difference(i);
@@ -194,7 +229,10 @@ class Run {
       }
     }
   };
-  Reader reader() const { return {numbers_, differences_}; }
+  // One wide load of the pointers would wait until their narrow stores had reached the cache.
+  Reader reader() const {
+    return {{numbers_[kActual], numbers_[kExpected], numbers_[kBound]}, differences_};
+  }
 
   Values At(int i) const {
     const auto value = [&](int role) -> double {
@@ -225,6 +263,8 @@ class Run {
   }
 
  private:
+  static constexpr int kRoles = kIsWide ? kLoopRoles : kBound;
+
   HWY_INLINE void Subtract(const ByRole<const std::byte*>& data) {
     const Reader from = reader();
     for (int i = 0; i < kRunElements; i += kLanes) {
@@ -241,6 +281,7 @@ class Run {
   alignas(HWY_ALIGNMENT) Number buffers_[kLoopRoles][kRunElements];
   alignas(HWY_ALIGNMENT) double differences_[kIsWide ? kRunElements : 1];
   std::array<const void*, kLoopRoles> numbers_{};
+  const ByRole<const std::byte*>* stored_ = nullptr;  // It is null once they are widened.
   // An operand that is read in place has a null widener.
   std::array<Widener<Number>, kLoopRoles> wideners_{};
   const OperandTypes types_;

@@ -34,7 +34,7 @@ class GeneralScanner {
  private:
   RunMask ScanTile(int64_t start) {
     // The largest steps carry over to the slice's later tiles, which saves searching them.
-    partial_ = {{.steps = partial_.steps}};
+    static_cast<PartialSums&>(partial_) = {.steps = partial_.steps};
     sums_.Clear();
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kernels/cpu/targets.h"
+#include "kernels/reduce/slice.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/scan.cc"
@@ -108,7 +109,7 @@ class SliceScanner {
   // Begins the tile at `start`. scan_run(start) returns a run's number of mismatches.
   template <class ScanOneRun>
   HWY_INLINE RunMask ForEachRun(int64_t start, const ScanOneRun& scan_run) {
-    partial_ = {};
+    static_cast<PartialSums&>(partial_) = {};
     RunMask mismatch_runs = 0;
     const int64_t end = std::min(start + kTileElements, slice_.count);
     for (RunMask run = 1; start < end; start += kRunElements, run <<= 1) {
@@ -139,7 +140,7 @@ class SliceScanner {
 
   HWY_INLINE PrefetchTarget SelectRun(int64_t start) {
     const PrefetchTarget ahead = LocateRun(start);
-    run_.Fill(data_);
+    run_.Select(data_);
     return ahead;
   }
 
@@ -149,10 +150,10 @@ class SliceScanner {
     if (partial_.extrema[kMaxAbs].value < 0) OfferFirstFinite();
     int64_t mismatches = 0;
     // Non-finite values cluster, so the next few runs after one are cleared before screening.
-    unsigned flags = runs_to_clear_ > 0 ? kMayBeNonFinite : screen_(run_.reader());
+    unsigned flags = runs_to_clear_ > 0 ? kMayBeNonFinite : screen_(run_);
     if ((flags & kMayBeNonFinite) != 0) {
       mismatches = ClearNonFinite();
-      flags = screen_(run_.reader());
+      flags = screen_(run_);
     }
     if constexpr (kSums) sums_.Add(run_.reader(), ahead);
     if ((flags & (kMayMismatch - 1)) != 0) flags = RaiseExtrema(flags);
@@ -166,7 +167,9 @@ class SliceScanner {
       })(data_);
       return different > 0 && plan_.is_masked ? CountUnmaskedDifferent() : different;
     }
-    return (flags & kMayMismatch) != 0 ? mismatches + CountMismatches() : mismatches;
+    if ((flags & kMayMismatch) == 0) return mismatches;
+    const std::optional<int64_t> counted = screen_.mismatches();
+    return mismatches + (counted ? *counted : CountMismatches());
   }
 
   Element ElementAt(int position) const {
@@ -186,6 +189,7 @@ class SliceScanner {
       return std::nullopt;
     }
     const PrefetchTarget ahead = SelectRun(start);
+    run_.Widen();
     const int masked = masker_.Apply([this](const auto& keep) HWY_ATTR { run_.ClearAllBut(keep); });
     partial_.counts[kMasked] += masked;
     return masked < count ? std::optional(ahead) : std::nullopt;
@@ -202,6 +206,7 @@ class SliceScanner {
 
   // Thresholds start at 0, so where nothing exceeds that, the first finite pair is the extremum.
   void OfferFirstFinite() {
+    run_.Widen();
     for (int i = 0; i < count_; ++i) {
       if (!IsFinite(run_.At(i)) || IsMaskedAt(i)) continue;
       partial_.extrema.fill({0, ElementAt(i)});
@@ -211,6 +216,7 @@ class SliceScanner {
 
   // Returns how many of the non-finite pairs mismatch.
   HWY_NOINLINE int64_t ClearNonFinite() {
+    run_.Widen();
     const int64_t found = partial_.counts[kNonFinite],
                   before = partial_.counts[kNonFiniteMismatches];
     if (plan_.test == ElementTest::kTolerance) {
@@ -228,9 +234,6 @@ class SliceScanner {
   HWY_NOINLINE int64_t CountMismatches() {
     int64_t mismatches = 0;
     if (!IsScreened(plan_.test)) {
-      if constexpr (!Run<Number>::kIsWide) {
-        if (const std::optional<int64_t> count = screen_.CountOver(run_.reader())) return *count;
-      }
       ForEachOverTolerance(run_, denominators_, [&](int /*i*/, Mask over) HWY_ATTR {
         mismatches += static_cast<int64_t>(hn::CountTrue(kDoubles, over));
       });
@@ -267,8 +270,7 @@ class SliceScanner {
   HWY_NOINLINE unsigned RaiseExtrema(unsigned flags) {
     if (!RaiseFrom<0>(has_bound_ ? flags & ~(1U << kWorst) : flags)) return flags;
     if (++raises_ == kRaisesBeforeLookingAhead) LookAhead();
-    return screen_.SetThresholds(thresholds_, attained_) ? RaiseExtrema(screen_(run_.reader()))
-                                                         : flags;
+    return screen_.SetThresholds(thresholds_, attained_) ? RaiseExtrema(screen_(run_)) : flags;
   }
 
   template <int kKind>
@@ -308,11 +310,7 @@ class SliceScanner {
   HWY_NOINLINE void LookAhead() {
     const int64_t skipped = slice_.count - kRunElements;
     if (slice_.first + skipped < first_ + kTileElements) return;
-    Span last = slice_;
-    last.first += skipped;
-    last.count = kRunElements;
-    for (int role = 0; role < kLoopRoles; ++role) last.data[role] += skipped * element_bytes_[role];
-    last.data[kMask] += plan_.types.Bytes(kMask, skipped);
+    const Span last = PartOf(slice_, skipped, kRunElements);
     const Partial later = SliceScanner(last, thresholds_).Scan().partial;
     for (int kind = 0; kind < kExtremumCount; ++kind) {
       thresholds_[kind] = std::max(thresholds_[kind], JustBelow(later.extrema[kind].value));

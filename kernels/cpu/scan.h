@@ -18,18 +18,22 @@ struct SliceResult {
 // Sums the tile at `start` again if its squares have left fp64's range.
 void RescaleTile(const Span& slice, int64_t start, Partial& tile);
 
-// Calls scan_tile(start) for each tile of a slice. It leaves the tile's results in `partial`, and
-// returns the runs that hold a mismatch.
+struct TileSums : PartialSums {
+  friend TileSums Merge(const TileSums& a, const TileSums& b) { return {MergeSums(a, b)}; }
+};
+
+// Calls scan_tile(start) for each tile of a slice, which returns the runs that hold a mismatch. It
+// leaves the tile's sums in `partial`, with the extrema of all the tiles so far.
 template <class ScanTile>
 SliceResult ScanTiles(const Span& slice, Partial& partial, const ScanTile& scan_tile) {
   SliceResult result;
-  MergeTree<Partial> tree;
+  MergeTree<TileSums> tree;
   for (int64_t tile = 0; tile * kTileElements < slice.count; ++tile) {
     result.mismatch_runs[tile] = scan_tile(tile * kTileElements);
     RescaleTile(slice, tile * kTileElements, partial);
-    if (slice.count > kTileElements) tree.Add(1, partial);
+    if (slice.count > kTileElements) tree.Add(1, {partial});
   }
-  result.partial = slice.count > kTileElements ? tree.Total() : partial;
+  result.partial = slice.count > kTileElements ? Partial{tree.Total(), partial.extrema} : partial;
   return result;
 }
 

@@ -30,6 +30,7 @@ class Screen {
         may_round_(!Run<Number>::kIsWide && !DifferencesFitFloat(plan.types)),
         is_sparse_(!Run<Number>::kIsWide &&
                    HasSparseQuotients(plan.types.of[kActual], plan.types.of[kExpected])) {
+    ChooseWidening<DType::kBf16>(), ChooseWidening<DType::kF16>();
     SetThresholds(thresholds, 0);
   }
 
@@ -58,6 +59,14 @@ class Screen {
     base_ = RoundDown(std::min(t.base, 0x1p100) * lower);
     slope_ = RoundDown(std::min(t.slope * (t.per_ulp ? plan_.ulp.epsilon : 1), 1.0) * lower);
     if (t.slope > 0 && base_ < 2 * Limits::min()) base_ = -Limits::min(), is_plain_ = false;
+    counts_ = !Run<Number>::kIsWide && plan_.test == ElementTest::kTolerance && is_plain_ &&
+              t.base <= 0x1p100 && t.slope <= 1 && (t.slope == 0 || slope_ > 0) &&
+              (t.base == 0 || base_ > 0);
+
+    // A float's power of two is more than half of it, and no symmetric quotient exceeds 2.
+    has_quick_ = HWY_NATIVE_FMA && is_plain_ && exponent_bits_ != 0;
+    least_slope_ = std::min(thresholds_[kMaxRel], RoundDown(0.5 * thresholds_[kMaxUlp]));
+    if (thresholds[kMaxSymRel] < 2) least_slope_ = std::min(least_slope_, thresholds_[kMaxSymRel]);
     return needs_margin != std::exchange(has_margin_, needs_margin);
   }
 
@@ -67,35 +76,33 @@ class Screen {
            threshold < kSparseQuotients;
   }
 
-  HWY_NOINLINE unsigned operator()(const typename Run<Number>::Reader& run) const {
-    if (!is_plain_) return Flags<false, true>(run);
-    return is_within_tolerance_ ? Flags<true, false>(run) : Flags<true, true>(run);
+  // It also widens the run, if that is yet to be done.
+  HWY_INLINE unsigned operator()(Run<Number>& run) {
+    // Where the quick screen often raises a false alarm, it is left out for some runs.
+    constexpr int kMostCredit = 24, kAlarmCost = 3, kRunsWithout = 64;
+    if (!has_quick_ || (credit_ < 0 && ++credit_ < 0)) return Whole(run);
+    const bool widens = widening_ != nullptr && !run.is_widened();
+    const unsigned quick = widens ? (this->*widening_)(run) : Quick<void, void>(run);
+    if (quick <= kMayMismatch) {
+      credit_ += credit_ < kMostCredit;
+      return quick;
+    }
+    const unsigned flags = Whole(run);
+    if (flags % kMayMismatch == 0 && (credit_ -= kAlarmCost) < 0) credit_ = -kRunsWithout;
+    return flags;
   }
 
-  // Counts the mismatches of a finite run, unless an element is too near its allowance to tell.
-  HWY_NOINLINE std::optional<int64_t> CountOver(const typename Run<Number>::Reader& run) const {
-    const Tolerance& t = plan_.tolerance;
-    if (!is_plain_ || t.base > 0x1p100 || t.slope > 1 || (t.slope > 0 && slope_ == 0))
-      return std::nullopt;
-    const Tag tag;
-    const Numbers base = hn::Set(tag, base_), slope = hn::Set(tag, slope_);
-    const Numbers growth = hn::Set(tag, 1 + 16 * Limits::epsilon()),
-                  least = hn::Set(tag, 2 * Limits::min());
-    LaneCount<Tag> may_be, surely;
-    for (int i = 0; i < kRunElements; i += hn::MaxLanes(tag)) {
-      const Numbers size = hn::Abs(run.Difference(i));
-      const Numbers low = hn::MulAdd(slope, hn::Abs(run.Load(kExpected, i)), base);
-      may_be.Add(hn::Gt(size, low)), surely.Add(hn::Gt(size, hn::MulAdd(low, growth, least)));
-    }
-    const int64_t count = surely.Total();
-    return count == may_be.Total() ? std::optional(count) : std::nullopt;
-  }
+  // Returns the last run's number of mismatches, if the screen has counted them. It does not if an
+  // element is too near its allowance to tell.
+  std::optional<int64_t> mismatches() const { return mismatches_; }
 
  private:
   using Limits = std::numeric_limits<Number>;
   using Tag = hn::ScalableTag<Number>;
   using Numbers = hn::Vec<Tag>;
+  using Words = hn::RebindToSigned<Tag>;
   static constexpr double kShrink = 1 - 4.0 * Limits::epsilon();
+  static constexpr Number kGrow = 1 + 16 * Limits::epsilon();
 
   // Returns a finite Number that is not above `value`, nor subnormal, since those can be slow.
   static Number RoundDown(double value) {
@@ -105,54 +112,130 @@ class Screen {
     return BitCast<Number>(BitCast<Bits>(nearest) - Bits{nearest > value});
   }
 
-  // All but `size` are negative where a limit is exceeded. One fused step gets that sign right.
-  struct Margin {
-    Numbers size, rel, sym, ulp, worst, over;
-  };
-
-  template <bool kIsPlain>
-  HWY_INLINE Margin MarginAt(const typename Run<Number>::Reader& run, int i) const {
-    const auto splat = [](Number value) HWY_ATTR { return hn::Set(Tag(), value); };
-    const Numbers x = hn::Abs(run.Load(kActual, i)), r = hn::Abs(run.Load(kExpected, i));
-    const Numbers size = hn::Abs(run.Difference(i));
-    const Numbers power = hn::Max(hn::And(r, splat(exponent_bits_)), splat(ulp_floor_));
-    Numbers allowance =
-        hn::MulAdd(splat(slope_), !kIsPlain && plan_.tolerance.per_ulp ? power : r, splat(base_));
-    if (!kIsPlain) allowance = hn::Max(allowance, splat(floor_));
-    return {size,
-            hn::MulSub(splat(thresholds_[kMaxRel]), r, size),
-            hn::MulSub(splat(thresholds_[kMaxSymRel]), hn::Max(x, r), size),
-            hn::MulSub(splat(thresholds_[kMaxUlp]), power, size),
-            hn::MulSub(splat(thresholds_[kWorst]), allowance, size),
-            hn::Sub(allowance, size)};
+  static HWY_INLINE Numbers All(Number value) { return hn::Set(Tag(), value); }
+  static HWY_INLINE bool AnyNegative(Numbers signs) {
+    return !hn::AllFalse(Tag(), hn::IsNegative(signs));
   }
 
-  template <bool kIsPlain, bool kAsksOver>
-  HWY_INLINE unsigned Flags(const typename Run<Number>::Reader& run) const {
-    constexpr int kWidth = hn::MaxLanes(Tag());
-    const Tag tag;
+  // This says how a screen learns of mismatches. While there is none, one would be a new `worst`.
+  enum class Over : uint8_t { kImplied, kAsked, kCounted };
+
+  // Both screens find this much. In `worst` and `over`, and in the others that they keep, a lane is
+  // negative if a limit was exceeded. One fused step gets that sign right.
+  template <Over kOver>
+  struct Findings {
     // As integers, sizes keep their order, and infinity and NaN are above them all.
-    const hn::RebindToSigned<Tag> words;
-    auto largest = hn::Zero(words);
-    Numbers rel = hn::Zero(tag), sym = rel, ulp = rel, worst = rel, over = rel;
-    for (int i = 0; i < kRunElements; i += kWidth) {
-      const Margin m = MarginAt<kIsPlain>(run, i);
-      largest = hn::Max(largest, hn::BitCast(words, m.size));
-      rel = hn::Or(rel, m.rel), sym = hn::Or(sym, m.sym);
-      ulp = hn::Or(ulp, m.ulp), worst = hn::Or(worst, m.worst);
-      if constexpr (kAsksOver) over = hn::Or(over, m.over);
+    hn::Vec<Words> largest, count;
+    Numbers worst, over;
+
+    HWY_INLINE Findings()
+        : largest(hn::Zero(Words())), count(largest), worst(All(0)), over(worst) {}
+
+    HWY_INLINE void Add(Numbers size, Numbers allowance, Numbers worst_threshold) {
+      largest = hn::Max(largest, hn::BitCast(Words(), size));
+      worst = hn::Or(worst, hn::MulSub(worst_threshold, allowance, size));
+      const Numbers slack = hn::Sub(allowance, size);
+      if constexpr (kOver == Over::kAsked) over = hn::Or(over, slack);
+      if constexpr (kOver == Over::kCounted) {
+        // Here `over` notes the elements that the true allowance may yet cover.
+        count = hn::Sub(count, hn::BroadcastSignBit(hn::BitCast(Words(), slack)));
+        over = hn::Or(over, hn::AndNot(hn::MulSub(All(kGrow), allowance, size), slack));
+      }
     }
-    if constexpr (!kAsksOver) over = worst;
-    const Numbers size = hn::BitCast(tag, largest);
+
+    HWY_INLINE Numbers size() const { return hn::BitCast(Tag(), largest); }
+  };
+
+  // Returns kMayMismatch or 0.
+  template <Over kOver>
+  HWY_INLINE unsigned NoteMismatches(const Findings<kOver>& found) {
+    mismatches_ = std::nullopt;
+    const bool has_over = AnyNegative(kOver == Over::kImplied ? found.worst : found.over);
+    if (kOver != Over::kCounted) return has_over ? kMayMismatch : 0;
+    if (!has_over) mismatches_ = hn::ReduceSum(Words(), found.count);
+    return kMayMismatch;
+  }
+
+  // It holds the three relative errors to the least of their limits, in half the instructions.
+  // Anything above kMayMismatch says that the whole screen must decide.
+  template <Over kOver, class Reader>
+  HWY_INLINE unsigned QuickFlags(const Reader run) {
+    Findings<kOver> found;
+    Numbers relative = All(0);
+    const Numbers least_slope = All(least_slope_), slope = All(slope_), base = All(base_);
+    const Numbers worst = All(thresholds_[kWorst]);
+    HWY_UNROLL(2)
+    for (int i = 0; i < kRunElements; i += hn::MaxLanes(Tag())) {
+      Numbers r, size;
+      run.LoadNumbers(i, r, size);
+      r = hn::Abs(r), size = hn::Abs(size);
+      relative = hn::Or(relative, hn::MulSub(least_slope, r, size));
+      found.Add(size, hn::MulAdd(slope, r, base), worst);
+    }
+    const auto abs = hn::Sub(hn::BitCast(Words(), All(thresholds_[kMaxAbs])), found.largest);
+    if (AnyNegative(hn::Or3(hn::BitCast(Tag(), abs), relative, found.worst))) return ~0U;
+    return kOver == Over::kImplied ? 0 : NoteMismatches(found);
+  }
+
+  // The types are void unless it widens the run itself.
+  template <class Actual, class Expected>
+  HWY_NOINLINE unsigned Quick(Run<Number>& run) {
+    const auto reader = [&]() HWY_ATTR {
+      if constexpr (std::is_void_v<Actual>) {
+        return run.Widen(), run.reader();
+      } else {
+        return typename Run<Number>::template Widening<Actual, Expected>(run);
+      }
+    }();
+    if (is_within_tolerance_) return QuickFlags<Over::kImplied>(reader);
+    return counts_ ? QuickFlags<Over::kCounted>(reader) : QuickFlags<Over::kAsked>(reader);
+  }
+
+  template <DType kType>
+  void ChooseWidening() {
+    if constexpr (HWY_NATIVE_FMA && !Run<Number>::kIsWide) {
+      using T = Type<kType>;
+      if (plan_.types.of[kActual] != kType) return;
+      if (plan_.types.of[kExpected] == kType) widening_ = &Screen::Quick<T, T>;
+      if (plan_.types.of[kExpected] == DType::kF32)
+        widening_ = &Screen::Quick<T, Type<DType::kF32>>;
+    }
+  }
+
+  HWY_NOINLINE unsigned Whole(Run<Number>& whole) {
+    whole.Widen();
+    const auto run = whole.reader();
+    if (!is_plain_) return Flags<false, Over::kAsked>(run);
+    if (is_within_tolerance_) return Flags<true, Over::kImplied>(run);
+    return counts_ ? Flags<true, Over::kCounted>(run) : Flags<true, Over::kAsked>(run);
+  }
+
+  template <bool kIsPlain, Over kOver>
+  HWY_INLINE unsigned Flags(const typename Run<Number>::Reader run) {
+    Findings<kOver> found;
+    Numbers rel = All(0), sym = rel, ulp = rel;
+    for (int i = 0; i < kRunElements; i += hn::MaxLanes(Tag())) {
+      const Numbers x = hn::Abs(run.Load(kActual, i)), r = hn::Abs(run.Load(kExpected, i));
+      const Numbers size = hn::Abs(run.Difference(i));
+      const Numbers power = hn::Max(hn::And(r, All(exponent_bits_)), All(ulp_floor_));
+      Numbers allowance =
+          hn::MulAdd(All(slope_), !kIsPlain && plan_.tolerance.per_ulp ? power : r, All(base_));
+      if (!kIsPlain) allowance = hn::Max(allowance, All(floor_));
+      rel = hn::Or(rel, hn::MulSub(All(thresholds_[kMaxRel]), r, size));
+      sym = hn::Or(sym, hn::MulSub(All(thresholds_[kMaxSymRel]), hn::Max(x, r), size));
+      ulp = hn::Or(ulp, hn::MulSub(All(thresholds_[kMaxUlp]), power, size));
+      found.Add(size, allowance, All(thresholds_[kWorst]));
+    }
+    mismatches_ = std::nullopt;
     // After an overflow, the signs mean nothing.
-    if (!hn::AllTrue(tag, hn::IsFinite(size))) return enabled_;
+    if (!hn::AllTrue(Tag(), hn::IsFinite(found.size()))) return enabled_;
     if (!HWY_NATIVE_FMA) return enabled_ & ~kMayBeNonFinite;
-    const Numbers abs = hn::Sub(hn::Set(tag, thresholds_[kMaxAbs]), size);
-    const auto any = [&](Numbers signs)
-                         HWY_ATTR { return !hn::AllFalse(tag, hn::IsNegative(signs)); };
-    if (!any(hn::Or(hn::Or3(abs, rel, sym), hn::Or3(ulp, worst, over)))) return 0;
+    const Numbers abs = hn::Sub(All(thresholds_[kMaxAbs]), found.size());
+    const unsigned over = NoteMismatches(found);
+    if (!AnyNegative(hn::Or3(hn::Or3(abs, rel, sym), ulp, found.worst))) return over;
+    const auto any = AnyNegative;
     return enabled_ & (any(abs) << kMaxAbs | any(rel) << kMaxRel | any(sym) << kMaxSymRel |
-                       any(ulp) << kMaxUlp | any(worst) << kWorst | (any(over) ? kMayMismatch : 0));
+                       any(ulp) << kMaxUlp | any(found.worst) << kWorst | over);
   }
 
   const Plan& plan_;
@@ -164,6 +247,12 @@ class Screen {
   bool may_round_, is_sparse_;
   bool is_within_tolerance_ = false;  // If so, a mismatch would also be a new `worst`.
   bool has_margin_ = false;
+  bool counts_ = false;  // If so, kGrow times the allowance is never too small.
+  bool has_quick_ = false;
+  Number least_slope_ = 0;
+  unsigned (Screen::*widening_)(Run<Number>&) = nullptr;
+  int credit_ = 0;
+  std::optional<int64_t> mismatches_;
 };
 
 }  // namespace tensorcmp::cpu::HWY_NAMESPACE
