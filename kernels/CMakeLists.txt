@@ -27,7 +27,7 @@ else()
 endif()
 tensorcmp_add_unit(tensorcmp_kernels host
   auto_backend.cc cpu/cpu_backend.cc cpu/gather.cc cpu/rescale.cc cpu/verdict_views.cc
-  cpu/views.cc reduce/row_tally.cc reduce/slice.cc rules/plan.cc ${workers})
+  cpu/views.cc reduce/row_tally.cc reduce/slice.cc reduce/subtree.cc rules/plan.cc ${workers})
 tensorcmp_export_headers(tensorcmp_kernels)
 target_link_libraries(tensorcmp_kernels PUBLIC tensorcmp_base PRIVATE hwy::hwy TBB::tbb)
 

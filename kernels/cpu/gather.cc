@@ -6,17 +6,12 @@
 namespace tensorcmp::cpu {
 
 Gatherer::Gatherer(const StridedArray& array)
-    : origin_(array.origin), layout_(array.layout), size_(layout_.element_bytes) {
-  for (int64_t axis = layout_.rank - 1, later = 1; axis >= 0; later *= layout_.axes[axis--].size) {
-    const Layout::Axis& candidate = layout_.axes[axis];
-    count_ = later * candidate.size;
-    const bool shorter =
-        candidate.stride != 0 && std::abs(candidate.stride) < std::abs(rows_.stride);
-    if (later > 1 && !shorter) continue;
-    rows_ = candidate;
-    columns_ = later;
-  }
-}
+    : origin_(array.origin),
+      layout_(array.layout),
+      rows_(layout_.axes[layout_.RowAxis()]),
+      size_(layout_.element_bytes),
+      columns_(layout_.ColumnCount()),
+      count_(layout_.CountFrom(0)) {}
 
 void Gatherer::Copy(const Patch& patch, std::byte* out, int64_t pitch) const {
   for (int64_t row = 0; row < patch.rows;) {

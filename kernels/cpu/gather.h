@@ -14,16 +14,11 @@ struct Patch {
   int64_t rows = 1, period = 0;
 };
 
-// Sees the array as a stack of matrices, whose rows are the axis with the shortest stride and whose
-// columns are all the later axes. Going down a few columns at once then uses whole cache lines on
-// both sides, even in a transpose.
+// Sees the array as the stack of matrices that Layout::RowAxis describes.
 class Gatherer {
  public:
   // The array is not dense, and outlives the gatherer.
   explicit Gatherer(const StridedArray& array);
-
-  // It is 1 if the last axis has the shortest stride.
-  int64_t columns() const { return columns_; }
 
   void Copy(int64_t first, int64_t count, std::byte* out) const {
     CopyShare(first, count, 0, 1, out);
@@ -48,8 +43,8 @@ class Gatherer {
 
   const std::byte* origin_;
   const Layout& layout_;
-  Layout::Axis rows_{};
-  int64_t size_, columns_ = 1, count_ = 1;
+  Layout::Axis rows_;
+  int64_t size_, columns_, count_;
 };
 
 }  // namespace tensorcmp::cpu

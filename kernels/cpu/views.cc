@@ -67,7 +67,7 @@ Matrices::Matrices(const Span& span) {
   for (const StridedArray* array : span.strided) {
     if (array == nullptr) continue;
     element_bytes = std::max<int64_t>(element_bytes, array->layout.element_bytes);
-    const int64_t own = Gatherer(*array).columns();
+    const int64_t own = array->layout.ColumnCount();
     if (lead == nullptr || own > columns) lead = array, columns = own;
   }
 }

@@ -14,7 +14,8 @@ namespace tensorcmp::cpu {
 
 inline bool IsView(const Span& span) { return span.strided != decltype(span.strided){}; }
 
-// A view is a stack of matrices, as for a Gatherer. The operand with the most columns leads.
+// A view is a stack of matrices, as Layout::RowAxis describes. The operand with the most columns
+// leads.
 struct Matrices {
   explicit Matrices(const Span& span);
 

@@ -90,7 +90,7 @@ class ByteLoop {
 
   __device__ __forceinline__ void Load(Step<Format>& step) {
     actual_.Read(step.Operand(kActual)), expected_.Read(step.Operand(kExpected));
-    if (is_bitwise_) first_signs_ = Different() == 0 ? ~0U : 0;
+    if (is_bitwise_) first_signs_ = actual_.HasBitsOf(expected_) ? ~0U : 0;
     if constexpr (T::kKind == Kind::kBool) {
       const auto truths = [](unsigned word) {
         return (((word & 0x7F7F'7F7F) + 0x7F7F'7F7F) | word) >> 7 & 0x0101'0101;
@@ -201,13 +201,6 @@ class ByteLoop {
   __device__ __forceinline__ static unsigned ActualHalves(unsigned word, int half) {
     return kIsFloat ? HalvesOf<T>(word, half)
                     : __byte_perm(word ^ kFlip * 0x0101'0101, 0x64, half == 0 ? 0x4140 : 0x4342);
-  }
-
-  __device__ __forceinline__ unsigned Different() const {
-    unsigned bits = 0;
-#pragma unroll
-    for (int i = 0; i < Words::kCount; ++i) bits |= actual_.words[i] ^ expected_.words[i];
-    return bits;
   }
 
   const Plan& plan_;

@@ -21,13 +21,6 @@ struct LaneFloats {
   __device__ __forceinline__ float x(int i) const { return FloatAt<Actual>(actual.words, i); }
   __device__ __forceinline__ float r(int i) const { return FloatAt<Expected>(expected.words, i); }
 
-  __device__ __forceinline__ bool HaveSameBits() const {
-    unsigned bits = 0;
-#pragma unroll
-    for (int i = 0; i < actual.kCount; ++i) bits |= actual.words[i] ^ expected.words[i];
-    return bits == 0;
-  }
-
   // Returns whether HalvesOf has hidden a NaN.
   __device__ __forceinline__ bool HidesNan() const {
     unsigned carries = 0;
@@ -212,7 +205,7 @@ class FloatLoop {
     }
     linear_count_ = counter.Total();
     if constexpr (Format::kMayBeBitwise && !kCounts) {
-      if (is_bitwise_ && !items_.HaveSameBits()) return false;
+      if (is_bitwise_ && !items_.actual.HasBitsOf(items_.expected)) return false;
     }
     signs |= (rel_signs & rel_mask_) | (items_.HidesNan() ? -1 : 0);
     return (signs | (largest <= screen_.abs ? 0 : -1)) >= 0;

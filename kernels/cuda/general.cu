@@ -244,9 +244,7 @@ __global__ void __launch_bounds__(kWarp, kHasScaledLoop ? kWarpsPerSm / 2 : kWid
   } else {
     runs = GeneralScanner<kIsTosa>(shared).Scan(scratch, tile);
   }
-  WarpCopy(scratch.tile_partials[tile], shared.partial);
-  if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
-  OfferExtrema(scratch, shared.job, tile, shared.partial);
+  PublishTile(scratch, shared.job, tile, shared.partial, runs);
 }
 
 }  // namespace

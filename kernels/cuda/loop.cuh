@@ -71,6 +71,14 @@ __device__ __forceinline__ T WarpLargest(T value) {
   return __shfl_sync(kAllLanes, cub::WarpReduce<T>(storage).Reduce(value, ::cuda::maximum<>{}), 0);
 }
 
+// A scan ends with this. `runs` are those that hold a mismatch.
+__device__ __forceinline__ void PublishTile(const Scratch& scratch, const Job& job, int tile,
+                                            const Partial& partial, RunMask runs) {
+  WarpCopy(scratch.tile_partials[tile], partial);
+  if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
+  OfferExtrema(scratch, job, tile, partial);
+}
+
 // Holds a lane's share of one operand of a step. Which elements those are is the same for both
 // operands, and otherwise does not matter to a fast loop.
 template <class T, class StepType, int kNeighbours>
@@ -88,6 +96,13 @@ struct LaneWords {
 #pragma unroll
       for (int j = 0; j < kTogether; ++j) words[i + j] = load.words[j];
     }
+  }
+
+  __device__ __forceinline__ bool HasBitsOf(const LaneWords& other) const {
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) bits |= words[i] ^ other.words[i];
+    return bits == 0;
   }
 
   unsigned words[kCount];

@@ -27,9 +27,7 @@ __global__ void __launch_bounds__(kWarp, WarpsPerSm<Format>())
   WarpCopy(shared.job, JobOf(scratch, tile), kScannedJobBytes<Format::kHasBound>);
 
   const RunMask runs = TileScanner<Format>(shared).Scan(scratch, tile);
-  WarpCopy(scratch.tile_partials[tile], shared.partial);
-  if (Lane() == 0) scratch.tile_mismatches[tile] = {runs, 0};
-  OfferExtrema(scratch, shared.job, tile, shared.partial);
+  PublishTile(scratch, shared.job, tile, shared.partial, runs);
 }
 
 template <class Format>

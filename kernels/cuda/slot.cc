@@ -8,6 +8,7 @@
 #include "kernels/cpu/gather.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/reduce/rescale.h"
+#include "kernels/reduce/subtree.h"
 
 namespace tensorcmp::cuda {
 namespace {
@@ -169,7 +170,7 @@ int Slot::PartCount(const Job& job) const {
   return (job.count - 1) / (part_tiles() * kTileElements) + 1;
 }
 
-Slot::Part Slot::PartOf(const Job& job, int part) const {
+Slot::Part Slot::PartAt(const Job& job, int part) const {
   const int elements = part_tiles() * kTileElements;
   return {part * part_tiles(), std::min(elements, job.count - part * elements),
           parts_[job.first_part + part]};
@@ -251,7 +252,7 @@ absl::Status Slot::RenewSums() {
   std::vector<Partial> tiles;
   for (const Job& job : std::span(jobs_.host.get(), metrics_jobs_)) {
     for (int i = 0; i < PartCount(job); ++i) {
-      const Part part = PartOf(job, i);
+      const Part part = PartAt(job, i);
       if (!NeedsNewSums(part.partial)) continue;
       tiles.resize(TileCount(part.count));
       TENSORCMP_RETURN_IF_ERROR(Check(
@@ -259,9 +260,7 @@ absl::Status Slot::RenewSums() {
                           std::span(tiles).size_bytes(), cudaMemcpyDeviceToHost, stream_.get()),
           "copying from the GPU"));
       TENSORCMP_RETURN_IF_ERROR(Wait());
-      MergeTree<Partial> tree;
-      for (const Partial& tile : tiles) tree.Add(1, tile);
-      part.partial = tree.Total();
+      part.partial = MergeSubtree(tiles);
     }
   }
   return absl::OkStatus();
@@ -278,10 +277,8 @@ absl::Status Slot::Finish(Workers& workers) {
     const std::byte* results =
         tile_results_.host.get() + (jobs_.host[job].tile_results - tile_results_.device.get());
     if (tally.is_metrics()) {
-      for (int each = 0; each < PartCount(jobs_.host[job]); ++each) {
-        const Part part = PartOf(jobs_.host[job], each);
-        MetricsOf(slice).AddSlice(part.count, part.partial);
-      }
+      const std::span parts(&parts_[jobs_.host[job].first_part], PartCount(jobs_.host[job]));
+      MetricsOf(slice).AddSlice(slice.count, MergeSubtree(parts));
     } else if (tally.is_ordered()) {
       tally.AddTiles(slice.first, slice.count, results);
     } else {
@@ -307,7 +304,7 @@ absl::Status Slot::ListMismatches() {
     if (job >= metrics_jobs_) continue;
     MetricsTally* tally = &MetricsOf(slices_[i]);
     for (int each = 0; each < PartCount(jobs_.host[job]) && tally->wanted() > 0; ++each) {
-      const Part part = PartOf(jobs_.host[job], each);
+      const Part part = PartAt(jobs_.host[job], each);
       const auto wanted = static_cast<int>(tally->Reserve(part.partial.counts[kMismatches]));
       for (int skip = 0; skip < wanted;) {
         const int take = std::min(wanted - skip, kSlotListed - listed);

@@ -44,7 +44,7 @@ class Slot {
   bool is_small() const { return metrics_tiles_ <= std::max(tuning_.small_tiles, metrics_jobs_); }
   int part_tiles() const { return is_small() ? 1 : kGroupTiles; }
   int PartCount(const Job& job) const;
-  Part PartOf(const Job& job, int part) const;
+  Part PartAt(const Job& job, int part) const;
   absl::Status Launch();
   absl::Status RenewSums();
   absl::Status ListMismatches();

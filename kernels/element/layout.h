@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <span>
 #include <type_traits>
 
@@ -40,6 +41,26 @@ struct Layout {
   }
 
   bool is_dense() const { return rank == 0 || (rank == 1 && axes[0].stride == element_bytes); }
+
+  // A view can be seen as a stack of matrices, whose rows are the axis with the shortest stride and
+  // whose columns are all the later axes. Going down a few columns at once then uses whole cache
+  // lines on both sides of a copy, even in a transpose. The rank must be at least 1.
+  int RowAxis() const {
+    int shortest = rank - 1;
+    for (int axis = rank - 2; axis >= 0; --axis) {
+      const int64_t stride = std::abs(axes[axis].stride);
+      if (stride != 0 && stride < std::abs(axes[shortest].stride)) shortest = axis;
+    }
+    return shortest;
+  }
+  int64_t ColumnCount() const { return CountFrom(RowAxis() + 1); }
+
+  // Returns how many elements this axis and the later ones have.
+  int64_t CountFrom(int axis) const {
+    int64_t count = 1;
+    for (; axis < rank; ++axis) count *= axes[axis].size;
+    return count;
+  }
 
   // Returns the byte offset from element 0 to the element with this row-major index.
   TENSORCMP_HD int64_t OffsetOf(int64_t index) const {

@@ -109,7 +109,7 @@ TEST_P(FixedCosts, ManyPairsWaitOnceForEachStream) {
 
 TEST_P(FixedCosts, ATransposedViewAllocatesNothing) {
   const Tensor transposed = View({kSide, kSide}, 0, {4, 4 * kSide});
-  EXPECT_THAT(Compare({{"y", transposed, transposed}}), Contains(HasSubstr("Gather")));
+  EXPECT_THAT(Compare({{"y", transposed, transposed}}), Contains(HasSubstr("GatherPatches")));
   EXPECT_EQ(calls.allocations, 0);
   EXPECT_EQ(calls.waits, 2);
   Launches([&] { ASSERT_OK(CopyToHost(transposed).status()); });

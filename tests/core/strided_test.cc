@@ -52,13 +52,9 @@ class Strided : public testing::TestWithParam<std::string> {
   void SetUp() override {
     if (GetParam() == "cuda") RequireGpu();
   }
-};
 
-TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
-  const bool on_gpu = GetParam() == "cuda";
-  std::mt19937 random(3);
-  for (int round = 0; round < (on_gpu ? 200 : 2000); ++round) {
-    const RandomView view(random);
+  void ExpectRange(const RandomView& view, int64_t first, int64_t count) const {
+    const bool on_gpu = GetParam() == "cuda";
     const auto* start = reinterpret_cast<const std::byte*>(view.memory.data());
     std::shared_ptr<std::byte> copy;
     if (on_gpu) {
@@ -69,11 +65,6 @@ TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
     const auto source = MakeStridedSource(
         view.type, Layout::Of(static_cast<int>(SizeBytes(view.type)), view.shape, view.strides),
         {start + view.origin}, {on_gpu ? 0 : -1});
-    const int64_t total = ElementCount(view.shape).value();
-    const auto first = round % 3 == 0 ? 0 : static_cast<int64_t>(random() % total);
-    const auto count =
-        round % 3 == 0 ? total : static_cast<int64_t>(1 + random() % (total - first));
-
     std::string expected, got(SizeBytes(view.type, count), '\0');
     for (int64_t i = first; i < first + count; ++i) expected += view.Element(i);
     const Bytes bytes = source->Read(first, count).value();
@@ -83,6 +74,37 @@ TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
       std::memcpy(got.data(), bytes.data, got.size());
     }
     ASSERT_TRUE(got == expected) << DimsText(view.shape) << DimsText(view.strides) << first;
+  }
+};
+
+TEST_P(Strided, AnyRangeOfAnyViewComesInRowMajorOrder) {
+  std::mt19937 random(3);
+  for (int round = 0; round < (GetParam() == "cuda" ? 200 : 2000) && !HasFailure(); ++round) {
+    const RandomView view(random);
+    const int64_t total = ElementCount(view.shape).value();
+    const auto first = round % 3 == 0 ? 0 : static_cast<int64_t>(random() % total);
+    const auto count =
+        round % 3 == 0 ? total : static_cast<int64_t>(1 + random() % (total - first));
+    ExpectRange(view, first, count);
+  }
+}
+
+// The GPU takes these in patches, whose shape depends on how many rows and columns a range has.
+TEST_P(Strided, AnyRangeOfTransposedMatricesComesInRowMajorOrder) {
+  std::mt19937 random(4);
+  const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+  for (int round = 0; round < 48; ++round) {
+    const auto [rows, columns] = std::array<std::array<int64_t, 2>, 6>{
+        {{300, 16}, {150, 20}, {70, 40}, {70, 70}, {20, 150}, {3, 600}}}[round % 6];
+    RandomView view(random);
+    view.type = std::array{DType::kU8, DType::kF16, DType::kF32, DType::kI64}[round / 6 % 4];
+    const int64_t size = SizeBytes(view.type), column = size * (rows + below(3));
+    view.shape = {2, rows, columns + below(3)}, view.origin = size * (rows - 1);
+    view.strides = {column * view.shape[2], below(4) == 0 ? -size : size, column};
+    view.memory.resize(view.origin + 2 * view.strides[0]);
+    std::ranges::generate(view.memory, [&] { return static_cast<char>(random()); });
+    const int64_t total = CountOf(view.shape), first = below(total / 8);
+    ExpectRange(view, first, total - first - below(total / 8));
   }
 }
 

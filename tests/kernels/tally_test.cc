@@ -1,6 +1,7 @@
 #include "kernels/reduce/tally.h"
 
 #include "kernels/reduce/slice.h"
+#include "kernels/reduce/subtree.h"
 #include "tests/kernels/noise.h"
 #include "tests/support/backends.h"
 
@@ -18,6 +19,33 @@ TEST(MergeTree, KeepsSmallTermsThatARunningSumWouldLose) {
   tree.Add(1, WithSum(1));
   for (int i = 1; i < 4096; ++i) tree.Add(1, WithSum(0x1p-54));
   EXPECT_EQ(tree.Total().sums[kSumD], 1 + 4092 * 0x1p-54);
+}
+
+// The parts' sums round differently in any other order, and their extrema and steps often tie.
+TEST(MergeSubtree, GivesTheBitsOfAMergeTree) {
+  std::mt19937 random(1);
+  std::normal_distribution<double> normal;
+  const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
+  const auto tying = [&] { return static_cast<double>(below(4)); };
+  for (int round = 0; round < 100; ++round) {
+    std::vector<Partial> parts(1 << below(8));
+    MetricsTally one_by_one(ClosePlan(), 0), at_once(ClosePlan(), 0);
+    for (Partial& part : parts) {
+      for (double& sum : part.sums) sum = normal(random);
+      for (int64_t& count : part.counts) count = below(9);
+      for (Extremum& extremum : part.extrema) extremum = {tying(), {below(1000), {random()}}};
+      part.steps = {normal(random), tying(), below(1000)}, part.needs_new_sums = below(50) == 0;
+      if (below(100) == 0) part.ranges[below(kQuantityCount)] = 1;
+      one_by_one.AddSlice(kTileElements, part);
+    }
+    at_once.AddSlice(std::ssize(parts) * kTileElements, MergeSubtree(parts));
+    EXPECT_EQ(Fingerprint(at_once), Fingerprint(one_by_one));
+    const auto rest = [](const Partial& p) {
+      return std::tuple(p.counts, p.ranges, p.needs_new_sums, p.steps.resolved, p.steps.swallowing,
+                        p.steps.swallowed_index);
+    };
+    EXPECT_EQ(rest(at_once.Total()), rest(one_by_one.Total()));
+  }
 }
 
 TEST(Merge, GivesATieToTheLowerIndexInEitherOrder) {
