@@ -4,6 +4,8 @@ It exits with 77 if the framework is not installed, or sees no GPU.
 """
 
 import argparse
+import contextlib
+import functools
 import importlib.util
 import os
 import sys
@@ -98,6 +100,12 @@ def expect(
         sys.exit(f"{label}: wanted one mismatch at {index}, by {' or '.join(routes)}\n{report}")
 
 
+def expect_failure(client: tensorcmp.Client, actual: Any, expected: Any) -> None:
+    with contextlib.suppress(AssertionError):
+        client.assert_close(actual, expected)
+        sys.exit("an assertion did not wait for its tensors' stream")
+
+
 def check(framework: Framework, client: tensorcmp.Client, routes: tuple[str, ...]) -> None:
     import numpy as np
 
@@ -119,6 +127,11 @@ def check(framework: Framework, client: tensorcmp.Client, routes: tuple[str, ...
         framework.fill_late(
             late, actual, lambda: expect("stream", client.compare(late, expected), WRONG, routes)
         )
+        # Read too early, these would pass.
+        for count in (1, 8):
+            late = framework.make(good, "float32")
+            sides = (late, expected) if count == 1 else ([late] * count, [expected] * count)
+            framework.fill_late(late, actual, functools.partial(expect_failure, client, *sides))
 
 
 def main() -> int:

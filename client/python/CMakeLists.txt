@@ -12,8 +12,8 @@ function(tensorcmp_python_module abi headers)
   set(module tensorcmp_python_${abi})
   add_library(${module} MODULE EXCLUDE_FROM_ALL ${site}/nanobind/src/nb_combined.cpp)
   tensorcmp_add_unit(${module} native native/clients.cc native/errors.cc native/many_reports.cc
-    native/module.cc native/named.cc native/options.cc native/pieces.cc native/reports.cc
-    native/tensors.cc native/without_gil.cc)
+    native/module.cc native/named.cc native/options.cc native/pieces.cc native/plain.cc
+    native/reports.cc native/tensors.cc native/without_gil.cc)
   set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .${abi}.so
     CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${module} SYSTEM PRIVATE

@@ -15,7 +15,9 @@ set_tests_properties(package PROPERTIES FIXTURES_REQUIRED wheel ENVIRONMENT "${e
   RESOURCE_LOCK build_folder) # One of its tests has pip build the wheel.
 add_test(NAME bench.peers COMMAND ${python} -B
   ${PROJECT_SOURCE_DIR}/bench/peers.py ${CMAKE_BINARY_DIR}/bin --shrink 12 --rounds 1)
-set_tests_properties(bench.peers PROPERTIES FIXTURES_REQUIRED wheel
+add_test(NAME bench.gpu_peers COMMAND ${python} -B
+  ${PROJECT_SOURCE_DIR}/bench/gpu_peers.py --device cpu --shrink 14)
+set_tests_properties(bench.peers bench.gpu_peers PROPERTIES FIXTURES_REQUIRED wheel
   ENVIRONMENT PYTHONPATH=${installed}/site:${PROJECT_SOURCE_DIR}/examples)
 if(TENSORCMP_CUDA)
   tensorcmp_pytest(pytest package.cuda)

@@ -47,9 +47,6 @@ std::vector<Tensor> WithNames(const NamedTensors& named);
 // Pairs up the fields of tensorcmp/_named.py's NamedSides.
 Pairing PairNamed(const nb::object& sides, const std::optional<Policy>& policy);
 
-// Reads the columns that tensorcmp/_plain.py describes. The caller keeps their memory alive.
-std::vector<DensePair> ToDensePairs(const nb::tuple& columns);
-
 // Converts keyword arguments that are named as the message's fields. None leaves a field unset.
 v1::Options ToOptions(const nb::dict& arguments);
 

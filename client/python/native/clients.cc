@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "client/formats/policy_file.h"
 #include "client/lib/recorded_run.h"
-#include "client/python/native/bindings.h"
+#include "client/python/native/plain.h"
 #include "core/options/rules.h"
 #include "net/address.h"
 
@@ -129,22 +129,28 @@ nb::object CompareNamed(const ClientHolder& self, const nb::object& sides,
   return Run(self, PairNamed(sides, PolicyOf(recording)), arguments, recording);
 }
 
-nb::object ComparePlain(const ClientHolder& self, const nb::list& names, const nb::list& shapes,
-                        const nb::tuple& columns, const nb::dict& arguments) {
-  const std::vector<DensePair> dense = ToDensePairs(columns);
-  std::vector<TensorPair> pairs;
-  pairs.reserve(dense.size());
-  for (size_t i = 0; i < dense.size(); ++i) {
-    Dims shape;
-    for (const nb::handle size : nb::cast<nb::tuple>(shapes[i])) {
-      shape.push_back(nb::cast<int64_t>(size));
-    }
-    const auto view = [&](DType type, const std::byte* data) {
-      return OrRaise(ViewTensor(type, shape, {data, data + SizeBytes(type, dense[i].count)}));
-    };
-    pairs.push_back({nb::cast<std::string>(names[i]), view(dense[i].actual_type, dense[i].actual),
-                     view(dense[i].expected_type, dense[i].expected)});
+// A call that keeps its handles open also keeps `owner`.
+nb::object ComparePlain(const ClientHolder& self, const std::vector<std::string>& names,
+                        const nb::list& shapes, const nb::tuple& columns, nb::object owner,
+                        const nb::dict& arguments) {
+  const PlainPairs plain(columns);
+  const Lease lease = LeaseObject(std::move(owner));
+  std::vector<Dims> dims(names.size());
+  for (size_t i = 0; i < dims.size(); ++i) {
+    for (const nb::handle size : nb::cast<nb::tuple>(shapes[i]))
+      dims[i].push_back(nb::cast<int64_t>(size));
   }
+  std::vector<TensorPair> pairs;
+  pairs.reserve(names.size());
+  OrRaise([&] {
+    const WithoutGil released;  // A driver call may wait for a host callback that needs the GIL.
+    for (size_t i = 0; i < names.size(); ++i) {
+      absl::StatusOr<TensorPair> pair = ViewPlainPair(plain.pairs[i], plain.stream, dims[i], lease);
+      if (!pair.ok()) return Within("tensor " + Quoted(names[i]), pair.status());
+      pairs.emplace_back(*std::move(pair)).name = names[i];
+    }
+    return absl::OkStatus();
+  }());
   return Run(self, {std::move(pairs)}, arguments, nb::none());
 }
 
@@ -168,12 +174,12 @@ struct PlainCheck {
 };
 
 bool SingleSurelyPasses(const ClientHolder& self, const PlainCheck& check, uintptr_t actual,
-                        uintptr_t expected, int64_t count) {
+                        uintptr_t expected, int64_t count, StreamNumber stream) {
   const DensePair pair{check.actual_type, check.expected_type,
                        std::bit_cast<const std::byte*>(actual),
                        std::bit_cast<const std::byte*>(expected), count};
   const WithoutGil released;
-  return self.client->SurelyPasses({&pair, 1}, check.options);
+  return SurelyPassPlainly(*self.client, {&pair, 1}, stream, check.options);
 }
 
 struct KeptHandles {
@@ -189,9 +195,9 @@ struct KeptHandles {
 bool PlainSurelyPasses(const ClientHolder& self, const nb::tuple& columns,
                        const nb::dict& arguments) {
   const v1::Options options = ToOptions(arguments);
-  const std::vector<DensePair> pairs = ToDensePairs(columns);
+  const PlainPairs plain(columns);
   const WithoutGil released;
-  return self.client->SurelyPasses(pairs, options);
+  return SurelyPassPlainly(*self.client, plain.pairs, plain.stream, options);
 }
 
 }  // namespace
@@ -210,7 +216,8 @@ void BindClients(nb::module_& module) {
       .def("compare_named", CompareNamed)
       .def("compare_plain", ComparePlain)
       .def("surely_passes", SurelyPasses)
-      .def("single_surely_passes", SingleSurelyPasses)
+      .def("single_surely_passes", SingleSurelyPasses, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none())
       .def("plain_surely_passes", PlainSurelyPasses)
       .def("keep_handles_open",
            [](const ClientHolder& self) { return KeptHandles{self.client->KeepHandlesOpen()}; });

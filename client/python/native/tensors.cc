@@ -138,23 +138,6 @@ Lease LeaseObject(nb::object owner) {
           }};
 }
 
-std::vector<DensePair> ToDensePairs(const nb::tuple& columns) {
-  const auto [counts, actual_types, actuals, expected_types, expecteds] =
-      nb::cast<std::tuple<nb::list, nb::list, nb::list, nb::list, nb::list>>(columns);
-  const auto type = [](nb::handle name) {
-    return OrRaise(ParseType(nb::cast<std::string_view>(name)));
-  };
-  const auto data = [](nb::handle address) {
-    return std::bit_cast<const std::byte*>(nb::cast<uintptr_t>(address));
-  };
-  std::vector<DensePair> pairs(counts.size());
-  for (size_t i = 0; i < pairs.size(); ++i) {
-    pairs[i] = {type(actual_types[i]), type(expected_types[i]), data(actuals[i]),
-                data(expecteds[i]), nb::cast<int64_t>(counts[i])};
-  }
-  return pairs;
-}
-
 void BindTensors(nb::module_& module) {
   nb::dict types;
   for (const TypeInfo& info : kTypes) {

@@ -169,7 +169,8 @@ class Client:
         if not has_more and (plain := read_plain(actual, expected)):
             names = [name_of((key,), name) for key in plain.keys]
             shapes = [tensor.shape for tensor in plain.expected]
-            return native.compare_plain(names, shapes, plain.columns, options)
+            arguments = names, shapes, plain.columns, (plain.actual, plain.expected), options
+            return with_gpu_memory(native.compare_plain, *arguments)
         pairs = make_pairs(actual, expected, others, name)
         recording.notes.extend(drop_unpartnered(pairs) if allow_missing else [])
         report = with_gpu_memory(native.compare, pairs, options, recording)

@@ -1,18 +1,22 @@
-"""Reads plain host tensors, one pair or a long list or dict of them, with no object for each.
+"""Reads plain tensors, one pair or a long list or dict of them, with no object for each.
 
-Anything else is left to the general readers, which also word the errors.
+They are dense, and all in host memory or all PyTorch's on one GPU. Anything else is left to the
+general readers, which also word the errors.
 """
 
 import sys
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import repeat
 from operator import attrgetter, eq
 from typing import Any, NamedTuple
 
 from . import _native
 from ._operand import tensorcmp_dtype
+from ._readers import current_stream, is_in_cuda, is_instance
 
 _MIN_TENSORS = 8
+_HOST = -1
 _SHAPE = attrgetter("shape")
 
 
@@ -24,6 +28,7 @@ class Columns(NamedTuple):
     actual_addresses: list[int]
     expected_dtypes: list[str]
     expected_addresses: list[int]
+    stream: int | None  # It writes the tensors, and is None if they are in host memory.
 
 
 class PlainPairs(NamedTuple):
@@ -34,19 +39,23 @@ class PlainPairs(NamedTuple):
     expected: list[Any]
 
 
-def read_single(actual: Any, expected: Any) -> tuple[int, int, int] | None:
-    """Returns the addresses and the count of two plain tensors of one class."""
+def read_single(actual: Any, expected: Any) -> tuple[int, int, int, int | None] | None:
+    """Returns the addresses, the count and the stream of two plain tensors of one class."""
     kind, torch, numpy = type(actual), sys.modules.get("torch"), sys.modules.get("numpy")
     if kind is not type(expected):
         return None
     try:
         if torch and kind is torch.Tensor:
-            found = _torch_address(actual), _torch_address(expected), expected.numel()
+            gpu, count = expected.get_device(), expected.numel()
+            left, right = _torch_address(actual, gpu), _torch_address(expected, gpu)
         elif numpy and kind is numpy.ndarray:
-            found = _native.address_of(actual), _native.address_of(expected), expected.size
+            gpu, count = _HOST, expected.size
+            left, right = _native.address_of(actual), _native.address_of(expected)
         else:
             return None
-        return found if all(found) and actual.shape == expected.shape else None
+        if not (left and right and count) or actual.shape != expected.shape:
+            return None
+        return left, right, count, None if gpu == _HOST else current_stream(gpu)
     # Among others, an array that is not dense has no address.
     except (TypeError, ValueError, RuntimeError, BufferError):
         return None
@@ -65,24 +74,27 @@ def read_plain(actual: Any, expected: Any) -> PlainPairs | None:
     else:
         return None
     try:
-        left = _read_side(actual)
-        right = left and _read_side(expected)
+        gpu = expected[0].get_device() if is_instance(expected[0], "torch", "Tensor") else _HOST
+        left = _read_side(actual, gpu)
+        right = left and _read_side(expected, gpu)
         if not left or not right or not all(map(eq, map(_SHAPE, actual), map(_SHAPE, expected))):
             return None
     # Among others, sparse tensors have no address and nested ones no shape.
     except (TypeError, ValueError, RuntimeError):
         return None
     count = getattr(type(expected[0]), "numel", attrgetter("size"))
-    return PlainPairs(keys, Columns(list(map(count, expected)), *left, *right), actual, expected)
+    stream = None if gpu == _HOST else current_stream(gpu)
+    columns = Columns(list(map(count, expected)), *left, *right, stream)
+    return PlainPairs(keys, columns, actual, expected)
 
 
-def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
+def _read_side(tensors: list[Any], gpu: int) -> tuple[list[str], list[int]] | None:
     """Returns the tensors' types and addresses, or None unless all of them are plain."""
     kinds = set(map(type, tensors))
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and kinds <= {torch.Tensor, torch.nn.Parameter}:
-        addresses = list(map(_torch_address, tensors))
-    elif numpy and kinds == {numpy.ndarray}:
+        addresses = list(map(_torch_address, tensors, repeat(gpu)))
+    elif numpy and kinds == {numpy.ndarray} and gpu == _HOST:
         is_dense = all(map(attrgetter("flags.c_contiguous"), tensors))
         addresses = list(map(_native.address_of, tensors)) if is_dense else []
     else:
@@ -94,10 +106,10 @@ def _read_side(tensors: list[Any]) -> tuple[list[str], list[int]] | None:
     return list(map(names.__getitem__, dtypes)), addresses
 
 
-def _torch_address(tensor: Any) -> int:
-    """Returns 0 if the tensor is not plain."""
+def _torch_address(tensor: Any, gpu: int) -> int:
+    """Returns 0 if the tensor is not plain, or lies elsewhere."""
     is_plain = (
-        tensor.is_cpu
+        (tensor.is_cpu if gpu == _HOST else is_in_cuda(tensor) and tensor.get_device() == gpu)
         and tensor.is_contiguous()
         and not tensor.is_neg()
         and not tensor.is_conj()

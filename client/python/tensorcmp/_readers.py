@@ -31,6 +31,16 @@ def is_dtensor(value: object) -> bool:
     return is_instance(value, "torch.distributed.tensor", "DTensor")
 
 
+def is_in_cuda(tensor: Any) -> bool:
+    """PyTorch gives AMD's GPUs the same name."""
+    return tensor.is_cuda and sys.modules["torch"].version.hip is None
+
+
+def current_stream(gpu: int) -> int:
+    """Returns PyTorch's."""
+    return int(sys.modules["torch"].cuda.current_stream(gpu).cuda_stream)
+
+
 def has_hidden_elements(value: Any) -> bool:
     """Returns whether it is one of NumPy's masked arrays, and its mask is true anywhere."""
     is_masked = is_instance(value, "numpy.ma", "MaskedArray")
@@ -148,7 +158,7 @@ def _read_torch(tensor: Any) -> Operand:
     if device.type == "meta":
         strides = [stride * size_of(dtype) for stride in tensor.stride()]
         return Operand(dtype, tuple(tensor.shape), strides, "meta", None)
-    is_cuda = device.type == "cuda" and torch.version.hip is None
+    is_cuda = is_in_cuda(tensor)
     if tensor.is_neg() or tensor.is_conj():
         tensor = tensor.resolve_neg().resolve_conj()
     if not is_cuda and device.type != "cpu":
@@ -157,8 +167,7 @@ def _read_torch(tensor: Any) -> Operand:
     # A storage that was resized to nothing leaves only the offset as the address.
     is_freed = tensor.storage_offset() > 0 and tensor.untyped_storage().nbytes() == 0
     view = (dtype, tensor.shape, strides, 0 if is_freed else tensor.data_ptr(), tensor)
-    stream = torch.cuda.current_stream(device).cuda_stream if is_cuda else None
-    operand = on_gpu(*view, stream) if is_cuda else on_host(*view)
+    operand = on_gpu(*view, current_stream(device.index)) if is_cuda else on_host(*view)
     return operand if device.type == "cpu" else operand._replace(device=str(device))
 
 
