@@ -78,18 +78,18 @@ class Screen {
 
   // It also widens the run, if that is yet to be done.
   HWY_INLINE unsigned operator()(Run<Number>& run) {
-    // Where the quick screen often raises a false alarm, it is left out for some runs.
-    constexpr int kMostCredit = 24, kAlarmCost = 3, kRunsWithout = 64;
-    if (!has_quick_ || (credit_ < 0 && ++credit_ < 0)) return Whole(run);
+    // Where the quick screen often cannot tell, it is left out for some runs.
+    constexpr int kMostCredit = 24, kMissCost = 3, kRunsWithout = 64;
+    credit_ += credit_ < 0;
+    if (!has_quick_ || credit_ < 0) return Whole(run);
     const bool widens = widening_ != nullptr && !run.is_widened();
     const unsigned quick = widens ? (this->*widening_)(run) : Quick<void, void>(run);
-    if (quick <= kMayMismatch) {
+    if (quick != kUnclear) {
       credit_ += credit_ < kMostCredit;
       return quick;
     }
-    const unsigned flags = Whole(run);
-    if (flags % kMayMismatch == 0 && (credit_ -= kAlarmCost) < 0) credit_ = -kRunsWithout;
-    return flags;
+    credit_ = credit_ < kMissCost ? -kRunsWithout : credit_ - kMissCost;
+    return Whole(run);
   }
 
   // Returns the last run's number of mismatches, if the screen has counted them. It does not if an
@@ -102,6 +102,7 @@ class Screen {
   using Numbers = hn::Vec<Tag>;
   using Words = hn::RebindToSigned<Tag>;
   static constexpr double kShrink = 1 - 4.0 * Limits::epsilon();
+  static constexpr unsigned kUnclear = ~0U;
   static constexpr Number kGrow = 1 + 16 * Limits::epsilon();
 
   // Returns a finite Number that is not above `value`, nor subnormal, since those can be slow.
@@ -157,7 +158,7 @@ class Screen {
   }
 
   // It holds the three relative errors to the least of their limits, in half the instructions.
-  // Anything above kMayMismatch says that the whole screen must decide.
+  // It returns kUnclear if the whole screen must decide.
   template <Over kOver, class Reader>
   HWY_INLINE unsigned QuickFlags(const Reader run) {
     Findings<kOver> found;
@@ -173,7 +174,7 @@ class Screen {
       found.Add(size, hn::MulAdd(slope, r, base), worst);
     }
     const auto abs = hn::Sub(hn::BitCast(Words(), All(thresholds_[kMaxAbs])), found.largest);
-    if (AnyNegative(hn::Or3(hn::BitCast(Tag(), abs), relative, found.worst))) return ~0U;
+    if (AnyNegative(hn::Or3(hn::BitCast(Tag(), abs), relative, found.worst))) return kUnclear;
     return kOver == Over::kImplied ? 0 : NoteMismatches(found);
   }
 
