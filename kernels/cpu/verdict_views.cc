@@ -10,21 +10,21 @@
 namespace tensorcmp::cpu {
 namespace {
 
-constexpr int64_t kBlockBytes = 1 << 20, kWindowBytes = 2 << 10;
+constexpr int64_t kPatchBytes = 1 << 20, kWindowBytes = 2 << 10;
 
-struct Block {
+struct Task {
   size_t span;
   Patch patch;
   Partial result;
 };
 
 // Cuts a span's whole rows into bands, and long ones also into windows. The parts of rows at its
-// ends are taken as they come. A small span gets smaller blocks, so that each thread has some.
+// ends are taken as they come. A small span gets smaller patches, so that each thread has some.
 std::vector<Patch> PatchesOf(const Span& span, int threads) {
   const Matrices matrices(span);
   const int64_t size = matrices.element_bytes, columns = matrices.columns;
   const int64_t most =
-      std::clamp<int64_t>(span.count / threads, kPieceElements, kBlockBytes / size);
+      std::clamp<int64_t>(span.count / threads, kPieceElements, kPatchBytes / size);
   const int64_t end = span.first + span.count;
   const int64_t top = (span.first + columns - 1) / columns, bottom = std::max(top, end / columns);
   std::vector<Patch> patches;
@@ -66,20 +66,19 @@ bool IsViewForVerdict(const Span& span) {
 }
 
 void ScanViewsForVerdict(std::span<const Span> spans, Workers& workers) {
-  std::vector<Block> blocks;
+  std::vector<Task> tasks;
   for (size_t i = 0; i < spans.size(); ++i) {
-    for (const Patch& patch : PatchesOf(spans[i], workers.count())) blocks.push_back({i, patch});
+    for (const Patch& patch : PatchesOf(spans[i], workers.count())) tasks.push_back({i, patch});
   }
   std::vector<std::atomic<bool>> has_mismatch(spans.size());
-  ForEachWithBuffers(workers, blocks.size(), [&](size_t i, PatchBuffers& buffers) {
-    Block& block = blocks[i];
-    if (has_mismatch[block.span]) return;
-    block.result = ScanForVerdict(RowsOf(spans[block.span], block.patch, buffers));
-    if (block.result.counts[kMismatches] > 0) has_mismatch[block.span] = true;
+  ForEachWithBuffers(workers, tasks.size(), [&](size_t i, PatchBuffers& buffers) {
+    Task& task = tasks[i];
+    if (has_mismatch[task.span]) return;
+    task.result = ScanForVerdict(RowsOf(spans[task.span], task.patch, buffers));
+    if (task.result.counts[kMismatches] > 0) has_mismatch[task.span] = true;
   });
-  // The shape of the merge tree does not matter here, so each block counts as one tile.
-  for (const Block& block : blocks)
-    MetricsOf(spans[block.span]).AddSlice(kTileElements, block.result);
+  // The shape of the merge tree does not matter here, so each patch counts as one tile.
+  for (const Task& task : tasks) MetricsOf(spans[task.span]).AddSlice(kTileElements, task.result);
 }
 
 }  // namespace tensorcmp::cpu

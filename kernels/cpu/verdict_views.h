@@ -1,5 +1,5 @@
-// A verdict does not depend on the order of the elements. So the CPU takes a strided pair in blocks
-// that are about square, which fit a core's own cache and have long pieces of both rows and
+// A verdict does not depend on the order of the elements. So the CPU takes a strided pair in
+// patches that are about square, which fit a core's own cache and have long pieces of both rows and
 // columns.
 #pragma once
 
