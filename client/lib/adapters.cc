@@ -134,8 +134,7 @@ SharedSource MakeViewSource(SharedSource whole, DType type, int64_t count, const
   if (!IsPacked(type) && whole->address() != nullptr) {
     return MakeStridedSource(type, layout, {whole->address(), whole}, whole->memory());
   }
-  int64_t view_count = 1;
-  for (int axis = 0; axis < layout.rank; ++axis) view_count *= layout.axes[axis].size;
+  const int64_t view_count = layout.CountFrom(0);
   // A Layout has room for every rank, and a checkpoint may hold many thousands of views.
   const std::vector axes(layout.axes.begin(), layout.axes.begin() + layout.rank);
   const auto make = [=, size = layout.element_bytes]() -> absl::StatusOr<SharedSource> {

@@ -61,11 +61,8 @@ void ListMismatches(const Span& slice, const cpu::SliceResult& result) {
       buffers.Begin({run.first, run.count});
       run = buffers.Dense(run);
       for (int64_t i = 0; i < run.count && wanted > 0; ++i) {
-        const GeneralValues g = ValuesAt(plan, run.data, i);
-        const Judgement judgement = plan.is_general ? JudgeGeneral(plan, g) : Judge(plan, g.whole);
-        if (!judgement.mismatch || IsMasked(plan, run.data, i, g.whole)) continue;
-        const Element element = plan.is_general ? LoadGeneral(plan, run.data, run.first, i)
-                                                : LoadElement(plan.types, run.data, run.first, i);
+        Element element;
+        if (!IsMismatch(plan, run.data, run.first, i, element)) continue;
         MetricsOf(slice).List({&element, 1});
         --wanted;
       }

@@ -43,7 +43,7 @@ class TileJudge {
 
   void Scan(const Rows& rows) {
     const Thresholds& thresholds = MetricsOf(rows.first).thresholds();
-    scanned_ = Merge(scanned_, ScanWholeSlice(Joined(rows), thresholds).partial);
+    scanned_ = MergeSums(scanned_, ScanWholeSlice(Joined(rows), thresholds).partial);
   }
 
  private:
@@ -82,7 +82,7 @@ class TileJudge {
   std::optional<QuantizedRun> quantized_;
   CodeLoop codes_ = nullptr;
   FloatLoop floats_ = nullptr;
-  Partial cleared_, scanned_;
+  PartialSums cleared_, scanned_;
   std::array<std::vector<std::byte>, kSides.size()> joined_;
 };
 

@@ -141,7 +141,7 @@ void VisitWord(uint64_t bits, const Visit& visit) {
 cudaError_t LaunchGather(const std::byte* origin, const Layout& layout, int64_t first,
                          int64_t count, std::byte* dense, cudaStream_t stream) {
   const auto blocks = [count](int each) { return static_cast<unsigned>((count - 1) / each + 1); };
-  const int64_t columns = layout.rank > 0 ? layout.ColumnCount() : 1;
+  const int64_t columns = layout.ColumnCount();
   const bool has_patches = columns >= kLeastPatchColumns && count >= kLeastPatchRows / 2 * columns;
   uint64_t bits = reinterpret_cast<uintptr_t>(origin) | layout.element_bytes;
   for (int axis = 0; axis < layout.rank; ++axis) bits |= layout.axes[axis].stride;

@@ -17,19 +17,6 @@ struct ListStorage {
   RankScan::TempStorage scan;
 };
 
-__device__ __forceinline__ bool IsMismatch(const Job& job, int position, Element& element) {
-  const Plan& plan = job.plan;
-  if (position >= job.count) return false;
-  if (plan.is_general) {
-    element = LoadGeneral(plan, job.data, job.first, position);
-    const GeneralValues g = DecodeGeneral(plan, element);
-    return JudgeGeneral(plan, g).mismatch && !IsMasked(plan, job.data, position, g.whole);
-  }
-  element = LoadElement(plan.types, job.data, job.first, position);
-  const Values v = Decode(plan.types, element);
-  return Judge(plan, v).mismatch && !IsMasked(plan, job.data, position, v);
-}
-
 __global__ void __launch_bounds__(kRunElements)
     ListMismatches(Scratch scratch, const __grid_constant__ ListJobs lists) {
   __shared__ cub::Uninitialized<ListStorage> storage;
@@ -48,7 +35,9 @@ __global__ void __launch_bounds__(kRunElements)
     __syncthreads();
     const int run = (tile - job.first_tile) * kTileRuns + __ffs(static_cast<int>(runs)) - 1;
     Element element;
-    const bool mismatch = IsMismatch(job, run * kRunElements + ThreadInRun(), element);
+    const int position = run * kRunElements + ThreadInRun();
+    const bool mismatch =
+        position < job.count && IsMismatch(job.plan, job.data, job.first, position, element);
     int rank = 0, all = 0;
     RankScan(scan).ExclusiveSum(mismatch, rank, all);
     rank += seen, seen += all;

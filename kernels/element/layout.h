@@ -44,7 +44,7 @@ struct Layout {
 
   // A view can be seen as a stack of matrices, whose rows are the axis with the shortest stride and
   // whose columns are all the later axes. Going down a few columns at once then uses whole cache
-  // lines on both sides of a copy, even in a transpose. The rank must be at least 1.
+  // lines on both sides of a copy, even in a transpose. A scalar has one column, and no such axis.
   int RowAxis() const {
     int shortest = rank - 1;
     for (int axis = rank - 2; axis >= 0; --axis) {

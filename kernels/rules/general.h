@@ -161,6 +161,20 @@ TENSORCMP_HD Judgement JudgeGeneral(const Plan& plan, const GeneralValues& g) {
   return {!are_equal && !(plan.equal_nan && std::isnan(g.whole.x) && std::isnan(g.whole.r))};
 }
 
+// Loads the element at `position` under any plan, and returns whether it mismatches and is not
+// masked. `data` points at element `first`.
+TENSORCMP_HD bool IsMismatch(const Plan& plan, const ByRole<const std::byte*>& data, int64_t first,
+                             int64_t position, Element& element) {
+  if (plan.is_general) {
+    element = LoadGeneral(plan, data, first, position);
+    const GeneralValues g = DecodeGeneral(plan, element);
+    return JudgeGeneral(plan, g).mismatch && !IsMasked(plan, data, position, g.whole);
+  }
+  element = LoadElement(plan.types, data, first, position);
+  const Values v = Decode(plan.types, element);
+  return Judge(plan, v).mismatch && !IsMasked(plan, data, position, v);
+}
+
 // A scaled pair's unit in the last place is its step, so there kMaxUlp counts steps.
 template <bool kMayBeTosa = true>
 TENSORCMP_HD Fraction GeneralFraction(int kind, const Plan& plan, const GeneralValues& g) {
